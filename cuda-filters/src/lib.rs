@@ -1,1 +1,16 @@
 //! Crop, scale, turn and convert video frames on the GPU in one launch.
+//!
+//! Work goes one way. **Describe** the source with a [`FrameDesc`] and the job with [`Op`]s;
+//! **plan** it with [`Plan::new`], which is pure and needs no device; **run** the plan on frames.
+
+mod describe;
+mod error;
+mod plan;
+
+pub use describe::{
+    ChromaSiting, Color, ColorTags, Convert, Dither, Family, FieldOrder, Fitting, FrameDesc,
+    Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize,
+    Primaries, Range, Ratio, Rect, Resampler, Side, Size, Sizing, Standardize, Transfer, Turn,
+};
+pub use error::{Error, Result};
+pub use plan::{Assumption, Plan, Warning};

@@ -1,0 +1,208 @@
+//! Tags that say what a frame's numbers mean.
+
+use crate::Size;
+
+/// Which codes are black and white.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Range {
+    /// 16 to 235 at 8 bits, with chroma from 16 to 240. Also called TV or MPEG range.
+    Limited,
+    /// Zero to the largest code. Also called PC or JPEG range.
+    Full,
+}
+
+/// How luma and chroma are made from red, green and blue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Matrix {
+    /// ITU-R BT.601, which SMPTE 170M and BT.470 BG share.
+    Bt601,
+    /// ITU-R BT.709.
+    Bt709,
+    /// ITU-R BT.2020, with non-constant luminance.
+    Bt2020,
+    /// The FCC's 1953 matrix.
+    Fcc,
+    /// SMPTE 240M.
+    Smpte240m,
+}
+
+impl Matrix {
+    /// What players assume for untagged video of this size.
+    pub(crate) fn usual(size: Size) -> Self {
+        if size.width >= 1280 || size.height > 576 {
+            Self::Bt709
+        } else {
+            Self::Bt601
+        }
+    }
+
+    /// Red's and blue's shares of luma (ITU-T H.273, table 4).
+    pub(crate) fn kr_kb(self) -> (f64, f64) {
+        match self {
+            Self::Bt601 => (0.299, 0.114),
+            Self::Bt709 => (0.2126, 0.0722),
+            Self::Bt2020 => (0.2627, 0.0593),
+            Self::Fcc => (0.30, 0.11),
+            Self::Smpte240m => (0.212, 0.087),
+        }
+    }
+}
+
+/// Where a chroma sample lies among the luma samples that share it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ChromaSiting {
+    /// On the first column, between the rows: MPEG-2, H.264 and most video.
+    Left,
+    /// In the middle: JPEG and MPEG-1.
+    Center,
+    /// On the first sample: BT.2020 and PAL DV.
+    TopLeft,
+    /// On the first row, between the columns.
+    Top,
+    /// On the first column and the last row.
+    BottomLeft,
+    /// On the last row, between the columns.
+    Bottom,
+}
+
+impl ChromaSiting {
+    /// For x and y: -1 on the first luma sample, 0 in the middle, 1 on the last.
+    pub(crate) fn sites(self) -> [i32; 2] {
+        match self {
+            Self::Left => [-1, 0],
+            Self::Center => [0, 0],
+            Self::TopLeft => [-1, -1],
+            Self::Top => [0, -1],
+            Self::BottomLeft => [-1, 1],
+            Self::Bottom => [0, 1],
+        }
+    }
+}
+
+/// Colour primaries, by their ITU-T H.273 number, which FFmpeg's `AVColorPrimaries` shares.
+/// They are carried to the output and never converted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Primaries(pub u8);
+
+impl Primaries {
+    /// ITU-R BT.709 and sRGB.
+    pub const BT709: Self = Self(1);
+    /// 625-line standard definition.
+    pub const BT470BG: Self = Self(5);
+    /// 525-line standard definition.
+    pub const SMPTE170M: Self = Self(6);
+    /// ITU-R BT.2020 and BT.2100.
+    pub const BT2020: Self = Self(9);
+}
+
+/// A transfer function, by its ITU-T H.273 number, which FFmpeg's
+/// `AVColorTransferCharacteristic` shares. It is carried to the output and never converted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Transfer(pub u8);
+
+impl Transfer {
+    /// ITU-R BT.709.
+    pub const BT709: Self = Self(1);
+    /// Linear light.
+    pub const LINEAR: Self = Self(8);
+    /// IEC 61966-2-1.
+    pub const SRGB: Self = Self(13);
+    /// SMPTE ST 2084, the perceptual quantiser.
+    pub const PQ: Self = Self(16);
+    /// ARIB STD-B67, hybrid log-gamma.
+    pub const HLG: Self = Self(18);
+}
+
+/// A frame's colour tags. `None` is untagged: a plan then assumes the usual value, and
+/// [says so](crate::Plan::assumptions).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct ColorTags {
+    /// Untagged YUV is limited; RGB and gray are full.
+    pub range: Option<Range>,
+    /// Untagged YUV is BT.709 from 1280 wide or over 576 high, else BT.601.
+    pub matrix: Option<Matrix>,
+    /// Untagged chroma is [`ChromaSiting::Left`].
+    pub siting: Option<ChromaSiting>,
+    /// Passed through.
+    pub primaries: Option<Primaries>,
+    /// Passed through.
+    pub transfer: Option<Transfer>,
+}
+
+impl ColorTags {
+    /// These tags with the range set.
+    pub fn with_range(self, range: Range) -> Self {
+        Self {
+            range: Some(range),
+            ..self
+        }
+    }
+
+    /// These tags with the matrix set.
+    pub fn with_matrix(self, matrix: Matrix) -> Self {
+        Self {
+            matrix: Some(matrix),
+            ..self
+        }
+    }
+
+    /// These tags with the chroma siting set.
+    pub fn with_siting(self, siting: ChromaSiting) -> Self {
+        Self {
+            siting: Some(siting),
+            ..self
+        }
+    }
+
+    /// These tags with the primaries set.
+    pub fn with_primaries(self, primaries: Primaries) -> Self {
+        Self {
+            primaries: Some(primaries),
+            ..self
+        }
+    }
+
+    /// These tags with the transfer function set.
+    pub fn with_transfer(self, transfer: Transfer) -> Self {
+        Self {
+            transfer: Some(transfer),
+            ..self
+        }
+    }
+
+    /// These tags, with the missing ones taken from `other`.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            range: self.range.or(other.range),
+            matrix: self.matrix.or(other.matrix),
+            siting: self.siting.or(other.siting),
+            primaries: self.primaries.or(other.primaries),
+            transfer: self.transfer.or(other.transfer),
+        }
+    }
+
+    /// The tags that still hold after a change between YUV, RGB and gray.
+    pub(crate) fn across_families(self) -> Self {
+        Self {
+            range: None,
+            matrix: None,
+            ..self
+        }
+    }
+}
+
+/// A colour as full-range red, green, blue and alpha. It is converted to the frame's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Color(pub [u8; 4]);
+
+impl Color {
+    /// Opaque black.
+    pub const BLACK: Self = Self::rgb(0, 0, 0);
+
+    /// An opaque colour.
+    pub const fn rgb(red: u8, green: u8, blue: u8) -> Self {
+        Self([red, green, blue, u8::MAX])
+    }
+}

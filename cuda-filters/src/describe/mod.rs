@@ -1,0 +1,21 @@
+//! What a frame is and what should happen to it. Plain values: nothing here touches pixels.
+
+mod color;
+mod format;
+mod format_table;
+mod frame_desc;
+mod op;
+mod resampler;
+mod size;
+mod sizing;
+mod turn;
+
+pub use color::{ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, Transfer};
+pub(crate) use format::{Channel, Component, Encoding};
+pub use format::{Family, MAX_PLANES, PixelFormat};
+pub use frame_desc::{FieldOrder, FrameDesc, MAX_FRAME_BYTES, PlaneSize};
+pub use op::{Convert, Dither, Op, Pad, Standardize};
+pub use resampler::{Interpolation, Resampler};
+pub use size::{MAX_SIDE, Ratio, Rect, Size};
+pub use sizing::{Fitting, Side, Sizing};
+pub use turn::Turn;

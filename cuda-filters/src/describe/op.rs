@@ -1,0 +1,278 @@
+//! The operations, and what each does to a frame's description.
+
+use crate::{
+    ChromaSiting, Color, ColorTags, Error, FieldOrder, FrameDesc, Matrix, PixelFormat, Range,
+    Ratio, Rect, Resampler, Result, Size, Sizing, Turn,
+};
+
+/// One step of a job. Steps apply in order, and a [`Plan`](crate::Plan) folds them into as few
+/// passes as it can.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Op {
+    /// Keeps this rectangle of the picture. Odd offsets and sizes are exact.
+    Crop(Rect),
+    /// Changes the size. The resampler also serves any change of chroma subsampling.
+    Scale(Sizing, Resampler),
+    /// Rotates or mirrors.
+    Turn(Turn),
+    /// Changes the pixel format, range, matrix or chroma siting.
+    Convert(Convert),
+    /// Says what the picture's tags really are. No sample changes, and `None` changes no tag.
+    Assume(ColorTags),
+    /// Puts the picture on a larger canvas.
+    Pad(Pad),
+    /// Standardises the final output, padding included, which must be floating-point RGB.
+    Standardize(Standardize),
+}
+
+/// How exact values become integers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dither {
+    /// Each goes to the nearest code.
+    #[default]
+    None,
+    /// An 8x8 Bayer pattern picks the code below or above, so that gradients do not band.
+    Ordered,
+}
+
+/// A conversion. What is `None` stays as it is, except that a change between YUV, RGB and gray
+/// takes the usual range and matrix.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Convert {
+    /// The output's pixel format.
+    pub format: Option<PixelFormat>,
+    /// The output's range.
+    pub range: Option<Range>,
+    /// The output's matrix.
+    pub matrix: Option<Matrix>,
+    /// Where the output's chroma lies.
+    pub siting: Option<ChromaSiting>,
+    /// How the output is rounded.
+    pub dither: Dither,
+}
+
+impl Convert {
+    /// A conversion to `format`.
+    pub fn to(format: PixelFormat) -> Self {
+        Self {
+            format: Some(format),
+            ..Self::default()
+        }
+    }
+
+    /// This conversion, also to `range`.
+    pub fn with_range(self, range: Range) -> Self {
+        Self {
+            range: Some(range),
+            ..self
+        }
+    }
+
+    /// This conversion, also to `matrix`.
+    pub fn with_matrix(self, matrix: Matrix) -> Self {
+        Self {
+            matrix: Some(matrix),
+            ..self
+        }
+    }
+
+    /// This conversion, also moving chroma to `siting`.
+    pub fn with_siting(self, siting: ChromaSiting) -> Self {
+        Self {
+            siting: Some(siting),
+            ..self
+        }
+    }
+
+    /// This conversion, rounded with `dither`.
+    pub fn with_dither(self, dither: Dither) -> Self {
+        Self { dither, ..self }
+    }
+
+    pub(crate) fn tags(&self) -> ColorTags {
+        ColorTags {
+            range: self.range,
+            matrix: self.matrix,
+            siting: self.siting,
+            ..ColorTags::default()
+        }
+    }
+}
+
+/// A canvas to put the picture on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pad {
+    /// The canvas's size.
+    pub size: Size,
+    /// The picture's top left corner, which must be on the chroma grid. `None` centres it.
+    pub position: Option<[u32; 2]>,
+    /// The canvas's colour.
+    pub color: Color,
+}
+
+impl Pad {
+    /// A black canvas with the picture in its middle.
+    pub fn new(width: u32, height: u32) -> Self {
+        Self {
+            size: Size::new(width, height),
+            position: None,
+            color: Color::BLACK,
+        }
+    }
+
+    /// This canvas with the picture's top left corner at (`x`, `y`).
+    pub fn at(self, x: u32, y: u32) -> Self {
+        Self {
+            position: Some([x, y]),
+            ..self
+        }
+    }
+
+    /// This canvas in another colour.
+    pub fn with_color(self, color: Color) -> Self {
+        Self { color, ..self }
+    }
+
+    /// Where the picture of `input` goes.
+    pub(crate) fn placement(&self, input: &FrameDesc) -> Result<Rect> {
+        let (format, Size { width, height }) = (input.format(), input.crop().size());
+        let [across, down] = format.subsampling();
+        let centred = |canvas: u32, picture, step| canvas.saturating_sub(picture) / 2 / step * step;
+        let [x, y] = self.position.unwrap_or([
+            centred(self.size.width, width, across),
+            centred(self.size.height, height, down),
+        ]);
+        let picture = Rect::new(x, y, width, height);
+        if !picture.is_inside(self.size) {
+            return Err(Error::PadTooSmall {
+                picture,
+                canvas: self.size,
+            });
+        }
+        if x % across != 0 || y % down != 0 {
+            return Err(Error::PadOffGrid { format, x, y });
+        }
+        Ok(picture)
+    }
+}
+
+/// `(value - mean) / std` for red, green and blue, whose values run from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standardize {
+    /// What is subtracted.
+    pub mean: [f64; 3],
+    /// What the rest is divided by. Not zero.
+    pub std: [f64; 3],
+}
+
+impl Standardize {
+    /// The statistics of ImageNet, which most vision models expect.
+    pub const IMAGENET: Self = Self {
+        mean: [0.485, 0.456, 0.406],
+        std: [0.229, 0.224, 0.225],
+    };
+
+    fn check(&self) -> Result<()> {
+        let refuse = |name, value, allowed| {
+            Err(Error::OutOfRange {
+                name,
+                value,
+                allowed,
+            })
+        };
+        for (mean, std) in self.mean.into_iter().zip(self.std) {
+            if !(std as f32).is_normal() {
+                return refuse("standardize's std", std, "finite and not zero");
+            }
+            if !((mean / std) as f32).is_finite() {
+                return refuse("standardize's mean", mean, "finite");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Op {
+    /// An antialiased bicubic scale to just this size.
+    pub fn scale(width: u32, height: u32) -> Self {
+        Self::Scale(Sizing::exact(width, height), Resampler::default())
+    }
+
+    /// A conversion to `format`.
+    pub fn format(format: PixelFormat) -> Self {
+        Self::Convert(Convert::to(format))
+    }
+
+    /// What this step makes of the visible picture of `input`. Tags that the step leaves to their
+    /// defaults are `None`; a [`Plan`](crate::Plan) fills them in.
+    pub fn describe(&self, input: &FrameDesc) -> Result<FrameDesc> {
+        let (format, size) = (input.format(), input.crop().size());
+        let order = input.field_order().shifted(input.crop().y);
+        let input = input.reshaped(format, size)?.with_field_order(order);
+        match *self {
+            Self::Crop(crop) => {
+                crop.check_crop_of(size)?;
+                Ok(input
+                    .reshaped(format, crop.size())?
+                    .with_field_order(order.shifted(crop.y)))
+            }
+            Self::Scale(sizing, resampler) => {
+                resampler.interpolation.check()?;
+                scaled(&input, &sizing)
+            }
+            Self::Turn(turn) => turned(&input, turn),
+            Self::Convert(convert) => {
+                let output = input.reshaped(convert.format.unwrap_or(format), size)?;
+                let kept = if output.format().family() == format.family() {
+                    input.tags()
+                } else {
+                    input.tags().across_families()
+                };
+                Ok(output.with_tags(convert.tags().or(kept)))
+            }
+            Self::Assume(tags) => Ok(input.with_tags(tags.or(input.tags()))),
+            Self::Pad(pad) => {
+                let output = input.reshaped(format, pad.size)?;
+                Ok(output.with_field_order(order.shifted(pad.placement(&input)?.y)))
+            }
+            Self::Standardize(standardize) => standardize.check().map(|()| input),
+        }
+    }
+}
+
+fn scaled(input: &FrameDesc, sizing: &Sizing) -> Result<FrameDesc> {
+    let (old, new) = (
+        input.size(),
+        sizing.resolve(input.size(), input.sample_aspect())?,
+    );
+    let aspect = if sizing.square_samples {
+        Some(Ratio::ONE)
+    } else {
+        input.sample_aspect().and_then(|aspect| {
+            Ratio::new(
+                u64::from(aspect.numerator()) * u64::from(new.height * old.width),
+                u64::from(aspect.denominator()) * u64::from(new.width * old.height),
+            )
+        })
+    };
+    Ok(input
+        .reshaped(input.format(), new)?
+        .with_sample_aspect(aspect))
+}
+
+fn turned(input: &FrameDesc, turn: Turn) -> Result<FrameDesc> {
+    let (orientation, Size { width, height }) = (turn.orientation(), input.size());
+    if !orientation.swap {
+        let top_row_moves = if orientation.flip[1] { height - 1 } else { 0 };
+        return Ok(input.with_field_order(input.field_order().shifted(top_row_moves)));
+    }
+    if input.field_order() != FieldOrder::Progressive {
+        return Err(Error::InterlacedQuarterTurn);
+    }
+    let output = input.reshaped(input.format(), Size::new(height, width))?;
+    Ok(output.with_sample_aspect(input.sample_aspect().map(Ratio::inverse)))
+}

@@ -1,0 +1,160 @@
+//! Rules that choose an output size from the input's. They round as FFmpeg's scalers do.
+
+use crate::{Error, Ratio, Result, Size};
+
+/// How one side of the output is chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Side {
+    /// This many samples.
+    Exact(u32),
+    /// The input's: FFmpeg's 0.
+    Same,
+    /// Whatever keeps the proportions, to the nearest multiple of this number: FFmpeg's -n.
+    Proportional(u32),
+}
+
+/// What becomes of the proportions when both sides are given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Fitting {
+    /// They change.
+    #[default]
+    Stretch,
+    /// They stay, and the picture fits in the size: `force_original_aspect_ratio=decrease`.
+    Fit,
+    /// They stay, and the picture covers the size: `force_original_aspect_ratio=increase`.
+    Fill,
+}
+
+/// A rule for the size of a scaled picture.
+///
+/// ```
+/// use cuda_filters::{Size, Sizing};
+///
+/// let rule = Sizing::fit(1000, 1000).divisible_by(16);
+/// assert_eq!(rule.resolve(Size::new(1920, 1080), None)?, Size::new(992, 560));
+/// # Ok::<(), cuda_filters::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sizing {
+    width: Side,
+    height: Side,
+    fitting: Fitting,
+    divisor: u32,
+    pub(super) square_samples: bool,
+}
+
+impl Sizing {
+    /// A rule from its parts.
+    pub const fn new(width: Side, height: Side, fitting: Fitting) -> Self {
+        Self {
+            width,
+            height,
+            fitting,
+            divisor: 1,
+            square_samples: false,
+        }
+    }
+
+    /// Just this size.
+    pub const fn exact(width: u32, height: u32) -> Self {
+        Self::new(Side::Exact(width), Side::Exact(height), Fitting::Stretch)
+    }
+
+    /// The largest size of the input's proportions that fits in this one.
+    pub const fn fit(width: u32, height: u32) -> Self {
+        Self::new(Side::Exact(width), Side::Exact(height), Fitting::Fit)
+    }
+
+    /// The smallest size of the input's proportions that covers this one.
+    pub const fn fill(width: u32, height: u32) -> Self {
+        Self::new(Side::Exact(width), Side::Exact(height), Fitting::Fill)
+    }
+
+    /// This width, and the even height that best keeps the proportions.
+    pub const fn width(width: u32) -> Self {
+        Self::new(Side::Exact(width), Side::Proportional(2), Fitting::Stretch)
+    }
+
+    /// This height, and the even width that best keeps the proportions.
+    pub const fn height(height: u32) -> Self {
+        Self::new(Side::Proportional(2), Side::Exact(height), Fitting::Stretch)
+    }
+
+    /// Makes both sides of a fit or a fill multiples of `divisor`: `force_divisible_by`.
+    pub const fn divisible_by(self, divisor: u32) -> Self {
+        Self { divisor, ..self }
+    }
+
+    /// Keeps the displayed proportions rather than the stored ones, and tags the output's samples
+    /// as square: `reset_sar`.
+    pub const fn square_samples(self) -> Self {
+        Self {
+            square_samples: true,
+            ..self
+        }
+    }
+
+    /// The size that this rule gives a picture of size `input`.
+    pub fn resolve(&self, input: Size, sample_aspect: Option<Ratio>) -> Result<Size> {
+        let input = Size::checked(input.width.into(), input.height.into())?;
+        let aspect = sample_aspect
+            .filter(|_| self.square_samples)
+            .map_or(1.0, Ratio::value);
+        // Wide enough that no product of a side and a 32-bit number overflows.
+        let shown_width = ((f64::from(input.width) * aspect) as u128).max(1);
+        let shown_height = u128::from(input.height);
+        let width_for = |height: u128, step| nearest(height * shown_width, shown_height, step);
+        let height_for = |width: u128, step| nearest(width * shown_height, shown_width, step);
+        let given = |side, same: u32| match side {
+            Side::Exact(length) => u128::from(length),
+            _ => u128::from(same),
+        };
+        let (width, height) = (
+            given(self.width, input.width),
+            given(self.height, input.height),
+        );
+        let (width, height) = match (self.width, self.height) {
+            (Side::Proportional(_), Side::Proportional(_)) => (shown_width, shown_height),
+            (Side::Proportional(step), _) => (width_for(height, positive(step)?), height),
+            (_, Side::Proportional(step)) => (width, height_for(width, positive(step)?)),
+            _ => (width, height),
+        };
+        let step = positive(self.divisor)?;
+        let (true_width, true_height) = (width_for(height, step), height_for(width, step));
+        let sides = match self.fitting {
+            Fitting::Stretch => [width, height],
+            Fitting::Fit => {
+                [width.min(true_width), height.min(true_height)].map(|n| n / step * step)
+            }
+            Fitting::Fill => {
+                [width.max(true_width), height.max(true_height)].map(|n| n.next_multiple_of(step))
+            }
+        };
+        let [width, height] = sides.map(|side| u64::try_from(side).unwrap_or(u64::MAX));
+        Size::checked(width, height)
+    }
+}
+
+impl From<Size> for Sizing {
+    fn from(size: Size) -> Self {
+        Self::exact(size.width, size.height)
+    }
+}
+
+/// The multiple of `step` nearest to a fraction, but never zero. Halves round up.
+fn nearest(numerator: u128, denominator: u128, step: u128) -> u128 {
+    ((numerator + denominator * step / 2) / (denominator * step)).max(1) * step
+}
+
+fn positive(divisor: u32) -> Result<u128> {
+    if divisor == 0 {
+        return Err(Error::OutOfRange {
+            name: "a size's divisor",
+            value: 0.0,
+            allowed: "1 or more",
+        });
+    }
+    Ok(divisor.into())
+}

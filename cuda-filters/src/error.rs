@@ -1,0 +1,94 @@
+//! The crate's one error type.
+
+use crate::{MAX_FRAME_BYTES, MAX_SIDE, PixelFormat, Rect, Size};
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a description, a plan or a run was refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields hold")]
+pub enum Error {
+    /// A width or height is zero or past [`MAX_SIDE`].
+    #[error("a {side} of {value} is outside the limits of 1 to {MAX_SIDE}")]
+    Side { side: &'static str, value: u64 },
+
+    /// A frame would take more than [`MAX_FRAME_BYTES`].
+    #[error("a {size} {format} frame takes {bytes} bytes, over the limit of {MAX_FRAME_BYTES}")]
+    FrameTooLarge {
+        format: PixelFormat,
+        size: Size,
+        bytes: u64,
+    },
+
+    /// No pixel format has this name.
+    #[error("unknown pixel format '{0}'; the formats are {names}", names = PixelFormat::names())]
+    UnknownFormat(String),
+
+    /// A crop is empty or leaves the picture.
+    #[error("cannot crop {crop} from a {picture} picture: it must be inside it, and not empty")]
+    Crop { crop: Rect, picture: Size },
+
+    /// A picture does not fit where a pad puts it.
+    #[error("cannot pad to {canvas}: the picture, {picture}, does not fit")]
+    PadTooSmall { picture: Rect, canvas: Size },
+
+    /// A pad would put the picture between two chroma samples.
+    #[error("cannot pad {format} with the picture at ({x}, {y}), which is off its chroma grid")]
+    PadOffGrid { format: PixelFormat, x: u32, y: u32 },
+
+    /// A number is outside the range that its option takes.
+    #[error("{name} is {value}, but must be {allowed}")]
+    OutOfRange {
+        name: &'static str,
+        value: f64,
+        allowed: &'static str,
+    },
+
+    /// A quarter turn was asked of interlaced video.
+    #[error(
+        "cannot give interlaced video a quarter turn: its fields would become columns; \
+         deinterlace it first"
+    )]
+    InterlacedQuarterTurn,
+
+    /// An interlaced picture has a plane with only one row.
+    #[error("an interlaced picture needs a row of each field in every plane, but is {0} high")]
+    InterlacedTooShort(u32),
+
+    /// Standardised values were asked for in an integer format.
+    #[error("standardize needs the output format rgbpf32 or rgbpf16, not {0}")]
+    StandardizeNeedsFloat(PixelFormat),
+
+    /// A frame is not the kind that the plan was made for.
+    #[error("the {role} is a {size} {format} frame, but the plan has {planned_size} {planned}")]
+    WrongFrame {
+        role: &'static str,
+        format: PixelFormat,
+        size: Size,
+        planned: PixelFormat,
+        planned_size: Size,
+    },
+
+    /// A frame was given too few or too many planes.
+    #[error("{format} has {needed} planes, but {given} were given", needed = format.plane_count())]
+    PlaneCount { format: PixelFormat, given: usize },
+
+    /// A plane's memory does not hold its rows.
+    #[error("plane {plane} has a {what} of {given}, but needs at least {needed}")]
+    PlaneTooSmall {
+        plane: usize,
+        what: &'static str,
+        given: usize,
+        needed: usize,
+    },
+
+    /// A buffer of packed planes has the wrong length.
+    #[error("a packed frame takes {needed} bytes, but {given} were given")]
+    PackedLength { given: usize, needed: usize },
+
+    /// Host memory for a frame could not be had.
+    #[error("out of host memory for a frame of {0} bytes")]
+    HostMemory(usize),
+}

@@ -1,0 +1,135 @@
+//! The exact position in a source plane of each output sample, along one direction.
+//! `kernels/axis.cuh` does the same sums on the GPU.
+
+use std::ops::Range;
+
+use super::{Geometry, Grid};
+use crate::Resampler;
+
+/// Output sample `i` is centred on `(start + i * step) / denominator` in the source plane, where
+/// sample `j` covers `j` to `j + 1`. In a field, both count that field's rows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Axis {
+    pub start: i64,
+    pub step: i64,
+    pub denominator: i64,
+    /// The source samples that may be read.
+    pub window: Range<u32>,
+    /// The output samples that show the picture. The rest are padding.
+    pub picture: Range<u32>,
+    /// How many output samples there are.
+    pub count: u32,
+    pub resampler: Resampler,
+}
+
+impl Axis {
+    /// The map along the source's x (`direction` 0) or y (1), from planes on one grid to planes
+    /// on another. When the geometry swaps, it runs along the output's other direction.
+    pub fn new(geometry: &Geometry, direction: usize, source: &Grid, output: &Grid) -> Self {
+        let span = &geometry.spans[direction];
+        let output_direction = direction ^ usize::from(geometry.swap);
+        let (sub_in, sub_out) = (
+            source.subsampling[direction],
+            output.subsampling[output_direction],
+        );
+        let window = span.window(sub_in);
+        let first = span.offset / sub_out;
+
+        // Positions are in half samples, so that centres and sitings are whole numbers.
+        let (start, step, denominator) = if geometry.only_moves() {
+            let (start, end) = (i64::from(window.start), i64::from(window.end));
+            if span.flip {
+                (2 * end - 1, -2, 2)
+            } else {
+                (2 * start + 1, 2, 2)
+            }
+        } else {
+            let shift = |site: i32, subsampling: u32| {
+                if geometry.ignores_siting() {
+                    0
+                } else {
+                    i64::from(site) * i64::from(subsampling - 1)
+                }
+            };
+            let [origin, length, scaled, skip] =
+                [span.origin, span.length, span.scaled, span.skip].map(i64::from);
+            let cell = i64::from(sub_out);
+            let centre = 2 * skip + cell + shift(output.site[output_direction], sub_out);
+            let (centre, step) = if span.flip {
+                (2 * scaled - centre, -2 * cell)
+            } else {
+                (centre, 2 * cell)
+            };
+            let origin = 2 * origin - shift(source.site[direction], sub_in);
+            (
+                centre * length + origin * scaled,
+                step * length,
+                2 * i64::from(sub_in) * scaled,
+            )
+        };
+        let axis = Self {
+            start: start - i64::from(first) * step,
+            step,
+            denominator,
+            window,
+            picture: first..first + span.shown.div_ceil(sub_out),
+            count: span.canvas.div_ceil(sub_out),
+            resampler: geometry.effective_resampler(),
+        };
+        match geometry.field {
+            Some(field) if direction == 1 => axis.between_fields(field.source, field.output),
+            _ => axis,
+        }
+    }
+
+    /// The same positions, counted in every second row from `source` on and from `output` on.
+    fn between_fields(self, source: u32, output: u32) -> Self {
+        let in_field = |row: u32, first: u32| (row + 1 - first) / 2;
+        let centre = self.start + i64::from(output) * self.step;
+        Self {
+            start: 2 * centre + (1 - 2 * i64::from(source)) * self.denominator,
+            step: 4 * self.step,
+            denominator: 4 * self.denominator,
+            window: in_field(self.window.start, source)..in_field(self.window.end, source),
+            picture: in_field(self.picture.start, output)..in_field(self.picture.end, output),
+            count: in_field(self.count, output),
+            resampler: self.resampler,
+        }
+    }
+
+    /// The numerator of output sample `i`'s position.
+    pub fn position(&self, i: u32) -> i64 {
+        self.start + i64::from(i) * self.step
+    }
+
+    /// The source sample under output sample `i`'s centre.
+    pub fn nearest(&self, i: u32) -> u32 {
+        let under = self.position(i).div_euclid(self.denominator);
+        under.clamp(self.window.start.into(), i64::from(self.window.end) - 1) as u32
+    }
+
+    /// How many source samples one output sample covers.
+    pub fn ratio(&self) -> f64 {
+        self.step.abs() as f64 / self.denominator as f64
+    }
+
+    /// How many times wider than usual the resampler's curve is.
+    pub fn stretch(&self) -> f64 {
+        if self.resampler.antialias {
+            self.ratio().max(1.0)
+        } else {
+            1.0
+        }
+    }
+
+    /// The sample that stands in for `tap`, which may lie outside the window.
+    pub fn mirrored(&self, tap: i64) -> u32 {
+        let (first, end) = (i64::from(self.window.start), i64::from(self.window.end));
+        let mirrored = if tap < first {
+            2 * first - 1 - tap
+        } else {
+            tap.min(2 * end - 1 - tap)
+        };
+        mirrored.clamp(first, end - 1) as u32
+    }
+}

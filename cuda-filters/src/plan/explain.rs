@@ -1,0 +1,110 @@
+//! A plan in words.
+
+use std::fmt;
+
+use super::{Pass, Plan, Weights};
+use crate::{FieldOrder, FrameDesc, Size, Turn};
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "source: {}", Tagged(&self.passes[0].source))?;
+        for assumption in self.assumptions() {
+            writeln!(f, "  assumed: {assumption}")?;
+        }
+        for (index, pass) in self.passes.iter().enumerate() {
+            writeln!(f, "pass {}: {} to {}", index + 1, pass.source, pass.output)?;
+            explain_geometry(f, pass)?;
+            explain_taps(f, pass)?;
+        }
+        write!(f, "output: {}", Tagged(self.output()))
+    }
+}
+
+fn explain_geometry(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
+    let geometry = &pass.geometries[0];
+    let [x, y] = geometry.spans;
+    if geometry.window() != pass.source.size().into() {
+        writeln!(f, "  crop: {}", geometry.window())?;
+    }
+    if x.is_scaled() || y.is_scaled() {
+        writeln!(f, "  scale: to {}", Size::new(x.scaled, y.scaled))?;
+    }
+    let [x, y] = if geometry.swap { [y, x] } else { [x, y] };
+    let is_done = |turn: &&Turn| {
+        turn.orientation().swap == geometry.swap && turn.orientation().flip == [x.flip, y.flip]
+    };
+    if let Some(turn) = Turn::ALL.iter().find(is_done) {
+        writeln!(f, "  turn: {turn:?}")?;
+    }
+    if (x.shown, y.shown) != (x.scaled, y.scaled) {
+        writeln!(
+            f,
+            "  keep: {}x{} at ({}, {})",
+            x.shown, y.shown, x.skip, y.skip
+        )?;
+    }
+    if geometry.is_padded() {
+        writeln!(f, "  pad: the picture at ({}, {})", x.offset, y.offset)?;
+    }
+    if geometry.field.is_some() {
+        writeln!(f, "  interlaced: field by field")?;
+    }
+    Ok(())
+}
+
+fn explain_taps(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
+    let geometry = &pass.geometries[0];
+    if geometry.only_moves() {
+        return writeln!(f, "  taps: 1 (samples only move)");
+    }
+    writeln!(f, "  resampler: {}", geometry.resampler)?;
+    let grid_name = |subsampling| {
+        if subsampling == [1, 1] {
+            "full-size"
+        } else {
+            "chroma"
+        }
+    };
+    for part in &pass.parts {
+        for input in &part.inputs {
+            let [x, y] = part
+                .axes(geometry, &input.grid)
+                .map(|axis| Weights::new(&axis).most_taps());
+            let [from, to] = [input, &part.output].map(|layout| grid_name(layout.grid.subsampling));
+            writeln!(
+                f,
+                "  taps: {x} across, {y} down, from {from} to {to} samples"
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// A description with the tags that it has.
+struct Tagged<'a>(&'a FrameDesc);
+
+impl fmt::Display for Tagged<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (desc, tags) = (self.0, self.0.tags());
+        write!(f, "{desc}")?;
+        if let Some(range) = tags.range {
+            write!(f, ", range {range:?}")?;
+        }
+        if let Some(matrix) = tags.matrix {
+            write!(f, ", matrix {matrix:?}")?;
+        }
+        if let Some(siting) = tags
+            .siting
+            .filter(|_| desc.format().subsampling() != [1, 1])
+        {
+            write!(f, ", chroma siting {siting:?}")?;
+        }
+        if let Some(aspect) = desc.sample_aspect() {
+            write!(f, ", sample aspect {aspect}")?;
+        }
+        if desc.field_order() != FieldOrder::Progressive {
+            write!(f, ", fields {:?}", desc.field_order())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,279 @@
+//! Folds operations into stages, each of which one pass can do.
+
+use super::Span;
+use crate::{
+    Color, ColorTags, Convert, Dither, Error, Family, FrameDesc, Op, PixelFormat, Rect, Resampler,
+    Result, Size, Standardize, Turn,
+};
+
+/// The operations of one pass, as a single crop, scale, turn, conversion and pad.
+#[derive(Clone, Debug)]
+pub(super) struct Stage {
+    source_format: PixelFormat,
+    /// Tags that overrule the source's.
+    assumed: ColorTags,
+    /// Along the source's x and y.
+    pub spans: [Span; 2],
+    pub swap: bool,
+    pub resampler: Resampler,
+    /// The output's shape. Its tags are not final.
+    pub output: FrameDesc,
+    /// The output's tags, as far as a conversion named them.
+    pub wanted: ColorTags,
+    /// Whether a conversion left the source's family, and so dropped its range and matrix.
+    pub left_family: bool,
+    pub dither: Dither,
+    pub fill: Color,
+    pub standardize: Option<Standardize>,
+}
+
+/// The stages that do `ops` to `source`: at least one.
+pub(super) fn stages(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Stage>> {
+    let visible = Op::Assume(ColorTags::default()).describe(source)?;
+    let mut described = vec![visible];
+    for op in ops {
+        described.push(op.describe(&described[described.len() - 1])?);
+    }
+    let steps = || ops.iter().zip(described.windows(2));
+    let scales = steps()
+        .any(|(op, sides)| matches!(op, Op::Scale(..)) && sides[0].size() != sides[1].size());
+
+    let mut stages = Vec::new();
+    let mut stage = Stage::new(source.crop(), &visible);
+    for (op, sides) in steps() {
+        let (input, output) = (&sides[0], &sides[1]);
+        let mut folded = stage.clone();
+        let is_whole = folded.apply(op, input, output)?
+            && folded.pad_is_on_grid()
+            && (scales || !stage.crop_would_resample(op, &folded));
+        if !is_whole {
+            stages.push(stage);
+            folded = Stage::new(input.crop(), input);
+            folded.apply(op, input, output)?;
+        }
+        stage = folded;
+    }
+    for op in ops {
+        if let Op::Standardize(next) = op {
+            stage.standardize = Some(
+                stage
+                    .standardize
+                    .map_or(*next, |first| chained(&first, next)),
+            );
+        }
+    }
+    if stage.standardize.is_some() && !stage.output.format().is_float() {
+        return Err(Error::StandardizeNeedsFloat(stage.output.format()));
+    }
+    stages.push(stage);
+    Ok(stages)
+}
+
+fn chained(first: &Standardize, next: &Standardize) -> Standardize {
+    Standardize {
+        mean: [0, 1, 2].map(|c| first.mean[c] + next.mean[c] * first.std[c]),
+        std: [0, 1, 2].map(|c| first.std[c] * next.std[c]),
+    }
+}
+
+impl Stage {
+    /// The stage that copies `window` into a frame like `output`.
+    fn new(window: Rect, output: &FrameDesc) -> Self {
+        Self {
+            source_format: output.format(),
+            assumed: ColorTags::default(),
+            spans: [
+                Span::copying(window.x, window.width),
+                Span::copying(window.y, window.height),
+            ],
+            swap: false,
+            resampler: Resampler::default(),
+            output: *output,
+            wanted: ColorTags::default(),
+            left_family: false,
+            dither: Dither::None,
+            fill: Color::BLACK,
+            standardize: None,
+        }
+    }
+
+    /// The tags that this stage reads `source` with.
+    pub fn source_tags(&self, source: &FrameDesc) -> ColorTags {
+        self.assumed.or(source.tags())
+    }
+
+    /// Adds `op`, which turns `input` into `output`, and says whether one pass can still do it all.
+    /// A new stage takes any operation.
+    fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
+        let fits = match *op {
+            Op::Crop(crop) => self.crop(crop),
+            Op::Scale(_, resampler) => self.scale(output.size(), resampler),
+            Op::Turn(turn) => self.turn(turn),
+            Op::Convert(convert) => self.convert(&convert, output.format()),
+            Op::Assume(tags) => self.assume(tags),
+            Op::Pad(pad) => self.pad(pad.placement(input)?, pad.size, pad.color),
+            Op::Standardize(_) => true,
+        };
+        self.output = *output;
+        Ok(fits)
+    }
+
+    /// The spans along the output's x and y.
+    fn output_spans(&mut self) -> [&mut Span; 2] {
+        let [x, y] = &mut self.spans;
+        if self.swap { [y, x] } else { [x, y] }
+    }
+
+    fn is_scaled(&self) -> bool {
+        self.spans.iter().any(Span::is_scaled)
+    }
+
+    fn is_padded(&self) -> bool {
+        self.spans.iter().any(Span::is_padded)
+    }
+
+    fn crop(&mut self, crop: Rect) -> bool {
+        let is_scaled = self.is_scaled();
+        let ranges = crop.corner().into_iter().zip(crop.size().sides());
+        for (span, (start, length)) in self.output_spans().into_iter().zip(ranges) {
+            let first = start.max(span.offset);
+            let end = (start + length).min(span.offset + span.shown);
+            if first >= end {
+                return false;
+            }
+            let (skip, shown) = (span.skip + first - span.offset, end - first);
+            *span = Span {
+                skip,
+                shown,
+                offset: first - start,
+                canvas: length,
+                ..*span
+            };
+            if !is_scaled {
+                // Before any scale a crop narrows the window, so that no tap leaves it.
+                let origin = span.origin
+                    + if span.flip {
+                        span.length - skip - shown
+                    } else {
+                        skip
+                    };
+                *span = Span {
+                    origin,
+                    length: shown,
+                    scaled: shown,
+                    skip: 0,
+                    ..*span
+                };
+            }
+        }
+        true
+    }
+
+    /// Whether `op` crops on the chroma grid, but folded behind a flip would start off it. Such a
+    /// crop gets a pass of its own, where it moves samples byte for byte.
+    fn crop_would_resample(&self, op: &Op, folded: &Self) -> bool {
+        let Op::Crop(crop) = op else { return false };
+        let on_grid = |[x, y]: [u32; 2], format: PixelFormat| {
+            let [across, down] = format.subsampling();
+            x % across == 0 && y % down == 0
+        };
+        let starts_on_grid =
+            |stage: &Self| on_grid(stage.spans.map(|span| span.origin), stage.source_format);
+        self.output.format().subsampling() == self.source_format.subsampling()
+            && on_grid(crop.corner(), self.output.format())
+            && starts_on_grid(self)
+            && !starts_on_grid(folded)
+    }
+
+    fn scale(&mut self, size: Size, resampler: Resampler) -> bool {
+        let was_scaled = self.is_scaled();
+        if !was_scaled {
+            self.resampler = resampler;
+        }
+        if size == self.output.size() {
+            return true;
+        }
+        if was_scaled || self.is_padded() {
+            return false;
+        }
+        for (span, length) in self.output_spans().into_iter().zip(size.sides()) {
+            (span.scaled, span.shown, span.canvas) = (length, length, length);
+        }
+        true
+    }
+
+    fn turn(&mut self, turn: Turn) -> bool {
+        let orientation = turn.orientation();
+        self.swap ^= orientation.swap;
+        for (span, flip) in self.output_spans().into_iter().zip(orientation.flip) {
+            if flip {
+                span.flip = !span.flip;
+                span.skip = span.scaled - span.skip - span.shown;
+                span.offset = span.canvas - span.offset - span.shown;
+            }
+        }
+        true
+    }
+
+    fn convert(&mut self, convert: &Convert, format: PixelFormat) -> bool {
+        let between = self.output.format();
+        if format.family() != between.family() {
+            self.left_family = true;
+            self.wanted = self.wanted.across_families();
+        }
+        self.wanted = convert.tags().or(self.wanted);
+        if convert.dither != Dither::None {
+            self.dither = convert.dither;
+        }
+        !loses_what_both_have(between, self.source_format, format)
+    }
+
+    fn assume(&mut self, tags: ColorTags) -> bool {
+        self.assumed = tags.or(self.assumed);
+        // These describe the picture as it is now, which after a conversion is not the source.
+        let changes_meaning =
+            tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
+        let is_converted = self.left_family
+            || self.wanted != ColorTags::default()
+            || self.output.format() != self.source_format;
+        !(changes_meaning && is_converted)
+    }
+
+    fn pad(&mut self, picture: Rect, canvas: Size, color: Color) -> bool {
+        if canvas == picture.size() {
+            return true;
+        }
+        let is_one_color = !self.is_padded() || self.fill == color;
+        self.fill = color;
+        let places = picture.corner().into_iter().zip(canvas.sides());
+        for (span, (offset, canvas)) in self.output_spans().into_iter().zip(places) {
+            (span.offset, span.canvas) = (span.offset + offset, canvas);
+        }
+        is_one_color
+    }
+
+    fn pad_is_on_grid(&mut self) -> bool {
+        let steps = self.output.format().subsampling();
+        self.output_spans()
+            .into_iter()
+            .zip(steps)
+            .all(|(span, step)| span.offset % step == 0)
+    }
+}
+
+/// Whether going through `between` loses colour, alpha, depth or chroma detail that both ends
+/// could hold. The user asked for that loss, so the two conversions must not fold into one.
+fn loses_what_both_have(between: PixelFormat, source: PixelFormat, output: PixelFormat) -> bool {
+    let capacity = |format: PixelFormat| {
+        let [across, down] = format.subsampling().map(|step| 4 / step);
+        let color = u32::from(format.family() != Family::Gray);
+        [
+            color * across,
+            color * down,
+            u32::from(format.has_alpha()),
+            format.depth(),
+        ]
+    };
+    let [between, source, output] = [between, source, output].map(capacity);
+    (0..between.len()).any(|i| between[i] < source[i].min(output[i]))
+}

@@ -1,0 +1,174 @@
+//! Where a pass reads and where it writes, in whole luma samples. A geometry is a small value
+//! that is made without allocating, so it can change on every frame.
+
+use std::ops::Range;
+
+use crate::{Error, Interpolation, Rect, Resampler, Result, Size};
+
+/// One direction of a pass. A window of the source is scaled, perhaps flipped, and a part of the
+/// result is put on the output canvas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    /// The window's first sample. Taps mirror at the window's edges.
+    pub origin: u32,
+    /// The window's length.
+    pub length: u32,
+    /// Its length after scaling.
+    pub scaled: u32,
+    pub flip: bool,
+    /// The samples dropped from the start of the scaled, flipped picture.
+    pub skip: u32,
+    /// The samples kept after those.
+    pub shown: u32,
+    /// Where they start on the canvas: a multiple of the output's subsampling.
+    pub offset: u32,
+    /// The output's length.
+    pub canvas: u32,
+}
+
+impl Span {
+    /// The span that copies `length` samples from `origin` on.
+    pub fn copying(origin: u32, length: u32) -> Self {
+        Self {
+            origin,
+            length,
+            scaled: length,
+            flip: false,
+            skip: 0,
+            shown: length,
+            offset: 0,
+            canvas: length,
+        }
+    }
+
+    /// The window in a plane with `subsampling`: every sample that it touches.
+    pub fn window(&self, subsampling: u32) -> Range<u32> {
+        self.origin / subsampling..(self.origin + self.length).div_ceil(subsampling)
+    }
+
+    pub fn is_scaled(&self) -> bool {
+        self.scaled != self.length
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.shown != self.canvas
+    }
+}
+
+/// Where a plane's samples lie among the luma samples, in the frame's own x and y.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grid {
+    pub subsampling: [u32; 2],
+    /// -1 on a cell's first luma sample, 0 in its middle, 1 on its last.
+    pub site: [i32; 2],
+}
+
+impl Grid {
+    pub const LUMA: Self = Self {
+        subsampling: [1, 1],
+        site: [0, 0],
+    };
+}
+
+/// One field of an interlaced pass: the first row, 0 or 1, of every plane on each side.
+/// Back ends see a field as planes of every second row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Field {
+    pub source: u32,
+    pub output: u32,
+}
+
+/// The crop, scale, turn and pad of one pass over a frame or a field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Geometry {
+    /// Along the source's x and y.
+    pub spans: [Span; 2],
+    /// Whether the source's x becomes the output's y.
+    pub swap: bool,
+    pub field: Option<Field>,
+    pub resampler: Resampler,
+    /// The source's chroma subsampling.
+    pub(super) subsampling: [u32; 2],
+    /// Whether the conversion lets chroma stay as it is.
+    pub(super) keeps_chroma: bool,
+}
+
+impl Geometry {
+    /// Whether samples only change places, with none made from its neighbours.
+    pub fn only_moves(&self) -> bool {
+        let on_grid = |(span, step): (&Span, u32)| !span.is_scaled() && span.origin % step == 0;
+        self.keeps_chroma
+            && self.spans.iter().zip(self.subsampling).all(on_grid)
+            && [1, self.subsampling[1]]
+                .into_iter()
+                .all(|step| self.rows_keep_their_field(step))
+    }
+
+    /// The resampler that is really applied.
+    pub fn effective_resampler(&self) -> Resampler {
+        if self.only_moves() {
+            Resampler::NEAREST
+        } else {
+            self.resampler
+        }
+    }
+
+    pub fn ignores_siting(&self) -> bool {
+        self.resampler.interpolation == Interpolation::Nearest
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.spans.iter().any(Span::is_padded)
+    }
+
+    /// The rectangle of the source that is read.
+    pub fn window(&self) -> Rect {
+        let [x, y] = &self.spans;
+        Rect::new(x.origin, y.origin, x.length, y.length)
+    }
+
+    /// This geometry, planned for frames that show `planned`, for one that shows `visible`.
+    /// The whole picture is still scaled to the same output; a crop keeps its offset and size.
+    pub fn following(&self, planned: Rect, visible: Rect) -> Result<Self> {
+        let mut window = self.window();
+        if window == planned {
+            window = visible;
+        } else {
+            let (x, y) = (window.x - planned.x, window.y - planned.y);
+            Rect { x, y, ..window }.check_crop_of(visible.size())?;
+            (window.x, window.y) = (visible.x + x, visible.y + y);
+        }
+        self.reading(window)
+    }
+
+    /// This geometry with another window scaled to the same output.
+    pub fn reading(&self, window: Rect) -> Result<Self> {
+        let mut moved = *self;
+        let Size { width, height } = window.size();
+        (moved.spans[0].origin, moved.spans[0].length) = (window.x, width);
+        (moved.spans[1].origin, moved.spans[1].length) = (window.y, height);
+        moved.check()?;
+        Ok(moved)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let rows = &self.spans[1];
+        if self.field.is_some() && rows.window(self.subsampling[1]).len() < 2 {
+            return Err(Error::InterlacedTooShort(rows.length));
+        }
+        Ok(())
+    }
+
+    /// Whether moving the rows of a plane with `subsampling` pairs the fields as planned.
+    fn rows_keep_their_field(&self, subsampling: u32) -> bool {
+        let (span, window) = (&self.spans[1], self.spans[1].window(subsampling));
+        let first_shown = if span.flip {
+            window.end - 1
+        } else {
+            window.start
+        };
+        self.field.is_none_or(|field| {
+            (first_shown + span.offset / subsampling) % 2 == field.source ^ field.output
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Turns a description and a list of operations into passes that any back end can run.
+//! Planning is pure: it needs no device and reads no pixels.
+
+mod axis;
+mod color_step;
+mod explain;
+mod fold;
+mod geometry;
+mod notes;
+mod pass;
+mod weights;
+
+pub(crate) use axis::Axis;
+pub(crate) use color_step::{ColorStep, dither_threshold};
+pub(crate) use geometry::{Geometry, Grid, Span};
+pub use notes::{Assumption, Warning};
+pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
+pub(crate) use weights::Weights;
+
+use std::sync::Arc;
+
+use crate::{FrameDesc, Op, Result};
+
+/// A job, checked and folded into passes. It is cheap to clone, threads may share it, and
+/// [`Display`](std::fmt::Display) explains it.
+///
+/// ```
+/// use cuda_filters::{FrameDesc, Op, PixelFormat, Plan, Size, Turn};
+///
+/// let source = FrameDesc::new(PixelFormat::P010LE, 3840, 2160)?;
+/// let ops = [Op::scale(1920, 1080), Op::Turn(Turn::Clock), Op::format(PixelFormat::NV12)];
+/// let plan = Plan::new(&source, &ops)?;
+/// assert_eq!(plan.output().size(), Size::new(1080, 1920));
+/// assert_eq!(plan.pass_count(), 1);
+/// # Ok::<(), cuda_filters::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Plan {
+    source: FrameDesc,
+    /// Never empty. Each pass reads what the one before it wrote.
+    passes: Arc<[Pass]>,
+    assumptions: Vec<Assumption>,
+}
+
+impl Plan {
+    /// Plans `ops` for frames like `source`. With no operations, the plan copies the visible picture.
+    pub fn new(source: &FrameDesc, ops: &[Op]) -> Result<Self> {
+        let stages = fold::stages(source, ops)?;
+        let assumptions = notes::assumptions(&stages[0].source_tags(source), source);
+        let final_size = stages[stages.len() - 1].output.size();
+        let mut passes: Vec<Pass> = Vec::new();
+        for stage in &stages {
+            let input = passes.last().map_or(source, |pass| &pass.output);
+            passes.push(Pass::new(input, stage, final_size)?);
+        }
+        Ok(Self {
+            source: *source,
+            passes: passes.into(),
+            assumptions,
+        })
+    }
+
+    /// The frames that the plan reads.
+    pub fn source(&self) -> &FrameDesc {
+        &self.source
+    }
+
+    /// The frames that the plan writes, with every tag that applies to their format filled in.
+    pub fn output(&self) -> &FrameDesc {
+        &self.passes[self.passes.len() - 1].output
+    }
+
+    /// How often the picture goes through memory. On the GPU a pass is one launch, or one for each
+    /// field of interlaced video.
+    pub fn pass_count(&self) -> usize {
+        self.passes.len()
+    }
+
+    /// The tags that the source lacks, and the values taken for them.
+    pub fn assumptions(&self) -> &[Assumption] {
+        &self.assumptions
+    }
+
+    /// What the user should know about the result.
+    pub fn warnings(&self) -> Vec<Warning> {
+        notes::warnings(&self.source, self.output())
+    }
+
+    pub(crate) fn passes(&self) -> &[Pass] {
+        &self.passes
+    }
+}

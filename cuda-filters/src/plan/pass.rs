@@ -1,0 +1,199 @@
+//! One trip of the picture through memory, as the back ends see it.
+
+use super::color_step::Conversion;
+use super::fold::Stage;
+use super::geometry::Field;
+use super::notes::Meaning;
+use super::{Axis, ColorStep, Geometry, Grid};
+use crate::describe::{Channel, Encoding};
+use crate::{ChromaSiting, Family, FieldOrder, FrameDesc, PixelFormat, Result, Size};
+
+/// The most channels that a format has.
+pub(crate) const MAX_CHANNELS: usize = 4;
+
+/// A crop, scale, turn, conversion and pad from one frame to another.
+#[derive(Clone, Debug)]
+pub(crate) struct Pass {
+    pub source: FrameDesc,
+    pub output: FrameDesc,
+    /// One for the frame, or one for each of its fields.
+    pub geometries: Vec<Geometry>,
+    /// One for each of the output's layouts, so one or two.
+    pub parts: Vec<Part>,
+}
+
+/// Channels of one frame that lie on one grid, with one pixel size.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Layout {
+    pub grid: Grid,
+    pub encoding: Encoding,
+    pub pixel_bytes: u32,
+    /// Never empty; ordered by plane, then by bit.
+    pub channels: Vec<Channel>,
+}
+
+/// How the output channels on one grid are made: each input channel is resampled onto that grid,
+/// and the colour step mixes the results.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub output: Layout,
+    /// The source channels that count, in at most two layouts. None, if the output is constant.
+    pub inputs: Vec<Layout>,
+    /// It numbers the input channels through all the layouts.
+    pub color: ColorStep,
+}
+
+impl Pass {
+    /// `final_size` is the size at the end of the whole plan, which picks a default matrix.
+    pub(super) fn new(source: &FrameDesc, stage: &Stage, final_size: Size) -> Result<Self> {
+        let (from, to) = (source.format(), stage.output.format());
+        let source_tags = stage.source_tags(source);
+        let source_meaning = Meaning::of(&source_tags, from.family(), source.size());
+        let source_tags = source_meaning.written_into(source_tags, from.family());
+        let kept = match (stage.left_family, from.family(), to.family()) {
+            (false, ..) => source_tags,
+            // Gray from YUV is the luma as it stands, so its matrix is the source's.
+            (true, Family::Yuv, Family::Gray) => source_tags
+                .across_families()
+                .with_matrix(source_meaning.matrix),
+            (true, ..) => source_tags.across_families(),
+        };
+        let output_tags = stage.wanted.or(kept.with_siting(source_meaning.siting));
+        let output_meaning = Meaning::of(&output_tags, to.family(), final_size);
+        let source = source.with_tags(source_tags);
+        let output = stage
+            .output
+            .with_tags(output_meaning.written_into(output_tags, to.family()));
+
+        let is_unscaled = !stage.spans.iter().any(|span| span.is_scaled());
+        let conversion = Conversion::new(
+            (from, source_meaning),
+            (to, output_meaning),
+            stage,
+            is_unscaled,
+        );
+        let source_layouts = Layout::all_of(from, source_meaning.siting);
+        let parts: Vec<Part> = Layout::all_of(to, output_meaning.siting)
+            .into_iter()
+            .map(|layout| Part::new(layout, &source_layouts, &conversion))
+            .collect();
+
+        let is_resited = stage.wanted.siting.is_some() && to.subsampling() != [1, 1];
+        let whole_frame = Geometry {
+            spans: stage.spans,
+            swap: stage.swap,
+            field: None,
+            resampler: stage.resampler,
+            subsampling: if parts.iter().any(Part::reads_chroma) {
+                from.subsampling()
+            } else {
+                [1, 1]
+            },
+            keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(stage.swap)),
+        };
+        let geometries = if source.field_order() == FieldOrder::Progressive {
+            vec![whole_frame]
+        } else {
+            let crossed = u32::from(source.field_order() != output.field_order());
+            let field = |output| {
+                Some(Field {
+                    source: output ^ crossed,
+                    output,
+                })
+            };
+            [0, 1]
+                .map(|output| Geometry {
+                    field: field(output),
+                    ..whole_frame
+                })
+                .to_vec()
+        };
+        geometries.iter().try_for_each(Geometry::check)?;
+        Ok(Self {
+            source,
+            output,
+            geometries,
+            parts,
+        })
+    }
+}
+
+impl Layout {
+    /// The format's channels: those on the luma grid, then any on a coarser one.
+    fn all_of(format: PixelFormat, siting: ChromaSiting) -> Vec<Self> {
+        let chroma = Grid {
+            subsampling: format.subsampling(),
+            site: siting.sites(),
+        };
+        let mut layouts: Vec<Self> = Vec::new();
+        let mut channels: Vec<Channel> = format.channels().collect();
+        channels.sort_by_key(|channel| channel.is_chroma && chroma.subsampling != [1, 1]);
+        for channel in channels {
+            let is_coarse = channel.is_chroma && chroma.subsampling != [1, 1];
+            let grid = if is_coarse { chroma } else { Grid::LUMA };
+            match layouts.last_mut() {
+                Some(last) if last.grid == grid && last.pixel_bytes == channel.pixel_bytes => {
+                    last.channels.push(channel);
+                }
+                _ => layouts.push(Self {
+                    grid,
+                    encoding: format.encoding(),
+                    pixel_bytes: channel.pixel_bytes,
+                    channels: vec![channel],
+                }),
+            }
+        }
+        layouts
+    }
+
+    /// The planes that hold the channels, each once.
+    pub fn planes(&self) -> Vec<usize> {
+        let mut planes: Vec<usize> = self.channels.iter().map(|channel| channel.plane).collect();
+        planes.dedup();
+        planes
+    }
+}
+
+impl Part {
+    fn new(output: Layout, source: &[Layout], conversion: &Conversion) -> Self {
+        let counts = |input: &Channel| {
+            output
+                .channels
+                .iter()
+                .any(|made| conversion.share(input, made) != 0.0)
+        };
+        let mut inputs = source.to_vec();
+        inputs
+            .iter_mut()
+            .for_each(|layout| layout.channels.retain(counts));
+        inputs.retain(|layout| !layout.channels.is_empty());
+        let read: Vec<Channel> = inputs
+            .iter()
+            .flat_map(|layout| layout.channels.clone())
+            .collect();
+        let color = conversion.step(&read, &output.channels);
+        Self {
+            output,
+            inputs,
+            color,
+        }
+    }
+
+    /// The maps from `input` to this part, along the source's x and y.
+    pub fn axes(&self, geometry: &Geometry, input: &Grid) -> [Axis; 2] {
+        [0, 1].map(|direction| Axis::new(geometry, direction, input, &self.output.grid))
+    }
+
+    fn reads_chroma(&self) -> bool {
+        self.inputs.iter().any(|input| input.grid != Grid::LUMA)
+    }
+
+    /// Whether every input has the output's subsampling, once it is turned.
+    fn keeps_its_grid(&self, swap: bool) -> bool {
+        let [across, down] = self.output.grid.subsampling;
+        let wanted = if swap { [down, across] } else { [across, down] };
+        self.inputs
+            .iter()
+            .all(|input| input.grid.subsampling == wanted)
+    }
+}
