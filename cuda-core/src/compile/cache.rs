@@ -1,0 +1,67 @@
+//! Compiling through the process's two caches: memory first, then disk.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use lru::LruCache;
+
+use super::disk::DiskCache;
+use super::{Digest, digest};
+use crate::sync::lock;
+use crate::{Compiled, ComputeCapability, Driver, Nvrtc, Program, Result};
+
+const MEMORY_ENTRIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+const DISK_BYTES: u64 = 256 << 20;
+
+static MEMORY: LazyLock<Mutex<LruCache<Digest, Arc<Compiled>>>> =
+    LazyLock::new(|| Mutex::new(LruCache::new(MEMORY_ENTRIES)));
+static DISK: Mutex<Option<DiskCache>> = Mutex::new(None);
+
+/// Keeps compiled programs in `folder` from now on, for the whole process. `None`, the default,
+/// turns that off.
+///
+/// The folder is made when first needed, and held to 256 MiB. Processes may share it. A damaged
+/// entry is compiled again, and a folder that cannot be written is no error. The GPU will run what
+/// it holds, so it should be writable by this user alone.
+pub fn set_disk_cache(folder: Option<PathBuf>) {
+    *lock(&DISK) = folder.map(|folder| DiskCache {
+        folder,
+        limit_bytes: DISK_BYTES,
+    });
+}
+
+impl Program {
+    /// Compiles for a GPU, as [`Nvrtc::target_for`] chooses, unless the result is among the last 64
+    /// in memory or in the [disk cache](set_disk_cache). A hit does not load NVRTC. Blocks.
+    pub fn compile_for(&self, gpu: ComputeCapability) -> Result<Arc<Compiled>> {
+        // These two choose the compiler. Each disk entry also names the file that they led to.
+        let driver_major = Driver::installed_version().map(|version| version.major);
+        let chosen = std::env::var_os(nvrtc_sys::NVRTC_VARIABLE);
+        let key = digest(&(
+            env!("CARGO_PKG_VERSION"),
+            self.digest()?,
+            gpu,
+            driver_major,
+            chosen,
+        ))?;
+        if let Some(compiled) = lock(&MEMORY).get(&key) {
+            return Ok(compiled.clone());
+        }
+        let disk = lock(&DISK).clone();
+        let compiled = Arc::new(match disk.as_ref().and_then(|disk| disk.read(&key)) {
+            Some(compiled) => compiled,
+            None => {
+                let nvrtc = Nvrtc::load()?;
+                let compiled = nvrtc.compile(self, nvrtc.target_for(gpu)?)?;
+                if let Some(disk) = disk {
+                    // A cache that cannot be written only costs time.
+                    let _ = disk.write(&key, &compiled, nvrtc.path());
+                }
+                compiled
+            }
+        });
+        lock(&MEMORY).put(key, compiled.clone());
+        Ok(compiled)
+    }
+}

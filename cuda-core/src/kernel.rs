@@ -1,0 +1,205 @@
+//! Kernels: a module's entry points, with their limits and occupancy.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::{fmt, ptr};
+
+use cuda_sys::{CUfunc_st, CUfunction, CUfunction_attribute as Raw};
+
+use crate::driver::{Handle, call};
+use crate::error::require;
+use crate::{Context, Error, Module, Result};
+
+/// What every GPU accepts as a kernel's parameters.
+const MAX_PARAMETER_BYTES: usize = 4096;
+
+/// A `__global__` function whose only parameter is the `#[repr(C)]` type `P`, taken by value.
+/// `P` is `()` for a kernel with none. Clones are cheap, and threads may share it.
+pub struct Kernel<P> {
+    handle: Handle<CUfunc_st>,
+    module: Module,
+    _parameters: PhantomData<fn(&P)>,
+}
+
+/// What a compiled kernel uses and allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelAttributes {
+    /// The largest block that it can be launched with.
+    pub max_threads_per_block: u32,
+    /// Registers for each thread.
+    pub registers: u32,
+    /// Local memory for each thread, spilled registers included.
+    pub local_memory_bytes: u32,
+    /// Shared memory that the code declares with a fixed size.
+    pub static_shared_memory_bytes: u32,
+    /// The most dynamic shared memory that a launch may now ask for.
+    pub max_dynamic_shared_memory_bytes: u32,
+}
+
+impl Module {
+    /// Finds a kernel by its `extern "C"` name or by one of the program's name expressions.
+    ///
+    /// With a driver for CUDA 12.4 or later, the size of its first parameter is checked against `P`.
+    pub fn kernel<P>(&self, name: &str) -> Result<Kernel<P>> {
+        let size = size_of::<P>();
+        require!(
+            size <= MAX_PARAMETER_BYTES,
+            "the parameters of `{name}` have {size} bytes, and the limit is {MAX_PARAMETER_BYTES}"
+        );
+        let (current, mut raw) = (self.context().enter()?, ptr::null_mut());
+        // SAFETY: the pointer is to a local, and the module is alive.
+        self.look_up(name, |module, symbol| unsafe {
+            call!(
+                current,
+                cuModuleGetFunction(&mut raw, module, symbol.as_ptr())
+            )
+        })?;
+        if size > 0 {
+            let (mut offset, mut wanted) = (0, size);
+            // SAFETY: the pointers are to locals, and the function is alive.
+            match unsafe {
+                call!(
+                    current,
+                    cuFuncGetParamInfo(raw, 0, &mut offset, &mut wanted)
+                )
+            } {
+                Err(Error::Unsupported { .. }) => {}
+                other => other?,
+            }
+            require!(
+                wanted == size,
+                "`{name}` takes a parameter of {wanted} bytes, but {} has {size}",
+                std::any::type_name::<P>()
+            );
+        }
+        Ok(Kernel {
+            handle: Handle(raw),
+            module: self.clone(),
+            _parameters: PhantomData,
+        })
+    }
+}
+
+impl<P> Kernel<P> {
+    /// The kernel's context.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        self.module.context()
+    }
+
+    /// The `CUfunction`, valid while this value lives.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle().cast()
+    }
+
+    /// Its registers, memory and limits.
+    pub fn attributes(&self) -> Result<KernelAttributes> {
+        let current = self.context().enter()?;
+        let get = |attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local, and the function is alive.
+            unsafe {
+                call!(
+                    current,
+                    cuFuncGetAttribute(&mut value, attribute, self.handle())
+                )
+            }
+            .map(|()| value.cast_unsigned())
+        };
+        Ok(KernelAttributes {
+            max_threads_per_block: get(Raw::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers: get(Raw::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            local_memory_bytes: get(Raw::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            static_shared_memory_bytes: get(Raw::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            max_dynamic_shared_memory_bytes: get(MAX_DYNAMIC_SHARED)?,
+        })
+    }
+
+    /// Lets launches ask for `bytes` of dynamic shared memory, beyond the default of 48 KiB.
+    ///
+    /// It never lowers the limit, since others may be using the same loaded kernel.
+    pub fn allow_shared_memory(&self, bytes: u32) -> Result<()> {
+        let attributes = self.attributes()?;
+        if bytes <= attributes.max_dynamic_shared_memory_bytes {
+            return Ok(());
+        }
+        let per_block = self.context().device().max_shared_memory_bytes()?;
+        let limit = per_block.saturating_sub(attributes.static_shared_memory_bytes);
+        require!(
+            bytes <= limit,
+            "{bytes} bytes of dynamic shared memory were asked for, and this kernel can have {limit}"
+        );
+        // Always the same value, so that threads cannot undo each other's setting.
+        let (current, limit) = (self.context().enter()?, limit.cast_signed());
+        // SAFETY: the function is alive.
+        unsafe {
+            call!(
+                current,
+                cuFuncSetAttribute(self.handle(), MAX_DYNAMIC_SHARED, limit)
+            )
+        }
+    }
+
+    /// How many such blocks one multiprocessor runs at once.
+    pub fn blocks_per_multiprocessor(&self, threads: u32, shared_memory_bytes: u32) -> Result<u32> {
+        let (mut blocks, threads) = (0, threads.cast_signed());
+        let shared = shared_memory_bytes as usize;
+        // SAFETY: the pointer is to a local, and the function is alive.
+        unsafe {
+            call!(
+                self.context().enter()?,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    self.handle(),
+                    threads,
+                    shared
+                )
+            )
+        }?;
+        Ok(blocks.cast_unsigned())
+    }
+
+    /// The block size, in threads, that gives the highest occupancy.
+    pub fn best_block_size(&self, shared_memory_bytes: u32) -> Result<u32> {
+        let (mut blocks, mut threads, shared) = (0, 0, shared_memory_bytes as usize);
+        // SAFETY: the pointers are to locals, and the function is alive.
+        unsafe {
+            call!(
+                self.context().enter()?,
+                cuOccupancyMaxPotentialBlockSize(
+                    &mut blocks,
+                    &mut threads,
+                    self.handle(),
+                    None,
+                    shared,
+                    0
+                )
+            )
+        }?;
+        Ok(threads.cast_unsigned())
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> CUfunction {
+        self.handle.0
+    }
+}
+
+const MAX_DYNAMIC_SHARED: Raw = Raw::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+
+impl<P> Clone for Kernel<P> {
+    fn clone(&self) -> Self {
+        Self {
+            handle: Handle(self.handle()),
+            module: self.module.clone(),
+            _parameters: PhantomData,
+        }
+    }
+}
+
+impl<P> fmt::Debug for Kernel<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({:p})", self.raw())
+    }
+}

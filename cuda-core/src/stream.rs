@@ -1,0 +1,234 @@
+//! Streams: ordered queues of GPU work.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use cuda_sys::{CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
+
+use crate::current::Current;
+use crate::driver::{Handle, call, readiness};
+use crate::error::require;
+use crate::texture::RetiredTextures;
+use crate::{Context, Error, Event, Owner, Result};
+
+/// A queue of GPU work. Clones are cheap, threads may share it, and it is equal by driver handle.
+///
+/// Buffers keep clones of the streams that use them. Dropping the last clone waits for the queued
+/// work, on a borrowed stream too: wrap a host's stream once, not on every frame.
+#[derive(Clone)]
+pub struct Stream(Arc<Inner>);
+
+struct Inner {
+    handle: Handle<CUstream_st>,
+    origin: Origin,
+    retired_textures: RetiredTextures,
+    context: Context,
+}
+
+enum Origin {
+    Created,
+    Borrowed { _owner: Option<Owner> },
+}
+
+impl Stream {
+    /// Creates a stream that is not ordered with the default stream.
+    pub fn new(context: &Context) -> Result<Self> {
+        let (mut raw, flags) = (ptr::null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING.0);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(context.enter()?, cuStreamCreate(&mut raw, flags)) }?;
+        Ok(Self::wrap(context, raw, Origin::Created))
+    }
+
+    /// Borrows a `CUstream` or `cudaStream_t`. It is never destroyed.
+    ///
+    /// Null means the legacy default stream. The per-thread handle is refused, since it names a
+    /// different stream on each thread.
+    ///
+    /// # Safety
+    ///
+    /// The stream must belong to `context`, and stay valid until this value, its clones and every
+    /// buffer used on it are dropped. `owner` is kept until then.
+    pub unsafe fn from_raw(
+        context: &Context,
+        raw: *mut c_void,
+        owner: Option<Owner>,
+    ) -> Result<Self> {
+        let raw: CUstream = raw.cast();
+        require!(
+            raw != cuda_sys::CU_STREAM_PER_THREAD,
+            "the per-thread default stream cannot be borrowed: it differs from thread to thread"
+        );
+        Ok(Self::wrap(context, raw, Origin::Borrowed { _owner: owner }))
+    }
+
+    fn wrap(context: &Context, raw: CUstream, origin: Origin) -> Self {
+        context.state().modules.add_stream(raw);
+        Self(Arc::new(Inner {
+            handle: Handle(raw),
+            origin,
+            retired_textures: RetiredTextures::default(),
+            context: context.clone(),
+        }))
+    }
+
+    /// The `CUstream`, valid while this value lives.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle().cast()
+    }
+
+    /// The stream's context.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// Blocks until all queued work is done.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: `self` keeps the stream alive.
+        unsafe { call!(self.enter()?, cuStreamSynchronize(self.handle())) }
+    }
+
+    /// Whether all queued work is done. Does not block.
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: `self` keeps the stream alive.
+        readiness(unsafe { call!(self.enter()?, cuStreamQuery(self.handle())) })
+    }
+
+    /// Whether a host is capturing this stream into a graph.
+    pub fn is_capturing(&self) -> Result<bool> {
+        // SAFETY: `self` keeps the stream alive.
+        unsafe { is_capturing(&self.enter()?, self.handle()) }
+    }
+
+    /// Makes `event` stand for the work queued so far. Does not block.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        self.context().require_same(event.context())?;
+        // SAFETY: both handles are alive.
+        unsafe { call!(self.enter()?, cuEventRecord(event.handle(), self.handle())) }
+    }
+
+    /// Makes later work wait for what `event` now stands for. Does not block.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        if self.context().driver() != event.context().driver() {
+            return Err(Error::WrongContext);
+        }
+        // SAFETY: both handles are alive and of one driver, which allows waits across contexts.
+        unsafe {
+            call!(
+                self.enter()?,
+                cuStreamWaitEvent(self.handle(), event.handle(), 0)
+            )
+        }
+    }
+
+    /// Makes later work wait for all that `other` has queued, when a buffer changes hands.
+    pub(crate) fn follow(&self, other: &Self) -> Result<()> {
+        if self == other {
+            return Ok(());
+        }
+        let _current = self.enter()?;
+        // An event that the host knows nothing of would ruin its capture.
+        if self.is_capturing()? || other.is_capturing()? {
+            return Err(Error::Capturing);
+        }
+        let event = Event::new(self.context())?;
+        other.record(&event)?;
+        self.wait_for(&event)
+    }
+
+    /// Whether nothing can queue more work here, and all of it is done.
+    pub(crate) fn is_spent(&self) -> bool {
+        matches!(self.0.origin, Origin::Created)
+            && Arc::strong_count(&self.0) == 1
+            && matches!(self.is_idle(), Ok(true))
+    }
+
+    /// Checks that a view bound to `bound` may be used on this stream.
+    pub(crate) fn require_same(&self, bound: &Self) -> Result<()> {
+        if self == bound {
+            Ok(())
+        } else {
+            Err(Error::WrongStream)
+        }
+    }
+
+    pub(crate) fn retired_textures(&self) -> &RetiredTextures {
+        &self.0.retired_textures
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> CUstream {
+        self.0.handle.0
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) -> Result<Current<'_>> {
+        self.context().enter()
+    }
+}
+
+/// # Safety
+///
+/// `stream` must be alive.
+unsafe fn is_capturing(current: &Current<'_>, stream: CUstream) -> Result<bool> {
+    let none = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    let mut status = none;
+    // SAFETY: the pointer is to a local, and the caller vouches for the stream.
+    unsafe { call!(current, cuStreamIsCapturing(stream, &mut status)) }?;
+    Ok(status != none)
+}
+
+/// Waits for a stream's work, unless it is being captured: waiting would ruin the capture.
+///
+/// # Safety
+///
+/// `stream` must be alive.
+pub(crate) unsafe fn drain(current: &Current<'_>, stream: CUstream) -> Result<()> {
+    // SAFETY: the caller vouches for the stream.
+    unsafe {
+        if is_capturing(current, stream)? {
+            return Err(Error::Capturing);
+        }
+        call!(current, cuStreamSynchronize(stream))
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let (state, stream) = (self.context.state(), self.handle.0);
+        // SAFETY: the stream is alive until the end of this function.
+        let drained = state
+            .raw
+            .enter()
+            .and_then(|current| unsafe { drain(&current, stream) });
+        match drained {
+            Ok(()) => self.retired_textures.destroy_all(&self.context),
+            Err(_) => state.modules.never_unload(),
+        }
+        state.raw.keep_error(drained);
+        state.modules.remove_stream(stream);
+        if let Origin::Created = self.origin {
+            // SAFETY: this was the last user of a stream that we created. The driver lets any
+            // queued work finish.
+            state
+                .raw
+                .clean_up(|current| unsafe { call!(current, cuStreamDestroy_v2(stream)) });
+        }
+    }
+}
+
+impl PartialEq for Stream {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.handle() == other.handle() && self.context() == other.context()
+    }
+}
+
+impl Eq for Stream {}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({:p})", self.raw())
+    }
+}
