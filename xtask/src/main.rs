@@ -1,17 +1,33 @@
 //! The workspace's own tooling: `cargo xtask --help`.
 
+mod bundle;
 mod codegen;
+mod test;
 mod wheel;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::Shell;
 
+/// Selects everything that is built and tested.
+const PRODUCT: [&str; 4] = ["--workspace", "--exclude", "xtask", "--all-features"];
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Run every test that needs no GPU, fetching NVRTC with pip if the machine has none
+    Test {
+        /// Passed on to `cargo test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build the programs, tests and benchmarks into a folder, for a GPU machine without Rust
+    Bundle {
+        /// A new folder, an empty one or an earlier bundle
+        folder: PathBuf,
+    },
     /// Write the generated files (needs pip, libclang and a C compiler)
     Codegen {
         /// Run this step alone
@@ -28,6 +44,8 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
     shell.change_dir(root.context("xtask is not inside the workspace")?);
     match task {
+        Task::Test { arguments } => test::run(&shell, &arguments),
+        Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Codegen { step, check } => {
             let mode = if check {
                 codegen::Mode::Check

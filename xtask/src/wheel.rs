@@ -27,7 +27,20 @@ pub const NVRTC: Wheel = Wheel {
     folder: "cuda_nvrtc",
 };
 
+/// The first NVRTC of CUDA 12. Every CUDA 12 driver accepts its PTX, which is not so of later ones.
+pub const OLDEST_NVRTC: Wheel = Wheel {
+    version: "12.0.76",
+    ..NVRTC
+};
+
 impl Wheel {
+    /// Returns the folder that holds the wheel's shared libraries, fetching it the first time.
+    pub fn fetch_libraries(&self, shell: &Shell) -> Result<PathBuf> {
+        Ok(self
+            .fetch(shell)?
+            .join(if cfg!(windows) { "bin" } else { "lib" }))
+    }
+
     /// Returns the folder that holds the wheel's `include/` and `lib/`, fetching it the first time.
     pub fn fetch(&self, shell: &Shell) -> Result<PathBuf> {
         let Self {

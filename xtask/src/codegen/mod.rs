@@ -1,6 +1,8 @@
 //! Generated files. One path either writes them or checks the committed ones.
 
+mod abi;
 mod bindings;
+mod ptx;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -11,6 +13,10 @@ use xshell::Shell;
 pub enum Step {
     /// The bindings of cuda-sys and nvrtc-sys
     Bindings,
+    /// Check the bindings' layouts and constants against the headers, with a C compiler
+    Abi,
+    /// The PTX of cuda-filters' portable kernels
+    Ptx,
 }
 
 /// What to do with a generated file.
@@ -26,6 +32,8 @@ pub fn run(shell: &Shell, only: Option<Step>, mode: Mode) -> Result<()> {
     for step in steps {
         match step {
             Step::Bindings => bindings::generate(shell, mode)?,
+            Step::Abi => abi::check(shell)?,
+            Step::Ptx => ptx::generate(shell, mode)?,
         }
     }
     Ok(())
