@@ -3,14 +3,18 @@
 //! Work goes one way. **Describe** the source with a [`FrameDesc`] and the job with [`Op`]s;
 //! **plan** it with [`Plan::new`], which is pure and needs no device; **run** the plan on frames.
 
+mod cpu;
 mod describe;
 mod error;
+mod host;
 mod plan;
 
+pub use cpu::CpuFilter;
 pub use describe::{
     ChromaSiting, Color, ColorTags, Convert, Dither, Family, FieldOrder, Fitting, FrameDesc,
     Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize,
     Primaries, Range, Ratio, Rect, Resampler, Side, Size, Sizing, Standardize, Transfer, Turn,
 };
 pub use error::{Error, Result};
+pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use plan::{Assumption, Plan, Warning};

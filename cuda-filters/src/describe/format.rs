@@ -157,6 +157,11 @@ impl PixelFormat {
         }
     }
 
+    /// The bytes in the words that hold the samples. No sample lies in two words.
+    pub(crate) fn word_bytes(self) -> u32 {
+        self.0.storage.bytes(1)
+    }
+
     /// The format's channels, plane by plane and in memory order.
     pub(crate) fn channels(self) -> impl Iterator<Item = Channel> {
         let planes = self.0.planes.iter().enumerate();

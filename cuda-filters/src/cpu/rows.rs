@@ -1,0 +1,84 @@
+//! A frame's or a field's planes as rows, and their division among threads.
+
+use std::ops::Range;
+
+use crate::plan::Geometry;
+use crate::{HostFrameMut, HostFrameRef, HostPlane, MAX_PLANES};
+
+/// The rows of a source plane or field.
+pub(super) type Rows<'a> = HostPlane<&'a [u8]>;
+
+impl<'a> Rows<'a> {
+    /// Everything from the start of row `y` on.
+    #[inline(always)]
+    pub(super) fn onward(&self, y: usize) -> &'a [u8] {
+        &self.bytes[y * self.pitch_bytes..]
+    }
+}
+
+/// Some rows of the output planes that one part writes.
+pub(super) struct Band<'a> {
+    pub rows: Range<usize>,
+    planes: [HostPlane<&'a mut [u8]>; MAX_PLANES],
+}
+
+impl Band<'_> {
+    /// The rest of the band from the start of row `y` of `plane`.
+    #[inline(always)]
+    pub fn onward(&mut self, plane: usize, y: usize) -> &mut [u8] {
+        let plane = &mut self.planes[plane];
+        &mut plane.bytes[(y - self.rows.start) * plane.pitch_bytes..]
+    }
+}
+
+/// The planes that `geometry` reads.
+pub(super) fn source_rows<'a>(
+    frame: &HostFrameRef<'a>,
+    geometry: &Geometry,
+) -> [Rows<'a>; MAX_PLANES] {
+    let mut planes = [Rows::default(); MAX_PLANES];
+    for (rows, plane) in planes.iter_mut().zip(frame.planes()) {
+        let (start, pitch) = field_of(&plane, geometry.field.map(|field| field.source));
+        *rows = Rows::new(&plane.bytes[start..], pitch);
+    }
+    planes
+}
+
+/// The `rows` rows that `geometry` writes in each of `planes`, in bands of `band_rows`.
+pub(super) fn bands<'a>(
+    frame: &'a mut HostFrameMut<'_>,
+    geometry: &Geometry,
+    planes: &[usize],
+    rows: usize,
+    band_rows: usize,
+) -> Vec<Band<'a>> {
+    let mut bands: Vec<Band<'a>> = pieces(0..rows, band_rows)
+        .map(|rows| Band {
+            rows,
+            planes: Default::default(),
+        })
+        .collect();
+    let written = frame.planes_mut().enumerate();
+    for (index, plane) in written.filter(|(index, _)| planes.contains(index)) {
+        let (start, pitch) = field_of(&plane, geometry.field.map(|field| field.output));
+        let chunks = plane.bytes[start..].chunks_mut(pitch.saturating_mul(band_rows));
+        for (band, bytes) in bands.iter_mut().zip(chunks) {
+            band.planes[index] = HostPlane::new(bytes, pitch);
+        }
+    }
+    bands
+}
+
+/// `range` in pieces of `length`, and a shorter one at the end.
+pub(super) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    let starts = range.step_by(length);
+    starts.map(move |start| start..end.min(start + length))
+}
+
+/// The first byte and the pitch of the field that starts at `first_row`, or of the whole plane.
+fn field_of<B: AsRef<[u8]>>(plane: &HostPlane<B>, first_row: Option<u32>) -> (usize, usize) {
+    // A plane of one row may have any pitch, and has nothing in its second field.
+    let pitch = plane.pitch_bytes.min(plane.bytes.as_ref().len());
+    first_row.map_or((0, pitch), |row| (row as usize * pitch, 2 * pitch))
+}
