@@ -34,6 +34,7 @@ pub enum Dither {
     #[default]
     None,
     /// An 8x8 Bayer pattern picks the code below or above, so that gradients do not band.
+    /// Samples of more than 12 bits go to the nearest code.
     Ordered,
 }
 

@@ -10,6 +10,10 @@ use crate::{Color, Dither, Family, Matrix, PixelFormat, Range, Standardize};
 /// here and down there, and a flat picture would come out speckled.
 const TIE_BREAK: f64 = 1.0 / 1024.0;
 
+/// Deeper samples are not dithered. They do not band, and float error on top of the dither could
+/// carry them past the floor or the ceiling of the exact value.
+const DEEPEST_DITHERED: u32 = 12;
+
 /// Makes output channel `o` from the resampled codes of the input channels:
 ///
 /// ```text
@@ -122,7 +126,7 @@ impl Conversion {
             step.offset[o] = ((offset + tie_break) / largest) as f32;
             step.fill[o] = ((self.fill_value(output) * span + zero + tie_break) / largest)
                 .clamp(0.0, 1.0) as f32;
-            if is_integer && self.dither == Dither::Ordered {
+            if output.depth <= DEEPEST_DITHERED && self.dither == Dither::Ordered {
                 step.dither[o] = (1.0 / largest) as f32;
             }
             (step.scale[o], step.bias[o]) = match (self.standardize, output.component) {

@@ -96,7 +96,9 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// Whether samples only change places, with none made from its neighbours.
     pub fn only_moves(&self) -> bool {
-        let on_grid = |(span, step): (&Span, u32)| !span.is_scaled() && span.origin % step == 0;
+        let on_grid = |(span, step): (&Span, u32)| {
+            !span.is_scaled() && span.shown == span.scaled && span.origin % step == 0
+        };
         self.keeps_chroma
             && self.spans.iter().zip(self.subsampling).all(on_grid)
             && [1, self.subsampling[1]]
