@@ -8,6 +8,8 @@ mod describe;
 mod error;
 mod host;
 mod plan;
+#[cfg(test)]
+mod testing;
 
 pub use cpu::CpuFilter;
 pub use describe::{

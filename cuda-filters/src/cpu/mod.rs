@@ -7,6 +7,8 @@ mod resample;
 mod rows;
 mod store;
 mod taps;
+#[cfg(test)]
+mod tests;
 mod word;
 
 use std::fmt;

@@ -2,6 +2,8 @@
 
 mod borrowed;
 mod owned;
+#[cfg(test)]
+mod tests;
 
 pub use borrowed::{HostFrameMut, HostFrameRef, HostPlane};
 pub use owned::HostFrame;

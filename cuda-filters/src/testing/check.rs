@@ -1,0 +1,156 @@
+//! Runs a job on a back end, and holds every sample against the reference.
+
+use super::guarded::Guarded;
+use super::picture::Samples;
+use super::{Backend, Job, Memory, Picture, reference};
+use crate::{FrameDesc, Plan};
+
+/// An integer sample is the floor or the ceiling of the exact value.
+const CODE_TOLERANCE: f64 = 0.999;
+
+/// For a float from 0 to 1.
+const FLOAT_TOLERANCE: f64 = 0.0015;
+
+/// The fewest samples from which the share that went to the farther code is judged.
+const ENOUGH_SAMPLES: usize = 1000;
+
+/// Checks each job in tight, aligned and odd memory.
+pub(crate) fn check_all(jobs: &[Job], backend: &mut Backend<'_>) {
+    assert!(!jobs.is_empty());
+    for job in jobs {
+        check_in(job, &[Memory::TIGHT, Memory::ALIGNED, Memory::ODD], backend);
+    }
+}
+
+/// Runs `job` on noise. Panics with the job and the first bad coordinate if a sample is out of
+/// tolerance, or if anything but samples was written.
+pub(crate) fn check(job: &Job, memory: Memory, backend: &mut Backend<'_>) {
+    check_in(job, &[memory], backend);
+}
+
+/// What `plan` makes of `picture`. Panics if anything but samples was written.
+#[track_caller]
+pub(crate) fn apply(
+    plan: &Plan,
+    picture: &Picture,
+    memory: Memory,
+    backend: &mut Backend<'_>,
+) -> Picture {
+    match run(plan, plan.source(), picture, memory, backend) {
+        Ok(output) => output,
+        Err(fault) => panic!("{fault}\n{memory:?}\n{plan}"),
+    }
+}
+
+fn check_in(job: &Job, memories: &[Memory], backend: &mut Backend<'_>) {
+    let (plan, desc) = (job.plan(), job.running_desc());
+    let source = Picture::noise(&desc, desc.packed_bytes() as u64);
+    let expected = reference::expected(job, &source);
+    for &memory in memories {
+        let verdict = run(&plan, &desc, &source, memory, backend).and_then(|output| {
+            let mut components = expected.0.iter();
+            components.try_for_each(|(&name, exact)| compare(job, name, &output.0[&name], exact))
+        });
+        if let Err(fault) = verdict {
+            panic!("{fault}\n{job:?}\n{memory:?}\n{plan}");
+        }
+    }
+}
+
+fn run(
+    plan: &Plan,
+    desc: &FrameDesc,
+    picture: &Picture,
+    memory: Memory,
+    backend: &mut Backend<'_>,
+) -> Result<Picture, String> {
+    let source = Guarded::source(desc, picture, memory);
+    let mut output = Guarded::output(plan.output(), memory.output);
+    backend(plan, source.view(), output.view_mut()).map_err(|error| error.to_string())?;
+    output.picture()
+}
+
+fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> Result<(), String> {
+    if (got.width, got.height) != (exact.width, exact.height) {
+        return Err(format!(
+            "{name} is {}x{}, not {}x{}",
+            got.width, got.height, exact.width, exact.height
+        ));
+    }
+    let tolerance = match (job.standardize, "rgb".find(name)) {
+        (Some(statistics), Some(i)) => FLOAT_TOLERANCE / statistics.std[i].abs(),
+        _ if job.output.is_float() => FLOAT_TOLERANCE,
+        _ => CODE_TOLERANCE,
+    };
+    let (dither, mut farther) = (reference::dither(job, name), 0);
+    for (i, (got, exact_value)) in got.values.iter().zip(&exact.values).enumerate() {
+        let (x, y) = (i % exact.width, i / exact.width);
+        if got.is_nan() || (got - exact_value).abs() > tolerance {
+            return Err(format!(
+                "{name} at ({x}, {y}) is {got}, not {exact_value:.4}"
+            ));
+        }
+        farther += usize::from((got - exact_value - dither(x, y)).abs() > 0.5001);
+    }
+    let count = exact.values.len();
+    if !job.output.is_float() && count >= ENOUGH_SAMPLES && farther * 10 >= count {
+        return Err(format!(
+            "{farther} of {count} samples of {name} went to the farther code"
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::cpu;
+    use crate::{HostPlane, PixelFormat};
+
+    /// Checks the CPU back end, with `spoil` applied to the first plane that it makes.
+    fn check_spoiled(job: Job, spoil: fn(HostPlane<&mut [u8]>)) {
+        check(&job, Memory::ALIGNED, &mut |plan, source, mut output| {
+            let desc = *output.desc();
+            cpu(
+                plan,
+                source,
+                crate::HostFrameMut::from_planes(&desc, output.planes_mut())?,
+            )?;
+            spoil(output.planes_mut().next().unwrap());
+            Ok(())
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "y at (3, 2) is")]
+    fn one_wrong_code_is_found() {
+        let job = Job::new(PixelFormat::NV12, 9, 7);
+        check_spoiled(job, |plane| plane.bytes[2 * plane.pitch_bytes + 3] ^= 1);
+    }
+
+    #[test]
+    #[should_panic(expected = "byte 9 of row 0 is outside plane 0")]
+    fn written_padding_is_found() {
+        check_spoiled(Job::new(PixelFormat::NV12, 9, 7), |plane| {
+            plane.bytes[9] = 0
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "y at (0, 0) has stray bits")]
+    fn stray_bits_are_found() {
+        check_spoiled(Job::new(PixelFormat::P010LE, 9, 7), |plane| {
+            plane.bytes[0] |= 1
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "went to the farther code")]
+    fn rounding_down_is_found() {
+        let job = Job::new(PixelFormat::GRAY, 64, 64).scale(50, 50);
+        let exact = reference::expected(&job, &Picture::noise(&job.desc(), 1));
+        let exact = &exact.0[&'y'];
+        let floors = Samples::from_fn([50, 50], |x, y| (exact.at(x, y) + 0.01).floor());
+        compare(&job, 'y', &floors, exact).unwrap();
+    }
+}

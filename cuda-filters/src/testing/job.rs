@@ -1,0 +1,191 @@
+//! One pass's worth of work, as plain values that the reference reads for itself.
+
+use crate::{
+    ChromaSiting, Color, ColorTags, Convert, Dither, FieldOrder, FrameDesc, Matrix, Op, Pad,
+    PixelFormat, Plan, Range, Rect, Resampler, Size, Standardize, Turn,
+};
+
+/// Crop, scale, turn, crop again, convert, pad and standardize, in that order.
+/// What is `None` is left out, or left to its default.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Job {
+    pub source: PixelFormat,
+    pub size: Size,
+    /// The source's crop rectangle when the job is planned.
+    pub visible: Option<Rect>,
+    /// The source's crop rectangle when the job is run, if that is another.
+    pub shown: Option<Rect>,
+    pub fields: FieldOrder,
+    pub in_range: Option<Range>,
+    pub in_matrix: Option<Matrix>,
+    pub in_siting: Option<ChromaSiting>,
+    pub crop: Option<Rect>,
+    /// The size before the turn.
+    pub scale: Option<Size>,
+    pub resampler: Resampler,
+    pub turn: Option<Turn>,
+    /// Whether the turn is asked for before the scale, which makes the same picture.
+    pub turn_first: bool,
+    /// The part of the scaled and turned picture that is kept. Only with a change of size.
+    pub keep: Option<Rect>,
+    pub output: PixelFormat,
+    pub out_range: Option<Range>,
+    pub out_matrix: Option<Matrix>,
+    pub out_siting: Option<ChromaSiting>,
+    pub dither: Dither,
+    /// The canvas, the picture's corner on it, and its colour.
+    pub pad: Option<(Size, [u32; 2], Color)>,
+    pub standardize: Option<Standardize>,
+}
+
+/// A method for each field that returns the job with that field set.
+macro_rules! setters {
+    ($($field:ident($($argument:ident: $kind:ty),*) = $value:expr;)+) => {
+        $(pub fn $field(self, $($argument: $kind),*) -> Self {
+            Self { $field: $value, ..self }
+        })+
+    };
+}
+
+impl Job {
+    /// The job that copies an untagged frame.
+    pub fn new(source: PixelFormat, width: u32, height: u32) -> Self {
+        Self {
+            source,
+            size: Size::new(width, height),
+            visible: None,
+            shown: None,
+            fields: FieldOrder::Progressive,
+            in_range: None,
+            in_matrix: None,
+            in_siting: None,
+            crop: None,
+            scale: None,
+            resampler: Resampler::BICUBIC,
+            turn: None,
+            turn_first: false,
+            keep: None,
+            output: source,
+            out_range: None,
+            out_matrix: None,
+            out_siting: None,
+            dither: Dither::None,
+            pad: None,
+            standardize: None,
+        }
+    }
+
+    setters! {
+        visible(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
+        shown(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
+        fields(order: FieldOrder) = order;
+        in_range(range: Range) = Some(range);
+        in_matrix(matrix: Matrix) = Some(matrix);
+        in_siting(siting: ChromaSiting) = Some(siting);
+        crop(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
+        scale(width: u32, height: u32) = Some(Size::new(width, height));
+        resampler(resampler: Resampler) = resampler;
+        turn(turn: Turn) = Some(turn);
+        turn_first() = true;
+        keep(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
+        output(format: PixelFormat) = format;
+        out_range(range: Range) = Some(range);
+        out_matrix(matrix: Matrix) = Some(matrix);
+        out_siting(siting: ChromaSiting) = Some(siting);
+        dither() = Dither::Ordered;
+        pad(canvas: [u32; 2], corner: [u32; 2], color: Color) =
+            Some((Size::new(canvas[0], canvas[1]), corner, color));
+        standardize(statistics: Standardize) = Some(statistics);
+    }
+
+    /// The frames that the job is planned for.
+    pub fn desc(&self) -> FrameDesc {
+        let tags = ColorTags {
+            range: self.in_range,
+            matrix: self.in_matrix,
+            siting: self.in_siting,
+            ..ColorTags::default()
+        };
+        let desc = FrameDesc::new(self.source, self.size.width, self.size.height).unwrap();
+        let desc = desc.with_tags(tags).with_field_order(self.fields);
+        desc.with_crop(self.planned_visible()).unwrap()
+    }
+
+    /// The frame that the job is run on.
+    pub fn running_desc(&self) -> FrameDesc {
+        let shown = self.shown.unwrap_or(self.planned_visible());
+        self.desc().with_crop(shown).unwrap()
+    }
+
+    pub fn ops(&self) -> Vec<Op> {
+        let scale = |size: Size| Some(Op::Scale(size.into(), self.resampler));
+        let turn = self.turn.map(Op::Turn);
+        let middle = if self.turn_first {
+            [turn, scale(self.turned_size())]
+        } else {
+            [scale(self.scaled_size()), turn]
+        };
+        let convert = Convert {
+            format: Some(self.output),
+            range: self.out_range,
+            matrix: self.out_matrix,
+            siting: self.out_siting,
+            dither: self.dither,
+        };
+        let pad = |(size, [x, y], color): (Size, [u32; 2], Color)| {
+            Op::Pad(Pad::new(size.width, size.height).at(x, y).with_color(color))
+        };
+        let ops = [
+            self.crop.map(Op::Crop),
+            middle[0],
+            middle[1],
+            self.keep.map(Op::Crop),
+            Some(Op::Convert(convert)),
+            self.pad.map(pad),
+            self.standardize.map(Op::Standardize),
+        ];
+        ops.into_iter().flatten().collect()
+    }
+
+    pub fn plan(&self) -> Plan {
+        Plan::new(&self.desc(), &self.ops()).unwrap_or_else(|error| panic!("{error}\n{self:?}"))
+    }
+
+    pub(super) fn planned_visible(&self) -> Rect {
+        self.visible.unwrap_or(self.size.into())
+    }
+
+    /// The size that is planned to be scaled.
+    pub(super) fn cropped_size(&self) -> Size {
+        self.crop.unwrap_or(self.planned_visible()).size()
+    }
+
+    pub(super) fn scaled_size(&self) -> Size {
+        self.scale.unwrap_or(self.cropped_size())
+    }
+
+    /// Whether the output's rows run down the source's columns.
+    pub(super) fn swaps(&self) -> bool {
+        !matches!(
+            self.turn,
+            None | Some(Turn::Hflip | Turn::Vflip | Turn::Reversal)
+        )
+    }
+
+    pub(super) fn turned_size(&self) -> Size {
+        let size = self.scaled_size();
+        if self.swaps() {
+            Size::new(size.height, size.width)
+        } else {
+            size
+        }
+    }
+
+    pub(super) fn kept(&self) -> Rect {
+        self.keep.unwrap_or(self.turned_size().into())
+    }
+
+    pub(super) fn output_size(&self) -> Size {
+        self.pad.map_or(self.kept().size(), |(canvas, ..)| canvas)
+    }
+}

@@ -1,0 +1,93 @@
+//! What the tests of every back end share: an independent reference, frames between canaries,
+//! tables of jobs, and known right answers. [`backend_tests!`] runs them all on one back end.
+
+mod anchors;
+mod check;
+mod formats;
+mod guarded;
+mod job;
+pub(crate) mod known;
+mod picture;
+mod random;
+mod reference;
+pub(crate) mod tables;
+
+pub(crate) use check::{apply, check, check_all};
+pub(crate) use guarded::Memory;
+pub(crate) use job::Job;
+pub(crate) use picture::Picture;
+pub(crate) use random::check_random;
+
+use crate::{CpuFilter, HostFrameMut, HostFrameRef, Plan, Result};
+
+/// Runs a plan once. One that works on copies of the frames should give them the same pitches and
+/// alignments, and copy the output's row padding both ways, so that the checks see its faults.
+pub(crate) type Backend<'a> =
+    dyn FnMut(&Plan, HostFrameRef<'_>, HostFrameMut<'_>) -> Result<()> + 'a;
+
+/// The CPU as a [`Backend`].
+pub(crate) fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
+    CpuFilter::new(plan)?.run(source, output)
+}
+
+/// Defines a test for each table and each known answer. Each test evaluates the expression to get
+/// its back end, and carries the attributes that precede it:
+///
+/// ```text
+/// backend_tests!(#[ignore = "needs a GPU"] gpu_backend());
+/// ```
+macro_rules! backend_tests {
+    ($(#[$attribute:meta])* $backend:expr) => {
+        $crate::testing::backend_tests!(@each [$(#[$attribute])*] $backend;
+            table common_jobs,
+            table every_format,
+            table colour_conversions,
+            table awkward_geometry,
+            table crops_after_scales,
+            table padded_pictures,
+            table tensors,
+            table interlaced_fields,
+            table dithered_outputs,
+            table changing_crops,
+            table extreme_ratios,
+            known random_jobs_match_the_reference,
+            known stray_bits_are_ignored,
+            known every_width_is_written_to_its_edge,
+            known odd_chroma_converts_to_rgb,
+            known odd_frames_repack_and_come_back,
+            known odd_planes_round_up,
+            known steps_enlarge_to_known_values,
+            known nearest_uses_exact_positions,
+            known nearest_holds_at_every_ratio,
+            known same_size_copies_and_flat_stays_flat,
+            known ten_bits_round_or_dither_to_eight,
+            known pitch_changes_no_pixel,
+            known crops_start_at_any_address,
+            known taps_stay_inside_the_crop,
+            known odd_crops_move_chroma_half_a_sample,
+            known turns_have_known_results,
+            known odd_frames_flip_exactly,
+            known tall_frames_turn_or_are_refused,
+            known sample_aspect_follows_the_pixels,
+            known empty_frames_are_refused,
+        );
+    };
+    (@each $attributes:tt $backend:expr; $($kind:ident $name:ident,)+) => {
+        $($crate::testing::backend_tests!(@test $attributes $backend; $kind $name);)+
+    };
+    (@test [$($attribute:tt)*] $backend:expr; table $name:ident) => {
+        #[test]
+        $($attribute)*
+        fn $name() {
+            $crate::testing::check_all(&$crate::testing::tables::$name(), &mut $backend);
+        }
+    };
+    (@test [$($attribute:tt)*] $backend:expr; known $name:ident) => {
+        #[test]
+        $($attribute)*
+        fn $name() {
+            $crate::testing::known::$name(&mut $backend);
+        }
+    };
+}
+pub(crate) use backend_tests;

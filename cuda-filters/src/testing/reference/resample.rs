@@ -1,0 +1,268 @@
+//! One source component, resampled onto an output component's grid.
+
+use std::f64::consts::PI;
+
+use super::color::Colors;
+use crate::testing::Job;
+use crate::testing::formats::Storage;
+use crate::testing::picture::Samples;
+use crate::{ChromaSiting, FieldOrder, Interpolation, Rect, Resampler, Turn};
+
+/// One output sample's source samples and their weights.
+type Terms = Vec<(usize, f64)>;
+
+/// One of the source's directions, in luma samples.
+#[derive(Clone, Copy)]
+struct Line {
+    window: [u32; 2],
+    scaled: u32,
+    is_mirrored: bool,
+    /// The start and length of what is kept, once scaled and mirrored.
+    kept: [u32; 2],
+    /// Where the picture starts on the canvas.
+    corner: u32,
+    /// The luma samples to a source sample and to an output sample.
+    cells: [u32; 2],
+    /// How far through its cell each lies: 0 on the first luma sample, 1 on the last.
+    sites: [f64; 2],
+    /// If interlaced: 1 where even output rows come from odd source rows, else 0.
+    crossing: Option<u32>,
+}
+
+/// `cells` are the subsampling of the source component and of the output's.
+pub(super) fn onto_output(
+    job: &Job,
+    colors: &Colors,
+    source: &Samples,
+    cells: [[u32; 2]; 2],
+) -> Samples {
+    let lines = lines(job, cells);
+    let only_moves = only_moves(job, colors, &lines);
+    let [across, down] = lines.map(|line| {
+        if only_moves {
+            line.moved()
+        } else {
+            line.resampled(job.resampler)
+        }
+    });
+    // The order changes no result, but keeps what lies between small.
+    let result = if across.len() * source.height < down.len() * source.width {
+        along_rows(&along_rows(source, &across).transposed(), &down).transposed()
+    } else {
+        along_rows(
+            &along_rows(&source.transposed(), &down).transposed(),
+            &across,
+        )
+    };
+    if job.swaps() {
+        result.transposed()
+    } else {
+        result
+    }
+}
+
+fn along_rows(source: &Samples, terms: &[Terms]) -> Samples {
+    Samples::from_fn([terms.len(), source.height], |x, y| {
+        terms[x]
+            .iter()
+            .map(|&(x, weight)| weight * source.at(x, y))
+            .sum()
+    })
+}
+
+/// The rectangle of the source that is read when the job runs.
+fn window(job: &Job) -> Rect {
+    let shown = job.running_desc().crop();
+    match job.crop {
+        Some(crop) if crop.size() != job.planned_visible().size() => {
+            Rect::new(shown.x + crop.x, shown.y + crop.y, crop.width, crop.height)
+        }
+        _ => shown,
+    }
+}
+
+fn lines(job: &Job, [source_cell, output_cell]: [[u32; 2]; 2]) -> [Line; 2] {
+    // Whether the output runs against the source's x, and against its y.
+    let mirrored = match job.turn {
+        None | Some(Turn::CclockFlip) => [false, false],
+        Some(Turn::Hflip | Turn::Cclock) => [true, false],
+        Some(Turn::Vflip | Turn::Clock) => [false, true],
+        Some(Turn::Reversal | Turn::ClockFlip) => [true, true],
+    };
+    let site = |siting| match siting {
+        _ if job.resampler.interpolation == Interpolation::Nearest => [0.5, 0.5],
+        None | Some(ChromaSiting::Left) => [0.0, 0.5],
+        Some(ChromaSiting::Center) => [0.5, 0.5],
+        Some(ChromaSiting::TopLeft) => [0.0, 0.0],
+        Some(ChromaSiting::Top) => [0.5, 0.0],
+        Some(ChromaSiting::BottomLeft) => [0.0, 1.0],
+        Some(ChromaSiting::Bottom) => [0.5, 1.0],
+    };
+    let ranges = |rect: Rect| [[rect.x, rect.width], [rect.y, rect.height]];
+    let (scaled, corner) = (job.scaled_size(), job.pad.map_or([0, 0], |pad| pad.1));
+    let flipped = if job.turn_first {
+        job.cropped_size()
+    } else {
+        scaled
+    };
+    let rows_moved = job.planned_visible().y
+        + job.crop.map_or(0, |crop| crop.y)
+        + if mirrored[1] { flipped.height - 1 } else { 0 }
+        + job.kept().y
+        + corner[1];
+    [0, 1].map(|i| {
+        let o = if job.swaps() { 1 - i } else { i };
+        Line {
+            window: ranges(window(job))[i],
+            scaled: [scaled.width, scaled.height][i],
+            is_mirrored: mirrored[i],
+            kept: ranges(job.kept())[o],
+            corner: corner[o],
+            cells: [source_cell[i], output_cell[o]],
+            sites: [
+                site(job.in_siting)[i],
+                site(job.out_siting.or(job.in_siting))[o],
+            ],
+            crossing: (i == 1 && job.fields != FieldOrder::Progressive).then_some(rows_moved % 2),
+        }
+    })
+}
+
+fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
+    let (from, mut to) = (
+        Storage::of(job.source).chroma,
+        Storage::of(job.output).chroma,
+    );
+    if job.swaps() {
+        to.reverse();
+    }
+    let can_move = |(line, chroma): (&Line, u32)| {
+        let [start, length] = line.window;
+        let keeps_fields = |cell: u32| {
+            let first = Line {
+                cells: [cell; 2],
+                ..*line
+            }
+            .moved()[0][0]
+                .0 as u32;
+            line.crossing
+                .is_none_or(|crossing| (first + line.corner / cell) % 2 == crossing)
+        };
+        line.scaled == length
+            && line.kept == [0, length]
+            && start % chroma == 0
+            && keeps_fields(1)
+            && keeps_fields(chroma)
+    };
+    from == to
+        && colors.keeps_matrix()
+        && job.out_siting.is_none()
+        && lines.iter().zip(from).all(can_move)
+}
+
+impl Line {
+    /// The source samples that the window touches.
+    fn readable(&self) -> std::ops::Range<usize> {
+        let ([start, length], cell) = (self.window, self.cells[0]);
+        (start / cell) as usize..(start + length).div_ceil(cell) as usize
+    }
+
+    fn moved(&self) -> Vec<Terms> {
+        let mut terms: Vec<Terms> = self.readable().map(|sample| vec![(sample, 1.0)]).collect();
+        if self.is_mirrored {
+            terms.reverse();
+        }
+        terms
+    }
+
+    fn resampled(&self, resampler: Resampler) -> Vec<Terms> {
+        let [cell_in, cell_out] = self.cells.map(f64::from);
+        let ([start, length], scaled) = (self.window.map(f64::from), f64::from(self.scaled));
+        let ratio = length / scaled * cell_out / cell_in;
+        let widening = if resampler.antialias {
+            ratio.max(1.0)
+        } else {
+            1.0
+        };
+        // The samples of each field, or of the whole frame.
+        let spacing = if self.crossing.is_some() { 2 } else { 1 };
+        let fields =
+            [0, 1].map(|field| Vec::from_iter(self.readable().filter(|j| j % spacing == field)));
+        let terms = |i: u32| {
+            let centre = f64::from(self.kept[0])
+                + f64::from(i) * cell_out
+                + 0.5
+                + self.sites[1] * (cell_out - 1.0);
+            let centre = start
+                + length / scaled
+                    * if self.is_mirrored {
+                        scaled - centre
+                    } else {
+                        centre
+                    };
+            let field = self.crossing.map_or(0, |crossing| {
+                (i + self.corner / self.cells[1] + crossing) % 2
+            });
+            let samples = &fields[field as usize];
+            let first_centre = samples[0] as f64 * cell_in + 0.5 + self.sites[0] * (cell_in - 1.0);
+            let at = (centre - first_centre) / cell_in / spacing as f64;
+            weigh(samples, at, resampler.interpolation, widening)
+        };
+        (0..self.kept[1].div_ceil(self.cells[1]))
+            .map(terms)
+            .collect()
+    }
+}
+
+/// The terms for position `at`, where `samples[j]` is at `j`.
+fn weigh(samples: &[usize], at: f64, curve: Interpolation, widening: f64) -> Terms {
+    let last = samples.len() as i64 - 1;
+    let radius = match curve {
+        // A tie goes to the later sample. No position is within 1e-9 of a tie without being one.
+        Interpolation::Nearest => {
+            let nearest = (at + 0.5 + 1e-9).floor() as i64;
+            return vec![(samples[nearest.clamp(0, last) as usize], 1.0)];
+        }
+        Interpolation::Bilinear => 1.0,
+        Interpolation::Bicubic { .. } => 2.0,
+        Interpolation::Lanczos { radius } => radius,
+    };
+    let term = |j: i64| {
+        let mirrored = match j {
+            ..0 => -1 - j,
+            _ if j > last => 2 * last + 1 - j,
+            _ => j,
+        };
+        let weight = height(curve, (j as f64 - at).abs() / widening);
+        (samples[mirrored.clamp(0, last) as usize], weight)
+    };
+    let reach = radius * widening;
+    let terms: Terms = ((at - reach).ceil() as i64..=(at + reach).floor() as i64)
+        .map(term)
+        .collect();
+    let total: f64 = terms.iter().map(|(_, weight)| weight).sum();
+    terms
+        .into_iter()
+        .map(|(sample, weight)| (sample, weight / total))
+        .collect()
+}
+
+/// The curve at a distance within its radius.
+fn height(curve: Interpolation, x: f64) -> f64 {
+    let sinc = |x: f64| {
+        if x == 0.0 {
+            1.0
+        } else {
+            (PI * x).sin() / (PI * x)
+        }
+    };
+    match curve {
+        // Keys's cubic, with a = -C.
+        Interpolation::Bicubic { c } if x <= 1.0 => {
+            (2.0 - c) * x.powi(3) - (3.0 - c) * x.powi(2) + 1.0
+        }
+        Interpolation::Bicubic { c } => -c * (x.powi(3) - 5.0 * x.powi(2) + 8.0 * x - 4.0),
+        Interpolation::Lanczos { radius } => sinc(x) * sinc(x / radius),
+        _ => 1.0 - x,
+    }
+}
