@@ -88,6 +88,42 @@ pub enum Error {
     #[error("a packed frame takes {needed} bytes, but {given} were given")]
     PackedLength { given: usize, needed: usize },
 
+    /// Boxes were asked of a plan that scales twice.
+    #[error("boxes need a plan of one pass, but this one has {0}")]
+    BoxesNeedOnePass(usize),
+
+    /// A box names a frame that was not given.
+    #[error("box {index} is in frame {frame}, but there are {frames} frames")]
+    BoxFrame {
+        index: usize,
+        frame: usize,
+        frames: usize,
+    },
+
+    /// A box is empty or overhangs its picture.
+    #[error("box {index}, {rect}, must be inside the picture, {picture}, and not empty")]
+    BoxOutside {
+        index: usize,
+        rect: Rect,
+        picture: Rect,
+    },
+
+    /// A tensor has no room for all the boxes.
+    #[error("a tensor of {given} bytes cannot hold {boxes} boxes of {each} bytes")]
+    TensorTooSmall {
+        given: usize,
+        boxes: usize,
+        each: usize,
+    },
+
+    /// A format's pixels cannot be texels.
+    #[error("{0} has three channels in a pixel, which no texture can: convert to rgba or gbrp")]
+    NoTexture(PixelFormat),
+
+    /// CUDA is absent, or refused a call.
+    #[error(transparent)]
+    Cuda(#[from] cuda_core::Error),
+
     /// Host memory for a frame could not be had.
     #[error("out of host memory for a frame of {0} bytes")]
     HostMemory(usize),

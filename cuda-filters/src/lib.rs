@@ -6,10 +6,14 @@
 mod cpu;
 mod describe;
 mod error;
+mod gpu;
 mod host;
 mod plan;
 #[cfg(test)]
 mod testing;
+
+/// Devices, contexts, streams and memory: the version that this crate works with.
+pub use cuda_core;
 
 pub use cpu::CpuFilter;
 pub use describe::{
@@ -18,5 +22,8 @@ pub use describe::{
     Primaries, Range, Ratio, Rect, Resampler, Side, Size, Sizing, Standardize, Transfer, Turn,
 };
 pub use error::{Error, Result};
+pub use gpu::{
+    BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind, SourceBox,
+};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use plan::{Assumption, Plan, Warning};

@@ -198,7 +198,7 @@ impl PixelFormat {
     }
 
     /// The bytes in a plane's repeating group of samples, and the luma columns and rows it covers.
-    pub(super) fn plane_group(self, plane: usize) -> (u32, [u32; 2]) {
+    pub(crate) fn plane_group(self, plane: usize) -> (u32, [u32; 2]) {
         let letters = self.0.planes[plane];
         let covered = if letters.contains(['u', 'v']) {
             self.0.subsampling

@@ -77,7 +77,8 @@ impl FrameDesc {
     }
 
     /// This description with only `crop` visible, as when 1080 rows are coded as 1088.
-    /// Filters read nothing outside it. It may differ from one frame to the next.
+    /// Nothing outside it affects a filter's output.
+    /// It may differ from one frame to the next.
     pub fn with_crop(self, crop: Rect) -> Result<Self> {
         crop.check_crop_of(self.size)?;
         Ok(Self { crop, ..self })

@@ -71,6 +71,14 @@ impl Rect {
         Size::new(self.width, self.height)
     }
 
+    /// Whether `other` is not empty and lies wholly inside this rectangle.
+    pub fn contains(self, other: Self) -> bool {
+        let (Some(x), Some(y)) = (other.x.checked_sub(self.x), other.y.checked_sub(self.y)) else {
+            return false;
+        };
+        Self { x, y, ..other }.check_crop_of(self.size()).is_ok()
+    }
+
     pub(crate) fn corner(self) -> [u32; 2] {
         [self.x, self.y]
     }

@@ -1,0 +1,87 @@
+// 16x16 matrices of f16, spread over a warp as the tensor cores want them.
+//
+// Lane 4g + t holds rows g and g + 8, and of each the columns 2t, 2t + 1, 2t + 8 and 2t + 9, as
+// four pairs. A product's left operand has them in the order
+//
+//     (g, 2t)  (g + 8, 2t)  (g, 2t + 8)  (g + 8, 2t + 8)
+//
+// and its right operand, which is used transposed, has the middle two swapped. Sums come out in
+// the same places. Nothing says which sample a row or column stands for, so the host orders the
+// weights to make a lane's four columns a run: four neighbouring pixels.
+#ifndef CUFRAME_FRAGMENT_CUH
+#define CUFRAME_FRAGMENT_CUH
+
+#include "run.cuh"
+
+constexpr int SIDE = 16;
+
+// A matrix, and when results must be precise, what f16 rounded away from it.
+struct Fragment {
+    uint4 high;
+    uint4 low;
+};
+
+// A 16x16 matrix of f32: columns 0 to 7, then 8 to 15.
+struct Sums {
+    float halves[2][4];
+};
+
+DEVICE Sums all(float value) { return {{{value, value, value, value}, {value, value, value, value}}}; }
+
+// The `pixel`th of this lane's four columns, in row g (`lower` 0) or g + 8 (1).
+DEVICE float element(const Sums& sums, int lower, int pixel) {
+    return sums.halves[pixel / 2][2 * lower + pixel % 2];
+}
+
+// sums += left * transpose(right)
+DEVICE void add_product(Sums& sums, uint4 left, uint4 right) {
+    multiply_add(sums.halves[0], left, make_uint2(right.x, right.y));
+    multiply_add(sums.halves[1], left, make_uint2(right.z, right.w));
+}
+
+// Rounds sums to f16, as a product's left or right operand.
+DEVICE Fragment to_fragment(const Sums& sums, bool is_left) {
+    u32 high[4], low[4];
+    #pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int lower = is_left ? i % 2 : i / 2, pixel = 2 * (is_left ? i / 2 : i % 2);
+        const float first = element(sums, lower, pixel), second = element(sums, lower, pixel + 1);
+        high[i] = to_half_pair(first, second);
+        low[i] = to_half_pair(first - from_half(high[i]), second - from_half(high[i] >> 16));
+    }
+    return {make_uint4(high[0], high[1], high[2], high[3]), make_uint4(low[0], low[1], low[2], low[3])};
+}
+
+// As an f16, the bits 0x6400 with a code of up to 10 bits in them are exactly 1024 + code.
+constexpr float CODE_BIAS = 1024.0f;
+
+// The 16-bit numbers at two byte offsets of a run, as one word.
+DEVICE u32 pair_at(const Run& run, int first, int second) {
+    if (first % 4 == 0 && second == first + 2) return run.words[first / 4];
+    const int selector = 0x5410 + first % 4 * 0x11 + second % 4 * 0x1100;
+    return __byte_perm(run.words[first / 4], run.words[second / 4], selector);
+}
+
+// A channel of `pixel` and the next one in a run, as two f16 with CODE_BIAS added.
+DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
+    if (channel.depth != 8) {
+        const int byte = min(channel.bit / 8, pixel_bytes - 2), first = pixel * pixel_bytes + byte;
+        const u32 pair = pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte);
+        return (pair & largest_code(channel) * 0x10001) | 0x64006400;
+    }
+    const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
+    if (first / 4 == second / 4) {
+        return __byte_perm(run.words[first / 4], 0x64646464, 0x4040 + first % 4 + second % 4 * 0x100);
+    }
+    // Whole pairs of bytes, so that two channels share the first step.
+    const u32 pair = pair_at(run, first / 2 * 2, second / 2 * 2);
+    return __byte_perm(pair, 0x64646464, 0x4240 + first % 2 + second % 2 * 0x100);
+}
+
+// A channel of 16 rows of 16 pixels as a right operand, from this lane's runs of rows g and g + 8.
+DEVICE uint4 biased_codes(const Run (&runs)[2], int pixel_bytes, const Channel& channel) {
+    return make_uint4(biased_pair(runs[0], pixel_bytes, channel, 0), biased_pair(runs[0], pixel_bytes, channel, 2),
+                      biased_pair(runs[1], pixel_bytes, channel, 0), biased_pair(runs[1], pixel_bytes, channel, 2));
+}
+
+#endif

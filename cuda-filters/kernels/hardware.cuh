@@ -1,0 +1,108 @@
+// The instructions that plain C++ cannot express. The tests build the kernels for the host
+// against a second version of this file, so all inline PTX lives here.
+#ifndef CUFRAME_HARDWARE_CUH
+#define CUFRAME_HARDWARE_CUH
+
+#define DEVICE static __device__ __forceinline__
+#define OUT_OF_LINE static __device__ __noinline__
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+
+// A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
+// tests of it vanish, so one source serves every format. On the host it is a variable.
+#define DEFINE_SHAPE(Type) __device__ constexpr Type SHAPE = {SHAPE_WORDS}
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+DEVICE u8* shared_memory() {
+    extern __shared__ uint4 shared[];
+    return reinterpret_cast<u8*>(shared);
+}
+
+// Every access to pixels and tables goes through these, at an address aligned for T.
+template <class T> DEVICE T load(const void* at) { return *static_cast<const T*>(at); }
+template <class T> DEVICE void store(void* at, T value) { *static_cast<T*>(at) = value; }
+
+// A load from a table that no kernel writes.
+DEVICE uint4 load_constant(const uint4* at) { return __ldg(at); }
+DEVICE uint2 load_constant(const uint2* at) { return __ldg(at); }
+
+DEVICE float from_half(u32 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<u16>(bits)));
+    return value;
+}
+
+DEVICE u32 to_half(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+#if __CUDA_ARCH__ >= 800
+
+DEVICE u32 to_half_pair(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+// sum += a * b, by the whole warp: a 16x16 and a 16x8 matrix of f16, and a 16x8 one of f32.
+DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+}
+
+// Starts to copy `bytes` of an aligned 16-byte chunk to shared memory, and zeroes the rest.
+DEVICE void start_copy(u8* to, const u8* from, int bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)
+                 : "memory");
+}
+
+DEVICE void end_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for this thread's groups of copies, but for the latest PENDING ones.
+template <int PENDING> DEVICE void wait_for_copies() {
+    asm volatile("cp.async.wait_group %0;" :: "n"(PENDING) : "memory");
+}
+
+#else
+
+// Older GPUs copy at once.
+DEVICE void start_copy(u8* to, const u8* from, int bytes) {
+    if (bytes == 16) return store(to, load<uint4>(from));
+    for (int i = 0; i < bytes; i++) to[i] = from[i];
+}
+
+DEVICE void end_copy_group() {}
+template <int PENDING> DEVICE void wait_for_copies() {}
+
+#endif
+
+#if __CUDA_ARCH__ >= 900
+
+// Programmatic dependent launch: the stream's next kernel may start while this one runs, and
+// must then wait before it touches a frame.
+DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+
+// Asks L2 for whole aligned 16-byte chunks. All writes go through L2, so this is harmless even
+// while an earlier kernel still writes them.
+DEVICE void prefetch(const u8* from, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(from), "r"(bytes));
+}
+
+#else
+
+DEVICE void let_next_kernel_start() {}
+DEVICE void wait_for_previous_kernel() {}
+DEVICE void prefetch(const u8*, int) {}
+
+#endif
+#endif

@@ -1,0 +1,120 @@
+// Moves rectangles between planes and shared memory, 16 bytes a thread where the plane's
+// alignment allows. Nothing outside a rectangle is read or written.
+#ifndef CUFRAME_TILE_CUH
+#define CUFRAME_TILE_CUH
+
+#include "pixels.cuh"
+
+constexpr int CHUNK = 16;
+
+// A rectangle of each plane of a layout. `first_byte` is a multiple of CHUNK.
+struct alignas(16) Region {
+    int first_byte;
+    int bytes;
+    int first_row;
+    int rows;
+};
+
+// Rows of bytes, in global or shared memory.
+struct Rows {
+    u8* first;
+    u32 pitch;
+};
+
+// The region's rows in the layout's `p`th plane.
+DEVICE Rows rows_of(const Frame& frame, const Layout& layout, int p, const Region& region) {
+    const int plane = layout.channels[p].plane;
+    const u32 pitch = frame.pitches[plane];
+    return {frame.planes[plane] + static_cast<u64>(pitch) * static_cast<u32>(region.first_row) + region.first_byte, pitch};
+}
+
+DEVICE bool is_aligned(Rows rows, u32 alignment) {
+    return (static_cast<u32>(reinterpret_cast<u64>(rows.first)) | rows.pitch) % alignment == 0;
+}
+
+// The slow way, for planes whose address or pitch is not a multiple of CHUNK: a warp to a row.
+OUT_OF_LINE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
+    const int word_bytes = is_aligned(to, 4) && is_aligned(from, 4) ? bytes / 4 * 4 : 0;
+    const int lane = threadIdx.x % WARP;
+    for (int row = threadIdx.x / WARP; row < rows; row += blockDim.x / WARP) {
+        u8* out = to.first + static_cast<u64>(row) * to.pitch;
+        const u8* in = from.first + static_cast<u64>(row) * from.pitch;
+        for (int at = 4 * lane; at < word_bytes; at += 4 * WARP) store(out + at, load<u32>(in + at));
+        for (int at = word_bytes + lane; at < bytes; at += WARP) store(out + at, load<u8>(in + at));
+    }
+}
+
+// How a block's threads share a region's chunks: each keeps one column and strides down the rows.
+struct Sweep {
+    int columns;     // at least a row's chunks, and at most the block's threads
+    int reciprocal;  // 65536 / columns, rounded up
+    int row_step;    // the block's threads / columns
+};
+
+// Starts to copy a region of each of the layout's planes to `to`, `plane_bytes` apart.
+DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout,
+                  const Region& region, const Sweep& sweep) {
+    const int first_row = threadIdx.x * sweep.reciprocal >> 16;
+    const int at = (threadIdx.x - first_row * sweep.columns) * CHUNK;
+    const int bytes = min(region.bytes - at, CHUNK);
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows from = rows_of(frame, layout, p, region);
+        u8* const staged = to.first + p * plane_bytes;
+        if (!is_aligned(from, CHUNK)) {
+            copy_unaligned({staged, to.pitch}, from, region.bytes, region.rows);
+        } else if (bytes > 0 && first_row < sweep.row_step) {
+            u8* out = staged + first_row * to.pitch + at;
+            const u8* in = from.first + static_cast<u64>(from.pitch) * static_cast<u32>(first_row) + at;
+            #pragma unroll 1
+            for (int row = first_row; row < region.rows; row += sweep.row_step) {
+                start_copy(out, in, bytes);
+                out += sweep.row_step * to.pitch;
+                in += static_cast<u64>(from.pitch) * static_cast<u32>(sweep.row_step);
+            }
+        }
+    }
+}
+
+// Brings a region into L2, so that it crosses the memory bus while the previous kernel ends.
+DEVICE void prefetch_region(const Frame& frame, const Layout& layout, const Region& region) {
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows from = rows_of(frame, layout, p, region);
+        if (!is_aligned(from, CHUNK) || region.bytes < CHUNK) continue;
+        #pragma unroll 1
+        for (int row = threadIdx.x; row < region.rows; row += blockDim.x) {
+            prefetch(from.first + static_cast<u64>(row) * from.pitch, region.bytes / CHUNK * CHUNK);
+        }
+    }
+}
+
+// Copies a finished tile of `width` by `height` pixels to the region, which may be smaller.
+DEVICE void store_tile(const Frame& frame, const Layout& layout, const Region& region, Rows tile,
+                       int width, int height, int threads) {
+    const int columns = width * layout.pixel_bytes / CHUNK, row_step = threads / columns;
+    const int first_row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
+    const int whole_bytes = region.bytes / CHUNK * CHUNK;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows to = rows_of(frame, layout, p, region);
+        const Rows from = {tile.first + p * height * tile.pitch, tile.pitch};
+        const int fast_bytes = is_aligned(to, CHUNK) ? whole_bytes : 0;
+        if (at < fast_bytes && first_row < row_step) {
+            u8* out = to.first + static_cast<u64>(to.pitch) * static_cast<u32>(first_row) + at;
+            #pragma unroll
+            for (int row = 0; row < height; row += row_step) {
+                if (first_row + row < region.rows) {
+                    store(out, load<uint4>(from.first + (first_row + row) * from.pitch + at));
+                }
+                out += static_cast<u64>(to.pitch) * row_step;
+            }
+        }
+        if (fast_bytes < region.bytes) {
+            copy_unaligned({to.first + fast_bytes, to.pitch}, {from.first + fast_bytes, from.pitch},
+                           region.bytes - fast_bytes, region.rows);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,112 @@
+//! Many rectangles, new on every call, into one batch for a model.
+
+use std::fmt;
+
+use cuda_core::{Context, DeviceMut, Pod, Stream};
+
+use super::kernel::abi::FramePair;
+use super::launcher::{self, OnStream, PortableKernel, TiledKernel};
+use super::schedule::{Schedule, Task, Window};
+use crate::{DeviceFrameMut, DeviceFrameRef, Error, Plan, Rect, Result};
+
+/// A rectangle in one of the frames given to [`BoxFilter::run`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SourceBox {
+    /// The frame's index.
+    pub frame: usize,
+    /// The rectangle, in the stored frame. It must lie inside the frame's crop rectangle.
+    pub rect: Rect,
+}
+
+/// Runs a plan on boxes: each takes the place of the picture that the plan scales, and is
+/// antialiased by its own ratio. Weights are worked out on the GPU, so boxes cost nothing to change.
+/// It may move between threads and streams.
+pub struct BoxFilter {
+    schedule: Schedule<TiledKernel>,
+    kernel: PortableKernel,
+}
+
+impl BoxFilter {
+    /// Loads the kernel for `plan`, which must have one pass. Blocks.
+    pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
+        if plan.pass_count() > 1 {
+            return Err(Error::BoxesNeedOnePass(plan.pass_count()));
+        }
+        Ok(Self {
+            schedule: Schedule::portable(plan),
+            kernel: launcher::load_portable(context)?,
+        })
+    }
+
+    /// The plan that it runs.
+    pub fn plan(&self) -> &Plan {
+        self.schedule.plan()
+    }
+
+    /// Queues the boxes, 64 to a launch. It does not allocate, compile or wait.
+    ///
+    /// Box `n` becomes the `n`th packed frame in `tensor`, which for `rgbpf16` and `rgbpf32` makes
+    /// an NCHW batch. The rest of `tensor` is left as it is. If any box overhangs its picture,
+    /// nothing is queued.
+    pub fn run<T: Pod>(
+        &mut self,
+        stream: &Stream,
+        sources: &[DeviceFrameRef<'_>],
+        boxes: &[SourceBox],
+        tensor: DeviceMut<'_, T>,
+    ) -> Result<()> {
+        let (planned_source, planned_output) = (*self.plan().source(), *self.plan().output());
+        let (mut tensor, slot_bytes) = (tensor.into_bytes(), planned_output.packed_bytes());
+        if tensor.len() / slot_bytes < boxes.len() {
+            return Err(Error::TensorTooSmall {
+                given: tensor.len(),
+                boxes: boxes.len(),
+                each: slot_bytes,
+            });
+        }
+        for (index, &SourceBox { frame, rect }) in boxes.iter().enumerate() {
+            let source = sources.get(frame).ok_or(Error::BoxFrame {
+                index,
+                frame,
+                frames: sources.len(),
+            })?;
+            if !source.desc().crop().contains(rect) {
+                return Err(Error::BoxOutside {
+                    index,
+                    rect,
+                    picture: source.desc().crop(),
+                });
+            }
+        }
+        let tasks = boxes
+            .iter()
+            .enumerate()
+            .map(|(index, &SourceBox { frame, rect })| {
+                let slot = tensor
+                    .reborrow()
+                    .slice(index * slot_bytes..(index + 1) * slot_bytes)?;
+                let frames = FramePair {
+                    source: sources[frame].addresses(stream, &planned_source, "source")?,
+                    output: DeviceFrameMut::from_packed(&planned_output, slot)?
+                        .as_ref()
+                        .addresses(stream, &planned_output, "tensor")?,
+                };
+                Ok(Task {
+                    frames,
+                    window: Window::Exactly(rect),
+                })
+            });
+        // SAFETY: `addresses` checks each frame's stream, format and size, and the slots are
+        // disjoint parts of `tensor`. It and `sources` are borrowed for all of this call.
+        let launcher = unsafe { OnStream::new(stream, &self.kernel) };
+        self.schedule.run(&launcher, tasks, &[])
+    }
+}
+
+impl fmt::Debug for BoxFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BoxFilter")
+            .field("output", self.plan().output())
+            .finish_non_exhaustive()
+    }
+}

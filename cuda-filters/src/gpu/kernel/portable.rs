@@ -1,0 +1,240 @@
+//! Parameters for `kernels/portable.cu` and `axis.cuh`, which explain the structs' fields.
+
+use bytemuck::{Pod, Zeroable};
+use cuda_core::LaunchConfig;
+
+use super::abi::{ColorStep, Frame, MAX_INPUTS, MAX_PARTS, PartLayout, WARP, padded};
+use super::turned;
+use crate::Interpolation;
+use crate::plan::{self, Geometry, Grid, Pass};
+
+/// `portable.cu`, compiled by `cargo xtask codegen`.
+pub const PTX: &str = include_str!("../../../kernels/portable.ptx");
+
+const WARPS: u32 = 4;
+const TILE_ROWS: u32 = 4 * WARPS;
+/// The size of the kernel's `Scratch`.
+const SCRATCH_BYTES: u32 = 128 * 16 + 64 * 16 + 64 * 8;
+const MAX_FRAMES: usize = 26;
+const MAX_JOBS: usize = 64;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Spacing {
+    shift: u32,
+    site: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Curve {
+    interpolation: u32,
+    antialiases: u32,
+    radius: f32,
+    c: f32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct PartShape {
+    layout: PartLayout,
+    inputs: [[Spacing; 2]; MAX_INPUTS],
+    output: [Spacing; 2],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Shape {
+    swaps: u32,
+    flips: [u32; 2],
+    is_field: u32,
+    curve: Curve,
+    part_count: u32,
+    parts: [PartShape; MAX_PARTS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Job {
+    spans: [[u16; 6]; 2],
+    source: u8,
+    output: u8,
+    slot: u8,
+    only_moves: u8,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Part {
+    color: ColorStep,
+    canvas: [u32; 2],
+    first_tile_row: u32,
+    unused: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Params {
+    shape: Shape,
+    source_field: u32,
+    output_field: u32,
+    unused: u32,
+    slot_bytes: u64,
+    parts: [Part; MAX_PARTS],
+    frames: [Frame; MAX_FRAMES],
+    jobs: [Job; MAX_JOBS],
+}
+
+/// A launch of the portable kernel for one pass and field. Jobs are added to it, each with a
+/// window of its own, without allocating.
+#[derive(Clone)]
+pub struct Jobs {
+    params: Params,
+    tiles: [u32; 2],
+    frame_count: usize,
+    job_count: usize,
+}
+
+impl Jobs {
+    pub fn new(pass: &Pass, geometry: &Geometry) -> Self {
+        let mut params = Params {
+            shape: shape(pass, geometry),
+            ..Params::zeroed()
+        };
+        if let Some(field) = geometry.field {
+            (params.source_field, params.output_field) = (field.source, field.output);
+        }
+        let mut tiles = [0, 0];
+        for (part, made) in pass.parts.iter().zip(&mut params.parts) {
+            let canvas = part.axes(geometry, &Grid::LUMA).map(|axis| axis.count);
+            *made = Part {
+                color: (&part.color).into(),
+                canvas,
+                first_tile_row: tiles[1],
+                unused: 0,
+            };
+            tiles = [
+                tiles[0].max(canvas[0].div_ceil(WARP)),
+                tiles[1] + canvas[1].div_ceil(TILE_ROWS),
+            ];
+        }
+        params.slot_bytes = pass.output.packed_bytes() as u64;
+        Self {
+            params,
+            tiles,
+            frame_count: 0,
+            job_count: 0,
+        }
+    }
+
+    /// Whether the launch has nothing to write, as when a field has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.job_count == 0 || self.tiles[1] == 0
+    }
+
+    /// Whether one more job might not fit.
+    pub fn is_full(&self) -> bool {
+        self.job_count == MAX_JOBS || self.frame_count + 2 > MAX_FRAMES
+    }
+
+    pub fn clear(&mut self) {
+        (self.frame_count, self.job_count) = (0, 0);
+    }
+
+    /// Adds a job to a launch that is not full. `geometry` differs from the launch's in its window
+    /// only. An output that lies one packed frame past the last job's takes up no more room.
+    pub fn push(&mut self, geometry: &Geometry, source: Frame, output: Frame) {
+        let follows_on = self.params.jobs[..self.job_count].last().and_then(|last| {
+            let (first, slot) = (&self.params.frames[usize::from(last.output)], last.slot + 1);
+            let shift = u64::from(slot) * self.params.slot_bytes;
+            let is_shifted =
+                |p: usize| output.pitches[p] == 0 || output.planes[p] == first.planes[p] + shift;
+            (output.pitches == first.pitches && (0..output.planes.len()).all(is_shifted))
+                .then_some((last.output, slot))
+        });
+        let (output, slot) = follows_on.unwrap_or_else(|| (self.place(output), 0));
+        let spans = geometry.spans.map(
+            |plan::Span {
+                 origin,
+                 length,
+                 scaled,
+                 skip,
+                 shown,
+                 offset,
+                 ..
+             }| {
+                [origin, length, scaled, skip, shown, offset].map(|samples| samples as u16)
+            },
+        );
+        let job = Job {
+            spans,
+            source: self.place(source),
+            output,
+            slot,
+            only_moves: geometry.only_moves().into(),
+        };
+        self.params.jobs[self.job_count] = job;
+        self.job_count += 1;
+    }
+
+    /// The frame's place in the parameters, which jobs share.
+    fn place(&mut self, frame: Frame) -> u8 {
+        let known = self.params.frames[..self.frame_count]
+            .iter()
+            .position(|known| *known == frame);
+        known.unwrap_or_else(|| {
+            self.params.frames[self.frame_count] = frame;
+            self.frame_count += 1;
+            self.frame_count - 1
+        }) as u8
+    }
+
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    pub fn config(&self) -> LaunchConfig {
+        LaunchConfig::new(
+            [self.tiles[0], self.tiles[1], self.job_count as u32],
+            [WARPS * WARP, 1, 1],
+        )
+        .with_shared_memory(WARPS * SCRATCH_BYTES)
+    }
+}
+
+fn shape(pass: &Pass, geometry: &Geometry) -> Shape {
+    let spacings = |grid: &Grid| {
+        [0, 1].map(|d| Spacing {
+            shift: grid.subsampling[d].ilog2(),
+            site: if geometry.ignores_siting() {
+                0
+            } else {
+                grid.site[d] * (grid.subsampling[d] as i32 - 1)
+            },
+        })
+    };
+    let curve = geometry.resampler.interpolation;
+    let (interpolation, c) = match curve {
+        Interpolation::Nearest => (0, 0.0),
+        Interpolation::Bilinear => (1, 0.0),
+        Interpolation::Bicubic { c } => (2, c as f32),
+        Interpolation::Lanczos { .. } => (3, 0.0),
+    };
+    Shape {
+        swaps: geometry.swap.into(),
+        flips: geometry.spans.map(|span| span.flip.into()),
+        is_field: geometry.field.is_some().into(),
+        curve: Curve {
+            interpolation,
+            antialiases: geometry.resampler.antialias.into(),
+            radius: curve.radius() as f32,
+            c,
+        },
+        part_count: pass.parts.len() as u32,
+        parts: padded(pass.parts.iter().map(|part| PartShape {
+            layout: part.into(),
+            inputs: padded(part.inputs.iter().map(|input| spacings(&input.grid))),
+            output: turned(spacings(&part.output.grid), geometry.swap),
+        })),
+    }
+}

@@ -1,0 +1,62 @@
+//! The kernels' sources, as programs for NVRTC.
+
+use cuda_core::Program;
+
+use super::abi::{FramePair, Setup};
+use super::{KernelKind, Recipe};
+
+macro_rules! kernel_files {
+    ($($name:literal),+) => {
+        [$(($name, include_str!(concat!("../../../kernels/", $name)))),+]
+    };
+}
+
+const HEADERS: [(&str, &str); 6] = kernel_files![
+    "fragment.cuh",
+    "hardware.cuh",
+    "params.cuh",
+    "pixels.cuh",
+    "run.cuh",
+    "tile.cuh"
+];
+
+impl KernelKind {
+    /// The name of the kernel's function.
+    pub(crate) fn entry_point(self) -> &'static str {
+        match self {
+            Self::Mover => "move_samples",
+            Self::TensorCore => "resample_on_tensor_cores",
+            Self::Portable => "resample_portably",
+        }
+    }
+}
+
+impl Recipe {
+    pub fn program(&self) -> Program {
+        let [mover, tensor] = kernel_files!["mover.cu", "tensor.cu"];
+        let (name, source) = if self.kind == KernelKind::Mover {
+            mover
+        } else {
+            tensor
+        };
+        let words: Vec<String> = self
+            .shape
+            .iter()
+            .map(|word| word.cast_signed().to_string())
+            .collect();
+        let shape_bytes = size_of_val(self.shape.as_slice());
+        let params_bytes = size_of::<Setup>() + self.frames * size_of::<FramePair>();
+        let checks = format!(
+            "static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n"
+        );
+        let program = Program::new(name, [source, &checks].concat())
+            .option("--std=c++17")
+            .define("FRAMES", self.frames)
+            .define("SHAPE_WORDS", words.join(","));
+        HEADERS
+            .into_iter()
+            .fold(program, |program, (name, source)| {
+                program.header(name, source)
+            })
+    }
+}

@@ -1,0 +1,97 @@
+//! An axis's weights as f16, and how far that moves them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use half::f16;
+
+use crate::plan::{Axis, Weights};
+
+/// The output samples in a strip or a band, and the source samples in a step.
+pub const SIDE: u32 = 16;
+
+/// A weight as an f16, and what that leaves of it.
+pub type Split = [f16; 2];
+
+pub struct HalfWeights {
+    /// For each output sample, its first source sample and which of `distinct` it uses.
+    rows: Vec<(u32, usize)>,
+    /// The first is empty, for padding.
+    distinct: Vec<Vec<Split>>,
+    /// The most that a row's absolute weights sum to.
+    pub gain: f64,
+    /// The most that a row's absolute rounding errors sum to.
+    pub error: f64,
+    /// The most that a rounded row's sum is away from one.
+    pub drift: f64,
+    /// Whether every output sample is one source sample.
+    pub only_picks: bool,
+}
+
+impl HalfWeights {
+    pub fn new(axis: &Axis) -> Self {
+        let exact = Weights::new(axis);
+        let mut made = Self {
+            rows: Vec::with_capacity(axis.count as usize),
+            distinct: vec![Vec::new()],
+            gain: 1.0,
+            error: 0.0,
+            drift: 0.0,
+            only_picks: exact.most_taps() <= 1,
+        };
+        // Rows with equal weights share them, so their address tells them apart.
+        let mut known = HashMap::new();
+        for i in 0..axis.count as usize {
+            let (first, weights) = exact.row(i);
+            let index = if weights.is_empty() {
+                0
+            } else {
+                *known
+                    .entry(weights.as_ptr())
+                    .or_insert_with(|| made.add(weights))
+            };
+            made.rows.push((first, index));
+        }
+        made
+    }
+
+    /// Rounds from the largest weight down and carries the error, so that the sum stays one.
+    fn add(&mut self, weights: &[f64]) -> usize {
+        let mut by_size: Vec<usize> = (0..weights.len()).collect();
+        by_size.sort_unstable_by(|&a, &b| weights[b].abs().total_cmp(&weights[a].abs()));
+        let mut rounded = vec![Split::default(); weights.len()];
+        let (mut carry, mut gain, mut error) = (0.0, 0.0, 0.0);
+        for tap in by_size {
+            let high = f16::from_f32((weights[tap] + carry) as f32);
+            let rest = weights[tap] - f64::from(high.to_f32());
+            rounded[tap] = [high, f16::from_f32(rest as f32)];
+            (carry, gain, error) = (carry + rest, gain + weights[tap].abs(), error + rest.abs());
+        }
+        self.gain = self.gain.max(gain);
+        self.error = self.error.max(error);
+        self.drift = self.drift.max(carry.abs());
+        self.distinct.push(rounded);
+        self.distinct.len() - 1
+    }
+
+    /// The strips or bands that cover the axis.
+    pub fn group_count(&self) -> u32 {
+        (self.rows.len() as u32).div_ceil(SIDE)
+    }
+
+    /// Output sample `i`'s first source sample, a number that it shares only with samples of equal
+    /// weights, and those weights. Padding, and samples past the end, have none.
+    pub fn row(&self, i: u32) -> (u32, usize, &[Split]) {
+        let (first, index) = self.rows.get(i as usize).copied().unwrap_or_default();
+        (first, index, &self.distinct[index])
+    }
+
+    /// The source samples that some strips or bands read, if any.
+    pub fn reads(&self, groups: Range<u32>) -> Option<Range<u32>> {
+        let rows = (groups.start * SIDE..groups.end * SIDE).map(|i| self.row(i));
+        let reads = rows
+            .filter(|(.., weights)| !weights.is_empty())
+            .map(|(first, _, weights)| first..first + weights.len() as u32);
+        reads.reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
+    }
+}

@@ -1,0 +1,118 @@
+//! Lays weights out as the fragments that a warp holds: see `kernels/fragment.cuh`.
+
+use std::collections::HashMap;
+
+use half::f16;
+
+use super::half_weights::{HalfWeights, SIDE};
+use super::precision::Precision;
+use crate::gpu::kernel::abi::WARP;
+
+/// The f16s that a lane holds of one matrix.
+const LANE_VALUES: usize = 8;
+const MATRIX_VALUES: usize = LANE_VALUES * WARP as usize;
+
+/// How the kernel uses an axis's matrices, whose rows are outputs and whose columns are sources.
+#[derive(Clone, Copy)]
+pub struct Role {
+    pub is_left_operand: bool,
+    /// Whether the axis runs along the output's rows, where a lane's four results must be a run.
+    pub makes_runs: bool,
+    /// Whether a lane brings a run of source samples.
+    pub reads_runs: bool,
+}
+
+/// Where a strip or a band reads.
+#[derive(Clone, Copy, Default)]
+pub struct Window {
+    /// The source sample of its first matrix's first column.
+    pub first_sample: u32,
+    /// The same for the kernel: a byte in a staged row, or a block of rows in a tile.
+    pub in_tile: u32,
+}
+
+/// The kernel's tables of groups and weights.
+#[derive(Default)]
+pub struct Tables {
+    pub groups: Vec<[u32; 2]>,
+    pub weights: Vec<f16>,
+}
+
+impl Tables {
+    /// Adds an axis's strips or bands, each of `steps` matrices, and says where they start.
+    /// Equal ones share their weights: at a simple ratio, those then stay in the L1 cache.
+    pub fn add(
+        &mut self,
+        weights: &HalfWeights,
+        windows: &[Window],
+        steps: u32,
+        role: Role,
+        precision: Precision,
+    ) -> u32 {
+        let first_group = self.groups.len() as u32;
+        let mut known = HashMap::new();
+        for (window, group) in windows.iter().zip(0..) {
+            let rows: [_; SIDE as usize] = std::array::from_fn(|i| {
+                let (first, identity, values) = weights.row(group * SIDE + i as u32);
+                (
+                    if values.is_empty() {
+                        0
+                    } else {
+                        first - window.first_sample
+                    },
+                    identity,
+                    values,
+                )
+            });
+            let key = rows.map(|(first, identity, _)| (first, identity as u32));
+            let start = *known.entry(key).or_insert_with(|| {
+                let (start, matrices_each) = (
+                    self.weights.len(),
+                    if precision == Precision::Split { 2 } else { 1 },
+                );
+                self.weights.resize(
+                    start + steps as usize * matrices_each * MATRIX_VALUES,
+                    f16::ZERO,
+                );
+                for ((first, _, values), output) in rows.into_iter().zip(0..) {
+                    for (split, sample) in values.iter().zip(first..) {
+                        let at = start
+                            + (sample / SIDE) as usize * matrices_each * MATRIX_VALUES
+                            + role.place(output, sample % SIDE);
+                        for (matrix, &value) in split[..matrices_each].iter().enumerate() {
+                            self.weights[at + matrix * MATRIX_VALUES] = value;
+                        }
+                    }
+                }
+                (start / LANE_VALUES) as u32
+            });
+            self.groups.push([window.in_tile, start]);
+        }
+        first_group
+    }
+}
+
+impl Role {
+    /// Where in a matrix's fragment the weight from `sample` to `output` goes.
+    fn place(self, output: u32, sample: u32) -> usize {
+        // A lane has the indices 2t, 2t + 1, 2t + 8 and 2t + 9: these stand for 4t to 4t + 3.
+        let index = |i: u32, in_runs: bool| {
+            if in_runs {
+                i / 4 * 2 + i % 2 + i / 2 % 2 * 8
+            } else {
+                i
+            }
+        };
+        let (row, column) = (
+            index(output, self.makes_runs),
+            index(sample, self.reads_runs),
+        );
+        let lane = row % 8 * 4 + column % 8 / 2;
+        let pair = if self.is_left_operand {
+            row / 8 + column / 8 * 2
+        } else {
+            row / 8 * 2 + column / 8
+        };
+        lane as usize * LANE_VALUES + (pair * 2 + column % 2) as usize
+    }
+}

@@ -1,0 +1,21 @@
+//! The GPU back end: frames in device memory, and filters that run a plan on them.
+
+mod boxes;
+mod filter;
+mod frame;
+pub(crate) mod kernel;
+mod launcher;
+mod schedule;
+mod texture;
+mod view;
+
+pub use boxes::{BoxFilter, SourceBox};
+pub use filter::GpuFilter;
+pub use frame::DeviceFrame;
+pub use kernel::KernelKind;
+pub use view::{DeviceFrameMut, DeviceFrameRef};
+
+thread_local! { pub static KNOBS: std::cell::RefCell<Vec<(String, u32)>> = Default::default(); }
+pub fn knob(name: &str, default: u32) -> u32 {
+    KNOBS.with_borrow(|k| k.iter().find(|k| k.0 == name).map_or(default, |k| k.1))
+}

@@ -1,0 +1,234 @@
+//! Which launches run a plan on some frames. It knows nothing of CUDA, so the tests drive the
+//! kernels built for the host through it too.
+
+use super::kernel::abi::{BATCH, Frame, FramePair};
+use super::kernel::portable::Jobs;
+use super::kernel::{Hardware, KernelKind, Recipe};
+use crate::plan::{Geometry, Pass};
+use crate::{Plan, Rect, Result};
+
+/// Queues kernels, in order.
+pub(crate) trait Launcher {
+    /// A [`Recipe`] that is ready to launch.
+    type Tiled;
+
+    fn launch_tiled(&self, kernel: &Self::Tiled, frames: &[FramePair]) -> Result<()>;
+    fn launch_portable(&self, jobs: &Jobs) -> Result<()>;
+}
+
+/// A frame to filter.
+#[derive(Clone, Copy)]
+pub(crate) struct Task {
+    pub frames: FramePair,
+    /// The source's crop rectangle, or a box in it.
+    pub window: Window,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Window {
+    /// What the source shows: the plan's own crop, if any, is taken from this.
+    Visible(Rect),
+    /// What to read in place of the planned window.
+    Exactly(Rect),
+}
+
+/// The launch for one pass over a frame or a field.
+struct Step<T> {
+    pass: usize,
+    geometry: Geometry,
+    /// For the planned window.
+    tiled: Option<(KernelKind, T)>,
+    /// For any window.
+    portable: Jobs,
+}
+
+pub(crate) struct Schedule<T> {
+    plan: Plan,
+    steps: Vec<Step<T>>,
+    /// The most frames that go through the steps together.
+    capacity: usize,
+}
+
+impl<T> Schedule<T> {
+    /// `load` readies a recipe, or declines it, and then the portable kernel does that step.
+    /// A plan of several passes has room for one frame between them, so it takes no batches.
+    pub fn new(
+        plan: &Plan,
+        hardware: &Hardware,
+        for_batches: bool,
+        mut load: impl FnMut(&Recipe) -> Result<Option<T>>,
+    ) -> Result<Self> {
+        let capacity = if for_batches && plan.pass_count() == 1 {
+            BATCH
+        } else {
+            1
+        };
+        let mut schedule = Self {
+            capacity,
+            ..Self::portable(plan)
+        };
+        for step in &mut schedule.steps {
+            if let Some(recipe) = Recipe::new(
+                &plan.passes()[step.pass],
+                &step.geometry,
+                hardware,
+                capacity,
+            ) {
+                step.tiled = load(&recipe)?.map(|loaded| (recipe.kind, loaded));
+            }
+        }
+        Ok(schedule)
+    }
+
+    /// A schedule that uses the portable kernel alone.
+    pub fn portable(plan: &Plan) -> Self {
+        let steps = plan.passes().iter().enumerate().flat_map(|(index, pass)| {
+            let step = move |&geometry| Step {
+                pass: index,
+                geometry,
+                tiled: None,
+                portable: Jobs::new(pass, &geometry),
+            };
+            pass.geometries.iter().map(step)
+        });
+        Self {
+            plan: plan.clone(),
+            steps: steps.collect(),
+            capacity: 1,
+        }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The kernel of each launch for a frame with the planned crop.
+    pub fn kinds(&self) -> Vec<KernelKind> {
+        let kind = |step: &Step<T>| {
+            step.tiled
+                .as_ref()
+                .map_or(KernelKind::Portable, |(kind, _)| *kind)
+        };
+        self.steps.iter().map(kind).collect()
+    }
+
+    pub fn tiled_kernels(&mut self) -> impl Iterator<Item = &mut T> {
+        self.steps
+            .iter_mut()
+            .filter_map(|step| step.tiled.as_mut().map(|(_, kernel)| kernel))
+    }
+
+    /// Queues the launches for `tasks`, without allocating. `between` has a frame for the output of
+    /// each pass but the last. The tasks before one that is refused are still done.
+    pub fn run(
+        &mut self,
+        launcher: &impl Launcher<Tiled = T>,
+        mut tasks: impl Iterator<Item = Result<Task>>,
+        between: &[Frame],
+    ) -> Result<()> {
+        let mut waiting = [FramePair::default(); BATCH];
+        let mut count = 0;
+        let outcome = tasks.try_for_each(|task| {
+            let task = task?;
+            let is_planned = task.window == Window::Visible(self.plan.source().crop());
+            if self.capacity > 1 && is_planned && self.steps.iter().all(|step| step.tiled.is_some())
+            {
+                waiting[count] = task.frames;
+                count += 1;
+                if count == self.capacity {
+                    self.launch_batch(launcher, &waiting[..std::mem::take(&mut count)])?;
+                }
+                return Ok(());
+            }
+            self.add(launcher, &task, is_planned, between)
+        });
+        let flushed = self.launch_batch(launcher, &waiting[..count]);
+        let flushed = self
+            .steps
+            .iter_mut()
+            .map(|step| step.flush(launcher))
+            .fold(flushed, Result::and);
+        outcome.and(flushed)
+    }
+
+    fn launch_batch(
+        &self,
+        launcher: &impl Launcher<Tiled = T>,
+        frames: &[FramePair],
+    ) -> Result<()> {
+        for step in self.steps.iter().filter(|_| !frames.is_empty()) {
+            let mut fields = [FramePair::default(); BATCH];
+            fields
+                .iter_mut()
+                .zip(frames)
+                .for_each(|(field, &pair)| *field = step.field_of(pair));
+            if let Some((_, kernel)) = &step.tiled {
+                launcher.launch_tiled(kernel, &fields[..frames.len()])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one frame through every step. In a plan of one pass, portable jobs wait for more.
+    fn add(
+        &mut self,
+        launcher: &impl Launcher<Tiled = T>,
+        task: &Task,
+        is_planned: bool,
+        between: &[Frame],
+    ) -> Result<()> {
+        for step in &mut self.steps {
+            let frames = step.field_of(FramePair {
+                source: step
+                    .pass
+                    .checked_sub(1)
+                    .map_or(task.frames.source, |previous| between[previous]),
+                output: between
+                    .get(step.pass)
+                    .copied()
+                    .unwrap_or(task.frames.output),
+            });
+            let is_planned = is_planned || step.pass > 0;
+            if let Some((_, kernel)) = step.tiled.as_ref().filter(|_| is_planned) {
+                launcher.launch_tiled(kernel, &[frames])?;
+                continue;
+            }
+            let geometry = if is_planned {
+                step.geometry
+            } else {
+                step.reading(&self.plan.passes()[0], task.window)?
+            };
+            step.portable.push(&geometry, frames.source, frames.output);
+            if step.portable.is_full() || !between.is_empty() {
+                step.flush(launcher)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T> Step<T> {
+    fn field_of(&self, frames: FramePair) -> FramePair {
+        self.geometry.field.map_or(frames, |field| FramePair {
+            source: frames.source.field(field.source),
+            output: frames.output.field(field.output),
+        })
+    }
+
+    fn reading(&self, pass: &Pass, window: Window) -> Result<Geometry> {
+        match window {
+            Window::Visible(visible) => self.geometry.following(pass.source.crop(), visible),
+            Window::Exactly(window) => self.geometry.reading(window),
+        }
+    }
+
+    fn flush(&mut self, launcher: &impl Launcher) -> Result<()> {
+        let outcome = if self.portable.is_empty() {
+            Ok(())
+        } else {
+            launcher.launch_portable(&self.portable)
+        };
+        self.portable.clear();
+        outcome
+    }
+}
