@@ -26,4 +26,4 @@ pub use gpu::{
     BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind, SourceBox,
 };
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
-pub use plan::{Assumption, Plan, Warning};
+pub use plan::{Assumption, Mapping, Plan, Warning};

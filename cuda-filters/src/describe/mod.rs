@@ -8,6 +8,8 @@ mod op;
 mod resampler;
 mod size;
 mod sizing;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 pub use color::{ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, Transfer};

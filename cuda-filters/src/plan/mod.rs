@@ -6,13 +6,17 @@ mod color_step;
 mod explain;
 mod fold;
 mod geometry;
+mod mapping;
 mod notes;
 mod pass;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 pub(crate) use axis::Axis;
 pub(crate) use color_step::{ColorStep, dither_threshold};
 pub(crate) use geometry::{Geometry, Grid, Span};
+pub use mapping::Mapping;
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
 pub(crate) use weights::Weights;

@@ -1,0 +1,127 @@
+//! Where a place in a plan's output lies in its source.
+
+use super::{Geometry, Plan, Span};
+use crate::{Rect, Result};
+
+/// Takes places in a plan's output back to its source frame, through every crop, scale, turn and
+/// pad: to put a model's detections on the original picture, for example.
+///
+/// Places are `[x, y]` in luma samples from the frame's top left corner, so the centre of the first
+/// pixel is `[0.5, 0.5]`. Nothing is clamped: a place on padding maps to one beyond the picture.
+///
+/// ```
+/// use cuda_filters::{FrameDesc, Op, Pad, PixelFormat, Plan};
+///
+/// let source = FrameDesc::new(PixelFormat::NV12, 1920, 1080)?;
+/// let letterbox = [Op::scale(640, 360), Op::Pad(Pad::new(640, 640))];
+/// let mapping = Plan::new(&source, &letterbox)?.mapping();
+/// assert_eq!(mapping.to_source([320.0, 320.0]), [960.0, 540.0]);
+/// assert_eq!(mapping.box_to_source([0.0, 140.0, 640.0, 500.0]), [0.0, 0.0, 1920.0, 1080.0]);
+/// # Ok::<(), cuda_filters::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mapping {
+    /// To the source's x and y.
+    lines: [Line; 2],
+    /// Whether the source's x comes from the output's y.
+    swap: bool,
+}
+
+/// `source = start + step * output`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Line {
+    start: f64,
+    step: f64,
+}
+
+impl Plan {
+    /// The map from the output to a source frame with the planned crop rectangle.
+    pub fn mapping(&self) -> Mapping {
+        self.mapping_from(&self.passes[0].geometries[0])
+    }
+
+    /// The map from the output to a source frame whose crop rectangle is `crop`.
+    /// It is an error if a filter would refuse such a frame.
+    pub fn mapping_for(&self, crop: Rect) -> Result<Mapping> {
+        crop.check_crop_of(self.source.size())?;
+        let first = self.passes[0].geometries[0].following(self.source.crop(), crop)?;
+        Ok(self.mapping_from(&first))
+    }
+
+    fn mapping_from(&self, first: &Geometry) -> Mapping {
+        let later = self.passes[1..]
+            .iter()
+            .map(|pass| Mapping::of(&pass.geometries[0]));
+        later.fold(Mapping::of(first), Mapping::followed_by)
+    }
+}
+
+impl Mapping {
+    /// The place in the source that a place in the output shows.
+    pub fn to_source(&self, output: [f64; 2]) -> [f64; 2] {
+        let output = self.turned(output);
+        [0, 1].map(|i| self.lines[i].at(output[i]))
+    }
+
+    /// The place in the output that shows a place in the source.
+    pub fn to_output(&self, source: [f64; 2]) -> [f64; 2] {
+        self.turned([0, 1].map(|i| (source[i] - self.lines[i].start) / self.lines[i].step))
+    }
+
+    /// [`Self::to_source`] for a box given as `[left, top, right, bottom]`. The result is in that
+    /// order too, whatever the turn.
+    pub fn box_to_source(&self, [left, top, right, bottom]: [f64; 4]) -> [f64; 4] {
+        let ([x0, y0], [x1, y1]) = (self.to_source([left, top]), self.to_source([right, bottom]));
+        [x0.min(x1), y0.min(y1), x0.max(x1), y0.max(y1)]
+    }
+
+    fn of(geometry: &Geometry) -> Self {
+        Self {
+            lines: geometry.spans.map(Line::of),
+            swap: geometry.swap,
+        }
+    }
+
+    /// The map of this pass and then one that reads its output.
+    fn followed_by(self, next: Self) -> Self {
+        let inner = self.turned(next.lines);
+        let line = |i: usize| Line {
+            start: self.lines[i].at(inner[i].start),
+            step: self.lines[i].step * inner[i].step,
+        };
+        Self {
+            lines: [0, 1].map(line),
+            swap: self.swap ^ next.swap,
+        }
+    }
+
+    fn turned<T>(&self, [x, y]: [T; 2]) -> [T; 2] {
+        if self.swap { [y, x] } else { [x, y] }
+    }
+}
+
+impl Line {
+    fn of(span: Span) -> Self {
+        let [origin, length, scaled, skip, offset] = [
+            span.origin,
+            span.length,
+            span.scaled,
+            span.skip,
+            span.offset,
+        ]
+        .map(f64::from);
+        let (edge, step) = if span.flip {
+            (origin + length, -length / scaled)
+        } else {
+            (origin, length / scaled)
+        };
+        Self {
+            start: edge + step * (skip - offset),
+            step,
+        }
+    }
+
+    fn at(self, output: f64) -> f64 {
+        self.start + self.step * output
+    }
+}

@@ -1,0 +1,134 @@
+//! Which operations share a pass, and how a plan reads.
+
+use super::{crop, frame, plan};
+use crate::{
+    ChromaSiting, Color, ColorTags, Convert, Matrix, Op, Pad, PixelFormat as F, Range, Standardize,
+    Turn,
+};
+
+const CLOCK: Op = Op::Turn(Turn::Clock);
+const STANDARDIZE: Op = Op::Standardize(Standardize::IMAGENET);
+
+fn pad(width: u32, height: u32) -> Op {
+    Op::Pad(Pad::new(width, height))
+}
+
+#[track_caller]
+fn assert_passes(count: usize, chains: &[&[Op]]) {
+    for ops in chains {
+        assert_eq!(plan(frame(F::P010LE), ops).pass_count(), count, "{ops:?}");
+    }
+}
+
+#[test]
+fn steps_share_a_pass_in_any_order() {
+    let (scale, tensor) = (Op::scale(32, 20), Op::format(F::RGBPF16));
+    assert_passes(
+        1,
+        &[
+            &[],
+            &[
+                crop(3, 1, 40, 40),
+                scale,
+                CLOCK,
+                tensor,
+                pad(50, 50),
+                STANDARDIZE,
+            ],
+            &[tensor, CLOCK, crop(3, 1, 40, 40), scale, crop(1, 1, 9, 9)],
+            &[CLOCK, CLOCK, Op::Turn(Turn::Hflip), scale, CLOCK],
+            &[scale, scale, Op::scale(32, 20)],
+            &[pad(80, 80), CLOCK, pad(100, 100), crop(10, 10, 80, 80)],
+            &[Op::format(F::YUV444P16LE), scale, Op::format(F::NV12)],
+        ],
+    );
+}
+
+#[test]
+fn steps_that_one_pass_cannot_do_get_two() {
+    let red = Op::Pad(Pad::new(100, 100).with_color(Color::rgb(255, 0, 0)));
+    let full = Op::Assume(ColorTags::default().with_range(Range::Full));
+    assert_passes(
+        2,
+        &[
+            &[Op::scale(32, 20), Op::scale(64, 48)],
+            &[pad(80, 80), Op::scale(40, 40)],
+            &[pad(80, 80), red],
+            &[pad(80, 80), crop(0, 0, 4, 4)],
+            &[Op::format(F::RGB48LE), full],
+        ],
+    );
+}
+
+#[test]
+fn a_loss_that_was_asked_for_is_not_folded_away() {
+    for between in [F::NV12, F::GRAY16LE] {
+        assert_passes(2, &[&[Op::format(between), Op::format(F::P010LE)]]);
+    }
+    let through_420 = [Op::format(F::NV12), Op::format(F::YUV444P)];
+    assert_eq!(plan(frame(F::RGB24), &through_420).pass_count(), 2);
+}
+
+#[test]
+fn samples_only_move_unless_chroma_has_to_be_made() {
+    let only_moves =
+        |format, ops: &[Op]| plan(frame(format), ops).passes()[0].geometries[0].only_moves();
+    let convert = |convert| [Op::Convert(convert)];
+    assert!(only_moves(
+        F::NV12,
+        &[crop(2, 4, 9, 9), CLOCK, Op::format(F::P010LE)]
+    ));
+    assert!(only_moves(
+        F::NV12,
+        &convert(Convert::default().with_range(Range::Full))
+    ));
+    assert!(only_moves(F::YUV422P, &[CLOCK, Op::format(F::YUV440P)]));
+    assert!(!only_moves(F::YUV422P, &[CLOCK]));
+    assert!(!only_moves(F::NV12, &[crop(1, 4, 8, 8)]));
+    assert!(!only_moves(
+        F::NV12,
+        &convert(Convert::default().with_matrix(Matrix::Bt709))
+    ));
+    assert!(!only_moves(
+        F::NV12,
+        &convert(Convert::default().with_siting(ChromaSiting::Top))
+    ));
+}
+
+#[test]
+fn two_standardizations_become_one() {
+    let by = |mean, std| {
+        Op::Standardize(Standardize {
+            mean: [mean; 3],
+            std: [std; 3],
+        })
+    };
+    let plan = plan(frame(F::RGBPF32), &[by(0.5, 0.25), by(1.0, 2.0)]);
+    let color = &plan.passes()[0].parts[0].color;
+    assert_eq!((color.scale[0], color.bias[0]), (2.0, -1.5));
+}
+
+#[test]
+fn a_plan_explains_itself() {
+    let source = frame(F::NV12).with_tags(ColorTags::default().with_range(Range::Full));
+    let ops = [
+        crop(0, 8, 64, 32),
+        Op::scale(32, 16),
+        CLOCK,
+        Op::format(F::GRAY),
+        pad(32, 32),
+    ];
+    let expected = "\
+source: 64x48 nv12, range Full, matrix Bt601, chroma siting Left
+  assumed: matrix Bt601
+  assumed: chroma siting Left
+pass 1: 64x48 nv12 to 32x32 gray
+  crop: 64x32 at (0, 8)
+  scale: to 32x16
+  turn: Clock
+  pad: the picture at (8, 0)
+  resampler: bicubic (C = 0.5)
+  taps: 8 across, 8 down, from full-size to full-size samples
+output: 32x32 gray, range Full";
+    assert_eq!(plan(source, &ops).to_string(), expected);
+}
