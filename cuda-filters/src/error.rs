@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-use crate::{MAX_FRAME_BYTES, MAX_SIDE, PixelFormat, Rect, Size};
+use crate::{ChainError, MAX_FRAME_BYTES, MAX_SIDE, PixelFormat, Rect, Size};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,6 +25,10 @@ pub enum Error {
     /// No pixel format has this name.
     #[error("unknown pixel format '{0}'; the formats are {names}", names = PixelFormat::names())]
     UnknownFormat(String),
+
+    /// The text of a chain or of a size is wrong.
+    #[error(transparent)]
+    Chain(#[from] ChainError),
 
     /// A crop is empty or leaves the picture.
     #[error("cannot crop {crop} from a {picture} picture: it must be inside it, and not empty")]

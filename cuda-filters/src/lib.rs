@@ -3,6 +3,7 @@
 //! Work goes one way. **Describe** the source with a [`FrameDesc`] and the job with [`Op`]s;
 //! **plan** it with [`Plan::new`], which is pure and needs no device; **run** the plan on frames.
 
+mod chain;
 mod cpu;
 mod describe;
 mod error;
@@ -15,6 +16,7 @@ mod testing;
 /// Devices, contexts, streams and memory: the version that this crate works with.
 pub use cuda_core;
 
+pub use chain::{Chain, ChainError};
 pub use cpu::CpuFilter;
 pub use describe::{
     ChromaSiting, Color, ColorTags, Convert, Dither, Family, FieldOrder, Fitting, FrameDesc,

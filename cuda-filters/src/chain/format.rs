@@ -1,0 +1,58 @@
+//! `format`.
+
+use super::ChainError;
+use super::names::{self, MATRICES, RANGES};
+use super::options::{Options, Signature};
+use crate::{Convert, FrameDesc, Op};
+
+pub(super) const OPTIONS: Signature = &[&["pix_fmts"], &["color_spaces"], &["color_ranges"]];
+
+#[derive(Clone, Debug)]
+pub(super) struct Format {
+    /// The formats that will do. With none, any will.
+    allowed: Vec<Convert>,
+    tags: Convert,
+}
+
+impl Format {
+    pub fn parse(options: &Options) -> Result<Self, ChainError> {
+        let tags = Convert {
+            matrix: options.choice("color_spaces", MATRICES)?,
+            range: options.choice("color_ranges", RANGES)?,
+            ..Convert::default()
+        };
+        if tags == Convert::default() {
+            options.required("pix_fmts")?;
+        }
+        // `cuda` says where frames are, not how their samples lie.
+        let allowed = options.parsed("pix_fmts", |list| {
+            let names = list.split('|').map(str::trim);
+            names.filter(|&name| name != "cuda").map(named).collect()
+        })?;
+        Ok(Self {
+            allowed: allowed.unwrap_or_default(),
+            tags,
+        })
+    }
+
+    /// A conversion to the first format allowed, unless the picture has one of them.
+    pub fn op(&self, input: &FrameDesc) -> Op {
+        let mut allowed = self.allowed.iter();
+        let present = allowed.find(|convert| convert.format == Some(input.format()));
+        let chosen = present.or(self.allowed.first()).unwrap_or(&self.tags);
+        Op::Convert(Convert {
+            format: chosen.format,
+            range: self.tags.range.or(chosen.range),
+            ..self.tags
+        })
+    }
+}
+
+/// The conversion to the format of this name.
+pub(super) fn named(name: &str) -> Result<Convert, String> {
+    let (format, range) = names::pixel_format(name).map_err(|error| error.to_string())?;
+    Ok(Convert {
+        range,
+        ..Convert::to(format)
+    })
+}

@@ -1,0 +1,109 @@
+//! The table of filters, and the filters that need no file of their own.
+
+use super::ChainError;
+use super::crop::{self, Crop};
+use super::error::listed;
+use super::format::{self, Format};
+use super::options::{Choices, Options, Signature, number};
+use super::pad::{self, Pad};
+use super::scale::{self, Scale};
+use super::syntax::Filter;
+use crate::{FrameDesc, Op, Result, Size, Standardize, Turn};
+
+/// One filter of a chain, parsed.
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Scale(Scale),
+    Crop(Crop),
+    Pad(Pad),
+    Format(Format),
+    /// A turn, and a test for the pictures that it leaves alone.
+    Transpose(Turn, fn(Size) -> bool),
+    Fixed(Op),
+    Nothing,
+}
+
+type Parser = fn(&Options) -> Result<Step, ChainError>;
+
+/// Each filter's names, its options and its parser.
+#[rustfmt::skip]
+const FILTERS: &[(&[&str], Signature, Parser)] = &[
+    (&["scale_cuda", "scale"], scale::OPTIONS, |given| Scale::parse(given).map(Step::Scale)),
+    (&["transpose_cuda", "transpose"], &[&["dir"], &["passthrough"]], transpose),
+    (&["crop"], crop::OPTIONS, |given| Crop::parse(given).map(Step::Crop)),
+    (&["pad_cuda", "pad"], pad::OPTIONS, |given| Pad::parse(given).map(Step::Pad)),
+    (&["hflip"], &[], |_| Ok(Step::Fixed(Op::Turn(Turn::Hflip)))),
+    (&["vflip"], &[], |_| Ok(Step::Fixed(Op::Turn(Turn::Vflip)))),
+    (&["format"], format::OPTIONS, |given| Format::parse(given).map(Step::Format)),
+    (&["standardize"], &[&["mean"], &["std"]], standardize),
+    (&["null", "hwdownload"], &[], |_| Ok(Step::Nothing)),
+    (&["hwupload_cuda"], &[&["device"]], |_| Ok(Step::Nothing)),
+    (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Step::Nothing)),
+];
+
+const DIRECTIONS: Choices<Turn> = &[
+    (0, &["cclock_flip"], Turn::CclockFlip),
+    (1, &["clock"], Turn::Clock),
+    (2, &["cclock"], Turn::Cclock),
+    (3, &["clock_flip"], Turn::ClockFlip),
+    (4, &["reversal"], Turn::Reversal),
+    (5, &["hflip"], Turn::Hflip),
+    (6, &["vflip"], Turn::Vflip),
+];
+
+const PASSTHROUGHS: Choices<fn(Size) -> bool> = &[
+    (0, &["none"], |_| false),
+    (1, &["landscape"], |size| size.width >= size.height),
+    (2, &["portrait"], |size| size.width <= size.height),
+];
+
+impl Step {
+    pub fn parse(filter: &Filter) -> Result<Self, ChainError> {
+        for (names, signature, parse) in FILTERS {
+            if let Some(name) = names.iter().find(|&&name| name == filter.name) {
+                return parse(&Options::new(name, signature, &filter.arguments)?);
+            }
+        }
+        Err(ChainError::UnknownFilter {
+            name: filter.name.clone(),
+            valid: listed(FILTERS.iter().flat_map(|filter| filter.0).copied()),
+        })
+    }
+
+    /// What this step does to `input`, all of which is visible.
+    pub fn ops(&self, input: &FrameDesc) -> Result<Vec<Op>> {
+        Ok(match self {
+            Self::Scale(scale) => scale.ops(input)?,
+            Self::Crop(crop) => vec![crop.op(input)?],
+            Self::Pad(pad) => vec![pad.op(input)?],
+            Self::Format(format) => vec![format.op(input)],
+            Self::Transpose(_, is_left_alone) if is_left_alone(input.size()) => Vec::new(),
+            Self::Transpose(turn, _) => vec![Op::Turn(*turn)],
+            Self::Fixed(op) => vec![*op],
+            Self::Nothing => Vec::new(),
+        })
+    }
+}
+
+fn transpose(options: &Options) -> Result<Step, ChainError> {
+    Ok(Step::Transpose(
+        options.choice("dir", DIRECTIONS)?,
+        options.choice("passthrough", PASSTHROUGHS)?,
+    ))
+}
+
+fn standardize(options: &Options) -> Result<Step, ChainError> {
+    Ok(Step::Fixed(Op::Standardize(Standardize {
+        mean: options.required("mean")?.parsed(per_channel)?,
+        std: options.required("std")?.parsed(per_channel)?,
+    })))
+}
+
+fn per_channel(text: &str) -> Result<[f64; 3], String> {
+    let numbers: Vec<f64> = text.split('|').map(number).collect::<Result<_, _>>()?;
+    match numbers[..] {
+        [all] => Ok([all; 3]),
+        [red, green, blue] => Ok([red, green, blue]),
+        _ => Err("write one number, or three as R|G|B".to_owned()),
+    }
+}
