@@ -128,6 +128,18 @@ pub enum Error {
     #[error(transparent)]
     Cuda(#[from] cuda_core::Error),
 
+    /// The plan at this index in a pipeline has another source than the first.
+    #[error("the plans of a pipeline must have one source, but plan {0} differs from plan 0")]
+    MixedSources(usize),
+
+    /// A pipeline was not given one writer for each plan.
+    #[error("the pipeline has {plans} plans, but {given} writers were given")]
+    WriterCount { given: usize, plans: usize },
+
+    /// A pipeline could not start a thread.
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
+
     /// Host memory for a frame could not be had.
     #[error("out of host memory for a frame of {0} bytes")]
     HostMemory(usize),

@@ -9,6 +9,8 @@ mod describe;
 mod error;
 mod gpu;
 mod host;
+mod pattern;
+mod pipeline;
 mod plan;
 #[cfg(test)]
 mod testing;
@@ -28,4 +30,5 @@ pub use gpu::{
     BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind, SourceBox,
 };
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
+pub use pipeline::Pipeline;
 pub use plan::{Assumption, Mapping, Plan, Warning};

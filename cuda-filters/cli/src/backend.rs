@@ -1,0 +1,75 @@
+//! Chooses where to filter.
+
+use anyhow::Result;
+use cuda_core::{Context, Device};
+use cuda_filters::{GpuFilter, Pipeline, Plan};
+
+use crate::args::{Args, Backend};
+use crate::report::say;
+
+/// Beyond this, very large frames overlap less.
+const IN_FLIGHT_BYTES: usize = 1 << 30;
+
+/// A pipeline, and where it runs.
+pub struct Engine {
+    pub pipeline: Pipeline,
+    pub name: String,
+}
+
+impl Engine {
+    /// The pipeline for an input of `length` frames, on the back end that `args` ask for.
+    pub fn new(args: &Args, plans: &[Plan], length: Option<u64>) -> Result<Self> {
+        let in_flight = frames_in_flight(plans, length);
+        if args.backend != Backend::Cpu {
+            match Self::on_gpu(args.device, plans, in_flight) {
+                Err(error) if args.backend == Backend::Auto => {
+                    say(format_args!("using the CPU: {}", first_line(&error)));
+                }
+                engine => return engine,
+            }
+        }
+        Ok(Self {
+            pipeline: Pipeline::cpu(plans, in_flight)?,
+            name: "cpu".to_owned(),
+        })
+    }
+
+    fn on_gpu(ordinal: usize, plans: &[Plan], in_flight: usize) -> Result<Self> {
+        let device = Device::new(ordinal)?;
+        let pipeline = Pipeline::gpu(&Context::primary(&device)?, plans, in_flight)?;
+        if let Some(cause) = pipeline
+            .gpu_filters()
+            .iter()
+            .find_map(GpuFilter::missing_compiler)
+        {
+            say(format_args!("using the slower, portable kernel: {cause}"));
+        }
+        let name = format!("cuda ({})", device.name()?);
+        Ok(Self { pipeline, name })
+    }
+
+    /// Each plan, with the kernels that really run it.
+    pub fn explain(&self, plans: &[Plan]) -> String {
+        let explained = plans.iter().enumerate().map(|(index, plan)| {
+            let filter = self.pipeline.gpu_filters().get(index);
+            let kernels = filter.into_iter().flat_map(GpuFilter::kernels);
+            let kernels = String::from_iter(kernels.map(|kernel| format!(", {kernel}")));
+            format!("{plan}\nback end: {}{kernels}\n", self.name)
+        });
+        Vec::from_iter(explained).join("\n")
+    }
+}
+
+/// One frame each for reading, filtering and every output, and one to take up the slack.
+fn frames_in_flight(plans: &[Plan], length: Option<u64>) -> usize {
+    let outputs = plans.iter().map(|plan| plan.output().packed_bytes());
+    let frame_bytes = plans[0].source().packed_bytes() + outputs.sum::<usize>();
+    let useful = length.unwrap_or(u64::MAX).min(plans.len() as u64 + 3) as usize;
+    useful.min(IN_FLIGHT_BYTES / frame_bytes).max(1)
+}
+
+fn first_line(error: &anyhow::Error) -> String {
+    let message = error.to_string();
+    let line = message.lines().next().unwrap_or_default();
+    line.trim_end_matches(':').to_owned()
+}

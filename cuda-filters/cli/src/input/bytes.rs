@@ -1,0 +1,64 @@
+//! A file or standard input, read straight into frames.
+
+use std::fs::File;
+use std::io::{self, BufReader, Chain, Cursor, ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use same_file::Handle;
+
+/// Enough to tell a file's kind.
+const START_BYTES: u64 = 16;
+
+pub struct Bytes {
+    /// The first bytes, read ahead, and then the rest. Large reads go past the buffer.
+    pub reader: BufReader<Chain<Cursor<Vec<u8>>, File>>,
+}
+
+impl Bytes {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::new(File::open(path)?)
+    }
+
+    pub fn stdin() -> Result<Self> {
+        Self::new(Handle::stdin()?.as_file().try_clone()?)
+    }
+
+    fn new(file: File) -> Result<Self> {
+        let mut start = Vec::new();
+        (&file).take(START_BYTES).read_to_end(&mut start)?;
+        let reader = BufReader::new(Cursor::new(start).chain(file));
+        Ok(Self { reader })
+    }
+
+    pub fn start(&self) -> &[u8] {
+        self.reader.get_ref().get_ref().0.get_ref()
+    }
+
+    /// The file's identity and length, unless it is a pipe or a device.
+    pub fn regular_file(&self) -> Result<Option<(Handle, u64)>> {
+        let file = self.reader.get_ref().get_ref().1;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Ok(None);
+        }
+        Ok(Some((
+            Handle::from_file(file.try_clone()?)?,
+            metadata.len(),
+        )))
+    }
+
+    /// Reads until `frame` is full or the input ends, and counts the bytes.
+    pub fn fill(&mut self, frame: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < frame.len() {
+            match self.reader.read(&mut frame[filled..]) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+}

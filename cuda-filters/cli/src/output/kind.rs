@@ -1,0 +1,93 @@
+//! The kinds of output, and the pixel formats that each holds.
+
+use std::path::Path;
+
+use anyhow::Result;
+use cuda_filters::{Convert, Family, Op, PixelFormat, Range};
+
+use super::{npy, still, target};
+use crate::report::wrong_call;
+use crate::y4m;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Y4m,
+    Raw,
+    Png,
+    Jpeg,
+    Npy,
+}
+
+impl Kind {
+    /// The kind that the extension names. A pipe or device with none gets `streamed`.
+    pub fn of(path: &Path, streamed: Self) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        Ok(match extension.to_str() {
+            Some("y4m") => Self::Y4m,
+            Some("raw" | "yuv") => Self::Raw,
+            Some("png") => Self::Png,
+            Some("jpg" | "jpeg") => Self::Jpeg,
+            Some("npy") => Self::Npy,
+            _ if target::is_stream(path) => streamed,
+            _ => {
+                return Err(wrong_call(format_args!(
+                    "cannot write {}: the extensions are .y4m, .png, .jpg, .npy, .raw and .yuv. \
+                     Encode anything else with FFmpeg:\n  cuframe ... -o - | ffmpeg -i - FILE",
+                    path.display()
+                )));
+            }
+        })
+    }
+
+    pub fn is_still(self) -> bool {
+        matches!(self, Self::Png | Self::Jpeg)
+    }
+
+    /// The step to add after a chain that ends in `format`, so that this kind can hold the result.
+    /// A format that the chain asked for is repacked for y4m, but never becomes something else.
+    pub fn conversion(self, format: PixelFormat, was_asked_for: bool) -> Result<Option<Op>> {
+        let held = match self {
+            Self::Raw => format,
+            Self::Png | Self::Jpeg => {
+                let held = nearest(format, still::formats(self));
+                return Ok(Some(Op::Convert(Convert::to(held).with_range(Range::Full))));
+            }
+            Self::Y4m if was_asked_for && format.family() == Family::Rgb => {
+                return Err(wrong_call(format_args!(
+                    "y4m cannot hold {format}, only YUV and gray: write .raw, .png or .npy instead"
+                )));
+            }
+            Self::Y4m => nearest(format, y4m::formats()),
+            Self::Npy if npy::formats().any(|held| held == format) && was_asked_for => format,
+            Self::Npy if was_asked_for => {
+                let names = Vec::from_iter(npy::formats().map(PixelFormat::name)).join(", ");
+                return Err(wrong_call(format_args!(
+                    "npy cannot hold {format}, only {names}"
+                )));
+            }
+            Self::Npy if format.is_float() => format,
+            Self::Npy => PixelFormat::RGBPF32,
+        };
+        Ok((held != format).then(|| Op::format(held)))
+    }
+}
+
+/// The first of `choices` that loses least of `format` and, of those, adds least to it.
+fn nearest(format: PixelFormat, choices: impl Iterator<Item = PixelFormat>) -> PixelFormat {
+    let capacity = |format: PixelFormat| {
+        let [across, down] = format.subsampling().map(|step| 4 / step);
+        let color = u32::from(format.family() != Family::Gray);
+        [
+            color * across,
+            color * down,
+            format.depth(),
+            format.has_alpha().into(),
+        ]
+    };
+    let distance = |choice: &PixelFormat| {
+        let (needed, offered) = (capacity(format), capacity(*choice));
+        let lost = [0, 1, 2, 3].map(|index| needed[index].saturating_sub(offered[index]));
+        (lost, offered)
+    };
+    choices.min_by_key(distance).unwrap_or(format)
+}

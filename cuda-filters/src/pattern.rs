@@ -1,0 +1,71 @@
+//! The test card.
+
+use std::f64::consts::PI;
+
+use rayon::prelude::*;
+
+use crate::{Convert, CpuFilter, FrameDesc, HostFrame, Op, PixelFormat, Plan, Result, Size};
+
+/// White, yellow, cyan, green, magenta, red and blue at 75%, and black.
+const BARS: [[u8; 3]; 8] = [
+    [191, 191, 191],
+    [191, 191, 0],
+    [0, 191, 191],
+    [0, 191, 0],
+    [191, 0, 191],
+    [191, 0, 0],
+    [0, 0, 191],
+    [0, 0, 0],
+];
+
+impl HostFrame {
+    /// A test card: colour bars in the top quarter, and a zone plate below them. Blocks.
+    ///
+    /// The plate's rings narrow until, at the ends of its longer axis, they are as fine as the
+    /// frame can hold. A scaler that aliases shows rings round other centres.
+    ///
+    /// ```
+    /// use cuda_filters::{FrameDesc, HostFrame, PixelFormat};
+    ///
+    /// let card = HostFrame::test_card(&FrameDesc::new(PixelFormat::RGB24, 8, 8)?)?;
+    /// assert_eq!(card.as_bytes()[3..6], [191, 191, 0]);
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    pub fn test_card(desc: &FrameDesc) -> Result<Self> {
+        let size = desc.size();
+        let mut drawn = Self::new(&FrameDesc::new(
+            PixelFormat::RGB24,
+            size.width,
+            size.height,
+        )?)?;
+        let rows = drawn.as_bytes_mut().par_chunks_mut(3 * size.width as usize);
+        rows.enumerate().for_each(|(y, row)| {
+            for (x, pixel) in (0..).zip(row.chunks_mut(3)) {
+                pixel.copy_from_slice(&color_at(x, y as u32, size));
+            }
+        });
+        let convert = Convert {
+            range: desc.tags().range,
+            matrix: desc.tags().matrix,
+            siting: desc.tags().siting,
+            ..Convert::to(desc.format())
+        };
+        let plan = Plan::new(drawn.desc(), &[Op::Convert(convert)])?;
+        let mut card = Self::new(desc)?;
+        CpuFilter::new(&plan)?.run(drawn.view(), card.view_mut())?;
+        Ok(card)
+    }
+}
+
+fn color_at(x: u32, y: u32, Size { width, height }: Size) -> [u8; 3] {
+    let bar_rows = height / 4;
+    if y < bar_rows {
+        return BARS[x as usize * BARS.len() / width as usize];
+    }
+    let plate_rows = height - bar_rows;
+    let from_centre = |index, length| f64::from(index) + 0.5 - f64::from(length) / 2.0;
+    let (across, down) = (from_centre(x, width), from_centre(y - bar_rows, plate_rows));
+    // The phase's slope is 2πr / length, which is π, the Nyquist limit, at r = length / 2.
+    let phase = PI * (across * across + down * down) / f64::from(width.max(plate_rows));
+    [(127.5 + 127.5 * phase.cos()).round() as u8; 3]
+}

@@ -1,0 +1,78 @@
+//! Passes a fixed set of slots round a ring of threads: reader, filter, each writer, reader.
+//!
+//! Every link is a queue, so order is kept. A stage that stops drops its two ends: the stages after
+//! it finish what they were given, and those before it find no one to send to.
+
+use std::panic::resume_unwind;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use crate::{Error, Result};
+
+/// The memory of one frame in flight, with its rows and planes packed.
+pub(super) trait Slot: Send {
+    /// The source frame, once nothing reads it.
+    fn source(&mut self) -> Result<&mut [u8]>;
+
+    /// One plan's output, once it is complete.
+    fn output(&self, index: usize) -> Result<&[u8]>;
+}
+
+/// Reads on this thread until `read` has no more or a stage fails, and counts the frames.
+pub(super) fn circulate<S: Slot, E: From<Error> + Send>(
+    slots: &mut [S],
+    mut filter: impl FnMut(&mut S) -> Result<()> + Send,
+    mut read: impl FnMut(&mut [u8]) -> Result<bool, E>,
+    writers: Vec<impl FnMut(&[u8]) -> Result<(), E> + Send>,
+) -> Result<u64, E> {
+    thread::scope(|scope| {
+        let (to_filter, mut tail) = channel();
+        let mut stages = vec![append(scope, &mut tail, move |slot| Ok(filter(slot)?))?];
+        for (index, mut write) in writers.into_iter().enumerate() {
+            let work = move |slot: &mut S| write(slot.output(index)?);
+            stages.push(append(scope, &mut tail, work)?);
+        }
+        let frames = feed(slots.iter_mut().chain(&tail), &mut read, to_filter);
+        // A later stage's failure is at an earlier frame.
+        for stage in stages.into_iter().rev() {
+            stage.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        }
+        frames
+    })
+}
+
+fn feed<'a, S: Slot, E: From<Error>>(
+    free: impl Iterator<Item = &'a mut S>,
+    read: &mut impl FnMut(&mut [u8]) -> Result<bool, E>,
+    next: Sender<&'a mut S>,
+) -> Result<u64, E> {
+    let mut frames = 0;
+    for slot in free {
+        if !read(slot.source()?)? || next.send(slot).is_err() {
+            break;
+        }
+        frames += 1;
+    }
+    Ok(frames)
+}
+
+/// Starts a thread that works on each slot from `tail`, and makes its results the new tail.
+fn append<'scope, 'slot: 'scope, S: Slot, E: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    tail: &mut Receiver<&'slot mut S>,
+    mut work: impl FnMut(&mut S) -> Result<(), E> + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, Result<(), E>>> {
+    let (next, results) = channel();
+    let slots = std::mem::replace(tail, results);
+    let stage = move || {
+        for slot in slots {
+            work(slot)?;
+            if next.send(slot).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    let spawned = thread::Builder::new().spawn_scoped(scope, stage);
+    spawned.map_err(Error::Thread)
+}
