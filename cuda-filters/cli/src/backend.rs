@@ -23,7 +23,7 @@ impl Engine {
         if args.backend != Backend::Cpu {
             match Self::on_gpu(args.device, plans, in_flight) {
                 Err(error) if args.backend == Backend::Auto => {
-                    say(format_args!("using the CPU: {}", first_line(&error)));
+                    say(format_args!("using the CPU: {}", first_clause(&error)));
                 }
                 engine => return engine,
             }
@@ -68,8 +68,9 @@ fn frames_in_flight(plans: &[Plan], length: Option<u64>) -> usize {
     useful.min(IN_FLIGHT_BYTES / frame_bytes).max(1)
 }
 
-fn first_line(error: &anyhow::Error) -> String {
+/// The message without the list of paths and the advice that may follow it.
+fn first_clause(error: &anyhow::Error) -> String {
     let message = error.to_string();
-    let line = message.lines().next().unwrap_or_default();
-    line.trim_end_matches(':').to_owned()
+    let end = message.find([';', '\n']).unwrap_or(message.len());
+    message[..end].to_owned()
 }

@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
         if paths.is_empty() {
             return Ok(io::stdout().write_all(text.as_bytes())?);
         }
-        io::stderr().write_all(text.as_bytes())?;
+        say(format_args!("the plan is:\n{}", text.trim_end()));
     }
     let mut outputs = Vec::new();
     for ((path, kind), plan) in paths.iter().zip(kinds).zip(&plans) {

@@ -36,7 +36,7 @@ const FILTERS: &[(&[&str], Signature, Parser)] = &[
     (&["vflip"], &[], |_| Ok(Step::Fixed(Op::Turn(Turn::Vflip)))),
     (&["format"], format::OPTIONS, |given| Format::parse(given).map(Step::Format)),
     (&["standardize"], &[&["mean"], &["std"]], standardize),
-    (&["null", "hwdownload"], &[], |_| Ok(Step::Nothing)),
+    (&["null", "copy", "hwdownload"], &[], |_| Ok(Step::Nothing)),
     (&["hwupload_cuda"], &[&["device"]], |_| Ok(Step::Nothing)),
     (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Step::Nothing)),
 ];

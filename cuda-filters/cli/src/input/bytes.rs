@@ -7,12 +7,14 @@ use std::path::Path;
 use anyhow::Result;
 use same_file::Handle;
 
+use super::wide::WideFile;
+
 /// Enough to tell a file's kind.
 const START_BYTES: u64 = 16;
 
 pub struct Bytes {
     /// The first bytes, read ahead, and then the rest. Large reads go past the buffer.
-    pub reader: BufReader<Chain<Cursor<Vec<u8>>, File>>,
+    pub reader: BufReader<Chain<Cursor<Vec<u8>>, WideFile>>,
 }
 
 impl Bytes {
@@ -27,7 +29,7 @@ impl Bytes {
     fn new(file: File) -> Result<Self> {
         let mut start = Vec::new();
         (&file).take(START_BYTES).read_to_end(&mut start)?;
-        let reader = BufReader::new(Cursor::new(start).chain(file));
+        let reader = BufReader::new(Cursor::new(start).chain(WideFile(file)));
         Ok(Self { reader })
     }
 
@@ -37,7 +39,7 @@ impl Bytes {
 
     /// The file's identity and length, unless it is a pipe or a device.
     pub fn regular_file(&self) -> Result<Option<(Handle, u64)>> {
-        let file = self.reader.get_ref().get_ref().1;
+        let WideFile(file) = self.reader.get_ref().get_ref().1;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Ok(None);

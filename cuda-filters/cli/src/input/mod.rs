@@ -2,6 +2,7 @@
 
 mod bytes;
 mod still;
+mod wide;
 
 use std::path::Path;
 

@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Read};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cuda_filters::{FrameDesc, PixelFormat, Ratio, Turn};
 use image::metadata::Orientation;
 use image::{
@@ -19,6 +19,10 @@ impl Still {
     pub fn open(mut reader: impl Read, format: ImageFormat) -> Result<Self> {
         let mut file = Vec::new();
         reader.read_to_end(&mut file)?;
+        ensure!(
+            format != ImageFormat::Jpeg || has_its_end(&file),
+            "the JPEG is cut off"
+        );
         let mut reader = ImageReader::with_format(Cursor::new(file), format);
         let mut limits = Limits::default();
         limits.max_alloc = Some(cuda_filters::MAX_FRAME_BYTES);
@@ -68,4 +72,19 @@ impl Still {
         }
         Ok(())
     }
+}
+
+/// Whether a JPEG's picture data is followed by an end marker. The decoder fills in what is missing
+/// without a word. Segments before the first scan are skipped, as a thumbnail has its own marker.
+fn has_its_end(jpeg: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
+    let mut rest = &jpeg[2..];
+    while let &[0xff, marker @ ..=0xfe, high, low, ..] = rest
+        && marker != START_OF_SCAN
+    {
+        let length = 2 + usize::from(u16::from_be_bytes([high, low]));
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    rest.windows(2).any(|pair| pair == END_OF_IMAGE)
 }

@@ -1,0 +1,161 @@
+//! What the machine and the user can do to a run.
+
+use std::fs::{self, File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::{Command, Output, Stdio};
+
+use crate::support::{Folder, assert_failed, clip, plain_clip, program, stderr};
+
+/// Runs the program from a shell, after `limits`.
+fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
+    let script = format!("{limits}; exec \"$0\" --backend cpu {arguments}");
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", &script])
+        .arg(program())
+        .current_dir(folder.path("."));
+    shell.output().unwrap()
+}
+
+#[test]
+fn output_onto_the_input_is_refused_under_any_name() {
+    let folder = Folder::with("in.y4m", plain_clip(2));
+    symlink("in.y4m", folder.path("soft.y4m")).unwrap();
+    fs::hard_link(folder.path("in.y4m"), folder.path("hard.y4m")).unwrap();
+    for arguments in [
+        "-i in.y4m -o ./in.y4m",
+        "-i in.y4m -o soft.y4m",
+        "-i in.y4m -o hard.y4m",
+        "-i - -o in.y4m < in.y4m",
+        "-i in.y4m -o - >> in.y4m",
+    ] {
+        assert_failed(&limited(&folder, ":", arguments), 2, "same file");
+        assert_eq!(folder.read("in.y4m"), plain_clip(2), "{arguments}");
+    }
+}
+
+#[test]
+fn a_replaced_output_keeps_its_link_and_permissions() {
+    let folder = Folder::with("in.y4m", plain_clip(1));
+    folder.write("old.y4m", "old");
+    fs::set_permissions(folder.path("old.y4m"), Permissions::from_mode(0o640)).unwrap();
+    symlink("old.y4m", folder.path("link.y4m")).unwrap();
+    folder.succeed("-i in.y4m -o link.y4m");
+    assert_eq!(folder.read("old.y4m"), plain_clip(1));
+    let mode = folder
+        .path("old.y4m")
+        .metadata()
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o777, 0o640);
+}
+
+#[test]
+fn a_full_disk_is_an_error_and_leaves_an_old_output() {
+    let folder = Folder::with("in.y4m", plain_clip(100));
+    folder.fail("-i in.y4m -o /dev/full", 1, "No space left");
+    folder.write("out.y4m", "old");
+    let output = limited(&folder, "trap '' XFSZ; ulimit -f 8", "-i in.y4m -o out.y4m");
+    assert_failed(&output, 1, "cannot write out.y4m");
+    assert_eq!(folder.read("out.y4m"), b"old");
+    assert_eq!(folder.names(), ["in.y4m", "out.y4m"]);
+}
+
+#[test]
+fn a_closed_pipe_ends_an_endless_run() {
+    let folder = Folder::new();
+    let mut command = folder.command("-i pattern:64x64 --frames 1000000000000 -o -");
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_exact(&mut [0; 1000])
+        .unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_failed(&output, 1, "cannot write standard output");
+    assert_eq!(stderr(&output).lines().count(), 1);
+}
+
+#[test]
+fn messages_that_cannot_be_written_stop_nothing() {
+    let folder = Folder::with("in.y4m", plain_clip(1));
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    let status = folder
+        .command("-i in.y4m --explain -o out.y4m")
+        .stderr(full)
+        .status()
+        .unwrap();
+    assert!(status.success());
+    assert_eq!(folder.read("out.y4m"), plain_clip(1));
+}
+
+#[test]
+fn ctrl_c_keeps_whole_frames_and_an_old_output() {
+    let (folder, given) = (Folder::with("old.y4m", "old"), plain_clip(3));
+    let mut command = folder.command("-i - -o new.y4m -o old.y4m -o -");
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin
+        .write_all(&[&given[..], b"FRAME\npart"].concat())
+        .unwrap();
+    // Outputs get each frame in turn, so the files have what standard output has.
+    child
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut given.clone())
+        .unwrap();
+    let kill = Command::new("sh")
+        .arg("-c")
+        .arg(format!("kill -INT {}", child.id()))
+        .status();
+    assert!(kill.unwrap().success());
+
+    let output = child.wait_with_output().unwrap();
+    let draft = &folder.names()[0];
+    assert_failed(&output, 130, draft);
+    assert_eq!(folder.read("old.y4m"), b"old");
+    assert_eq!(folder.read("new.y4m"), given);
+    assert_eq!(folder.read(draft), given);
+}
+
+#[test]
+fn huge_headers_are_refused_under_a_memory_cap() {
+    for (header, words) in [
+        ("W100000 H100000", "32768"),
+        ("W32768 H32768 C444", "2147483648"),
+        ("W32768 H32768 C420", "out of host memory"),
+    ] {
+        let folder = Folder::with("in", clip(header, [[0; 100]]));
+        assert_failed(
+            &limited(&folder, "ulimit -v 2000000", "-i in -o out.y4m"),
+            1,
+            words,
+        );
+        assert_eq!(folder.names(), ["in"]);
+    }
+}
+
+#[test]
+fn a_clip_far_larger_than_memory_streams_through() {
+    // 2.3 GB of frames.
+    let call = "-i pattern:1024x768 --in-format gray --frames 3000 --vf crop=8:8 -o -";
+    let limits = "export RAYON_NUM_THREADS=2; ulimit -d 200000";
+    let output = limited(&Folder::new(), limits, call);
+    assert!(
+        stderr(&output).contains("3000 frames"),
+        "{}",
+        stderr(&output)
+    );
+}

@@ -1,0 +1,56 @@
+//! The program on a real GPU.
+
+use crate::support::{Folder, noise, stderr};
+
+const RAW: &str = "-i in --in-format nv12 --in-size 642x362";
+const FRAME_BYTES: usize = 642 * 362 * 3 / 2;
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_ladder_on_the_gpu_matches_the_cpu_frame_for_frame() {
+    let folder = Folder::with("in", noise(1, 60 * FRAME_BYTES));
+    // Each back end gives the floor or the ceiling of the exact value.
+    let rungs = [
+        ("null", 0),
+        ("transpose_cuda=clock", 0),
+        ("scale_cuda=320:180:interp_algo=lanczos", 1),
+        ("scale_cuda=201:113:format=rgb24,transpose_cuda=cclock", 1),
+    ];
+    for backend in ["cpu", "cuda"] {
+        let outputs = rungs.map(|(chain, _)| chain).into_iter().enumerate();
+        let outputs =
+            outputs.map(|(index, chain)| format!(" --vf {chain} -o {backend}{index}.raw"));
+        folder.succeed(&format!(
+            "--backend {backend} {RAW}{}",
+            String::from_iter(outputs)
+        ));
+    }
+    for (index, (chain, tolerance)) in rungs.into_iter().enumerate() {
+        let [cpu, gpu] =
+            ["cpu", "cuda"].map(|backend| folder.read(&format!("{backend}{index}.raw")));
+        assert_eq!(cpu.len(), gpu.len(), "{chain}");
+        let wrong = cpu
+            .iter()
+            .zip(&gpu)
+            .position(|(cpu, gpu)| cpu.abs_diff(*gpu) > tolerance);
+        assert_eq!(wrong, None, "{chain}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn auto_takes_the_gpu_and_writes_the_frames_before_a_cut_off_one() {
+    let frames = noise(2, 7 * FRAME_BYTES + 100);
+    let folder = Folder::with("in", &frames);
+    let output = folder
+        .command(&format!("--backend auto {RAW} -o -"))
+        .output()
+        .unwrap();
+    assert!(
+        stderr(&output).contains("frames a second, cuda ("),
+        "{}",
+        stderr(&output)
+    );
+    assert_eq!(output.status.code(), Some(1));
+    assert!(output.stdout == frames[..7 * FRAME_BYTES]);
+}
