@@ -37,14 +37,14 @@ EXPORT const char* fake_report(const char* topic) {
     if (!strcmp(topic, "textures")) text.swap(state.textures);
     if (!strcmp(topic, "violations")) text.swap(state.violations);
     if (!strcmp(topic, "context_stack")) {
-        for (Handle context : context_stack) text += std::to_string(context - FIRST_CONTEXT) + "\n";
+        for (Handle context : context_stack) text += std::to_string(state.contexts[context].device) + "\n";
     }
     if (!strcmp(topic, "live")) {
         for (auto& [handle, resource] : state.resources) {
             if (!resource->released) text += resource->kind + "\n";
         }
-        for (Device& device : state.devices) {
-            for (int i = 0; i < device.retains; i++) text += "context\n";
+        for (auto& [handle, context] : state.contexts) {
+            for (int i = 0; i < context.references; i++) text += "context\n";
         }
     }
     return text.c_str();

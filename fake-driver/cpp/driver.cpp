@@ -16,6 +16,11 @@ static Device& device_at(int ordinal) {
     return state.devices[ordinal];
 }
 
+static void release_context(Handle context) {
+    if (!state.contexts[context].references) violation(INVALID_CONTEXT, "released more often than retained");
+    state.contexts[context].references--;
+}
+
 EXPORT int cuInit(unsigned flags) GLOBAL(require(flags == 0))
 EXPORT int cuDriverGetVersion(int* version) GLOBAL(*version = state.version)
 EXPORT int cuDeviceGetCount(int* count) GLOBAL(*count = state.devices.size())
@@ -32,17 +37,28 @@ EXPORT int cuDeviceGetTexture1DLinearMaxWidth(size_t* width, int, unsigned, int 
     *width = device_at(device).attributes[69])
 
 EXPORT int cuDevicePrimaryCtxRetain(Handle* context, int device) GLOBAL(
-    device_at(device).retains++;
-    *context = FIRST_CONTEXT + device)
+    device_at(device);
+    *context = FIRST_CONTEXT + device;
+    state.contexts[*context].device = device;
+    state.contexts[*context].references++)
 
 EXPORT int cuDevicePrimaryCtxRelease_v2(int device) GLOBAL(
-    if (!device_at(device).retains) violation(INVALID_CONTEXT, "released more often than retained");
-    device_at(device).retains--)
+    release_context(FIRST_CONTEXT + device))
+
+EXPORT int cuCtxCreate_v2(Handle* context, unsigned, int device) GLOBAL(
+    device_at(device);
+    *context = FIRST_CONTEXT + 0x1000 + state.contexts.size();
+    state.contexts[*context] = {device, 1};
+    context_stack.push_back(*context))
+
+EXPORT int cuCtxDestroy_v2(Handle context) GLOBAL(
+    release_context(context);
+    if (context == current_context()) context_stack.pop_back())
 
 EXPORT int cuCtxGetCurrent(Handle* context) GLOBAL(*context = current_context())
 
 EXPORT int cuCtxPushCurrent_v2(Handle context) GLOBAL(
-    if (!device_at(context - FIRST_CONTEXT).retains) violation(INVALID_CONTEXT, "the context is gone");
+    if (!state.contexts[context].references) violation(INVALID_CONTEXT, "the context is gone");
     context_stack.push_back(context))
 
 EXPORT int cuCtxPopCurrent_v2(Handle* context) GLOBAL(
@@ -50,7 +66,7 @@ EXPORT int cuCtxPopCurrent_v2(Handle* context) GLOBAL(
     *context = current_context();
     context_stack.pop_back())
 
-EXPORT int cuCtxGetDevice(int* device) IN_CONTEXT(*device = current_context() - FIRST_CONTEXT)
+EXPORT int cuCtxGetDevice(int* device) IN_CONTEXT(*device = state.contexts[current_context()].device)
 
 // Streams and events
 

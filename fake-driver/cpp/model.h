@@ -95,12 +95,16 @@ struct Function : Resource {
 struct Device {
     std::map<int, int> attributes = H200_ATTRIBUTES;
     size_t memory = 150109880320, used = 0;
-    int retains = 0;
+};
+
+struct Context {
+    int device = 0, references = 0;
 };
 
 struct State {
     std::mutex lock;
     std::vector<Device> devices{1};
+    std::map<Handle, Context> contexts;
     std::map<Handle, std::unique_ptr<Resource>> resources;
     std::map<uint8_t*, Memory*> pinned;
     std::map<Handle, Stream> default_streams;
@@ -121,10 +125,11 @@ State& state = *new State;
 thread_local std::vector<Handle> context_stack;
 thread_local const char* running_call;
 
+// The handle of device 0's primary context. The other devices' follow.
 constexpr Handle FIRST_CONTEXT = 0xC000;
 
 Handle current_context() { return context_stack.empty() ? 0 : context_stack.back(); }
-Device& current_device() { return state.devices[current_context() - FIRST_CONTEXT]; }
+Device& current_device() { return state.devices[state.contexts[current_context()].device]; }
 
 [[noreturn]] void violation(Status status, const std::string& what) {
     state.violations += std::string(running_call) + ": " + what + "\n";
@@ -150,7 +155,7 @@ int call(const char* name, Needs needs, Body body) {
     if (planned && strcmp(name, "cuStreamSynchronize") != 0) return planned;
     try {
         if (needs == CONTEXT && !current_context()) violation(INVALID_CONTEXT, "no context is current");
-        if (needs == CONTEXT && !current_device().retains) violation(INVALID_CONTEXT, "the context is gone");
+        if (needs == CONTEXT && !state.contexts[current_context()].references) violation(INVALID_CONTEXT, "the context is gone");
         body();
         return planned;
     } catch (Status status) {

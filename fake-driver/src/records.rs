@@ -3,7 +3,7 @@
 /// How many of each resource exist. The default is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Live {
-    /// References to primary contexts.
+    /// References to contexts.
     pub contexts: usize,
     /// Streams.
     pub streams: usize,

@@ -1,0 +1,104 @@
+//! The real NVRTC. These tests need no GPU; `cargo xtask test` fetches the compiler if need be.
+
+use cuda_core::{ComputeCapability, Error, Nvrtc, Program, Result, Target};
+
+use crate::rig::{SOURCE, assert_fails};
+
+const AMPERE: ComputeCapability = ComputeCapability::new(8, 6);
+
+fn nvrtc() -> Nvrtc {
+    Nvrtc::load().unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn ptx_of(program: &Program) -> Result<String> {
+    let compiled = nvrtc().compile(program, Target::Ptx(AMPERE))?;
+    assert_eq!(compiled.cubin(), None);
+    Ok(compiled.ptx().unwrap().to_owned())
+}
+
+#[test]
+fn the_test_kernels_and_the_example_compile_to_cubins() -> Result<()> {
+    for source in [SOURCE, include_str!("../../examples/saxpy.cu")] {
+        for target in ["sm_75", "sm_90", "sm_90a"] {
+            let compiled = nvrtc().compile(&Program::new("k.cu", source), target.parse()?)?;
+            assert!(compiled.cubin().unwrap().starts_with(b"\x7fELF"));
+            assert_eq!((compiled.ptx(), compiled.log()), (None, ""));
+            assert_eq!(compiled.target().to_string(), target);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn headers_defines_and_options_reach_the_compiler() -> Result<()> {
+    let source = r#"
+        #include "base.cuh"
+        __device__ int sum = BASE + EXTRA;
+        extern "C" __global__ void k(float* p) { p[0] = p[1] * p[2] + p[3]; }"#;
+    let program = Program::new("k.cu", source)
+        .header("base.cuh", "constexpr int BASE = 1200;")
+        .define("EXTRA", 34);
+    let ptx = ptx_of(&program)?;
+    for part in [".target sm_86", "sum = 1234", "fma.rn"] {
+        assert!(ptx.contains(part), "no `{part}` in {ptx}");
+    }
+    assert!(!ptx_of(&program.option("--fmad=false"))?.contains("fma.rn"));
+    Ok(())
+}
+
+#[test]
+fn a_name_expression_instantiates_a_template() -> Result<()> {
+    let program = Program::new("k.cu", SOURCE).name_expression("multiply<3>");
+    let compiled = nvrtc().compile(&program, Target::Ptx(AMPERE))?;
+    assert_eq!(
+        compiled.lowered_name("multiply<3>"),
+        Some("_Z8multiplyILj3EEvv")
+    );
+    assert!(compiled.ptx().unwrap().contains("_Z8multiplyILj3EEvv"));
+    assert_eq!(compiled.lowered_name("multiply<4>"), None);
+    Ok(())
+}
+
+#[test]
+fn errors_and_warnings_carry_the_log() -> Result<()> {
+    let faulty = Program::new("faulty.cu", "\n__global__ void k() { nonsense(); }");
+    assert_fails(ptx_of(&faulty), &["faulty.cu(2)", "nonsense"]);
+    assert!(!ptx_of(&faulty).unwrap_err().is_compiler_unavailable());
+
+    let sloppy = Program::new("k.cu", "__global__ void k() { int unused; }");
+    assert!(sloppy.compile_for(AMPERE)?.log().contains("unused"));
+    assert_fails(ptx_of(&sloppy.clone().option("--bogus")), &["--bogus"]);
+    assert_fails(
+        ptx_of(&sloppy.clone().name_expression("absent")),
+        &["absent"],
+    );
+    assert_fails(ptx_of(&Program::new("k.cu", "int\0")), &["NUL at byte 3"]);
+    assert_fails(sloppy.option("-dlto").compile_for(AMPERE), &["no code"]);
+    Ok(())
+}
+
+#[test]
+fn unknown_targets_are_errors() {
+    for name in ["", "sm_", "sm_9x", "compute_90a", "gfx1100"] {
+        assert_fails(name.parse::<Target>(), &[name, "sm_86"]);
+    }
+    let ancient = Target::Cubin(ComputeCapability::new(3, 5));
+    let outcome = nvrtc().compile(&Program::new("k.cu", ""), ancient);
+    assert!(matches!(
+        outcome,
+        Err(Error::UnsupportedArchitecture { .. })
+    ));
+}
+
+#[test]
+fn the_memory_cache_tells_programs_and_gpus_apart() -> Result<()> {
+    let program = |n: u32| Program::new("cached.cu", "__device__ int n = N;").define("N", n);
+    let first = program(1).compile_for(AMPERE)?;
+    assert!(std::sync::Arc::ptr_eq(
+        &first,
+        &program(1).compile_for(AMPERE)?
+    ));
+    assert_ne!(first, program(2).compile_for(AMPERE)?);
+    assert_ne!(first, program(1).compile_for(ComputeCapability::new(9, 0))?);
+    Ok(())
+}

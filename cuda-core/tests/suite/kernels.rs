@@ -1,0 +1,233 @@
+//! Modules, kernels, globals and launches.
+
+use cuda_core::{
+    Attribute, ComputeCapability, DeviceBuffer, Error, Kernel, LaunchConfig, Overlap, Program,
+    Result, Stream,
+};
+use fake_driver::{FakeDriver, Launch};
+
+use crate::guest::capture_and_replay;
+use crate::rig::{Add, Rig, SOURCE, assert_fails, assert_flat, on_fake_and_gpu, on_gpu, with_fake};
+
+on_fake_and_gpu! {
+    a_refused_launch_names_the_limit,
+    occupancy_follows_the_block,
+    globals_round_trip,
+    missing_symbols_are_named,
+}
+
+/// Launches `add` or `reverse` on all of `values`.
+fn apply(
+    stream: &Stream,
+    kernel: &Kernel<Add>,
+    config: LaunchConfig,
+    values: &mut DeviceBuffer<u32>,
+) -> Result<()> {
+    let view = values.view_mut(stream)?;
+    let parameters = Add {
+        values: view.address(),
+        len: view.len() as u32,
+        amount: 5,
+    };
+    // SAFETY: both kernels take an `Add`, and stay inside the view. `add` waits for earlier work.
+    unsafe { stream.launch(kernel, config, &parameters) }
+}
+
+fn a_refused_launch_names_the_limit(Rig { a, module, .. }: &Rig) -> Result<()> {
+    let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 32)?);
+    let mut launch = |config| apply(a, &kernel, config, &mut values);
+    assert_fails(launch(LaunchConfig::linear(0, 32)), &["grid's x size is 0"]);
+    assert_fails(
+        launch(LaunchConfig::new([1, 70_000, 1], [32, 1, 1])),
+        &["70000", "65535"],
+    );
+    assert_fails(
+        launch(LaunchConfig::new([1; 3], [64, 64, 1])),
+        &["4096", "1024"],
+    );
+    let config = LaunchConfig::linear(32, 32);
+    assert_fails(
+        launch(config.with_shared_memory(60_000)),
+        &["60000", "49152"],
+    );
+    assert_fails(kernel.allow_shared_memory(1 << 30), &["1073741824"]);
+    launch(config)?;
+    a.synchronize()
+}
+
+fn occupancy_follows_the_block(
+    Rig {
+        context, module, ..
+    }: &Rig,
+) -> Result<()> {
+    let kernel = module.kernel::<Add>("add")?;
+    let attributes = kernel.attributes()?;
+    assert_eq!(attributes.max_threads_per_block, 1024);
+    assert_eq!(attributes.static_shared_memory_bytes, 0);
+    assert!((1..=32).contains(&attributes.registers));
+
+    let threads = context
+        .device()
+        .attribute(Attribute::MaxThreadsPerMultiprocessor)?;
+    assert_eq!(kernel.blocks_per_multiprocessor(256, 0)?, threads / 256);
+    assert!(kernel.blocks_per_multiprocessor(256, 48 << 10)? < threads / 256);
+    assert_eq!(threads % kernel.best_block_size(0)?, 0);
+    Ok(())
+}
+
+fn globals_round_trip(Rig { a, b, module, .. }: &Rig) -> Result<()> {
+    let factors = module.global::<u32>("factors")?;
+    factors.write(a, &[1, 2, 3, 4])?;
+    assert_eq!(factors.read(b)?, [1, 2, 3, 4]);
+    assert_fails(factors.write(a, &[0; 5]), &["4", "5"]);
+    assert_fails(module.global::<[u8; 3]>("factors"), &["16 bytes"]);
+    Ok(())
+}
+
+fn missing_symbols_are_named(Rig { module, .. }: &Rig) -> Result<()> {
+    assert_fails(module.kernel::<()>("absent"), &["`absent`", "extern"]);
+    assert_fails(module.global::<u8>("absent"), &["`absent`"]);
+    assert_fails(module.kernel::<()>("a\0b"), &["NUL"]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn launches_run_in_order_with_and_without_overlap() {
+    on_gpu(|Rig { a, module, .. }| {
+        let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 1_000_003)?);
+        for overlap in [Overlap::None, Overlap::Programmatic].repeat(2) {
+            let config = LaunchConfig::linear(1_000_003, 256).with_overlap(overlap);
+            (0..25).try_for_each(|_| apply(a, &kernel, config, &mut values))?;
+        }
+        assert_flat(&values.to_vec(a)?, 500);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn captured_launches_replay() {
+    on_gpu(|Rig { a, module, .. }| {
+        let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 1000)?);
+        let config = LaunchConfig::linear(1000, 256);
+        let nodes = capture_and_replay(a, || {
+            apply(a, &kernel, config, &mut values)?;
+            apply(
+                a,
+                &kernel,
+                config.with_overlap(Overlap::Programmatic),
+                &mut values,
+            )
+        })?;
+        assert_eq!(nodes, 2);
+        assert_flat(&values.to_vec(a)?, 30);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_template_kernel_reads_and_writes_globals() {
+    on_gpu(|Rig { a, module, .. }| {
+        module.global("factors")?.write(a, &[1u32, 2, 3, 4])?;
+        let kernel = module.kernel("multiply<3>")?;
+        // SAFETY: the kernel takes nothing, and its four threads each write one of four elements.
+        unsafe { a.launch(&kernel, LaunchConfig::linear(4, 4), &()) }?;
+        assert_eq!(module.global::<u32>("products")?.read(a)?, [3, 6, 9, 12]);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_can_have_all_shared_memory() {
+    on_gpu(
+        |Rig {
+             context, a, module, ..
+         }| {
+            let bytes = context.device().max_shared_memory_bytes()?;
+            let kernel = module.kernel("reverse")?;
+            kernel.allow_shared_memory(bytes)?;
+            let mut values = DeviceBuffer::from_slice(a, &Vec::from_iter(0..bytes / 4))?;
+            let config = LaunchConfig::linear(256, 256).with_shared_memory(bytes);
+            apply(a, &kernel, config, &mut values)?;
+            assert!(values.to_vec(a)?.into_iter().eq((0..bytes / 4).rev()));
+            Ok(())
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_driver_compiles_ptx_and_explains_a_fault_in_it() {
+    on_gpu(|Rig { context, a, .. }| {
+        let ptx =
+            ".version 8.0\n.target sm_50\n.address_size 64\n.visible .global .u32 answer = 42;\n";
+        let module = context.load_ptx(ptx)?;
+        assert_eq!(module.global::<u32>("answer")?.read(a)?, [42]);
+        let faulty = format!("{ptx}.visible .entry k() {{ frobnicate; }}");
+        assert_fails(context.load_ptx(&faulty), &["INVALID_PTX", "frobnicate"]);
+        let error = context
+            .load_program(&Program::new("bad.cu", "oops"))
+            .unwrap_err();
+        assert!(matches!(error, Error::Compile { .. }), "{error}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_parameter_of_another_size_is_refused() {
+    with_fake(|fake, Rig { module, .. }| {
+        fake.set_parameter_bytes(16);
+        assert_fails(module.kernel::<u64>("add"), &["16 bytes", "u64 has 8"]);
+        assert_fails(module.kernel::<[u8; 5000]>("add"), &["5000", "4096"]);
+        module.kernel::<Add>("add").map(drop)
+    });
+}
+
+#[test]
+fn a_launch_is_one_context_query_and_one_call() {
+    with_fake(
+        |fake,
+         Rig {
+             context, a, module, ..
+         }| {
+            let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 100)?);
+            let config = LaunchConfig::new([1, 2, 3], [4, 5, 6]).with_shared_memory(7);
+            context.with_current(|| {
+                fake.take_calls();
+                apply(a, &kernel, config, &mut values).unwrap();
+                assert_eq!(fake.take_calls(), ["cuCtxGetCurrent", "cuLaunchKernel"]);
+            })?;
+            let expected = Launch {
+                kernel: "add".to_owned(),
+                grid: [1, 2, 3],
+                block: [4, 5, 6],
+                shared_memory_bytes: 7,
+                overlaps: false,
+            };
+            assert_eq!(fake.take_launches(), [expected]);
+            Ok(())
+        },
+    );
+}
+
+#[test]
+fn launches_overlap_from_compute_capability_9() -> Result<()> {
+    for (major, overlaps) in [(8, false), (9, true)] {
+        let fake = FakeDriver::new();
+        fake.set_compute_capability(0, ComputeCapability::new(major, 0));
+        let stream = Stream::new(&fake.context())?;
+        let kernel = stream.context().load_ptx(SOURCE)?.kernel("add")?;
+        let config = LaunchConfig::linear(1, 1).with_overlap(Overlap::Programmatic);
+        apply(
+            &stream,
+            &kernel,
+            config,
+            &mut DeviceBuffer::zeroed(&stream, 1)?,
+        )?;
+        assert_eq!(fake.take_launches()[0].overlaps, overlaps);
+    }
+    Ok(())
+}
