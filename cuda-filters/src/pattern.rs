@@ -69,3 +69,29 @@ fn color_at(x: u32, y: u32, Size { width, height }: Size) -> [u8; 3] {
     let phase = PI * (across * across + down * down) / f64::from(width.max(plate_rows));
     [(127.5 + 127.5 * phase.cos()).round() as u8; 3]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bars_have_the_usual_codes_and_the_rings_a_white_centre() {
+        let desc = FrameDesc::new(PixelFormat::YUV420P, 1280, 720).unwrap();
+        let card = HostFrame::test_card(&desc).unwrap();
+        let luma = |x: usize, y: usize| card.as_bytes()[y * 1280 + x];
+        let bars = Vec::from_iter((0..8).map(|bar| luma(160 * bar + 80, 90)));
+        assert_eq!(bars, [180, 168, 145, 133, 63, 51, 28, 16]);
+        // The first dark ring has a radius of √1280.
+        assert_eq!([luma(640, 450), luma(640 + 35, 450)], [235, 16]);
+    }
+
+    #[test]
+    fn every_format_has_a_card_of_any_size() {
+        for &format in PixelFormat::ALL {
+            for (width, height) in [(1, 1), (7, 3), (2, 9)] {
+                let desc = FrameDesc::new(format, width, height).unwrap();
+                assert_eq!(HostFrame::test_card(&desc).unwrap().desc(), &desc);
+            }
+        }
+    }
+}

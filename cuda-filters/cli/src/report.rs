@@ -25,11 +25,11 @@ pub fn progress_bar(frames: Option<u64>) -> anyhow::Result<ProgressBar> {
     let (bar, template) = match frames {
         Some(frames) => (
             ProgressBar::new(frames),
-            "{wide_bar} {pos}/{len} frames, {per_sec}, {eta} left",
+            "{wide_bar} {pos}/{len} frames, {per_sec:1}, {eta} left",
         ),
         None => (
             ProgressBar::no_length(),
-            "{spinner} {pos} frames, {per_sec}",
+            "{spinner} {pos} frames, {per_sec:1}",
         ),
     };
     let bar = bar.with_style(ProgressStyle::with_template(template)?);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 
 use crate::backend::Engine;
-use crate::input::Input;
+use crate::input::{CutOff, Input};
 use crate::output::Output;
 use crate::report::{self, say};
 
@@ -33,7 +33,6 @@ pub fn run(
     );
     end_on_interrupt(&outputs, bar.clone())?;
 
-    // The frames before a fault in the input are all that it has, so the outputs are finished.
     let mut input_fault = None;
     let read = |frame: &mut [u8]| {
         if Some(bar.position()) == limit {
@@ -52,7 +51,11 @@ pub fn run(
     bar.finish_and_clear();
 
     let finished = streamed.and_then(|frames| {
-        if frames > 0 || input_fault.is_none() {
+        // The frames before a cut-off one are all that the input has, so the job is done.
+        if input_fault
+            .as_ref()
+            .is_none_or(|fault| frames > 0 && fault.is::<CutOff>())
+        {
             outputs
                 .iter()
                 .try_for_each(|output| lock(output).finish())?;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use cuda_filters::{
     ChromaSiting, ColorTags, FieldOrder, FrameDesc, PixelFormat, Range, Ratio, Size,
 };
@@ -124,16 +124,15 @@ impl Header {
         if line.is_empty() {
             return Ok(false);
         }
-        if line == FRAME_LINE || line.starts_with(b"FRAME ") && line.ends_with(b"\n") {
+        // A line that is cut off stands for a frame that is.
+        if FRAME_LINE.starts_with(&line) || line.starts_with(b"FRAME ") && line.ends_with(b"\n") {
             return Ok(true);
         }
-        ensure!(
-            !FRAME_LINE.starts_with(&line),
-            "it is cut off in its FRAME line"
-        );
         let (format, width) = (self.desc.format(), self.desc.size().width);
         let hint = if format.depth() > 8 && width % format.subsampling()[0] != 0 {
             " (FFmpeg 5 writes short chroma rows for odd widths above 8 bits: use -f rawvideo)"
+        } else if width % (4 * format.subsampling()[0]) != 0 {
+            " (GStreamer 1.22 pads rows of this width, which y4m does not allow)"
         } else {
             ""
         };

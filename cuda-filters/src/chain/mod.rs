@@ -12,6 +12,8 @@ mod pad;
 mod scale;
 mod step;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 pub use error::ChainError;

@@ -3,6 +3,8 @@
 mod cpu;
 mod gpu;
 mod ring;
+#[cfg(test)]
+mod tests;
 
 use cuda_core::Context;
 

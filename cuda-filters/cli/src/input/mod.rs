@@ -31,6 +31,14 @@ pub struct Input {
     frames_read: u64,
 }
 
+/// The input ends inside a frame.
+#[derive(Debug, thiserror::Error)]
+#[error("it is cut off after {filled} bytes, and a {desc} frame has {}", desc.packed_bytes())]
+pub struct CutOff {
+    filled: usize,
+    desc: FrameDesc,
+}
+
 enum Frames {
     Y4m(Bytes),
     Raw(Bytes),
@@ -159,11 +167,8 @@ impl Input {
                 frame.len()
             }
         };
-        let (desc, needed) = (self.header.desc, frame.len());
-        ensure!(
-            filled == needed,
-            "it is cut off after {filled} bytes, and a {desc} frame has {needed}"
-        );
+        let desc = self.header.desc;
+        ensure!(filled == frame.len(), CutOff { filled, desc });
         Ok(true)
     }
 }

@@ -119,7 +119,14 @@ fn a_bad_header_is_refused_by_its_value() {
 }
 
 #[test]
-fn short_chroma_rows_are_explained() {
-    let folder = Folder::with("in", clip("W5 H2 C420p10", [[0; 30]; 3]));
-    folder.fail("-i in -o -", 1, "FFmpeg 5 writes short chroma rows");
+fn rows_of_the_wrong_length_are_explained_and_replace_no_file() {
+    for (header, length, words) in [
+        ("W5 H2 C420p10", 30, "FFmpeg 5 writes short chroma rows"),
+        ("C420 W6 H2 Ip F30:1 A1:1", 24, "GStreamer 1.22 pads rows"),
+    ] {
+        let folder = Folder::with("in", clip(header, vec![vec![0; length]; 3]));
+        folder.write("out.y4m", "old");
+        folder.fail("-i in -o out.y4m", 1, words);
+        assert_eq!(folder.read("out.y4m"), b"old");
+    }
 }

@@ -1,0 +1,195 @@
+//! Order, overlap and failure, on the CPU, the fake driver and a GPU.
+
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::mpsc::channel;
+
+use cuda_core::{Context, Device};
+
+use crate::{Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
+
+type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// A plan for each turn of a 2x2 frame.
+fn plans(turns: &[Turn]) -> Vec<Plan> {
+    let source = FrameDesc::new(PixelFormat::GRAY, 2, 2).unwrap();
+    let plan = |&turn| Plan::new(&source, &[Op::Turn(turn)]).unwrap();
+    turns.iter().map(plan).collect()
+}
+
+/// Frames that hold their own numbers.
+fn numbered(count: u32) -> impl FnMut(&mut [u8]) -> Result<bool, Fault> {
+    let mut numbers = 0..count;
+    move |frame| {
+        let number = numbers.next();
+        frame.copy_from_slice(&number.unwrap_or_default().to_le_bytes());
+        Ok(number.is_some())
+    }
+}
+
+fn discard(_: &[u8]) -> Result<(), Fault> {
+    Ok(())
+}
+
+fn check_order(new: impl Fn(&[Plan], usize) -> crate::Result<Pipeline>) {
+    for in_flight in [1, 2, 5] {
+        let mut pipeline = new(&plans(&[Turn::Hflip, Turn::Vflip]), in_flight).unwrap();
+        for count in [0, 1, 1000] {
+            let mut written = [Vec::new(), Vec::new()];
+            let writers = written.each_mut().map(|frames| {
+                |frame: &[u8]| {
+                    frames.extend_from_slice(frame);
+                    Ok(())
+                }
+            });
+            assert_eq!(
+                pipeline.run(numbered(count), writers).unwrap(),
+                u64::from(count)
+            );
+            let frames = (0..count).map(u32::to_le_bytes);
+            let mirrored = frames.clone().flat_map(|[a, b, c, d]| [b, a, d, c]);
+            let flipped = frames.flat_map(|[a, b, c, d]| [c, d, a, b]);
+            assert_eq!(written, [Vec::from_iter(mirrored), Vec::from_iter(flipped)]);
+        }
+    }
+}
+
+#[test]
+fn every_output_gets_every_frame_in_order() {
+    check_order(Pipeline::cpu);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_output_gets_every_frame_in_order_from_a_gpu() {
+    let context = Context::primary(&Device::new(0).unwrap()).unwrap();
+    check_order(|plans, in_flight| Pipeline::gpu(&context, plans, in_flight));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_memory_is_the_same_after_ten_times_the_frames() {
+    let context = Context::primary(&Device::new(0).unwrap()).unwrap();
+    let mut pipeline = Pipeline::gpu(&context, &plans(&[Turn::Clock]), 4).unwrap();
+    let mut free_after = |count| {
+        pipeline.run(numbered(count), [discard]).unwrap();
+        context.memory_info().unwrap().free_bytes
+    };
+    // Other tests and processes allocate too, so one steady round is the proof.
+    assert!((0..20).any(|_| free_after(1000) == free_after(9000)));
+}
+
+#[test]
+fn reading_runs_ahead_of_writing_by_just_the_frames_in_flight() {
+    let (written, (all_read, wait)) = (&AtomicU64::new(0), channel());
+    let mut frames = 0;
+    let read = |_: &mut [u8]| {
+        frames += 1;
+        assert!(frames <= written.load(SeqCst) + 4);
+        if frames == 4 {
+            all_read.send(())?;
+        }
+        Ok::<_, Fault>(frames <= 100)
+    };
+    let write = move |_: &[u8]| {
+        if written.load(SeqCst) == 0 {
+            wait.recv()?;
+        }
+        written.fetch_add(1, SeqCst);
+        Ok(())
+    };
+    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock]), 4).unwrap();
+    assert_eq!(pipeline.run(read, [write]).unwrap(), 100);
+}
+
+#[test]
+fn frames_before_a_failed_read_are_written() {
+    let (mut next, mut written) = (numbered(7), 0);
+    let read = |frame: &mut [u8]| {
+        if next(frame)? {
+            Ok(true)
+        } else {
+            Err(Fault::from("cut off"))
+        }
+    };
+    let write = |_: &[u8]| {
+        written += 1;
+        Ok(())
+    };
+    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock]), 4).unwrap();
+    assert_eq!(
+        pipeline.run(read, [write]).unwrap_err().to_string(),
+        "cut off"
+    );
+    assert_eq!(written, 7);
+}
+
+#[test]
+fn a_failed_writer_stops_an_endless_reader() {
+    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock; 3]), 4).unwrap();
+    for failing in 0..3 {
+        let mut writers = [discard as fn(&[u8]) -> Result<(), Fault>; 3];
+        writers[failing] = |_| Err("full".into());
+        let error = pipeline.run(|_| Ok(true), writers).unwrap_err();
+        assert_eq!(error.to_string(), "full");
+    }
+}
+
+#[test]
+fn wrong_arguments_are_refused() {
+    let mut mixed = plans(&[Turn::Clock]);
+    assert!(matches!(
+        Pipeline::cpu(&mixed, 0),
+        Err(Error::OutOfRange { .. })
+    ));
+    assert!(matches!(
+        Pipeline::cpu(&[], 1),
+        Err(Error::OutOfRange { .. })
+    ));
+    let error = Pipeline::cpu(&mixed, 1)
+        .unwrap()
+        .run(numbered(1), [discard; 2])
+        .unwrap_err();
+    assert!(error.to_string().contains("2 writers"), "{error}");
+    mixed.push(Plan::new(&FrameDesc::new(PixelFormat::GRAY, 4, 1).unwrap(), &[]).unwrap());
+    assert!(matches!(
+        Pipeline::cpu(&mixed, 1),
+        Err(Error::MixedSources(1))
+    ));
+}
+
+#[cfg(target_os = "linux")]
+mod on_the_fake_driver {
+    use fake_driver::{FakeDriver, Live};
+
+    use super::*;
+
+    #[test]
+    fn a_ladder_uploads_once_and_allocates_nothing() {
+        let fake = FakeDriver::new();
+        let mut pipeline = Pipeline::gpu(&fake.context(), &plans(&[Turn::Clock; 3]), 4).unwrap();
+        let live = fake.live();
+        fake.take_calls();
+        pipeline.run(numbered(50), [discard; 3]).unwrap();
+        let calls = fake.take_calls();
+        let count = |word| calls.iter().filter(|call| call.contains(word)).count();
+        assert_eq!((count("Launch"), count("Memcpy")), (3 * 50, (1 + 3) * 50));
+        assert_eq!(
+            count("Alloc") + count("Create") + count("StreamSynchronize"),
+            0
+        );
+        assert_eq!(fake.live(), live);
+        drop(pipeline);
+        assert_eq!(fake.live(), Live::default());
+    }
+
+    #[test]
+    fn a_failed_launch_ends_the_run() {
+        const OUT_OF_RESOURCES: u32 = 701;
+        let fake = FakeDriver::new();
+        let mut pipeline = Pipeline::gpu(&fake.context(), &plans(&[Turn::Clock]), 4).unwrap();
+        fake.fail_function("cuLaunchKernel", OUT_OF_RESOURCES);
+        fake.fail_function("cuLaunchKernelEx", OUT_OF_RESOURCES);
+        let error = pipeline.run(|_| Ok(true), [discard]).unwrap_err();
+        assert!(error.to_string().contains("cuLaunchKernel"), "{error}");
+    }
+}
