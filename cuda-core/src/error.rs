@@ -127,6 +127,18 @@ pub enum Error {
     )]
     CompletionUnknown,
 
+    /// A [`SelfTest`](crate::SelfTest) ran without an error, but gave the wrong value.
+    #[error(
+        "the GPU gave {found:#x} in place of {expected:#x}: look for Xid errors in the kernel's \
+         log, and reinstall the driver"
+    )]
+    WrongResult {
+        /// What came back.
+        found: u32,
+        /// What the kernel should have written.
+        expected: u32,
+    },
+
     /// An argument is out of range. The message gives the value and the limit.
     #[error("{0}")]
     InvalidArgument(String),

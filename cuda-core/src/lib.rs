@@ -14,6 +14,7 @@ mod launch;
 mod memory;
 mod module;
 mod module_cache;
+mod self_test;
 mod status;
 mod stream;
 mod sync;
@@ -37,6 +38,7 @@ pub use memory::{
     PlaneMut, PlaneShape, PoolUsage,
 };
 pub use module::Module;
+pub use self_test::SelfTest;
 pub use status::Status;
 pub use stream::Stream;
 pub use texture::{

@@ -20,6 +20,7 @@ EXPORT void fake_configure(const char* settings) {
         else if (word == "version") in >> state.version;
         else if (word == "refuse_ptx") state.refuse_ptx = true;
         else if (word == "parameter_bytes") in >> state.parameter_bytes;
+        else if (word == "kernel_output") in >> state.kernel_output;
         else if (word == "fail_call") in >> state.calls_until_failure >> state.failure;
         else if (word == "fail_function" && in >> name) in >> state.failing[name];
         else if (word == "sticky") in >> state.sticky;

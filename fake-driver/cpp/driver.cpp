@@ -372,6 +372,7 @@ static void launch(const Launch& config, Handle handle, void** parameters) {
     std::vector<Resource*> uses = resources_named_in(parameters);
     uses.push_back(function.module);
     enqueue(config.stream, uses, [] {});
+    if (state.kernel_output) fill(*(Handle*)parameters[0], 0, state.kernel_output, 1, 1, config.stream);
 
     std::ostringstream line;
     line << function.name;

@@ -113,6 +113,7 @@ struct State {
     int version = 13000;
     bool refuse_ptx = false;
     size_t parameter_bytes = 0;
+    uint32_t kernel_output = 0;
     long calls_until_failure = -1;
     int failure = OK, sticky = OK;
     std::map<std::string, int> failing;

@@ -133,6 +133,11 @@ impl FakeDriver {
         self.configure(format!("parameter_bytes {bytes}"));
     }
 
+    /// Makes every launch write `word` to the address that its parameters start with.
+    pub fn set_kernel_output(&self, word: u32) {
+        self.configure(format!("kernel_output {word}"));
+    }
+
     /// Lets `successes` calls through, and fails the next one with `status`.
     pub fn fail_call(&self, successes: usize, status: u32) {
         self.configure(format!("fail_call {successes} {status}"));
