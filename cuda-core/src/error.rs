@@ -115,9 +115,11 @@ pub enum Error {
     #[error("the resources belong to different CUDA contexts")]
     WrongContext,
 
-    /// A buffer cannot change streams while one of them is being captured into a graph.
+    /// The call would spoil a graph capture: it allocates, frees, copies to or from the host, or
+    /// moves a buffer between streams.
     #[error(
-        "a buffer cannot change streams during graph capture: use it on that stream beforehand"
+        "a stream is being captured into a graph: allocate, copy host memory and use each buffer \
+         on that stream before the capture, and free after it"
     )]
     Capturing,
 

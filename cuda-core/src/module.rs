@@ -10,7 +10,7 @@ use cuda_sys::{CUjit_option, CUmod_st, CUmodule, CUresult};
 use crate::compile::{Digest, digest};
 use crate::current::RawContext;
 use crate::driver::{Handle, call, text_from};
-use crate::error::c_string;
+use crate::error::{c_string, require};
 use crate::{Compiled, Context, Error, Program, Result};
 
 /// Loaded GPU code. Clones are cheap, and threads may share it.
@@ -56,8 +56,14 @@ impl Context {
 
     /// Loads PTX text, once per context. The driver compiles it, so this needs no NVRTC. Blocks.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
+        // The driver would take it for an ELF file, and trust the sizes inside it.
+        require!(
+            !ptx.starts_with('\x7f'),
+            "this is a binary, not PTX: use Context::load_binary"
+        );
         self.load_once(digest(&("ptx", ptx))?, || {
-            // SAFETY: the image is a C string, and the driver checks the text.
+            // SAFETY: the image is a C string. It starts as no binary does, since a fat binary's
+            // first bytes are not UTF-8, so the driver parses it as text.
             unsafe { self.load_image(c_string("the PTX", ptx)?.as_bytes_with_nul(), None) }
         })
     }

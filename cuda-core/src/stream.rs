@@ -129,12 +129,19 @@ impl Stream {
         }
         let _current = self.enter()?;
         // An event that the host knows nothing of would ruin its capture.
-        if self.is_capturing()? || other.is_capturing()? {
-            return Err(Error::Capturing);
-        }
+        self.require_no_capture()?;
+        other.require_no_capture()?;
         let event = Event::new(self.context())?;
         other.record(&event)?;
         self.wait_for(&event)
+    }
+
+    /// Guards a call that a graph cannot hold, or that would end the capture.
+    pub(crate) fn require_no_capture(&self) -> Result<()> {
+        if self.is_capturing()? {
+            return Err(Error::Capturing);
+        }
+        Ok(())
     }
 
     /// Whether nothing can queue more work here, and all of it is done.

@@ -15,7 +15,7 @@ use cuda_sys::{
 use crate::driver::call;
 use crate::error::require;
 use crate::sync::lock;
-use crate::{Attribute, Context, Error, Event, Plane, PlaneShape, Result, Stream};
+use crate::{Attribute, Context, Event, Plane, PlaneShape, Result, Stream};
 
 /// The type of one channel of a texel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,11 +127,12 @@ impl<'a> Texture<'a> {
     pub fn new(plane: Plane<'a>, format: TexelFormat, sampler: Sampler) -> Result<Self> {
         let resource = describe_resource(plane, format)?;
         let sampling = describe_sampling(format.channel_type, sampler)?;
-        let current = plane.stream().enter()?;
-        plane
-            .stream()
-            .retired_textures()
-            .destroy_finished(plane.stream().context());
+        let stream = plane.stream();
+        let current = stream.enter()?;
+        // Querying an event would end a capture.
+        if !stream.is_capturing()? {
+            stream.retired_textures().destroy_finished(stream.context());
+        }
         let mut handle = 0;
         // SAFETY: the pointers are to locals, and the resource lies inside the plane.
         unsafe {
@@ -280,9 +281,7 @@ impl RetiredTextures {
     fn add(&self, stream: &Stream, texture: CUtexObject) {
         let mut passed = None;
         stream.context().clean_up(|_| {
-            if stream.is_capturing()? {
-                return Err(Error::Capturing);
-            }
+            stream.require_no_capture()?;
             let event = Event::new(stream.context())?;
             stream.record(&event)?;
             passed = Some(event);

@@ -72,7 +72,7 @@ EXPORT int cuCtxGetDevice(int* device) IN_CONTEXT(*device = state.contexts[curre
 
 EXPORT int cuStreamCreate(Handle* stream, unsigned) IN_CONTEXT(create<Stream>(stream, "stream"))
 EXPORT int cuStreamDestroy_v2(Handle stream) IN_CONTEXT(destroy(find<Stream>(stream)))
-EXPORT int cuStreamQuery(Handle stream) IN_CONTEXT(require(find_uncaptured_stream(stream).queue.empty(), NOT_READY))
+EXPORT int cuStreamQuery(Handle stream) IN_CONTEXT(require_no_capture(); require(find_stream(stream).queue.empty(), NOT_READY))
 
 EXPORT int cuStreamSynchronize(Handle handle) IN_CONTEXT(
     Stream& stream = find_uncaptured_stream(handle);
@@ -87,7 +87,7 @@ static bool reached(const Event& event) { return !event.stream || event.stream->
 EXPORT int cuEventCreate(Handle* event, unsigned flags) IN_CONTEXT(create<Event>(event, "event").timed = !(flags & 2))
 EXPORT int cuEventDestroy_v2(Handle event) IN_CONTEXT(destroy(find<Event>(event)))
 EXPORT int cuEventSynchronize(Handle event) IN_CONTEXT(reach(find<Event>(event)))
-EXPORT int cuEventQuery(Handle event) IN_CONTEXT(require(reached(find<Event>(event)), NOT_READY))
+EXPORT int cuEventQuery(Handle event) IN_CONTEXT(require_no_capture(); require(reached(find<Event>(event)), NOT_READY))
 
 EXPORT int cuEventRecord(Handle handle, Handle stream) IN_CONTEXT(
     Event& event = find<Event>(handle);
@@ -106,7 +106,7 @@ EXPORT int cuEventElapsedTime(float* millis, Handle first, Handle second) IN_CON
 
 // Graph capture
 
-EXPORT int cuStreamBeginCapture_v2(Handle stream, int) IN_CONTEXT(find_uncaptured_stream(stream).capturing = true)
+EXPORT int cuStreamBeginCapture_v2(Handle stream, int) IN_CONTEXT(find_uncaptured_stream(stream).capturing = true; captures++)
 EXPORT int cuStreamIsCapturing(Handle stream, int* status) IN_CONTEXT(*status = find_stream(stream).capturing)
 EXPORT int cuGraphDestroy(Handle graph) IN_CONTEXT(destroy(find<Graph>(graph)))
 EXPORT int cuGraphExecDestroy(Handle graph) IN_CONTEXT(destroy(find<Graph>(graph)))
@@ -114,6 +114,7 @@ EXPORT int cuGraphGetNodes(Handle graph, void*, size_t* count) IN_CONTEXT(*count
 
 EXPORT int cuStreamEndCapture(Handle stream, Handle* graph) IN_CONTEXT(
     find_stream(stream).capturing = false;
+    captures--;
     create<Graph>(graph, "graph").work.swap(find_stream(stream).captured))
 
 EXPORT int cuGraphInstantiateWithFlags(Handle* instance, Handle graph, uint64_t) IN_CONTEXT(

@@ -125,6 +125,7 @@ struct State {
 State& state = *new State;
 thread_local std::vector<Handle> context_stack;
 thread_local const char* running_call;
+thread_local int captures;
 
 // The handle of device 0's primary context. The other devices' follow.
 constexpr Handle FIRST_CONTEXT = 0xC000;
@@ -201,6 +202,11 @@ Stream& find_uncaptured_stream(Handle handle) {
     Stream& stream = find_stream(handle);
     if (stream.capturing) violation(CAPTURE_UNSUPPORTED, "the stream is being captured");
     return stream;
+}
+
+// For calls that would end this thread's capture of any stream.
+void require_no_capture() {
+    if (captures > 0) violation(CAPTURE_UNSUPPORTED, "a stream is being captured");
 }
 
 void destroy(Resource& resource) { resource.released = resource.gone = true; }

@@ -95,12 +95,15 @@ impl<T: Pod> DeviceBuffer<T> {
 
     fn allocate(pool: Option<&MemoryPool>, stream: &Stream, len: usize) -> Result<Self> {
         let (bytes, mut address) = (byte_size::<T>(len)?, 0);
+        let current = stream.enter()?;
+        // In a graph, the memory would exist only once the graph had run.
+        stream.require_no_capture()?;
         match pool {
             // Some devices refuse an empty allocation.
             _ if bytes == 0 => {}
             Some(pool) => address = pool.allocate(stream, bytes)?,
             // SAFETY: the pointer is to a local.
-            None => unsafe { call!(stream.enter()?, cuMemAlloc_v2(&mut address, bytes)) }?,
+            None => unsafe { call!(current, cuMemAlloc_v2(&mut address, bytes)) }?,
         }
         Ok(Self {
             address,
@@ -180,7 +183,8 @@ impl<T: Pod> DeviceBuffer<T> {
                 stream.follow(&self.home)?;
             }
             // A table that is never written again must not collect every stream that ever read it.
-            if readers.len() >= READERS_BEFORE_PRUNING {
+            // Querying them would end a capture.
+            if readers.len() >= READERS_BEFORE_PRUNING && !stream.is_capturing()? {
                 readers.retain(|reader| !reader.is_spent());
             }
             readers.push(stream.clone());
@@ -198,6 +202,7 @@ impl<T: Pod> Drop for DeviceBuffer<T> {
         }
         // Any failure before the free leaks the memory, since work may still be using it.
         self.context().clean_up(|current| {
+            self.home.require_no_capture()?;
             lock(&self.readers)
                 .iter()
                 .try_for_each(|reader| self.home.follow(reader))?;

@@ -225,6 +225,7 @@ impl Transfer {
         }
         // One entry for both calls: nothing may fail between the copy and the wait.
         let current = stream.enter()?;
+        stream.require_no_capture()?;
         // SAFETY: the wait returns once the stream's work is done or abandoned.
         unsafe {
             let queued = self.enqueue(&current, stream);

@@ -129,6 +129,7 @@ impl<T: Pod> PinnedBuffer<T> {
     ) -> Result<()> {
         stream.context().require_same(self.context())?;
         let current = stream.enter()?;
+        stream.require_no_capture()?;
         if let Some(earlier) = self.pending()? {
             stream.wait_for(earlier)?;
         }
