@@ -4,9 +4,14 @@ use std::sync::Arc;
 use std::{ptr, thread};
 
 use cuda_core::sys::{CU_STREAM_PER_THREAD, CUcontext, CUstreamCaptureMode};
-use cuda_core::{Context, DeviceBuffer, DeviceMut, Driver, Error, PinnedBuffer, Result, Stream};
+use cuda_core::{
+    Context, DeviceBuffer, DeviceMut, Driver, Error, PinnedBuffer, PitchedBuffer, Result, Sampler,
+    Stream, Texture,
+};
+use fake_driver::{FakeDriver, Live};
 
 use crate::rig::{Rig, assert_fails, assert_flat, on_fake_and_gpu, raw};
+use crate::textures::GRAY;
 
 on_fake_and_gpu! {
     a_hosts_context_stream_and_memory_are_borrowed_and_left_intact,
@@ -14,10 +19,11 @@ on_fake_and_gpu! {
     the_default_stream_is_ordered_too,
     resources_work_and_drop_on_a_fresh_thread,
     captured_work_replays,
-    a_buffer_cannot_change_streams_during_a_capture,
+    what_would_spoil_a_capture_is_refused,
+    housekeeping_waits_until_a_capture_is_over,
 }
 
-pub fn current_context(driver: Driver) -> CUcontext {
+fn current_context(driver: Driver) -> CUcontext {
     let mut context = ptr::null_mut();
     // SAFETY: the pointer is to a local.
     unsafe { raw!(driver, cuCtxGetCurrent(&mut context)) };
@@ -151,16 +157,113 @@ fn captured_work_replays(Rig { a, b, .. }: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn a_buffer_cannot_change_streams_during_a_capture(Rig { a, b, .. }: &Rig) -> Result<()> {
+fn what_would_spoil_a_capture_is_refused(Rig { context, a, b, .. }: &Rig) -> Result<()> {
     let mut elsewhere = DeviceBuffer::<u8>::zeroed(b, 100)?;
     let mut here = DeviceBuffer::zeroed(a, 100)?;
+    let mut pinned = PinnedBuffer::zeroed(context, 100)?;
     let nodes = capture_and_replay(a, || {
-        assert!(matches!(elsewhere.view(a), Err(Error::Capturing)));
-        assert!(matches!(elsewhere.view_mut(a), Err(Error::Capturing)));
+        for outcome in [
+            elsewhere.view(a).map(drop),
+            elsewhere.view_mut(a).map(drop),
+            DeviceBuffer::<u8>::zeroed(a, 1).map(drop),
+            a.upload(&[2; 100], here.view_mut(a)?),
+            a.download_async(here.view(a)?, &mut pinned),
+        ] {
+            assert!(matches!(outcome, Err(Error::Capturing)), "{outcome:?}");
+        }
         a.fill(here.view_mut(a)?, 1u8)
     })?;
     assert_eq!(nodes, 1);
     assert_flat(&here.to_vec(b)?, 1);
     assert_flat(&elsewhere.to_vec(a)?, 0);
+    Ok(())
+}
+
+fn housekeeping_waits_until_a_capture_is_over(Rig { context, a, b, .. }: &Rig) -> Result<()> {
+    // A table with many finished readers, and a texture that is waiting to be destroyed.
+    let table = DeviceBuffer::from_slice(b, &[3u8; 100])?;
+    for _ in 0..16 {
+        table.view(&Stream::new(context)?)?;
+    }
+    let image = PitchedBuffer::zeroed(a, 8, 8)?;
+    let texture = || Texture::new(image.plane(a)?, GRAY, Sampler::default());
+    texture()?;
+
+    let (mut target, mut kept) = (DeviceBuffer::zeroed(a, 100)?, None);
+    capture_and_replay(a, || {
+        kept = Some(texture()?);
+        a.copy(table.view(a)?, target.view_mut(a)?)
+    })?;
+    assert_flat(&target.to_vec(a)?, 3);
+    Ok(())
+}
+
+#[test]
+fn a_buffer_dropped_during_a_capture_is_leaked_for_the_graph() -> Result<()> {
+    let fake = FakeDriver::new();
+    let stream = &Stream::new(&fake.context())?;
+    let mut buffer = DeviceBuffer::zeroed(stream, 100)?;
+    capture_and_replay(stream, move || stream.fill(buffer.view_mut(stream)?, 1u8))?;
+    assert!(matches!(
+        stream.context().take_drop_error(),
+        Some(Error::Capturing)
+    ));
+    assert_eq!(fake.live().device_allocations, 1);
+    Ok(())
+}
+
+#[test]
+fn another_owner_of_the_primary_context_is_not_disturbed() -> Result<()> {
+    let fake = FakeDriver::new();
+    let (driver, mut context, mut memory) = (fake.driver(), ptr::null_mut(), 0);
+    // SAFETY: the pointers are to locals.
+    unsafe {
+        raw!(driver, cuDevicePrimaryCtxRetain(&mut context, 0));
+        raw!(driver, cuCtxPushCurrent_v2(context));
+        raw!(driver, cuMemAlloc_v2(&mut memory, 64));
+    }
+    let theirs = fake.live();
+    DeviceBuffer::from_slice(&Stream::new(&fake.context())?, &[1u8])?;
+    assert_eq!((fake.live(), current_context(driver)), (theirs, context));
+    // SAFETY: the memory is the host's, and nothing uses it.
+    unsafe { raw!(driver, cuMemFree_v2(memory)) };
+    Ok(())
+}
+
+#[test]
+fn two_contexts_and_a_buffer_drop_in_any_order() -> Result<()> {
+    for order in [
+        [0, 1, 2],
+        [0, 2, 1],
+        [1, 0, 2],
+        [1, 2, 0],
+        [2, 0, 1],
+        [2, 1, 0],
+    ] {
+        let fake = FakeDriver::new();
+        fake.set_device_count(2);
+        let mut first = Some(fake.context());
+        let mut buffer = Some(DeviceBuffer::from_slice(
+            &Stream::new(&fake.context())?,
+            &[7u8],
+        )?);
+        let mut second = Some(Context::primary(&fake.driver().device(1)?)?);
+        for step in order {
+            match step {
+                0 => drop(first.take()),
+                1 => drop(buffer.take()),
+                _ => drop(second.take()),
+            }
+            if let Some(buffer) = &buffer {
+                let read = || buffer.to_vec(buffer.home());
+                let values = match &second {
+                    Some(other) => other.with_current(read)?,
+                    None => read(),
+                };
+                assert_eq!(values?, [7]);
+            }
+        }
+        assert_eq!(fake.live(), Live::default());
+    }
     Ok(())
 }

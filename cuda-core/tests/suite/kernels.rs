@@ -177,6 +177,12 @@ fn the_driver_compiles_ptx_and_explains_a_fault_in_it() {
 }
 
 #[test]
+fn a_binary_cannot_pass_as_ptx() {
+    let context = FakeDriver::new().context();
+    assert_fails(context.load_ptx("\x7fELF"), &["load_binary"]);
+}
+
+#[test]
 fn a_parameter_of_another_size_is_refused() {
     with_fake(|fake, Rig { module, .. }| {
         fake.set_parameter_bytes(16);

@@ -2,8 +2,12 @@
 
 mod compile;
 mod copies;
+mod disk_cache;
+mod faults;
 mod guest;
 mod kernels;
+mod leaks;
+mod loading;
 mod ordering;
 mod rig;
 mod textures;

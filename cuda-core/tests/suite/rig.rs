@@ -1,6 +1,8 @@
 //! What tests share. Many run twice: on the fake driver, and on a GPU to check the fake's beliefs.
 
+use std::env;
 use std::fmt::Debug;
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cuda_core::{Context, Device, Kernel, LaunchConfig, Module, Program, Result, Stream};
@@ -124,4 +126,20 @@ pub fn assert_flat<T: PartialEq + Debug>(values: &[T], value: T) {
     assert!(!values.is_empty());
     let wrong = values.iter().enumerate().find(|(_, v)| **v != value);
     assert_eq!(wrong, None, "all should be {value:?}");
+}
+
+/// A new process that runs one test of this executable, for state that a process sets only once.
+pub fn child_running(test: &str) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args([test, "--exact", "--nocapture"]);
+    command
+}
+
+/// Requires a child's one test to pass, and returns what it printed.
+#[track_caller]
+pub fn output_of(child: &mut Command) -> String {
+    let output = child.output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(text.contains("ok. 1 passed"), "{output:?}");
+    text
 }
