@@ -1,24 +1,31 @@
 //! The CPU back end. Threads take bands of output rows, and make each band tile by tile:
 //! resample down the columns, then along the rows, then mix the channels and store them.
+//! Pixels that only change places are copied instead.
 
+mod mover;
 mod narrow;
 mod part;
 mod resample;
 mod rows;
 mod store;
+mod sums;
 mod taps;
 #[cfg(test)]
 mod tests;
+mod tile;
+mod vectors;
 mod word;
 
 use std::fmt;
 
 use self::part::PartFilter;
+use self::vectors::{Baseline, Vectors};
 use crate::plan::{Geometry, Pass};
 use crate::{HostFrame, HostFrameMut, HostFrameRef, Plan, Rect, Result};
 
 /// Runs a [`Plan`] on host frames, on the threads of the current [rayon] pool: by default, one
 /// for each core. A filter serves one caller at a time, and may move between threads.
+/// On x86-64 it uses AVX2 where the processor has it, or AVX-512 with the `avx512` feature.
 ///
 /// ```
 /// use cuda_filters::{CpuFilter, FrameDesc, HostFrame, Op, PixelFormat, Plan, Turn};
@@ -64,7 +71,24 @@ impl CpuFilter {
     ///
     /// Both frames must have the plan's format and size; their tags are not read. If the source's
     /// crop rectangle is not the planned one, what it shows is scaled to the same output.
-    pub fn run(&mut self, source: HostFrameRef<'_>, mut output: HostFrameMut<'_>) -> Result<()> {
+    pub fn run(&mut self, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
+        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        if let Some(avx512) = pulp::x86::V4::try_new() {
+            return self.run_with(avx512, source, output);
+        }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = pulp::x86::V3::try_new() {
+            return self.run_with(avx2, source, output);
+        }
+        self.run_with(Baseline, source, output)
+    }
+
+    fn run_with(
+        &mut self,
+        vectors: impl Vectors,
+        source: HostFrameRef<'_>,
+        mut output: HostFrameMut<'_>,
+    ) -> Result<()> {
         source.desc().check_against(self.plan.source(), "source")?;
         output.desc().check_against(self.plan.output(), "output")?;
         self.follow(source.desc().crop())?;
@@ -72,10 +96,10 @@ impl CpuFilter {
         for pass in &mut self.passes {
             match between.next() {
                 Some(frame) => {
-                    run_pass(pass, &source, &mut frame.view_mut());
+                    run_pass(vectors, pass, &source, &mut frame.view_mut());
                     source = frame.view();
                 }
-                None => run_pass(pass, &source, &mut output),
+                None => run_pass(vectors, pass, &source, &mut output),
             }
         }
         Ok(())
@@ -108,8 +132,13 @@ fn filters(pass: &Pass, geometries: &[Geometry]) -> Result<Vec<PartFilter>> {
     geometries.iter().flat_map(parts).collect()
 }
 
-fn run_pass(parts: &mut [PartFilter], source: &HostFrameRef<'_>, output: &mut HostFrameMut<'_>) {
+fn run_pass(
+    vectors: impl Vectors,
+    parts: &mut [PartFilter],
+    source: &HostFrameRef<'_>,
+    output: &mut HostFrameMut<'_>,
+) {
     for part in parts {
-        part.run(source, output);
+        part.run(vectors, source, output);
     }
 }

@@ -4,6 +4,7 @@
 use rayon::prelude::*;
 
 use super::rows::Rows;
+use super::sums;
 use super::taps::Taps;
 use super::word::Bits;
 use crate::plan::Axis;
@@ -47,12 +48,9 @@ impl Narrowed {
             let source = source.onward(self.first_row + y);
             for (i, word) in row.iter_mut().enumerate() {
                 let (first, weights) = across.of(i / pixel_words);
-                let term = |(x, &weight): (usize, &f32)| {
-                    let at = (x * pixel_words + i % pixel_words) * bits.word.bytes();
-                    f64::from(weight) * f64::from(bits.read(&source[at..]))
-                };
-                let sum: f64 = (first..).zip(weights).map(term).sum();
-                *word = (sum as f32).to_le_bytes();
+                let size = bits.word.bytes();
+                let words = &source[(first * pixel_words + i % pixel_words) * size..];
+                *word = sums::of_words(words, pixel_words * size, bits, weights).to_le_bytes();
             }
         });
     }

@@ -7,38 +7,24 @@
 use std::ops::Range;
 
 use super::narrow::Narrowed;
-use super::rows::{Rows, pieces};
-use super::taps::{SHORT_SUM, Taps};
+use super::rows::Rows;
+use super::sums;
+use super::taps::Taps;
+use super::tile::{LANES, Lanes, STRIP, Tile, pieces, transpose};
+use super::vectors::Vectors;
 use super::word::{Bits, Word};
-use crate::plan::{Axis, Layout};
+use crate::plan::{Axis, Layout, MAX_CHANNELS};
 use crate::{MAX_PLANES, Result};
 
-/// The rows that are resampled together.
-pub(super) const LANES: usize = 16;
-
-/// One sample of each of [`LANES`] rows.
-pub(super) type Lanes = [f32; LANES];
-
-/// A rectangle of the output, in its own x and y.
-pub(super) struct Tile {
-    pub columns: Range<usize>,
-    pub rows: Range<usize>,
-}
-
-impl Tile {
-    /// The blocks of [`LANES`] samples in a row of the tile's values.
-    #[inline(always)]
-    pub fn row_blocks(&self) -> usize {
-        self.columns.len().div_ceil(LANES)
-    }
-}
+/// The [`Lanes`] in a strip.
+const BLOCKS: usize = STRIP / LANES;
 
 /// A thread's working memory.
 #[derive(Default)]
 pub(super) struct Scratch {
-    /// [`LANES`] rows, resampled down the columns.
-    rows: Vec<Lanes>,
-    /// The same, transposed.
+    /// A strip of [`LANES`] rows, or a square, on its way to being transposed.
+    rows: [[Lanes; BLOCKS]; LANES],
+    /// [`LANES`] rows that are resampled down the columns, word by word.
     columns: Vec<Lanes>,
 }
 
@@ -101,6 +87,10 @@ impl Input {
         groups.chunk_by(|a, b| a.0.0 == b.0.0).map(input).collect()
     }
 
+    pub fn channel_count(&self) -> usize {
+        self.channels.len()
+    }
+
     /// Does the work that all tiles of a frame share.
     pub fn prepare(&mut self, source: &[Rows<'_>; MAX_PLANES]) {
         if let Some(narrowed) = &mut self.narrowed {
@@ -111,6 +101,7 @@ impl Input {
     /// Writes `tile` of each channel into that channel's `values`, row by row.
     pub fn resample(
         &self,
+        vectors: impl Vectors,
         source: &[Rows<'_>; MAX_PLANES],
         tile: &Tile,
         scratch: &mut Scratch,
@@ -120,66 +111,138 @@ impl Input {
             .narrowed
             .as_ref()
             .map_or(source[self.plane], Narrowed::rows);
+        if !self.swap && self.across.copies(tile.columns.clone()) {
+            vectors.run(
+                #[inline(always)]
+                || self.sum_down_only(vectors, source, tile, values),
+            );
+        } else {
+            vectors.run(
+                #[inline(always)]
+                || self.sum_both_ways(vectors, source, tile, scratch, values),
+            );
+        }
+    }
+
+    /// For columns that stay as they are, and so need no transposing.
+    #[inline(always)]
+    fn sum_down_only(
+        &self,
+        vectors: impl Vectors,
+        source: Rows<'_>,
+        tile: &Tile,
+        values: &mut [Vec<Lanes>],
+    ) {
+        let (reach, mut pixels) = (
+            self.across.reach(tile.columns.clone()),
+            [[0.0; STRIP]; MAX_CHANNELS],
+        );
+        for (strip, columns) in pieces(reach, STRIP).enumerate() {
+            let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
+            for (row, y) in tile.rows.clone().enumerate() {
+                for (words, sums) in pieces(words.clone(), STRIP).zip(&mut pixels) {
+                    sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), sums);
+                }
+                let block = row * tile.row_blocks() + strip * BLOCKS;
+                for &(word, number) in &self.channels {
+                    let channel = bytemuck::cast_slice_mut(&mut values[number][block..][..BLOCKS]);
+                    let words = &pixels.as_flattened()[word..];
+                    match self.pixel_words {
+                        1 => pick::<1>(words, channel),
+                        2 => pick::<2>(words, channel),
+                        3 => pick::<3>(words, channel),
+                        _ => pick::<4>(words, channel),
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_both_ways(
+        &self,
+        vectors: impl Vectors,
+        source: Rows<'_>,
+        tile: &Tile,
+        scratch: &mut Scratch,
+        values: &mut [Vec<Lanes>],
+    ) {
         let (across, down) = if self.swap {
             (&tile.rows, &tile.columns)
         } else {
             (&tile.columns, &tile.rows)
         };
-        let reach = self.across.reach(across.clone());
-        let words = reach.start * self.pixel_words..reach.end * self.pixel_words;
-        let blocks = words.len().div_ceil(LANES);
-        scratch.rows.resize(LANES * blocks, [0.0; LANES]);
-        scratch.columns.resize(LANES * blocks, [0.0; LANES]);
-        let stride = tile.row_blocks();
+        let (reach, stride) = (self.across.reach(across.clone()), tile.row_blocks());
         for (group, rows) in pieces(down.clone(), LANES).enumerate() {
-            for (y, sums) in rows.zip(scratch.rows.chunks_mut(blocks)) {
-                let (first, weights) = self.down.of(y);
-                let sums = &mut sums.as_flattened_mut()[..words.len()];
-                let mut totals = vec![0.0; sums.len()];
-                for (y, &weight) in (first..).zip(weights) {
-                    let size = self.bits.word.bytes();
-                    let row = source.onward(y)[words.start * size..].chunks(size);
-                    for (total, word) in totals.iter_mut().zip(row) {
-                        *total += f64::from(weight) * f64::from(self.bits.read(word));
-                    }
-                }
-                for (sum, total) in sums.iter_mut().zip(totals) {
-                    *sum = total as f32;
-                }
-            }
-            for (i, column) in scratch.columns.iter_mut().enumerate() {
-                *column = std::array::from_fn(|y| scratch.rows[y * blocks + i / LANES][i % LANES]);
-            }
+            self.sum_down(vectors, source, &reach, rows, scratch);
+            let (columns, square) = (&scratch.columns[..], scratch.rows.as_flattened_mut());
             for &(word, number) in &self.channels {
-                for (i, x) in across.clone().enumerate() {
-                    let (first, weights) = self.across.of(x);
-                    let columns =
-                        &scratch.columns[(first - reach.start) * self.pixel_words + word..];
-                    let sum = weighted_sum(weights, columns, self.pixel_words);
-                    if self.swap {
-                        values[number][i * stride + group] = sum;
+                for (block, outputs) in pieces(across.clone(), LANES).enumerate() {
+                    let (sums, step) = if self.swap {
+                        (
+                            &mut values[number][block * LANES * stride + group..],
+                            stride,
+                        )
                     } else {
-                        for (y, value) in (group * LANES..).zip(sum) {
-                            values[number][y * stride + i / LANES][i % LANES] = value;
-                        }
+                        (&mut *square, 1)
+                    };
+                    for (i, x) in outputs.enumerate() {
+                        let (first, weights) = self.across.of(x);
+                        let columns = &columns[(first - reach.start) * self.pixel_words + word..];
+                        sums::of_columns(
+                            vectors,
+                            columns,
+                            self.pixel_words,
+                            weights,
+                            &mut sums[i * step],
+                        );
+                    }
+                    if !self.swap {
+                        let rows = &mut values[number][group * LANES * stride + block..];
+                        transpose(vectors, square, 1, rows, stride);
                     }
                 }
+            }
+        }
+    }
+
+    /// Resamples the source's columns `reach` to at most [`LANES`] `rows`, into `scratch.columns`.
+    #[inline(always)]
+    fn sum_down(
+        &self,
+        vectors: impl Vectors,
+        source: Rows<'_>,
+        reach: &Range<usize>,
+        rows: Range<usize>,
+        scratch: &mut Scratch,
+    ) {
+        let words = reach.start * self.pixel_words..reach.end * self.pixel_words;
+        let length = words.len().next_multiple_of(STRIP);
+        if scratch.columns.len() < length {
+            scratch.columns.resize(length, Lanes::default());
+        }
+        for (words, columns) in pieces(words, STRIP).zip(scratch.columns.chunks_mut(STRIP)) {
+            for (y, strip) in rows.clone().zip(&mut scratch.rows) {
+                let strip = bytemuck::cast_mut(strip);
+                sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), strip);
+            }
+            let strips = scratch.rows.as_flattened();
+            for (block, columns) in columns
+                .chunks_mut(LANES)
+                .take(words.len().div_ceil(LANES))
+                .enumerate()
+            {
+                transpose(vectors, &strips[block..], BLOCKS, columns, 1);
             }
         }
     }
 }
 
-fn weighted_sum(weights: &[f32], columns: &[Lanes], step: usize) -> Lanes {
-    let mut total = [0.0; LANES];
-    for (weights, columns) in weights
-        .chunks(SHORT_SUM)
-        .zip(columns.chunks(SHORT_SUM * step))
-    {
-        let mut sum = [0.0; LANES];
-        for (weight, column) in weights.iter().zip(columns.iter().step_by(step)) {
-            sum = std::array::from_fn(|i| sum[i] + weight * column[i]);
-        }
-        total = std::array::from_fn(|i| total[i] + f64::from(sum[i]));
+/// Fills a strip of `channel` with every `STEP`-th of `words`.
+#[inline(always)]
+fn pick<const STEP: usize>(words: &[f32], channel: &mut [f32]) {
+    let words = &words[..=(STRIP - 1) * STEP];
+    for (i, value) in channel[..STRIP].iter_mut().enumerate() {
+        *value = words[i * STEP];
     }
-    total.map(|total| total as f32)
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::tile::pieces;
 use crate::plan::Geometry;
 use crate::{HostFrameMut, HostFrameRef, HostPlane, MAX_PLANES};
 
@@ -25,9 +26,12 @@ pub(super) struct Band<'a> {
 impl Band<'_> {
     /// The rest of the band from the start of row `y` of `plane`.
     #[inline(always)]
-    pub fn onward(&mut self, plane: usize, y: usize) -> &mut [u8] {
-        let plane = &mut self.planes[plane];
-        &mut plane.bytes[(y - self.rows.start) * plane.pitch_bytes..]
+    pub fn rest(&mut self, plane: usize, y: usize) -> HostPlane<&mut [u8]> {
+        let HostPlane { bytes, pitch_bytes } = &mut self.planes[plane];
+        HostPlane::new(
+            &mut bytes[(y - self.rows.start) * *pitch_bytes..],
+            *pitch_bytes,
+        )
     }
 }
 
@@ -67,13 +71,6 @@ pub(super) fn bands<'a>(
         }
     }
     bands
-}
-
-/// `range` in pieces of `length`, and a shorter one at the end.
-pub(super) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    let end = range.end;
-    let starts = range.step_by(length);
-    starts.map(move |start| start..end.min(start + length))
 }
 
 /// The first byte and the pitch of the field that starts at `first_row`, or of the whole plane.

@@ -4,10 +4,6 @@ use std::ops::Range;
 
 use crate::plan::{Axis, Weights};
 
-/// The most taps that are summed in `f32`. Longer sums add such runs up in `f64`: over thousands
-/// of taps, the rounding errors would reach a 16-bit code.
-pub(super) const SHORT_SUM: usize = 32;
-
 /// For each output sample, the weights of a run of source samples. Padding has none.
 pub(super) struct Taps {
     runs: Vec<Run>,
@@ -41,6 +37,13 @@ impl Taps {
             runs: (0..count).map(|first| Run { first, start, end }).collect(),
             values: vec![1.0],
         }
+    }
+
+    /// Whether `outputs` are source samples as they stand, and in their order.
+    pub fn copies(&self, outputs: Range<usize>) -> bool {
+        let runs = &self.runs[outputs];
+        let mut places = runs.iter().zip(runs[0].first..);
+        places.all(|(run, first)| run.first == first && run.end - run.start == 1)
     }
 
     /// How many output samples there are.

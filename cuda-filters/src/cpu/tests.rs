@@ -1,9 +1,59 @@
 //! The shared tests, and what only this back end promises.
 
-use crate::testing::{Job, Memory, backend_tests, check, check_random, cpu};
-use crate::{CpuFilter, Error, FrameDesc, HostFrame, PixelFormat as F, Rect};
+use super::vectors::{Baseline, Vectors};
+use crate::testing::{
+    Backend, Job, Memory, backend_tests, check, check_all, check_random, cpu, tables,
+};
+use crate::{Color, CpuFilter, Error, FrameDesc, HostFrame, PixelFormat as F, Rect, Size, Turn};
 
 backend_tests!(cpu);
+
+/// `run` takes the widest vectors, so the tests above may never reach these.
+#[test]
+fn narrower_vectors_match_the_reference() {
+    fn check_with(vectors: impl Vectors) {
+        let backend: &mut Backend<'_> =
+            &mut |plan, source, output| CpuFilter::new(plan)?.run_with(vectors, source, output);
+        check_all(&tables::every_format(), backend);
+        check_random(0..200, 100, backend);
+    }
+    check_with(Baseline);
+    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        check_with(avx2);
+    }
+}
+
+#[test]
+fn tiles_and_bands_join_on_any_number_of_threads() {
+    let mut jobs = Vec::new();
+    for format in [F::NV12, F::P010LE, F::RGB24, F::RGB48LE, F::RGBA64LE] {
+        let wide = Job::new(format, 1100, 70).crop(2, 2, 1094, 66);
+        let turned = [Turn::Clock, Turn::Cclock, Turn::Reversal].map(|turn| wide.turn(turn));
+        let padded = |job: Job| {
+            let Size { width, height } = job.plan().output().size();
+            job.pad([width + 6, height + 4], [4, 2], Color::BLACK)
+        };
+        jobs.extend(turned.map(padded));
+        jobs.push(Job::new(format, 70, 300).turn(Turn::Clock));
+    }
+    let wide = Job::new(F::NV12, 1100, 70);
+    jobs.extend([
+        wide.output(F::BGRA).dither(),
+        wide.scale(700, 80),
+        wide.scale(700, 80).turn(Turn::Clock),
+    ]);
+    for threads in [1, 5] {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        pool.install(|| {
+            jobs.iter()
+                .for_each(|job| check(job, Memory::ODD, &mut cpu))
+        });
+    }
+}
 
 #[test]
 fn many_more_random_jobs_match_the_reference() {

@@ -1,0 +1,75 @@
+//! The pieces in which a picture is worked on, sized to stay in the processor's nearest caches.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::vectors::{Line, Vectors};
+
+/// The rows that are resampled together.
+pub(super) const LANES: usize = 32;
+
+/// The samples of a row that are summed together: as many as the vector registers hold.
+pub(super) const STRIP: usize = 64;
+
+/// [`LANES`] samples in cache lines of their own.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Lanes(pub [f32; LANES]);
+
+/// [`STRIP`] samples of a row.
+pub(super) type Strip = [f32; STRIP];
+
+/// A rectangle of the output, in its own x and y.
+pub(super) struct Tile {
+    pub columns: Range<usize>,
+    pub rows: Range<usize>,
+}
+
+impl Tile {
+    /// The [`Lanes`] from one row of the tile's values to the next: whole strips, and one more
+    /// so that the rows fall into different sets of the cache.
+    #[inline(always)]
+    pub fn row_blocks(&self) -> usize {
+        self.columns.len().next_multiple_of(STRIP) / LANES + 1
+    }
+}
+
+/// `range` in pieces of `length`, and a shorter one at the end.
+#[inline(always)]
+pub(super) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    let starts = range.step_by(length);
+    starts.map(move |start| start..end.min(start + length))
+}
+
+/// Transposes a square of [`LANES`] samples a side, whose rows lie `from_step` apart in `from`,
+/// into rows that lie `to_step` apart in `to`.
+#[inline(always)]
+pub(super) fn transpose(
+    vectors: impl Vectors,
+    from: &[Lanes],
+    from_step: usize,
+    to: &mut [Lanes],
+    to_step: usize,
+) {
+    let (from, to) = (
+        &from[..=(LANES - 1) * from_step],
+        &mut to[..=(LANES - 1) * to_step],
+    );
+    for eights in 0..LANES / 8 {
+        for fours in 0..LANES / 4 {
+            let mut rows = [[Line::default(); 2]; 4];
+            for y in 0..8 {
+                let row: &[Line; LANES / 4] =
+                    bytemuck::cast_ref(&from[(8 * eights + y) * from_step]);
+                rows[y % 4][y / 4] = row[fours];
+            }
+            for (x, column) in vectors.transpose(rows).into_iter().enumerate() {
+                let row: &mut [[Line; 2]; LANES / 8] =
+                    bytemuck::cast_mut(&mut to[(4 * fours + x) * to_step]);
+                row[eights] = column;
+            }
+        }
+    }
+}

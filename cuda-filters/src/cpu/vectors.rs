@@ -1,0 +1,138 @@
+//! The vector instructions that the loops are compiled for.
+//!
+//! The loops work on arrays of fixed length, which the compiler turns into vectors. Each is built
+//! once for every [`Vectors`], and gets its instructions only by being inlined into
+//! [`Vectors::run`]: hence `#[inline(always)]` on all that they call.
+
+/// A row of the squares that [`Vectors::transpose`] works on.
+pub(super) type Line = [u8; 16];
+
+/// An instruction set that this processor has.
+pub(super) trait Vectors: Copy + Sync {
+    /// Calls `work`, which must be inlined, with the instructions enabled.
+    fn run(self, work: impl FnOnce());
+
+    /// `a * b + c`, with one rounding where that is as fast.
+    fn mul_add(self, a: f32, b: f32, c: f32) -> f32;
+
+    /// Starts to fetch the memory `offset` bytes into `bytes`, which may be past their end.
+    fn prefetch(self, bytes: &[u8], offset: usize);
+
+    /// Transposes two squares of `N` by `N` equal items, which lie side by side in `rows`.
+    fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N];
+}
+
+/// What the build's target always has, such as SSE2 or NEON.
+#[derive(Clone, Copy)]
+pub(super) struct Baseline;
+
+impl Vectors for Baseline {
+    fn run(self, work: impl FnOnce()) {
+        work();
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: f32, b: f32, c: f32) -> f32 {
+        a * b + c
+    }
+
+    #[inline(always)]
+    fn prefetch(self, _: &[u8], _: usize) {}
+
+    #[inline(always)]
+    fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
+        let (mut columns, size) = (rows, size_of::<Line>() / N);
+        for (x, column) in columns.iter_mut().enumerate() {
+            for (y, row) in rows.iter().enumerate() {
+                for (to, from) in column.iter_mut().zip(row) {
+                    to[y * size..][..size].copy_from_slice(&from[x * size..][..size]);
+                }
+            }
+        }
+        columns
+    }
+}
+
+/// AVX2 and FMA.
+#[cfg(target_arch = "x86_64")]
+impl Vectors for pulp::x86::V3 {
+    #[inline(always)]
+    fn run(self, work: impl FnOnce()) {
+        self.vectorize(work);
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: f32, b: f32, c: f32) -> f32 {
+        a.mul_add(b, c)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, bytes: &[u8], offset: usize) {
+        let address = bytes.as_ptr().wrapping_add(offset).cast();
+        self.sse
+            ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+
+    /// Interleaving the upper rows with the lower ones, log2(N) times over, is a transpose.
+    #[inline(always)]
+    fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
+        let Self { avx, avx2, .. } = self;
+        let mut vectors = [avx._mm256_setzero_si256(); N];
+        for (vector, [low, high]) in vectors.iter_mut().zip(rows) {
+            *vector = avx._mm256_set_m128i(pulp::cast(high), pulp::cast(low));
+        }
+        for _ in 0..N.ilog2() {
+            let before = vectors;
+            for i in 0..N / 2 {
+                let (a, b) = (before[i], before[i + N / 2]);
+                (vectors[2 * i], vectors[2 * i + 1]) = match N {
+                    16 => (
+                        avx2._mm256_unpacklo_epi8(a, b),
+                        avx2._mm256_unpackhi_epi8(a, b),
+                    ),
+                    8 => (
+                        avx2._mm256_unpacklo_epi16(a, b),
+                        avx2._mm256_unpackhi_epi16(a, b),
+                    ),
+                    4 => (
+                        avx2._mm256_unpacklo_epi32(a, b),
+                        avx2._mm256_unpackhi_epi32(a, b),
+                    ),
+                    _ => (
+                        avx2._mm256_unpacklo_epi64(a, b),
+                        avx2._mm256_unpackhi_epi64(a, b),
+                    ),
+                };
+            }
+        }
+        let mut columns = rows;
+        for (column, vector) in columns.iter_mut().zip(vectors) {
+            *column = pulp::cast(vector);
+        }
+        columns
+    }
+}
+
+/// AVX-512.
+#[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+impl Vectors for pulp::x86::V4 {
+    #[inline(always)]
+    fn run(self, work: impl FnOnce()) {
+        self.vectorize(work);
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: f32, b: f32, c: f32) -> f32 {
+        a.mul_add(b, c)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, bytes: &[u8], offset: usize) {
+        (*self).prefetch(bytes, offset);
+    }
+
+    #[inline(always)]
+    fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
+        (*self).transpose(rows)
+    }
+}
