@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Output, Stdio};
 
+use fake_driver::FakeDriver;
+
 use crate::support::{Folder, assert_failed, clip, plain_clip, program, stderr};
 
 /// Runs the program from a shell, after `limits`.
@@ -157,5 +159,27 @@ fn a_clip_far_larger_than_memory_streams_through() {
         stderr(&output).contains("3000 frames"),
         "{}",
         stderr(&output)
+    );
+}
+
+#[test]
+fn a_gpu_with_too_little_memory_fails_cuda_and_sends_auto_to_the_cpu() {
+    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    let run = |backend| {
+        let call = format!("-i pattern:1024x1024 --vf hflip --backend {backend} -o {backend}.y4m");
+        let mut command = folder.command(&call);
+        command.env("XDG_CACHE_HOME", folder.path("cache"));
+        fake.install_in(&mut command).output().unwrap()
+    };
+    let message = stderr(&run("auto"));
+    assert!(message.contains("frames a second, cuda ("), "{message}");
+
+    fake.set_memory(0, 1 << 20);
+    assert_failed(&run("cuda"), 1, "OUT_OF_MEMORY");
+    assert!(!folder.path("cuda.y4m").exists());
+    let message = stderr(&run("auto"));
+    assert!(
+        message.contains("using the CPU") && message.ends_with(", cpu\n"),
+        "{message}"
     );
 }
