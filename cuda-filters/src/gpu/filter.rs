@@ -57,7 +57,7 @@ impl GpuFilter {
                     missing_compiler = Some(error);
                     Ok(None)
                 }
-                module => TiledKernel::new(&module?, recipe, &stream, &hardware).map(Some),
+                module => TiledKernel::new(&module?, &recipe, &stream, &hardware).map(Some),
             }
         })?;
         let between = plan.passes()[1..]

@@ -35,7 +35,8 @@ pub(super) struct TiledKernel {
     entry: Entry,
     tables: DeviceBuffer<u8>,
     setup: Setup,
-    config: LaunchConfig,
+    /// For one frame. More frames stack along the grid's y.
+    config: Option<LaunchConfig>,
 }
 
 impl TiledKernel {
@@ -67,7 +68,7 @@ impl TiledKernel {
             entry,
             tables,
             setup,
-            config: recipe.config(),
+            config: recipe.config(1),
         })
     }
 
@@ -99,11 +100,10 @@ impl Launcher for OnStream<'_> {
     type Tiled = TiledKernel;
 
     fn launch_tiled(&self, kernel: &TiledKernel, frames: &[FramePair]) -> Result<()> {
-        let mut config = kernel.config;
-        config.grid[1] = frames.len() as u32;
-        if config.grid[0] == 0 {
+        let Some(mut config) = kernel.config else {
             return Ok(());
-        }
+        };
+        config.grid[1] = frames.len() as u32;
         let _tables = kernel.tables.view(self.stream)?;
         // SAFETY: the parameters mirror the kernel's, whose size was checked when it was compiled.
         // Its tables are in view, its tiles are disjoint and lie inside frames of the planned size,

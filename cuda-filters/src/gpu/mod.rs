@@ -6,6 +6,8 @@ mod frame;
 pub(crate) mod kernel;
 mod launcher;
 mod schedule;
+#[cfg(test)]
+mod tests;
 mod texture;
 mod view;
 

@@ -56,7 +56,7 @@ impl<T> Schedule<T> {
         plan: &Plan,
         hardware: &Hardware,
         for_batches: bool,
-        mut load: impl FnMut(&Recipe) -> Result<Option<T>>,
+        mut load: impl FnMut(Recipe) -> Result<Option<T>>,
     ) -> Result<Self> {
         let capacity = if for_batches && plan.pass_count() == 1 {
             BATCH
@@ -74,7 +74,8 @@ impl<T> Schedule<T> {
                 hardware,
                 capacity,
             ) {
-                step.tiled = load(&recipe)?.map(|loaded| (recipe.kind, loaded));
+                let kind = recipe.kind;
+step.tiled = load(recipe)?.map(|loaded| (kind, loaded));
             }
         }
         Ok(schedule)

@@ -110,11 +110,10 @@ impl Recipe {
         }
     }
 
-    /// The launch for one frame. More frames stack along the grid's y.
-    pub fn config(&self) -> LaunchConfig {
-        LaunchConfig::new([self.tile_count, 1, 1], [self.threads, 1, 1])
-            .with_shared_memory(self.shared_bytes)
-            .with_overlap(Overlap::Programmatic)
+    /// The launch for some frames, unless it has nothing to write, as when a field has no rows.
+    pub fn config(&self, frames: usize) -> Option<LaunchConfig> {
+        let config = LaunchConfig::new([self.tile_count, frames as u32, 1], [self.threads, 1, 1]);
+        (self.tile_count > 0).then(|| config.with_shared_memory(self.shared_bytes).with_overlap(Overlap::Programmatic))
     }
 }
 

@@ -1,0 +1,121 @@
+// Stands in for `kernels/hardware.cuh` and for what CUDA builds in. Each kernel's file includes
+// this, and then the kernel inside an unnamed namespace.
+#pragma once
+#define CUFRAME_HARDWARE_CUH
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "machine.h"
+
+#define DEVICE static inline
+#define OUT_OF_LINE static inline
+#define KERNEL(...) void
+#define DEFINE_SHAPE(Type) __thread Type SHAPE
+#define FRAMES 32
+
+// Defines the function that `src/lib.rs` calls to run a kernel.
+#define EXPORT(name, kernel, words)                                                             \
+    extern "C" const char* name(const Launch* launch) {                                         \
+        if (launch->shape_bytes != sizeof(words) || launch->params_bytes != sizeof(Params)) {   \
+            return "the shape or the parameters have the wrong size";                           \
+        }                                                                                       \
+        memcpy(&words, launch->shape, sizeof(words));                                           \
+        return machine::run(*launch, [](const void* params) { kernel(*static_cast<const Params*>(params)); }); \
+    }
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+using std::max;
+using std::min;
+
+struct alignas(8) uint2 { u32 x, y; };
+struct alignas(16) uint4 { u32 x, y, z, w; };
+struct alignas(16) float4 { float x, y, z, w; };
+
+DEVICE uint2 make_uint2(u32 x, u32 y) { return {x, y}; }
+DEVICE uint4 make_uint4(u32 x, u32 y, u32 z, u32 w) { return {x, y, z, w}; }
+DEVICE float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+
+DEVICE float __uint_as_float(u32 bits) { return __builtin_bit_cast(float, bits); }
+DEVICE u32 __float_as_uint(float value) { return __builtin_bit_cast(u32, value); }
+DEVICE int __float2int_rd(float value) { return floorf(value); }
+DEVICE int __float2int_ru(float value) { return ceilf(value); }
+DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) : 0.0f; }
+DEVICE float __fdividef(float a, float b) { return a / b; }
+#define sinpif(x) static_cast<float>(sin(M_PI * (x)))
+
+DEVICE u32 __byte_perm(u32 low, u32 high, u32 selector) {
+    const u64 bytes = static_cast<u64>(high) << 32 | low;
+    u32 result = 0;
+    for (int i = 0; i < 4; i++) result |= static_cast<u32>(bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+    return result;
+}
+
+// What every lane of the warp holds.
+template <class T> struct Lanes {
+    static_assert(sizeof(T) <= machine::SHARE_BYTES);
+    const u8* shares;
+    explicit Lanes(const T& own) : shares(machine::share_with_warp(&own, sizeof(T))) {}
+    const T& operator[](int lane) const { return *reinterpret_cast<const T*>(shares + lane % 32 * machine::SHARE_BYTES); }
+};
+
+template <class T> DEVICE T __shfl_sync(u32, T value, int lane) { return Lanes(value)[lane]; }
+template <class T> DEVICE T __shfl_xor_sync(u32, T value, int mask) { return Lanes(value)[threadIdx.x ^ mask]; }
+DEVICE void __syncwarp() { Lanes(0); }
+DEVICE void __syncthreads() { machine::wait_for_block(); }
+
+using machine::end_copy_group;
+using machine::shared_memory;
+using machine::start_copy;
+using machine::wait_for_previous_kernel;
+
+template <int PENDING> DEVICE void wait_for_copies() { machine::wait_for_copies(PENDING); }
+DEVICE void let_next_kernel_start() {}
+DEVICE void prefetch(const u8* from, int bytes) { machine::check_prefetch(from, bytes); }
+
+template <class T> DEVICE T load(const void* at) {
+    return machine::allows(at, sizeof(T), sizeof(T), false) ? *static_cast<const T*>(at) : T{};
+}
+
+template <class T> DEVICE void store(void* at, T value) {
+    if (machine::allows(at, sizeof(T), sizeof(T), true)) *static_cast<T*>(at) = value;
+}
+
+template <class T> DEVICE T load_constant(const T* at) { return machine::allows_constant(at, sizeof(T)) ? *at : T{}; }
+
+DEVICE float from_half(u32 bits) {
+    // The same bits in a float stand for a number 2^112 times smaller. Subnormal floats are slow.
+    const u32 size = bits & 0x7fff;
+    const float value = size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? __uint_as_float(size << 13) * 0x1p112f : NAN;
+    return bits & 0x8000 ? -value : value;
+}
+
+DEVICE u32 to_half(float value) { return __builtin_bit_cast(u16, static_cast<_Float16>(value)); }
+DEVICE u32 to_half_pair(float low, float high) { return to_half(low) | to_half(high) << 16; }
+
+// Like the tensor cores, this multiplies exactly and rounds the sum towards zero.
+DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
+    struct Operands { float a[2][4], b[4]; };
+    const auto four = [](float (&values)[4], u32 first, u32 second) {
+        values[0] = from_half(first), values[1] = from_half(first >> 16);
+        values[2] = from_half(second), values[3] = from_half(second >> 16);
+    };
+    Operands own;
+    four(own.a[0], a.x, a.z);
+    four(own.a[1], a.y, a.w);
+    four(own.b, b.x, b.y);
+    const Lanes lanes(own);
+    for (int i = 0; i < 4; i++) {
+        const int row = threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2 + i % 2;
+        double exact = sum[i];
+        for (int k = 0; k < 16; k++) {
+            exact += static_cast<double>(lanes[4 * row + k / 4].a[i / 2][k % 4]) * lanes[4 * column + k / 4].b[k % 4];
+        }
+        sum[i] = __builtin_bit_cast(double, __builtin_bit_cast(u64, exact) >> 29 << 29);
+    }
+}

@@ -1,0 +1,7 @@
+#include "hardware.h"
+
+namespace {
+#include "mover.cu"
+}
+
+EXPORT(run_mover, move_samples, SHAPE)

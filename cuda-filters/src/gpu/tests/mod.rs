@@ -1,0 +1,3 @@
+//! The kernels on the host, through NVRTC, and on a GPU.
+
+mod on_host;

@@ -1,0 +1,121 @@
+//! The real kernels, built for the host, under the real schedule.
+
+use std::cell::Cell;
+
+use cuda_core::{ComputeCapability, LaunchConfig, Overlap};
+use host_kernels::{Launch, Memory as Rows};
+
+use crate::gpu::kernel::abi::{BATCH, Frame, FramePair, Params};
+use crate::gpu::kernel::portable::Jobs;
+use crate::gpu::kernel::{Hardware, Recipe};
+use crate::gpu::schedule::{Launcher, Schedule, Task, Window};
+use crate::testing::{Backend, backend_tests, check_random};
+use crate::{FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind, Plan, Result};
+
+/// A card with less shared memory and few multiprocessors, which takes other tiles.
+const SMALL_CARD: Hardware = Hardware { capability: ComputeCapability::new(8, 6), multiprocessors: 2, shared_bytes: 99 << 10 };
+
+/// The frames that launches may touch.
+#[derive(Default)]
+struct Host {
+    memory: Vec<Rows>,
+    launches: Cell<usize>,
+}
+
+impl Host {
+    fn source(&mut self, frame: HostFrameRef<'_>) -> Frame {
+        let planes = frame.planes().map(|plane| (plane.bytes.as_ptr() as u64, plane.pitch_bytes));
+        self.add(frame.desc(), planes, false)
+    }
+
+    fn output(&mut self, frame: &mut HostFrameMut<'_>) -> Frame {
+        let desc = *frame.desc();
+        let planes = frame.planes_mut().map(|plane| (plane.bytes.as_mut_ptr() as u64, plane.pitch_bytes));
+        self.add(&desc, planes, true)
+    }
+
+    fn add(&mut self, desc: &FrameDesc, planes: impl Iterator<Item = (u64, usize)>, is_writable: bool) -> Frame {
+        let mut frame = Frame::default();
+        for (p, ((address, pitch), size)) in planes.zip(desc.planes()).enumerate() {
+            (frame.planes[p], frame.pitches[p]) = (address, pitch as u32);
+            let [pitch_bytes, row_bytes, rows] = [pitch, size.row_bytes, size.rows].map(|n| n as u64);
+            self.memory.push(Rows { address, pitch_bytes, row_bytes, rows, is_writable, is_constant: false });
+        }
+        frame
+    }
+
+    fn launch<P>(&self, kind: KernelKind, shape: &[u32], config: LaunchConfig, params: &P, memory: &[Rows]) {
+        self.launches.set(self.launches.get() + 1);
+        let launch = Launch {
+            kernel: kind.entry_point(),
+            shape,
+            // SAFETY: the kernels' parameters have no padding.
+            params: unsafe { std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>()) },
+            grid: config.grid,
+            threads: config.block[0],
+            shared_bytes: config.shared_memory_bytes,
+            starts_early: config.overlap == Overlap::Programmatic,
+            memory,
+        };
+        // SAFETY: each test keeps its frames borrowed while its schedule runs.
+        unsafe { launch.run() }.unwrap_or_else(|fault| panic!("{kind}: {fault}"));
+    }
+}
+
+impl Launcher for Host {
+    type Tiled = Recipe;
+
+    fn launch_tiled(&self, recipe: &Recipe, frames: &[FramePair]) -> Result<()> {
+        let tables: Vec<u128> = bytemuck::pod_collect_to_vec(&recipe.tables);
+        let (address, bytes) = (tables.as_ptr() as u64, recipe.tables.len() as u64);
+        let rows = Rows { address, pitch_bytes: bytes, row_bytes: bytes, rows: 1, is_writable: false, is_constant: true };
+        let params = Params::<BATCH>::new(&recipe.setup(address, 3), frames);
+        let memory = [&[rows], self.memory.as_slice()].concat();
+        if let Some(config) = recipe.config(frames.len()) {
+            self.launch(recipe.kind, &recipe.shape, config, &params, &memory);
+        }
+        Ok(())
+    }
+
+    fn launch_portable(&self, jobs: &Jobs) -> Result<()> {
+        self.launch(KernelKind::Portable, &[0], jobs.config(), jobs.params(), &self.memory);
+        Ok(())
+    }
+}
+
+/// The schedule for a card, or for one with no NVRTC.
+fn schedule(plan: &Plan, hardware: Option<Hardware>, for_batches: bool) -> Schedule<Recipe> {
+    hardware.map_or_else(
+        || Schedule::portable(plan),
+        |hardware| Schedule::new(plan, &hardware, for_batches, |recipe| Ok(Some(recipe))).unwrap(),
+    )
+}
+
+fn on(hardware: Option<Hardware>) -> Box<Backend<'static>> {
+    Box::new(move |plan, source, mut output| {
+        let mut host = Host::default();
+        let mut frames: Vec<_> = plan.passes()[1..].iter().map(|pass| HostFrame::new(&pass.source).unwrap()).collect();
+        let between: Vec<_> = frames.iter_mut().map(|frame| host.output(&mut frame.view_mut())).collect();
+        let task = Task {
+            frames: FramePair { source: host.source(source), output: host.output(&mut output) },
+            window: Window::Visible(source.desc().crop()),
+        };
+        schedule(plan, hardware, false).run(&host, [Ok(task)].into_iter(), &between)
+    })
+}
+
+mod tuned {
+    use super::*;
+    backend_tests!(on(Some(Hardware::H100)));
+}
+
+mod portable {
+    use super::*;
+    backend_tests!(on(None));
+}
+
+#[test]
+fn frames_of_many_tiles_match_the_reference() {
+    check_random(500..530, 500, &mut on(Some(Hardware::H100)));
+    check_random(530..560, 500, &mut on(Some(SMALL_CARD)));
+}
