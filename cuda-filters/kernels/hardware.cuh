@@ -4,8 +4,7 @@
 #define CUFRAME_HARDWARE_CUH
 
 #define DEVICE static __device__ __forceinline__
-#define OUT_OF_LINE static __device__ __noinline__
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
 // A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
 // tests of it vanish, so one source serves every format. On the host it is a variable.

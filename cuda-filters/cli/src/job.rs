@@ -11,11 +11,11 @@ use crate::backend::Engine;
 use crate::input::Input;
 use crate::output::{self, Kind, Output};
 use crate::report::{say, wrong_call};
-use crate::stream;
+use crate::{bench, stream};
 
 pub fn run(args: &Args) -> Result<()> {
     let Some(path) = &args.input else {
-        return bench(args);
+        return bench::run(args);
     };
     let streamed = if args.in_size.is_some() {
         Kind::Raw
@@ -77,14 +77,4 @@ fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, plan: &Plan) {
             path.display()
         ));
     }
-}
-
-fn bench(args: &Args) -> Result<()> {
-    let (Some(source), [rung]) = (args.raw_frames()?, &args.rungs[..]) else {
-        return Err(wrong_call(
-            "--bench takes --in-format, --in-size and one --vf",
-        ));
-    };
-    let plan = rung.chain.plan(&source).map_err(wrong_call)?;
-    anyhow::bail!("this build cannot time {}", plan.output())
 }

@@ -2,6 +2,7 @@
 
 mod args;
 mod backend;
+mod bench;
 mod input;
 mod job;
 mod output;

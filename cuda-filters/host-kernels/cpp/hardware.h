@@ -10,7 +10,6 @@
 #include "machine.h"
 
 #define DEVICE static inline
-#define OUT_OF_LINE static inline
 #define KERNEL(...) void
 #define DEFINE_SHAPE(Type) __thread Type SHAPE
 #define FRAMES 32

@@ -48,6 +48,12 @@ impl GpuFilter {
         Self::build(context, plan, true)
     }
 
+    /// As [`Self::new`], but with the portable kernel alone. It compiles nothing and is several
+    /// times slower, which suits a plan that is used for a few frames only.
+    pub fn portable(context: &Context, plan: &Plan) -> Result<Self> {
+        Self::assemble(&Stream::new(context)?, Schedule::portable(plan), None)
+    }
+
     fn build(context: &Context, plan: &Plan, for_batches: bool) -> Result<Self> {
         let (stream, hardware) = (Stream::new(context)?, launcher::hardware_of(context)?);
         let mut missing_compiler = None;
@@ -60,13 +66,21 @@ impl GpuFilter {
                 module => TiledKernel::new(&module?, &recipe, &stream, &hardware).map(Some),
             }
         })?;
-        let between = plan.passes()[1..]
+        Self::assemble(&stream, schedule, missing_compiler)
+    }
+
+    fn assemble(
+        stream: &Stream,
+        schedule: Schedule<TiledKernel>,
+        missing_compiler: Option<cuda_core::Error>,
+    ) -> Result<Self> {
+        let between = schedule.plan().passes()[1..]
             .iter()
-            .map(|pass| DeviceFrame::new(&stream, &pass.source));
+            .map(|pass| DeviceFrame::new(stream, &pass.source));
         let between: Vec<_> = between.collect::<Result<_>>()?;
         Ok(Self {
             schedule,
-            portable: launcher::load_portable(context)?,
+            portable: launcher::load_portable(stream.context())?,
             addresses: vec![Frame::default(); between.len()],
             between,
             missing_compiler,

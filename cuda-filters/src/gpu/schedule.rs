@@ -75,7 +75,7 @@ impl<T> Schedule<T> {
                 capacity,
             ) {
                 let kind = recipe.kind;
-step.tiled = load(recipe)?.map(|loaded| (kind, loaded));
+                step.tiled = load(recipe)?.map(|loaded| (kind, loaded));
             }
         }
         Ok(schedule)

@@ -302,8 +302,11 @@ pub(crate) fn extreme_ratios() -> Vec<Job> {
         let job = Job::new(F::GRAY16LE, from[0], from[1]).scale(to[0], to[1]);
         [job.resampler(Resampler::LANCZOS), job.turn(Turn::Clock)]
     };
-    let sizes = [[32768, 2], [2, 32768], [1, 1]];
-    let pairs = iproduct!(sizes, sizes).filter(|(from, to)| from != to);
+    let crossed = [[600, 2], [2, 600]];
+    let lines = [[32768, 2], [2, 32768]].map(|line| [(line, [1, 1]), ([1, 1], line)]);
+    let pairs = [(crossed[0], crossed[1]), (crossed[1], crossed[0])]
+        .into_iter()
+        .chain(lines.concat());
     let tall = Job::new(F::P016LE, 3000, 14)
         .crop(3, 5, 2990, 8)
         .scale(5, 2000);

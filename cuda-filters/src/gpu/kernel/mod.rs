@@ -113,7 +113,11 @@ impl Recipe {
     /// The launch for some frames, unless it has nothing to write, as when a field has no rows.
     pub fn config(&self, frames: usize) -> Option<LaunchConfig> {
         let config = LaunchConfig::new([self.tile_count, frames as u32, 1], [self.threads, 1, 1]);
-        (self.tile_count > 0).then(|| config.with_shared_memory(self.shared_bytes).with_overlap(Overlap::Programmatic))
+        (self.tile_count > 0).then(|| {
+            config
+                .with_shared_memory(self.shared_bytes)
+                .with_overlap(Overlap::Programmatic)
+        })
     }
 }
 

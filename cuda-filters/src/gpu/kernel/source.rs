@@ -53,6 +53,26 @@ impl Recipe {
             .option("--std=c++17")
             .define("FRAMES", self.frames)
             .define("SHAPE_WORDS", words.join(","));
+        let program = crate::gpu::KNOBS.with_borrow(|k| {
+            k.iter()
+                .filter(|k| k.0.starts_with('_'))
+                .fold(program, |p, k| p.define(&k.0, k.1))
+        });
+        if let Ok(dir) = std::env::var("KERNELS") {
+            let read = |n: &str| std::fs::read_to_string(format!("{dir}/{n}")).unwrap();
+            let p = Program::new(name, read(name))
+                .option("--std=c++17")
+                .define("FRAMES", self.frames)
+                .define("SHAPE_WORDS", words.join(","));
+            let p = crate::gpu::KNOBS.with_borrow(|k| {
+                k.iter()
+                    .filter(|k| k.0.starts_with('_'))
+                    .fold(p, |p, k| p.define(&k.0, k.1))
+            });
+            return HEADERS
+                .into_iter()
+                .fold(p, |p, (n, _)| p.header(n, read(n)));
+        }
         HEADERS
             .into_iter()
             .fold(program, |program, (name, source)| {

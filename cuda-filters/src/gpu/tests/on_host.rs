@@ -13,7 +13,11 @@ use crate::testing::{Backend, backend_tests, check_random};
 use crate::{FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind, Plan, Result};
 
 /// A card with less shared memory and few multiprocessors, which takes other tiles.
-const SMALL_CARD: Hardware = Hardware { capability: ComputeCapability::new(8, 6), multiprocessors: 2, shared_bytes: 99 << 10 };
+const SMALL_CARD: Hardware = Hardware {
+    capability: ComputeCapability::new(8, 6),
+    multiprocessors: 2,
+    shared_bytes: 99 << 10,
+};
 
 /// The frames that launches may touch.
 #[derive(Default)]
@@ -24,33 +28,59 @@ struct Host {
 
 impl Host {
     fn source(&mut self, frame: HostFrameRef<'_>) -> Frame {
-        let planes = frame.planes().map(|plane| (plane.bytes.as_ptr() as u64, plane.pitch_bytes));
+        let planes = frame
+            .planes()
+            .map(|plane| (plane.bytes.as_ptr() as u64, plane.pitch_bytes));
         self.add(frame.desc(), planes, false)
     }
 
     fn output(&mut self, frame: &mut HostFrameMut<'_>) -> Frame {
         let desc = *frame.desc();
-        let planes = frame.planes_mut().map(|plane| (plane.bytes.as_mut_ptr() as u64, plane.pitch_bytes));
+        let planes = frame
+            .planes_mut()
+            .map(|plane| (plane.bytes.as_mut_ptr() as u64, plane.pitch_bytes));
         self.add(&desc, planes, true)
     }
 
-    fn add(&mut self, desc: &FrameDesc, planes: impl Iterator<Item = (u64, usize)>, is_writable: bool) -> Frame {
+    fn add(
+        &mut self,
+        desc: &FrameDesc,
+        planes: impl Iterator<Item = (u64, usize)>,
+        is_writable: bool,
+    ) -> Frame {
         let mut frame = Frame::default();
         for (p, ((address, pitch), size)) in planes.zip(desc.planes()).enumerate() {
             (frame.planes[p], frame.pitches[p]) = (address, pitch as u32);
-            let [pitch_bytes, row_bytes, rows] = [pitch, size.row_bytes, size.rows].map(|n| n as u64);
-            self.memory.push(Rows { address, pitch_bytes, row_bytes, rows, is_writable, is_constant: false });
+            let [pitch_bytes, row_bytes, rows] =
+                [pitch, size.row_bytes, size.rows].map(|n| n as u64);
+            self.memory.push(Rows {
+                address,
+                pitch_bytes,
+                row_bytes,
+                rows,
+                is_writable,
+                is_constant: false,
+            });
         }
         frame
     }
 
-    fn launch<P>(&self, kind: KernelKind, shape: &[u32], config: LaunchConfig, params: &P, memory: &[Rows]) {
+    fn launch<P>(
+        &self,
+        kind: KernelKind,
+        shape: &[u32],
+        config: LaunchConfig,
+        params: &P,
+        memory: &[Rows],
+    ) {
         self.launches.set(self.launches.get() + 1);
         let launch = Launch {
             kernel: kind.entry_point(),
             shape,
             // SAFETY: the kernels' parameters have no padding.
-            params: unsafe { std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>()) },
+            params: unsafe {
+                std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>())
+            },
             grid: config.grid,
             threads: config.block[0],
             shared_bytes: config.shared_memory_bytes,
@@ -68,7 +98,14 @@ impl Launcher for Host {
     fn launch_tiled(&self, recipe: &Recipe, frames: &[FramePair]) -> Result<()> {
         let tables: Vec<u128> = bytemuck::pod_collect_to_vec(&recipe.tables);
         let (address, bytes) = (tables.as_ptr() as u64, recipe.tables.len() as u64);
-        let rows = Rows { address, pitch_bytes: bytes, row_bytes: bytes, rows: 1, is_writable: false, is_constant: true };
+        let rows = Rows {
+            address,
+            pitch_bytes: bytes,
+            row_bytes: bytes,
+            rows: 1,
+            is_writable: false,
+            is_constant: true,
+        };
         let params = Params::<BATCH>::new(&recipe.setup(address, 3), frames);
         let memory = [&[rows], self.memory.as_slice()].concat();
         if let Some(config) = recipe.config(frames.len()) {
@@ -78,7 +115,13 @@ impl Launcher for Host {
     }
 
     fn launch_portable(&self, jobs: &Jobs) -> Result<()> {
-        self.launch(KernelKind::Portable, &[0], jobs.config(), jobs.params(), &self.memory);
+        self.launch(
+            KernelKind::Portable,
+            &[0],
+            jobs.config(),
+            jobs.params(),
+            &self.memory,
+        );
         Ok(())
     }
 }
@@ -94,10 +137,19 @@ fn schedule(plan: &Plan, hardware: Option<Hardware>, for_batches: bool) -> Sched
 fn on(hardware: Option<Hardware>) -> Box<Backend<'static>> {
     Box::new(move |plan, source, mut output| {
         let mut host = Host::default();
-        let mut frames: Vec<_> = plan.passes()[1..].iter().map(|pass| HostFrame::new(&pass.source).unwrap()).collect();
-        let between: Vec<_> = frames.iter_mut().map(|frame| host.output(&mut frame.view_mut())).collect();
+        let mut frames: Vec<_> = plan.passes()[1..]
+            .iter()
+            .map(|pass| HostFrame::new(&pass.source).unwrap())
+            .collect();
+        let between: Vec<_> = frames
+            .iter_mut()
+            .map(|frame| host.output(&mut frame.view_mut()))
+            .collect();
         let task = Task {
-            frames: FramePair { source: host.source(source), output: host.output(&mut output) },
+            frames: FramePair {
+                source: host.source(source),
+                output: host.output(&mut output),
+            },
             window: Window::Visible(source.desc().crop()),
         };
         schedule(plan, hardware, false).run(&host, [Ok(task)].into_iter(), &between)

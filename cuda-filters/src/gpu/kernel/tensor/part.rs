@@ -201,6 +201,19 @@ impl<'a> TiledPart<'a> {
         slab_bytes
     }
 
+    pub fn note(&self) -> String {
+        format!(
+            "[g{:?} s{:?} b{:?}] ",
+            self.groups,
+            self.shape().steps[..self.cuts.len()].concat(),
+            self.inputs
+                .iter()
+                .zip(&self.cuts)
+                .map(|(i, c)| (i.slab_blocks, c[1].most_blocks()))
+                .collect::<Vec<_>>()
+        )
+        .replace(", ", ",")
+    }
     pub fn shape(&self) -> PartShape {
         PartShape {
             layout: self.source.part.into(),

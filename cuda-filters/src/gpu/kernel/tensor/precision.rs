@@ -20,6 +20,9 @@ struct Errors {
     worst: f64,
     /// The mean error from rounding the intermediate, in a bright or dark picture.
     typical: f64,
+    /// Whether the intermediate is the result. Rounding it twice would then send values that are
+    /// near a tie the wrong way.
+    is_rounded_twice: bool,
 }
 
 impl Errors {
@@ -37,6 +40,7 @@ impl Errors {
         Self {
             worst: down.gain * intermediate + down.error * across.gain * half_range,
             typical: rounding / 2.0,
+            is_rounded_twice: down.only_picks && !across.only_picks,
         }
     }
 }
@@ -58,7 +62,13 @@ pub fn needed<'a>(
         .collect::<Option<_>>()?;
 
     let color = &part.color;
-    let mut needed = Precision::Single;
+    let is_rounded_twice =
+        !errors.is_empty() && errors.iter().all(|errors| errors.is_rounded_twice);
+    let mut needed = if is_rounded_twice {
+        Precision::Split
+    } else {
+        Precision::Single
+    };
     for o in 0..part.output.channels.len() {
         // A float may be 0.0015 off, a third of which its own rounding to f16 can take. That
         // leaves as much as an integer of this many codes has.

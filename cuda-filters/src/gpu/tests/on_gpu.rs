@@ -1,0 +1,124 @@
+//! The shared tests on a real GPU.
+
+use cuda_core::{Context, Device, DeviceBuffer, PlaneShape, Stream};
+
+use crate::testing::{Backend, backend_tests};
+use crate::{
+    DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, HostFrameMut, HostFrameRef, Plan, Result,
+};
+
+pub(super) fn stream() -> Stream {
+    let device = Device::new(0).expect("this test needs a GPU");
+    Stream::new(&Context::primary(&device).unwrap()).unwrap()
+}
+
+/// A copy of a host plane with the same pitch and alignment. The allocation ends where the last
+/// row does, so compute-sanitizer sees any access past it.
+struct Twin {
+    buffer: DeviceBuffer<u8>,
+    offset: usize,
+    shape: PlaneShape,
+}
+
+impl Twin {
+    const MARGIN: u8 = 0x5a;
+
+    fn new(
+        stream: &Stream,
+        desc: &FrameDesc,
+        plane: usize,
+        bytes: &[u8],
+        pitch_bytes: usize,
+    ) -> Self {
+        let size = desc.planes().nth(plane).unwrap();
+        let offset = bytes.as_ptr() as usize % 256;
+        let contents = [&vec![Self::MARGIN; offset], bytes].concat();
+        let shape = PlaneShape {
+            pitch_bytes,
+            row_bytes: size.row_bytes,
+            rows: size.rows,
+        };
+        Self {
+            buffer: DeviceBuffer::from_slice(stream, &contents).unwrap(),
+            offset,
+            shape,
+        }
+    }
+}
+
+/// Runs `work` on twins of the frames.
+pub(super) fn on_twins(
+    stream: &Stream,
+    source: HostFrameRef<'_>,
+    mut output: HostFrameMut<'_>,
+    work: impl FnOnce(DeviceFrameRef<'_>, DeviceFrameMut<'_>) -> Result<()>,
+) -> Result<()> {
+    let (from, to) = (*source.desc(), *output.desc());
+    let sources = Vec::from_iter(
+        source
+            .planes()
+            .enumerate()
+            .map(|(p, plane)| Twin::new(stream, &from, p, plane.bytes, plane.pitch_bytes)),
+    );
+    let mut outputs = Vec::from_iter(
+        output
+            .planes_mut()
+            .enumerate()
+            .map(|(p, plane)| Twin::new(stream, &to, p, plane.bytes, plane.pitch_bytes)),
+    );
+    let read = sources.iter().map(|twin| {
+        twin.buffer
+            .view(stream)
+            .unwrap()
+            .plane(twin.offset, twin.shape)
+            .unwrap()
+    });
+    let written = outputs.iter_mut().map(|twin| {
+        twin.buffer
+            .view_mut(stream)
+            .unwrap()
+            .plane(twin.offset, twin.shape)
+            .unwrap()
+    });
+    work(
+        DeviceFrameRef::from_planes(&from, read)?,
+        DeviceFrameMut::from_planes(&to, written)?,
+    )?;
+    for (twin, plane) in outputs.iter().zip(output.planes_mut()) {
+        let contents = twin.buffer.to_vec(stream)?;
+        assert!(
+            contents[..twin.offset]
+                .iter()
+                .all(|&byte| byte == Twin::MARGIN)
+        );
+        plane.bytes.copy_from_slice(&contents[twin.offset..]);
+    }
+    Ok(())
+}
+
+fn with(make: fn(&Context, &Plan) -> Result<GpuFilter>) -> Box<Backend<'static>> {
+    let stream = stream();
+    Box::new(move |plan, source, output| {
+        let mut filter = make(stream.context(), plan)?;
+        assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
+        on_twins(&stream, source, output, |source, output| {
+            filter.run(&stream, source, output)
+        })
+    })
+}
+
+mod tuned {
+    use super::*;
+    backend_tests!(
+        #[ignore = "needs a GPU"]
+        with(GpuFilter::new)
+    );
+}
+
+mod portable {
+    use super::*;
+    backend_tests!(
+        #[ignore = "needs a GPU"]
+        with(GpuFilter::portable)
+    );
+}
