@@ -51,11 +51,6 @@ impl<T: Pod> PinnedBuffer<T> {
     /// Allocates `len` zeroed elements. This is slow and may wait for the GPU: reuse buffers.
     pub fn zeroed(context: &Context, len: usize) -> Result<Self> {
         let bytes = byte_size::<T>(len)?;
-        let alignment = align_of::<T>();
-        require!(
-            alignment <= 256,
-            "pinned memory is aligned to 256 bytes, not to {alignment}"
-        );
         let copied = Event::new(context)?;
         let mut start = ptr::null_mut();
         if bytes > 0 {
@@ -66,12 +61,19 @@ impl<T: Pod> PinnedBuffer<T> {
             }
         }
         let start = NonNull::new(start.cast()).unwrap_or(NonNull::dangling());
-        Ok(Self {
+        let buffer = Self {
             start,
             len,
             copies: Copies::Done,
             copied,
-        })
+        };
+        // The driver promises no particular alignment.
+        require!(
+            start.is_aligned(),
+            "the driver gave pinned memory at {start:p}, and the element type needs a multiple of {}",
+            align_of::<T>()
+        );
+        Ok(buffer)
     }
 
     /// Allocates a copy of `values`.
