@@ -2,6 +2,7 @@
 
 mod bundle;
 mod codegen;
+mod package;
 mod test;
 mod wheel;
 
@@ -28,6 +29,8 @@ enum Task {
         /// A new folder, an empty one or an earlier bundle
         folder: PathBuf,
     },
+    /// Package the crates, then install and depend on them from outside the checkout
+    Package,
     /// Write the generated files (needs pip, libclang and a C compiler)
     Codegen {
         /// Run this step alone
@@ -46,6 +49,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test { arguments } => test::run(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
+        Task::Package => package::run(&shell),
         Task::Codegen { step, check } => {
             let mode = if check {
                 codegen::Mode::Check
