@@ -152,11 +152,15 @@ fn field_paths(items: &[Item], fields: &[&Field]) -> Vec<Vec<String>> {
     paths
 }
 
-/// bindgen names anonymous members, and renames `type`, a Rust keyword.
+/// bindgen names anonymous members, and renames those that are Rust keywords.
 fn c_path(path: &[String]) -> String {
     let named = path.iter().filter(|name| !name.starts_with("__bindgen"));
     named
-        .map(|name| if name == "type_" { "type" } else { name })
+        .map(|name| match name.as_str() {
+            "type_" => "type",
+            "fn_" => "fn",
+            other => other,
+        })
         .collect::<Vec<_>>()
         .join(".")
 }
