@@ -41,6 +41,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         (F::YUV420P, uhd, "hflip", &[Op::Turn(Turn::Hflip)]),
         (F::P010LE, uhd, "to nv12", &[Op::format(F::NV12)]),
         (F::NV12, [1920, 1080], "to bgra", &[Op::format(F::BGRA)]),
+        (F::GRAY, [64, 32768], "to 32768x64", &[Op::scale(32768, 64)]),
         (F::GRAY, [8192, 8192], "to 1x1", &[Op::scale(1, 1)]),
         (F::GRAY, [32768, 64], "to 64x32768", &[Op::scale(64, 32768)]),
     ];

@@ -25,7 +25,7 @@ use crate::{HostFrame, HostFrameMut, HostFrameRef, Plan, Rect, Result};
 
 /// Runs a [`Plan`] on host frames, on the threads of the current [rayon] pool: by default, one
 /// for each core. A filter serves one caller at a time, and may move between threads.
-/// On x86-64 it uses AVX2 where the processor has it, or AVX-512 with the `avx512` feature.
+/// On x86-64 it uses AVX-512 or AVX2 where the processor has them.
 ///
 /// ```
 /// use cuda_filters::{CpuFilter, FrameDesc, HostFrame, Op, PixelFormat, Plan, Turn};
@@ -72,7 +72,7 @@ impl CpuFilter {
     /// Both frames must have the plan's format and size; their tags are not read. If the source's
     /// crop rectangle is not the planned one, what it shows is scaled to the same output.
     pub fn run(&mut self, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        #[cfg(target_arch = "x86_64")]
         if let Some(avx512) = pulp::x86::V4::try_new() {
             return self.run_with(avx512, source, output);
         }

@@ -8,7 +8,7 @@ use super::mover::Mover;
 use super::resample::{Input, Scratch};
 use super::rows::{Band, Rows, bands, source_rows};
 use super::store::Store;
-use super::tile::{LANES, Lanes, Tile, pieces};
+use super::tile::{LANES, Lanes, STRIP, Tile, pieces};
 use super::vectors::Vectors;
 use super::word::Word;
 use crate::plan::{Geometry, Grid, Part, Pass};
@@ -43,13 +43,16 @@ impl PartFilter {
             number += layout.channels.len();
         }
         let [x, y] = part.axes(geometry, &Grid::LUMA);
+        // A tile sums at least a strip of the source, so a steep enlargement must use all of it.
+        let from_strip = (STRIP as f64 / x.ratio()).min(x.count.into()) as usize;
+        let from_strip = from_strip.next_multiple_of(STRIP);
         let [x, y] = if geometry.swap { [y, x] } else { [x, y] };
         let widened = |range: Range<u32>| range.start as usize..range.end as usize;
         let tile_size = match (&mover, geometry.swap) {
             (Some(_), false) => [x.count as usize, LANES],
             (Some(_), true) => [128, 1024],
-            (None, false) => [512, LANES],
-            (None, true) => [64, 256],
+            (None, false) => [from_strip.max(512), LANES],
+            (None, true) => [STRIP, from_strip.max(256)],
         };
         Ok(Self {
             geometry: *geometry,

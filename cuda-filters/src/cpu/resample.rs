@@ -13,6 +13,7 @@ use super::taps::Taps;
 use super::tile::{LANES, Lanes, STRIP, Tile, pieces, transpose};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
+use crate::describe::Channel;
 use crate::plan::{Axis, Layout, MAX_CHANNELS};
 use crate::{MAX_PLANES, Result};
 
@@ -51,16 +52,12 @@ impl Input {
         swap: bool,
     ) -> Result<Vec<Self>> {
         let pixel_words = layout.pixel_bytes as usize / word.bytes();
-        let place = |channel| (word.locate(channel).1, channel.plane);
+        let place = |channel: &Channel| (channel.plane, word.locate(channel).1);
         let mut numbers = first_number..;
-        let groups = layout.channels.iter().map(|c| (place(c), word.locate(c).0));
-        let groups: Vec<_> = groups.zip(&mut numbers).collect();
-        let input = |group: &[(((Bits, usize), usize), usize)]| {
-            let (bits, plane) = group[0].0.0;
-            let channels = group
-                .iter()
-                .map(|&((_, at), number)| (at, number))
-                .collect();
+        let input = |group: &[Channel]| {
+            let (plane, bits) = place(&group[0]);
+            let words = group.iter().map(|channel| word.locate(channel).0);
+            let channels = words.zip(&mut numbers).collect();
             let [x, y] = axes;
             let (bits, across, down, narrowed) = if Narrowed::is_needed(axes) {
                 let narrowed = Some(Narrowed::new(axes, bits, pixel_words)?);
@@ -84,7 +81,8 @@ impl Input {
                 narrowed,
             })
         };
-        groups.chunk_by(|a, b| a.0.0 == b.0.0).map(input).collect()
+        let groups = layout.channels.chunk_by(|a, b| place(a) == place(b));
+        groups.map(input).collect()
     }
 
     pub fn channel_count(&self) -> usize {

@@ -18,7 +18,7 @@ fn narrower_vectors_match_the_reference() {
         check_random(0..200, 100, backend);
     }
     check_with(Baseline);
-    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = pulp::x86::V3::try_new() {
         check_with(avx2);
     }

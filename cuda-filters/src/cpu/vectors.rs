@@ -113,8 +113,8 @@ impl Vectors for pulp::x86::V3 {
     }
 }
 
-/// AVX-512.
-#[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+/// AVX-512. The loops get its wider vectors, and the rest is as for AVX2.
+#[cfg(target_arch = "x86_64")]
 impl Vectors for pulp::x86::V4 {
     #[inline(always)]
     fn run(self, work: impl FnOnce()) {
@@ -123,7 +123,7 @@ impl Vectors for pulp::x86::V4 {
 
     #[inline(always)]
     fn mul_add(self, a: f32, b: f32, c: f32) -> f32 {
-        a.mul_add(b, c)
+        (*self).mul_add(a, b, c)
     }
 
     #[inline(always)]

@@ -32,6 +32,7 @@ impl FieldOrder {
 
 /// The extent of one plane, without row padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PlaneSize {
     /// The bytes in a row.
     pub row_bytes: usize,
