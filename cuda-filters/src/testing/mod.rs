@@ -31,14 +31,20 @@ pub(crate) fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_
 }
 
 /// Defines a test for each table and each known answer. Each test evaluates the expression to get
-/// its back end, and carries the attributes that precede it:
+/// its back end, and carries an attribute that precedes it:
 ///
 /// ```text
 /// backend_tests!(#[ignore = "needs a GPU"] gpu_backend());
 /// ```
 macro_rules! backend_tests {
-    ($(#[$attribute:meta])* $backend:expr) => {
-        $crate::testing::backend_tests!(@each [$(#[$attribute])*] $backend;
+    (#[$attribute:meta] $backend:expr) => {
+        $crate::testing::backend_tests!(@all [#[$attribute]] $backend);
+    };
+    ($backend:expr) => {
+        $crate::testing::backend_tests!(@all [] $backend);
+    };
+    (@all $attributes:tt $backend:expr) => {
+        $crate::testing::backend_tests!(@each $attributes $backend;
             table common_jobs,
             table every_format,
             table colour_conversions,
