@@ -43,6 +43,7 @@ pub(crate) struct State {
 
 /// A device's memory, as all processes together use it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct MemoryInfo {
     /// What can still be allocated.
     pub free_bytes: usize,

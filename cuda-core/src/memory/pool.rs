@@ -28,6 +28,7 @@ pub struct MemoryPool {
 
 /// How much memory a pool holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PoolUsage {
     /// In live buffers.
     pub used_bytes: u64,
