@@ -10,6 +10,8 @@ use crate::MAX_PLANES;
 use crate::describe::Channel;
 use crate::plan::{Axis, Geometry, Part};
 
+const CACHE_LINE: isize = 64;
+
 /// Moves the pixels of one part's planes.
 pub(super) struct Mover {
     /// Each source plane, and the output plane that it goes to.
@@ -208,12 +210,14 @@ impl Mover {
                     ([[Line::default(); 2]; N], first_row + across.at(y) * BYTES);
                 for i in 0..2 * N {
                     let pixels = &source.bytes[at..][..N * BYTES];
+                    vectors.prefetch(pixels, 2 * CACHE_LINE * across.step);
                     respace::<BYTES>(pixels, BYTES, &mut block[i % N][i / N], slot, N);
                     at = at.wrapping_add_signed(from_step);
                 }
                 let mut at = (y - rows.start) * output.pitch + left * BYTES;
                 for lines in vectors.transpose(block) {
                     let pixels = &mut output.bytes[at..][..2 * N * BYTES];
+                    vectors.prefetch(pixels, CACHE_LINE);
                     respace::<BYTES>(lines.as_flattened(), slot, pixels, BYTES, 2 * N);
                     at = at.wrapping_add_signed(to_step);
                 }

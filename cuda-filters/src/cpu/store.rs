@@ -112,7 +112,7 @@ impl Store {
                         }
                     }
                     let output = &mut row[columns.start * self.pixel_bytes + unit.offset..];
-                    vectors.prefetch(output, tile.columns.len() * self.pixel_bytes);
+                    vectors.prefetch(output, (tile.columns.len() * self.pixel_bytes) as isize);
                     match unit.bytes {
                         1 => self.put::<1>(&numbers, columns.len(), output),
                         2 => self.put::<2>(&numbers, columns.len(), output),

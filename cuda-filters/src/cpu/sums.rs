@@ -77,7 +77,7 @@ impl Terms<STRIP> for Words<'_> {
         let words = &self.0.onward(tap)[..STRIP * size];
         // The processor's own prefetching cannot follow this many rows at once.
         for line in 0..size {
-            vectors.prefetch(words, (2 * size + line) * STRIP);
+            vectors.prefetch(words, ((2 * size + line) * STRIP) as isize);
         }
         for (i, sample) in samples.iter_mut().enumerate() {
             *sample = self.1.read(&words[i * size..]);

@@ -15,8 +15,8 @@ pub(super) trait Vectors: Copy + Sync {
     /// `a * b + c`, with one rounding where that is as fast.
     fn mul_add(self, a: f32, b: f32, c: f32) -> f32;
 
-    /// Starts to fetch the memory `offset` bytes into `bytes`, which may be past their end.
-    fn prefetch(self, bytes: &[u8], offset: usize);
+    /// Starts to fetch the memory `offset` bytes from the start of `bytes`, in them or not.
+    fn prefetch(self, bytes: &[u8], offset: isize);
 
     /// Transposes two squares of `N` by `N` equal items, which lie side by side in `rows`.
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N];
@@ -37,7 +37,7 @@ impl Vectors for Baseline {
     }
 
     #[inline(always)]
-    fn prefetch(self, _: &[u8], _: usize) {}
+    fn prefetch(self, _: &[u8], _: isize) {}
 
     #[inline(always)]
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
@@ -67,8 +67,8 @@ impl Vectors for pulp::x86::V3 {
     }
 
     #[inline(always)]
-    fn prefetch(self, bytes: &[u8], offset: usize) {
-        let address = bytes.as_ptr().wrapping_add(offset).cast();
+    fn prefetch(self, bytes: &[u8], offset: isize) {
+        let address = bytes.as_ptr().wrapping_offset(offset).cast();
         self.sse
             ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
     }
@@ -127,7 +127,7 @@ impl Vectors for pulp::x86::V4 {
     }
 
     #[inline(always)]
-    fn prefetch(self, bytes: &[u8], offset: usize) {
+    fn prefetch(self, bytes: &[u8], offset: isize) {
         (*self).prefetch(bytes, offset);
     }
 
