@@ -46,8 +46,8 @@ impl BoxFilter {
     /// Queues the boxes, 64 to a launch. It does not allocate, compile or wait.
     ///
     /// Box `n` becomes the `n`th packed frame in `tensor`, which for `rgbpf16` and `rgbpf32` makes
-    /// an NCHW batch. The rest of `tensor` is left as it is. If any box overhangs its picture,
-    /// nothing is queued.
+    /// an NCHW batch. The rest of `tensor` is left as it is. If any box overhangs its picture
+    /// or is in a wrong frame, nothing is queued.
     pub fn run<T: Pod>(
         &mut self,
         stream: &Stream,
@@ -70,6 +70,7 @@ impl BoxFilter {
                 frame,
                 frames: sources.len(),
             })?;
+            source.addresses(stream, &planned_source, "source")?;
             if !source.desc().crop().contains(rect) {
                 return Err(Error::BoxOutside {
                     index,

@@ -70,7 +70,7 @@ fn run(
     output.picture()
 }
 
-fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> Result<(), String> {
+pub(super) fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> Result<(), String> {
     if (got.width, got.height) != (exact.width, exact.height) {
         return Err(format!(
             "{name} is {}x{}, not {}x{}",

@@ -2,6 +2,7 @@
 //! tables of jobs, and known right answers. [`backend_tests!`] runs them all on one back end.
 
 mod anchors;
+mod case;
 mod check;
 mod formats;
 mod guarded;
@@ -12,6 +13,7 @@ mod random;
 mod reference;
 pub(crate) mod tables;
 
+pub(crate) use case::Case;
 pub(crate) use check::{apply, check, check_all};
 pub(crate) use guarded::Memory;
 pub(crate) use job::Job;

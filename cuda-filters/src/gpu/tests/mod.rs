@@ -1,4 +1,16 @@
 //! The kernels on the host, through NVRTC, and on a GPU.
 
+mod alone;
+mod batches;
+mod boxes;
+#[cfg(target_os = "linux")]
+mod calls;
+mod foreign;
+mod memory;
 mod on_gpu;
+#[cfg(target_os = "linux")]
+mod refusals;
+mod textures;
+mod threads;
+mod transfer;
 mod on_host;

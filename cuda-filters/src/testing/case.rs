@@ -1,0 +1,73 @@
+//! A job with one frame of noise, for tests that move the frames themselves.
+
+use super::check::compare;
+use super::guarded::Guarded;
+use super::{Job, Memory, Picture, reference};
+use crate::{HostFrame, HostFrameRef};
+
+pub(crate) struct Case {
+    job: Job,
+    picture: Picture,
+}
+
+impl Case {
+    /// The noise depends on the source's format and size and on `seed`, and on nothing else.
+    pub fn new(job: Job, seed: u64) -> Self {
+        let picture = Picture::noise(&job.desc(), seed);
+        Self { job, picture }
+    }
+
+    /// The frame to run the job on.
+    pub fn source(&self) -> HostFrame {
+        let desc = self.job.running_desc();
+        let frame = Guarded::source(&desc, &self.picture, Memory::TIGHT);
+        let planes = frame.view().planes().zip(desc.planes());
+        let planes = planes.map(|(plane, size)| &plane.bytes[..size.row_bytes * size.rows]);
+        HostFrame::from_packed(&desc, Vec::from_iter(planes).concat()).unwrap()
+    }
+
+    /// Panics unless every sample of the packed frame `output` is within the reference's tolerance.
+    #[track_caller]
+    pub fn assert_made(&self, output: &[u8]) {
+        let (job, desc) = (&self.job, *self.job.plan().output());
+        let packed = HostFrameRef::from_packed(&desc, output).unwrap();
+        let mut frame = Guarded::output(&desc, Memory::TIGHT.output);
+        for (to, from) in frame.view_mut().planes_mut().zip(packed.planes()) {
+            to.bytes.copy_from_slice(from.bytes);
+        }
+        let verdict = frame.picture().and_then(|made| {
+            let mut components = reference::expected(job, &self.picture).0.into_iter();
+            components.try_for_each(|(name, exact)| compare(job, name, &made.0[&name], &exact))
+        });
+        if let Err(fault) = verdict {
+            panic!("{fault}\n{job:?}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PixelFormat;
+    use crate::testing::cpu;
+
+    fn check_with_seeds(made_from: u64, held_against: u64) {
+        let job = Job::new(PixelFormat::NV12, 40, 30).scale(16, 16);
+        let job = job.shown(3, 5, 21, 9).output(PixelFormat::RGBPF16);
+        let (plan, source) = (job.plan(), Case::new(job, made_from).source());
+        let mut output = HostFrame::new(plan.output()).unwrap();
+        cpu(&plan, source.view(), output.view_mut()).unwrap();
+        Case::new(job, held_against).assert_made(output.as_bytes());
+    }
+
+    #[test]
+    fn the_right_output_passes() {
+        check_with_seeds(1, 1);
+    }
+
+    #[test]
+    #[should_panic(expected = "b at (0, 0) is")]
+    fn another_frames_output_fails() {
+        check_with_seeds(1, 2);
+    }
+}
