@@ -50,13 +50,13 @@ def to_batch(nv12: Tensor, boxes: list[Box], mean: Tensor, std: Tensor) -> Tenso
 
 
 def microseconds_a_frame(ring: list[Tensor], rng: random.Random) -> float:
-    """Times one round. It takes its frames from the ring's front to its back."""
+    """Times one round, on the frames of the ring that were used longest ago."""
     mean, std = (
         torch.tensor(values, dtype=torch.half, device="cuda").view(1, 3, 1, 1)
         for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     )
     sets = [[draw_box(rng) for _ in range(BOXES)] for _ in range(FRAMES_IN_A_ROUND)]
-    start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     start.record()
     for boxes in sets:
         ring.append(ring.pop(0))

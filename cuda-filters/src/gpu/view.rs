@@ -206,8 +206,8 @@ impl<'a> DeviceFrameMut<'a> {
         desc: &FrameDesc,
         planes: impl Iterator<Item = cuda_core::Result<PlaneMut<'a>>>,
     ) -> Result<Self> {
-        // SAFETY: each plane is given up for its view, which is kept only in the mutable frame.
         let shared = planes.map(|plane| {
+            // SAFETY: each plane is given up for its view, which is kept only in the mutable frame.
             plane.and_then(|plane| unsafe {
                 Plane::from_raw(plane.stream(), plane.address(), plane.shape())
             })
