@@ -56,7 +56,7 @@ def microseconds_a_frame(ring: list[Tensor], rng: random.Random) -> float:
         for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     )
     sets = [[draw_box(rng) for _ in range(BOXES)] for _ in range(FRAMES_IN_A_ROUND)]
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
     start.record()
     for boxes in sets:
         ring.append(ring.pop(0))

@@ -3,7 +3,7 @@
 
 use std::cell::LazyCell;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, iter};
 
@@ -15,7 +15,7 @@ use cuda_filters::{
     SourceBox,
 };
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T = ()> = anyhow::Result<T>;
 type Group<'a> = BenchmarkGroup<'a, WallTime>;
 
 /// Sources and outputs each take turns in a ring this large, several times any GPU's L2 cache.
@@ -40,7 +40,7 @@ fn open_stream() -> Result<Stream> {
 /// Refuses to time the kernel that stands in when NVRTC is missing.
 fn tuned(filter: GpuFilter) -> Result<GpuFilter> {
     match filter.missing_compiler() {
-        Some(cause) => Err(cause.to_string().into()),
+        Some(cause) => anyhow::bail!("{cause}"),
         None => Ok(filter),
     }
 }
@@ -224,7 +224,7 @@ fn first_frame_of_a_process(folder: &Path) -> Result<Duration> {
         .env("CUDA_CACHE_PATH", folder.join("driver"))
         .output()?;
     if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).into());
+        anyhow::bail!("{}", String::from_utf8_lossy(&output.stderr));
     }
     Ok(Duration::from_nanos(
         String::from_utf8(output.stdout)?.trim().parse()?,
@@ -261,7 +261,7 @@ fn start_up(criterion: &mut Criterion, stream: &Stream) {
     });
 }
 
-fn run() -> Result {
+fn main() -> Result {
     let stream = &open_stream()?;
     if let Some(folder) = env::var_os(FIRST_FRAME) {
         cuda_core::set_disk_cache(Some(folder.into()));
@@ -306,14 +306,4 @@ fn run() -> Result {
     boxes(criterion, stream)?;
     start_up(criterion, stream);
     Ok(())
-}
-
-fn main() -> ExitCode {
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
 }

@@ -124,6 +124,11 @@ pub enum Error {
     #[error("{0} has three channels in a pixel, which no texture can: convert to rgba or gbrp")]
     NoTexture(PixelFormat),
 
+    /// A DLPack tensor cannot be the frames that it was taken for.
+    #[cfg(feature = "dlpack")]
+    #[error("cannot exchange this DLPack tensor: {0}")]
+    Dlpack(String),
+
     /// CUDA is absent, or refused a call.
     #[error(transparent)]
     Cuda(#[from] cuda_core::Error),

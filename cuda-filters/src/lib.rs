@@ -1,11 +1,10 @@
-//! Crop, scale, turn and convert video frames on the GPU in one launch.
-//!
-//! Work goes one way. **Describe** the source with a [`FrameDesc`] and the job with [`Op`]s;
-//! **plan** it with [`Plan::new`], which is pure and needs no device; **run** the plan on frames.
+#![doc = include_str!("../README.md")]
 
 mod chain;
 mod cpu;
 mod describe;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
 mod error;
 mod gpu;
 mod host;

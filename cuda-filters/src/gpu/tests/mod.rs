@@ -8,9 +8,9 @@ mod calls;
 mod foreign;
 mod memory;
 mod on_gpu;
+mod on_host;
 #[cfg(target_os = "linux")]
 mod refusals;
 mod textures;
 mod threads;
 mod transfer;
-mod on_host;
