@@ -33,3 +33,8 @@ pub use gpu::{KNOBS, debug_recipe};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
 pub use plan::{Assumption, Mapping, Plan, Warning};
+
+/// Compiles the example in the workspace's README.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct WorkspaceReadme;
