@@ -48,12 +48,22 @@ impl LaunchConfig {
 
     /// A one-dimensional launch with at least one thread for each of `elements`.
     pub const fn linear(elements: u32, block_threads: u32) -> Self {
-        let blocks = if block_threads == 0 {
-            0
-        } else {
-            elements.div_ceil(block_threads)
+        Self::covering([elements, 1], [block_threads, 1])
+    }
+
+    /// A two-dimensional launch with at least one thread for each pixel of a width and a height.
+    ///
+    /// ```
+    /// let config = cuda_core::LaunchConfig::covering([1366, 768], [32, 8]);
+    /// assert_eq!((config.grid, config.block), ([43, 96, 1], [32, 8, 1]));
+    /// ```
+    pub const fn covering([width, height]: [u32; 2], [across, down]: [u32; 2]) -> Self {
+        // An empty block is refused at the launch.
+        let grid = match (across, down) {
+            (0, _) | (_, 0) => [0, 1, 1],
+            _ => [width.div_ceil(across), height.div_ceil(down), 1],
         };
-        Self::new([blocks, 1, 1], [block_threads, 1, 1])
+        Self::new(grid, [across, down, 1])
     }
 
     /// Sets the dynamic shared memory of each block.

@@ -88,6 +88,7 @@ pub enum Coordinates {
 
 /// How a texture is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Sampler {
     /// Between texels.
     pub filter: FilterMode,
@@ -97,6 +98,39 @@ pub struct Sampler {
     pub read: ReadMode,
     /// The unit of coordinates.
     pub coordinates: Coordinates,
+}
+
+impl Sampler {
+    /// A sampler with this filter, that clamps, reads floats from 0 to 1, and counts in texels.
+    pub const fn new(filter: FilterMode) -> Self {
+        Self {
+            filter,
+            address: AddressMode::Clamp,
+            read: ReadMode::NormalizedFloat,
+            coordinates: Coordinates::Texels,
+        }
+    }
+
+    /// Sets what lies outside the texture.
+    #[must_use]
+    pub const fn with_address(self, address: AddressMode) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Sets what an integer channel is read as.
+    #[must_use]
+    pub const fn with_read(self, read: ReadMode) -> Self {
+        Self { read, ..self }
+    }
+
+    /// Sets the unit of coordinates.
+    #[must_use]
+    pub const fn with_coordinates(self, coordinates: Coordinates) -> Self {
+        Self {
+            coordinates,
+            ..self
+        }
+    }
 }
 
 /// A 2D texture over a plane, for kernels launched on that plane's stream. Threads may share it.

@@ -169,7 +169,7 @@ fn boxes(criterion: &mut Criterion, stream: &Stream) -> Result {
             width,
             height,
         );
-        SourceBox { frame: 0, rect }
+        SourceBox::new(0, rect)
     };
     let sets = 1000;
     let drawn = &Vec::from_iter(iter::repeat_with(draw).take(sets * BOXES));

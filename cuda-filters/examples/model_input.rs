@@ -26,7 +26,7 @@ fn main() -> anyhow::Result<()> {
     // A detector would find these in `input`: left, top, right and bottom. One overhangs the picture.
     let detections = [[40.0, 180.0, 200.0, 420.0], [500.5, 120.0, 640.0, 300.0]];
     let rects = detections.map(|found| clipped(plan.mapping().box_to_source(found), source.size()));
-    let boxes = rects.map(|rect| SourceBox { frame: 0, rect });
+    let boxes = rects.map(|rect| SourceBox::new(0, rect));
 
     let cut_out = [
         Op::Scale(Sizing::exact(224, 224), Resampler::BILINEAR),

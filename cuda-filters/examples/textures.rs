@@ -32,10 +32,7 @@ fn main() -> anyhow::Result<()> {
     let points = DeviceBuffer::from_slice(stream, &places)?;
     let mut colors = DeviceBuffer::<[f32; 3]>::zeroed(stream, places.len())?;
 
-    let sampler = Sampler {
-        filter: FilterMode::Linear,
-        ..Sampler::default()
-    };
+    let sampler = Sampler::new(FilterMode::Linear);
     let textures = frame.view(stream)?.textures(sampler)?;
     let (read, written) = (points.view(stream)?, colors.view_mut(stream)?);
     let probe = Probe {

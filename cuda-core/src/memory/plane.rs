@@ -167,6 +167,15 @@ impl<'a> Plane<'a> {
         };
         Ok(Self::new(self.stream, self.address + offset as u64, shape))
     }
+
+    /// The same rows, for writing.
+    ///
+    /// # Safety
+    ///
+    /// As for [`PlaneMut::from_raw`]: no other view of them is in use.
+    pub unsafe fn assume_exclusive(self) -> PlaneMut<'a> {
+        PlaneMut(self)
+    }
 }
 
 impl<'a> PlaneMut<'a> {

@@ -26,12 +26,7 @@ const fn texels(channel_type: ChannelType, channels: u32) -> TexelFormat {
 
 pub const GRAY: TexelFormat = texels(ChannelType::U8, 1);
 
-const ELEMENTS: Sampler = Sampler {
-    filter: FilterMode::Nearest,
-    address: AddressMode::Clamp,
-    read: ReadMode::Element,
-    coordinates: Coordinates::Texels,
-};
+const ELEMENTS: Sampler = Sampler::new(FilterMode::Nearest).with_read(ReadMode::Element);
 
 fn upload<T: Pod>(stream: &Stream, rows: [[T; 4]; 2]) -> Result<PitchedBuffer> {
     let layout = HostRows {
@@ -69,10 +64,10 @@ fn impossible_textures_are_refused(Rig { a, .. }: &Rig) -> Result<()> {
     assert_fails(new(texels(ChannelType::F32, 1), plain), &["66 bytes"]);
     let (filter, address) = (FilterMode::Linear, AddressMode::Wrap);
     assert_fails(
-        new(GRAY, Sampler { filter, ..ELEMENTS }),
+        new(GRAY, Sampler::new(filter).with_read(ReadMode::Element)),
         &["NormalizedFloat"],
     );
-    assert_fails(new(GRAY, Sampler { address, ..plain }), &["Normalized"]);
+    assert_fails(new(GRAY, plain.with_address(address)), &["Normalized"]);
     let cropped = |x, width| Texture::new(plane.region(x, 0, width, 4)?, GRAY, plain);
     assert_fails(cropped(1, 8), &["address", "multiple"]);
     assert_fails(cropped(0, 0), &["width is 0"]);
@@ -117,10 +112,7 @@ fn textures_sample_as_their_modes_say() {
 
         let floats = upload(a, [[1.0f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]])?;
         let float = texels(ChannelType::F32, 1);
-        let linear = Sampler {
-            filter: FilterMode::Linear,
-            ..ELEMENTS
-        };
+        let linear = Sampler::new(FilterMode::Linear).with_read(ReadMode::Element);
         check("sample_float", &floats, float, linear, [1.0, 1.0], 3.5)?;
         for (address, expected) in [
             (AddressMode::Clamp, 4.0),
@@ -128,11 +120,9 @@ fn textures_sample_as_their_modes_say() {
             (AddressMode::Wrap, 2.0),
             (AddressMode::Mirror, 3.0),
         ] {
-            let sampler = Sampler {
-                address,
-                coordinates: Coordinates::Normalized,
-                ..ELEMENTS
-            };
+            let sampler = ELEMENTS
+                .with_address(address)
+                .with_coordinates(Coordinates::Normalized);
             check(
                 "sample_float",
                 &floats,

@@ -85,7 +85,13 @@ pub struct Rung {
 impl Args {
     /// Exits, as clap does, for `--help` and for flags that do not parse.
     pub fn from_command_line() -> Result<Self> {
-        let matches = Self::command().get_matches();
+        let matches = match Self::command().try_get_matches() {
+            Ok(matches) => matches,
+            Err(_) if std::env::args_os().any(|word| word == "-vf") => {
+                return Err(wrong_call("FFmpeg's -vf is --vf here, with two dashes"));
+            }
+            Err(error) => error.exit(),
+        };
         let mut args = Self::from_arg_matches(&matches)?;
         let chains = args.chain_of_each_output(&matches)?;
         for (index, chain) in chains.into_iter().enumerate() {

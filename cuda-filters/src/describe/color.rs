@@ -133,6 +133,7 @@ pub struct ColorTags {
 
 impl ColorTags {
     /// These tags with the range set.
+    #[must_use]
     pub fn with_range(self, range: Range) -> Self {
         Self {
             range: Some(range),
@@ -141,6 +142,7 @@ impl ColorTags {
     }
 
     /// These tags with the matrix set.
+    #[must_use]
     pub fn with_matrix(self, matrix: Matrix) -> Self {
         Self {
             matrix: Some(matrix),
@@ -149,6 +151,7 @@ impl ColorTags {
     }
 
     /// These tags with the chroma siting set.
+    #[must_use]
     pub fn with_siting(self, siting: ChromaSiting) -> Self {
         Self {
             siting: Some(siting),
@@ -157,6 +160,7 @@ impl ColorTags {
     }
 
     /// These tags with the primaries set.
+    #[must_use]
     pub fn with_primaries(self, primaries: Primaries) -> Self {
         Self {
             primaries: Some(primaries),
@@ -165,6 +169,7 @@ impl ColorTags {
     }
 
     /// These tags with the transfer function set.
+    #[must_use]
     pub fn with_transfer(self, transfer: Transfer) -> Self {
         Self {
             transfer: Some(transfer),

@@ -86,11 +86,13 @@ impl FrameDesc {
     }
 
     /// This description with other colour tags.
+    #[must_use]
     pub fn with_tags(self, tags: ColorTags) -> Self {
         Self { tags, ..self }
     }
 
     /// This description with another sample aspect ratio; `None` is unknown.
+    #[must_use]
     pub fn with_sample_aspect(self, sample_aspect: Option<Ratio>) -> Self {
         Self {
             sample_aspect,
@@ -99,6 +101,7 @@ impl FrameDesc {
     }
 
     /// This description with another field order.
+    #[must_use]
     pub fn with_field_order(self, field_order: FieldOrder) -> Self {
         Self {
             field_order,

@@ -12,6 +12,9 @@ use crate::{
 pub enum Op {
     /// Keeps this rectangle of the picture. Odd offsets and sizes are exact.
     Crop(Rect),
+    /// Keeps this much of the picture's middle. An odd sample left over goes to the right or bottom
+    /// margin.
+    CropCenter(Size),
     /// Changes the size. The resampler also serves any change of chroma subsampling.
     Scale(Sizing, Resampler),
     /// Rotates or mirrors.
@@ -65,6 +68,7 @@ impl Convert {
     }
 
     /// This conversion, also to `range`.
+    #[must_use]
     pub fn with_range(self, range: Range) -> Self {
         Self {
             range: Some(range),
@@ -73,6 +77,7 @@ impl Convert {
     }
 
     /// This conversion, also to `matrix`.
+    #[must_use]
     pub fn with_matrix(self, matrix: Matrix) -> Self {
         Self {
             matrix: Some(matrix),
@@ -81,6 +86,7 @@ impl Convert {
     }
 
     /// This conversion, also moving chroma to `siting`.
+    #[must_use]
     pub fn with_siting(self, siting: ChromaSiting) -> Self {
         Self {
             siting: Some(siting),
@@ -89,6 +95,7 @@ impl Convert {
     }
 
     /// This conversion, rounded with `dither`.
+    #[must_use]
     pub fn with_dither(self, dither: Dither) -> Self {
         Self { dither, ..self }
     }
@@ -126,6 +133,7 @@ impl Pad {
     }
 
     /// This canvas with the picture's top left corner at (`x`, `y`).
+    #[must_use]
     pub fn at(self, x: u32, y: u32) -> Self {
         Self {
             position: Some([x, y]),
@@ -134,6 +142,7 @@ impl Pad {
     }
 
     /// This canvas in another colour.
+    #[must_use]
     pub fn with_color(self, color: Color) -> Self {
         Self { color, ..self }
     }
@@ -221,6 +230,7 @@ impl Op {
                     .reshaped(format, crop.size())?
                     .with_field_order(order.shifted(crop.y)))
             }
+            Self::CropCenter(kept) => Self::Crop(size.middle(kept)).describe(&input),
             Self::Scale(sizing, resampler) => {
                 resampler.interpolation.check()?;
                 scaled(&input, &sizing)

@@ -54,6 +54,7 @@ impl Resampler {
     }
 
     /// This resampler with a curve that never widens: FFmpeg's `use_filters=0`.
+    #[must_use]
     pub const fn aliased(self) -> Self {
         Self {
             antialias: false,

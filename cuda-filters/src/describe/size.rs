@@ -31,6 +31,13 @@ impl Size {
         Ok(Self::new(side("width", width)?, side("height", height)?))
     }
 
+    /// The rectangle of size `kept` in the middle of a picture of this size. It may overhang.
+    pub(crate) fn middle(self, kept: Self) -> Rect {
+        let x = self.width.saturating_sub(kept.width) / 2;
+        let y = self.height.saturating_sub(kept.height) / 2;
+        Rect::new(x, y, kept.width, kept.height)
+    }
+
     pub(crate) fn sides(self) -> [u32; 2] {
         [self.width, self.height]
     }

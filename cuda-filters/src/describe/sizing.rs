@@ -83,12 +83,14 @@ impl Sizing {
     }
 
     /// Makes both sides of a fit or a fill multiples of `divisor`: `force_divisible_by`.
+    #[must_use]
     pub const fn divisible_by(self, divisor: u32) -> Self {
         Self { divisor, ..self }
     }
 
     /// Keeps the displayed proportions rather than the stored ones, and tags the output's samples
     /// as square: `reset_sar`.
+    #[must_use]
     pub const fn square_samples(self) -> Self {
         Self {
             square_samples: true,

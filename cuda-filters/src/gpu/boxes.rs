@@ -11,11 +11,19 @@ use crate::{DeviceFrameMut, DeviceFrameRef, Error, Plan, Rect, Result};
 
 /// A rectangle in one of the frames given to [`BoxFilter::run`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SourceBox {
     /// The frame's index.
     pub frame: usize,
     /// The rectangle, in the stored frame. It must lie inside the frame's crop rectangle.
     pub rect: Rect,
+}
+
+impl SourceBox {
+    /// The box `rect` in the frame of index `frame`.
+    pub const fn new(frame: usize, rect: Rect) -> Self {
+        Self { frame, rect }
+    }
 }
 
 /// Runs a plan on boxes: each takes the place of the picture that the plan scales, and is

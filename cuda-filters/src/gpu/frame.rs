@@ -105,13 +105,10 @@ impl DeviceFrameMut<'_> {
     pub fn upload(self, source: HostFrameRef<'_>) -> Result<()> {
         source.desc().check_against(self.desc(), "source")?;
         for (plane, host) in self.into_planes().zip(source.planes()) {
-            let (plane, rows) = (
-                plane?,
-                HostRows {
-                    offset_bytes: 0,
-                    pitch_bytes: host.pitch_bytes,
-                },
-            );
+            let rows = HostRows {
+                offset_bytes: 0,
+                pitch_bytes: host.pitch_bytes,
+            };
             plane.stream().upload_plane(host.bytes, rows, plane)?;
         }
         Ok(())
@@ -120,7 +117,6 @@ impl DeviceFrameMut<'_> {
     /// Queues a copy of the packed frame that fills `source` into the frame. Does not block.
     pub fn upload_async(self, source: &mut PinnedBuffer<u8>) -> Result<()> {
         for (rows, plane) in packed_rows(self.desc(), source)?.zip(self.into_planes()) {
-            let plane = plane?;
             plane.stream().upload_plane_async(source, rows, plane)?;
         }
         Ok(())

@@ -231,11 +231,11 @@ impl<'a> DeviceFrameMut<'a> {
     }
 
     /// The planes, in the format's order.
-    pub fn into_planes(self) -> impl Iterator<Item = cuda_core::Result<PlaneMut<'a>>> {
+    pub fn into_planes(self) -> impl Iterator<Item = PlaneMut<'a>> {
         // SAFETY: the frame had the sole use of these disjoint planes, and gives it up.
-        self.0.planes().map(|plane| unsafe {
-            PlaneMut::from_raw(plane.stream(), plane.address(), plane.shape())
-        })
+        self.0
+            .planes()
+            .map(|plane| unsafe { plane.assume_exclusive() })
     }
 }
 

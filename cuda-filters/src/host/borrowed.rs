@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use bytemuck::Pod;
+
 use crate::{Error, FrameDesc, MAX_PLANES, Result};
 
 /// One plane's memory: `B` is `&[u8]` or `&mut [u8]`. The last row needs no padding after it.
@@ -37,8 +39,9 @@ pub struct HostFrameRef<'a> {
 }
 
 impl<'a> HostFrameRef<'a> {
-    /// The frame whose rows and planes fill `bytes` with no gap.
-    pub fn from_packed(desc: &FrameDesc, bytes: &'a [u8]) -> Result<Self> {
+    /// The frame whose rows and planes fill `memory` with no gap.
+    pub fn from_packed<T: Pod>(desc: &FrameDesc, memory: &'a [T]) -> Result<Self> {
+        let bytes = bytemuck::cast_slice(memory);
         check_packed(desc, bytes)?;
         Ok(Self::split(desc, bytes))
     }
@@ -94,8 +97,9 @@ pub struct HostFrameMut<'a> {
 }
 
 impl<'a> HostFrameMut<'a> {
-    /// The frame whose rows and planes fill `bytes` with no gap.
-    pub fn from_packed(desc: &FrameDesc, bytes: &'a mut [u8]) -> Result<Self> {
+    /// The frame whose rows and planes fill `memory` with no gap: a tensor of `f32`, for example.
+    pub fn from_packed<T: Pod>(desc: &FrameDesc, memory: &'a mut [T]) -> Result<Self> {
+        let bytes = bytemuck::cast_slice_mut(memory);
         check_packed(desc, bytes)?;
         Ok(Self::split(desc, bytes))
     }

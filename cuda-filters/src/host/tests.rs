@@ -73,3 +73,14 @@ fn a_refused_crop_leaves_the_old_one() {
     assert!(frame.set_crop(Rect::new(2, 1, 4, 2)).is_err());
     assert_eq!(frame.view().desc().crop(), crop);
 }
+
+#[test]
+fn a_slice_of_floats_is_a_packed_frame() {
+    let desc = FrameDesc::new(PixelFormat::RGBPF32, 1, 1).unwrap();
+    let mut tensor = [0f32; 3];
+    let mut frame = HostFrameMut::from_packed(&desc, &mut tensor).unwrap();
+    let green = frame.planes_mut().nth(1).unwrap();
+    green.bytes.copy_from_slice(&0.5f32.to_ne_bytes());
+    assert_eq!(tensor, [0.0, 0.5, 0.0]);
+    assert!(HostFrameRef::from_packed(&desc, &tensor[1..]).is_err());
+}

@@ -107,6 +107,7 @@ impl Stage {
     fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
         let fits = match *op {
             Op::Crop(crop) => self.crop(crop),
+            Op::CropCenter(kept) => self.crop(input.size().middle(kept)),
             Op::Scale(_, resampler) => self.scale(output.size(), resampler),
             Op::Turn(turn) => self.turn(turn),
             Op::Convert(convert) => self.convert(&convert, output.format()),
@@ -172,7 +173,11 @@ impl Stage {
     /// Whether `op` crops on the chroma grid, but folded behind a flip would start off it. Such a
     /// crop gets a pass of its own, where it moves samples byte for byte.
     fn crop_would_resample(&self, op: &Op, folded: &Self) -> bool {
-        let Op::Crop(crop) = op else { return false };
+        let crop = match *op {
+            Op::Crop(crop) => crop,
+            Op::CropCenter(kept) => self.output.size().middle(kept),
+            _ => return false,
+        };
         let on_grid = |[x, y]: [u32; 2], format: PixelFormat| {
             let [across, down] = format.subsampling();
             x % across == 0 && y % down == 0

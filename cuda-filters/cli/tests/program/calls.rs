@@ -16,6 +16,7 @@ fn a_wrong_call_names_its_fault_and_leaves_an_old_output() {
             "npy cannot hold nv12",
         ),
         ("-i in.y4m --vf hflip --vf vflip", "--vf vflip"),
+        ("-i in.y4m -vf hflip", "--vf here"),
         ("-i in.y4m -o a.mp4", "ffmpeg -i -"),
         ("-i in.y4m -o ./out.y4m", "twice"),
         ("-i in.y4m -o - -o -", "twice"),

@@ -40,7 +40,7 @@ fn filter_sizes(
         assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
         let mut output = DeviceFrame::new(stream, plan.output()).unwrap();
         for plane in output.view_mut(stream).unwrap().into_planes() {
-            stream.fill_plane(plane.unwrap(), 0xff).unwrap();
+            stream.fill_plane(plane, 0xff).unwrap();
         }
         for _ in 0..10 {
             let source = DeviceFrame::new(stream, plan.source()).unwrap();

@@ -1,7 +1,7 @@
 //! Places in the output, and where they are in the source.
 
 use super::{crop, frame, plan};
-use crate::{Error, Op, Pad, PixelFormat as F, Rect, Turn};
+use crate::{Error, Op, Pad, PixelFormat as F, Rect, Size, Turn};
 
 #[test]
 fn the_first_corner_follows_each_turn() {
@@ -53,4 +53,20 @@ fn a_frames_own_crop_moves_the_mapping() {
     assert_eq!(moved.box_to_source(whole), [9.0, 7.0, 57.0, 15.0]);
     let overhanging = plan.mapping_for(Rect::new(u32::MAX, 0, 48, 8));
     assert!(matches!(overhanging, Err(Error::Crop { .. })));
+}
+
+#[test]
+fn a_centre_crop_is_planned_as_the_rectangle_in_the_middle() {
+    let centre = |width, height| Op::CropCenter(Size::new(width, height));
+    let odd = crop(0, 0, 63, 48);
+    for (before, centre, rectangle) in [
+        (Op::scale(32, 24), centre(21, 24), crop(5, 0, 21, 24)),
+        (Op::Turn(Turn::Hflip), centre(31, 8), crop(16, 20, 31, 8)),
+        (Op::Turn(Turn::Clock), centre(8, 7), crop(20, 28, 8, 7)),
+    ] {
+        let explained = |last| plan(frame(F::NV12), &[odd, before, last]).to_string();
+        assert_eq!(explained(centre), explained(rectangle));
+    }
+    let too_wide = centre(65, 8).describe(&frame(F::NV12));
+    assert!(matches!(too_wide, Err(Error::Crop { .. })));
 }
