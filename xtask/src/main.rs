@@ -1,5 +1,6 @@
 //! The workspace's own tooling: `cargo xtask --help`.
 
+mod api;
 mod bundle;
 mod codegen;
 mod package;
@@ -31,6 +32,8 @@ enum Task {
     },
     /// Package the crates, then install and depend on them from outside the checkout
     Package,
+    /// Check that the libraries keep the API of the commit in xtask/released-commit
+    Api,
     /// Write the generated files (needs pip, libclang and a C compiler)
     Codegen {
         /// Run this step alone
@@ -50,6 +53,7 @@ fn main() -> Result<()> {
         Task::Test { arguments } => test::run(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
+        Task::Api => api::run(&shell),
         Task::Codegen { step, check } => {
             let mode = if check {
                 codegen::Mode::Check
