@@ -44,7 +44,7 @@ pub fn check_distinct(paths: &[&Path], input: &Input) -> Result<()> {
                 "the output {name} is the same file as the input: choose another name"
             )));
         }
-        if path != "-" && target::is_stream(path) {
+        if path.as_os_str() != "-" && target::is_stream(path) {
             continue;
         }
         let place = target::resolved(path).with_context(|| format!("cannot write {name}"))?;
@@ -61,7 +61,7 @@ pub fn check_distinct(paths: &[&Path], input: &Input) -> Result<()> {
 impl Output {
     /// Opens the output and writes its header.
     pub fn create(path: &Path, kind: Kind, desc: &FrameDesc, input: &Input) -> Result<Self> {
-        let name = if path == "-" {
+        let name = if path.as_os_str() == "-" {
             "standard output".to_owned()
         } else {
             path.display().to_string()

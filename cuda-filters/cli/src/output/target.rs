@@ -10,12 +10,13 @@ use tempfile::TempPath;
 
 /// Whether `path` is standard output, a pipe or a device.
 pub fn is_stream(path: &Path) -> bool {
-    path == "-" || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+    path.as_os_str() == "-"
+        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 /// Whether writing to `path` would change `file`, under any name.
 pub fn is_same_file(path: &Path, file: &Handle) -> bool {
-    if path == "-" {
+    if path.as_os_str() == "-" {
         return Handle::stdout().is_ok_and(|handle| handle == *file);
     }
     path.is_file() && Handle::from_path(path).is_ok_and(|handle| handle == *file)
@@ -36,7 +37,7 @@ pub fn resolved(path: &Path) -> Result<PathBuf> {
 
 /// Opens `path` for writing. A regular file comes with its draft.
 pub fn open(path: &Path) -> Result<(File, Option<Draft>)> {
-    if path == "-" {
+    if path.as_os_str() == "-" {
         return Ok((Handle::stdout()?.as_file().try_clone()?, None));
     }
     // Opening an old file shows that it may be written, which a rename would not check.
