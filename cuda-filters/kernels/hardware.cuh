@@ -29,6 +29,17 @@ template <class T> DEVICE void store(void* at, T value) { *static_cast<T*>(at) =
 DEVICE uint4 load_constant(const uint4* at) { return __ldg(at); }
 DEVICE uint2 load_constant(const uint2* at) { return __ldg(at); }
 
+// Makes the compiler keep a value in a register, where it would work it out again in every round.
+DEVICE u32 kept(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+DEVICE u64 kept(u64 value) {
+    asm volatile("" : "+l"(value));
+    return value;
+}
+
 DEVICE float from_half(u32 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<u16>(bits)));
@@ -47,6 +58,13 @@ DEVICE u32 to_half_pair(float low, float high) {
     u32 pair;
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
+}
+
+// Rounds and clamps two numbers to bytes, and shifts them into the low end of `above`.
+DEVICE u32 push_bytes(u32 above, float low, float high) {
+    u32 word;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
+    return word;
 }
 
 // sum += a * b, by the whole warp: a 16x16 and a 16x8 matrix of f16, and a 16x8 one of f32.

@@ -68,13 +68,13 @@ DEVICE void move_pixel(const PartShape& shape, const Part& part, const u8* at, i
     }
     #pragma unroll
     for (int c = 0; c < layout.output.channel_count; c++) {
-        u32 code = convert(layout, part.color, c, values, x, y);
+        u32 code = encode(layout.output, part.color, c, __saturatef(mixed(layout, part.color, c, values, x, y)));
         #pragma unroll
         for (int i = 0; i < input.channel_count; i++) {
             if (shape.copies_codes && layout.mixes[c] == 1 << i) code = read[i];
         }
         const bool is_padding = SHAPE.is_padded && !is_inside(part.picture, x, y);
-        codes[c][pixel] = is_padding ? fill_code(layout, part.color, c) : code;
+        codes[c][pixel] = is_padding ? encode(layout.output, part.color, c, part.color.fill[c]) : code;
     }
 }
 
@@ -86,9 +86,8 @@ DEVICE void gather(const PartShape& shape, const Part& part, const Tile& tile) {
     const int warp_runs = SHAPE.swaps ? 2 : min(runs, WARP), warp_rows = WARP / warp_runs;
     const int warps_across = min(runs / warp_runs, THREADS / WARP);
     const int block_runs = warps_across * warp_runs, block_rows = THREADS / block_runs;
-    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    const int first_x = (warp % warps_across * warp_runs + lane % warp_runs) * RUN;
-    const int first_y = warp / warps_across * warp_rows + lane / warp_runs;
+    const int first_x = (warp() % warps_across * warp_runs + lane() % warp_runs) * RUN;
+    const int first_y = warp() / warps_across * warp_rows + lane() / warp_runs;
     #pragma unroll
     for (int down = 0; down < shape.height; down += block_rows) {
         #pragma unroll
@@ -128,7 +127,7 @@ DEVICE void move_tile(const Params& params, const PartShape& shape, const Part& 
 
 KERNEL(THREADS) move_samples(const Params params) {
     let_next_kernel_start();
-    const Tile tile = tile_of_block<Tile>(params);
+    const Tile tile = load_entry<Tile>(params.tiles, blockIdx.x);
     if (SHAPE.part_count == 1 || tile.part == 0) {
         move_tile(params, SHAPE.parts[0], params.parts[0], tile);
     } else {

@@ -5,19 +5,17 @@
 
 #include "run.cuh"
 
-// How one input passes through the resampler's shared memory.
+// One input of the resampler.
 struct Input {
     int first_group[2];  // where its strips and its bands start in `Params::groups`
-    int slab_blocks;     // the blocks of rows in a slab
-    int pitch;           // the bytes from one staged row to the next
-    int slab_at[2];      // rounds take turns with two slabs
-    int filtered_at;     // fragments by block, strip and channel, and then by lane
-    Sweep sweep;
+    int row_bytes;
+    int prefetched_rows;
 };
 
 struct Part {
     ColorStep color;
     Picture picture;
+    int canvas[2];  // the output's width and height
     Input inputs[MAX_INPUTS];
 };
 
@@ -28,7 +26,8 @@ struct FramePair {
 
 struct Params {
     const uint4* tiles;
-    const uint2* groups;   // where a strip or band starts in its tile, and where its weights do
+    const uint4* rounds;
+    const uint2* groups;   // where a strip or band starts in shared memory, and where its weights do
     const uint4* weights;  // fragments by step, and then by lane
     int early_blocks;      // how many blocks fit on the GPU at once
     int unused;
@@ -36,14 +35,15 @@ struct Params {
     FramePair frames[FRAMES];
 };
 
-template <class Tile> DEVICE Tile tile_of_block(const Params& params) {
-    constexpr int WORDS = sizeof(Tile) / sizeof(uint4);
-    uint4 words[WORDS];
+// An entry of a table of structs that are made of whole chunks.
+template <class Entry> DEVICE Entry load_entry(const uint4* table, u32 index) {
+    constexpr int CHUNKS = sizeof(Entry) / CHUNK;
+    uint4 chunks[CHUNKS];
     #pragma unroll
-    for (int i = 0; i < WORDS; i++) words[i] = load_constant(params.tiles + blockIdx.x * WORDS + i);
-    Tile tile;
-    memcpy(&tile, words, sizeof(Tile));
-    return tile;
+    for (int i = 0; i < CHUNKS; i++) chunks[i] = load_constant(table + index * CHUNKS + i);
+    Entry entry;
+    memcpy(&entry, chunks, sizeof(Entry));
+    return entry;
 }
 
 DEVICE const FramePair& frames_of_block(const Params& params) { return params.frames[FRAMES == 1 ? 0 : blockIdx.y]; }

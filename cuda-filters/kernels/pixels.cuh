@@ -11,6 +11,9 @@ constexpr int MAX_PARTS = 2;
 constexpr int MAX_INPUTS = 2;
 constexpr int WARP = 32;
 
+DEVICE int lane() { return threadIdx.x % WARP; }
+DEVICE int warp() { return threadIdx.x / WARP; }
+
 struct Frame {
     u8* planes[MAX_PLANES];
     u32 pitches[MAX_PLANES];

@@ -79,8 +79,6 @@ DEVICE void add(Sum& sum, float term) {
     sum = {value, corrected - (value - sum.value)};
 }
 
-DEVICE int lane() { return threadIdx.x % WARP; }
-
 DEVICE Scratch& scratch() { return reinterpret_cast<Scratch*>(shared_memory())[threadIdx.x / WARP]; }
 
 DEVICE void add_scaled(float (&sums)[ROWS], float4 values, float factor) {

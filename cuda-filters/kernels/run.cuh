@@ -27,23 +27,16 @@ DEVICE bool is_inside(const Picture& picture, int x, int y) {
 // The words in the widest access that a run's size, and so its alignment, allows.
 DEVICE int access_words(int pixel_bytes) { return pixel_bytes % 4 == 0 ? 4 : pixel_bytes % 2 == 0 ? 2 : 1; }
 
-DEVICE Run load_run(const u8* at, int pixel_bytes) {
-    Run run = {};
-    const int step = access_words(pixel_bytes);
-    #pragma unroll
-    for (int i = 0; i < pixel_bytes; i += step) {
-        u32* words = run.words + i;
-        if (step == 4) {
-            const uint4 quad = load<uint4>(at + 4 * i);
-            words[0] = quad.x, words[1] = quad.y, words[2] = quad.z, words[3] = quad.w;
-        } else if (step == 2) {
-            const uint2 pair = load<uint2>(at + 4 * i);
-            words[0] = pair.x, words[1] = pair.y;
-        } else {
-            words[0] = load<u32>(at + 4 * i);
-        }
+DEVICE void load_words(u32* words, const u8* at, int count) {
+    if (count == 4) {
+        const uint4 quad = load<uint4>(at);
+        words[0] = quad.x, words[1] = quad.y, words[2] = quad.z, words[3] = quad.w;
+    } else if (count == 2) {
+        const uint2 pair = load<uint2>(at);
+        words[0] = pair.x, words[1] = pair.y;
+    } else {
+        words[0] = load<u32>(at);
     }
-    return run;
 }
 
 DEVICE void store_run(u8* at, const Run& run, int pixel_bytes) {
@@ -94,8 +87,8 @@ DEVICE void pack(u8* at, int plane_bytes, const Layout& layout, const u32 (&code
     }
 }
 
-// The colour step for output channel `c` of the pixel at (x, y).
-DEVICE u32 convert(const PartLayout& layout, const ColorStep& color, int c,
+// The colour step for output channel `c` of the pixel at (x, y), up to the clamp.
+DEVICE float mixed(const PartLayout& layout, const ColorStep& color, int c,
                    const float (&inputs)[MAX_CHANNELS], int x, int y) {
     float unit = color.offset[c];
     if (layout.is_dithered) unit = fmaf(dither_threshold(x, y), color.dither[c], unit);
@@ -103,11 +96,7 @@ DEVICE u32 convert(const PartLayout& layout, const ColorStep& color, int c,
     for (int i = 0; i < MAX_CHANNELS; i++) {
         if (layout.mixes[c] >> i & 1) unit = fmaf(inputs[i], color.mix[c][i], unit);
     }
-    return encode(layout.output, color, c, __saturatef(unit));
-}
-
-DEVICE u32 fill_code(const PartLayout& layout, const ColorStep& color, int c) {
-    return encode(layout.output, color, c, color.fill[c]);
+    return unit;
 }
 
 #endif

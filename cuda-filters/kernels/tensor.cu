@@ -1,32 +1,49 @@
 // The tensor-core resampler: output = down * source * transpose(across), two banded products.
 //
-// A block makes one tile of one part. Along the source's axes the tile is strips of 16 output
-// columns by bands of 16 output rows, and its source rows come in blocks of 16.
+// Along the source's axes, the output is strips of 16 columns by bands of 16 rows, and the source's
+// rows come in blocks of 16. A tile is a few strips wide. Its thread block marches down it in
+// rounds, and makes a patch of a few bands at a time:
 //
-//   1. stage          copy the source rows to shared memory, a slab at a time
-//   2. filter_across  each block of rows times each strip's weights, kept as f16
-//   3. filter_down    each band's weights times those, then the colour step, into the output tile
-//   4. store_tile     copy that to the frame
+//   1. stage_slab     copy the next blocks of rows to shared memory, some rounds ahead
+//   2. filter_across  each block times each strip's weights, kept as f16 in a ring
+//   3. make_patch     each band's weights times the ring, and then the colour step
+//   4. store_patch    copy that to the frame
 //
 // Edges, siting, crop and flips are all in the weights. Swapping the operands of the second
 // product transposes its result, so a quarter turn costs nothing.
 // `src/gpu/kernel/tensor/` makes the shape, the tables and the parameters.
 
-#include "fragment.cuh"
 #include "params.cuh"
+#include "patch.cuh"
+#include "slab.cuh"
+#include "weights.cuh"
+
+constexpr int MAX_OWN_STRIPS = 4;
+
+// How one input passes through shared memory.
+struct InputShape {
+    WeightsShape across;
+    WeightsShape down;
+    Slabs slabs;
+    int ring_at;      // fragments by slot, strip, channel and piece, and then by lane
+    int ring_slots;
+    int ring_pieces;  // 2 if each value is the sum of two f16, else 1
+};
 
 struct PartShape {
     PartLayout layout;
-    int groups[2];                // strips and bands in a tile: powers of two, at most `warps`
-    int steps[MAX_INPUTS][2];     // 16s of source samples that a strip and a band span
-    int output_pitch;
+    int strips;  // in a patch: powers of two, the bands at most `warps`
+    int bands;
+    Patch patch;
+    InputShape inputs[MAX_INPUTS];
 };
 
 struct Shape {
     int warps;
+    int blocks;  // that should fit on a multiprocessor
+    int slabs;
     int swaps;
     int is_padded;
-    int is_precise;  // whether weights and intermediate values are each the sum of two f16
     int part_count;
     PartShape parts[MAX_PARTS];
 };
@@ -35,106 +52,78 @@ DEFINE_SHAPE(Shape);
 
 struct Tile {
     Region inputs[MAX_INPUTS];
-    Region output;
     int part;
-    int rounds;          // how many slabs the source rows take
-    int first_group[2];  // the tile's first strip and band in the frame
+    int first_strip;
+    int first_round;
+    int rounds;
 };
 
-// So many of a strip's or band's matrices are fetched into registers while the source is on its way.
-constexpr int HELD = 4;
-
-// The weights of the strip or band that this warp works on.
-struct Weights {
-    int first;  // a strip's first byte in a staged row, or a band's first block
-    const uint4* all;
-    uint4 held[HELD];
+// What a round does with one input.
+struct Round {
+    u16 blocks;      // it filters so many from the oldest slab,
+    u16 slot;        // into the ring from here on,
+    int first_row;   // then refills that slab with these rows of the region,
+    int end_row;
+    int first_band;  // and makes the patch that starts here, unless this is negative
 };
 
-DEVICE int lane() { return threadIdx.x % WARP; }
-DEVICE int warp() { return threadIdx.x / WARP; }
-DEVICE int matrices_each() { return SHAPE.is_precise ? 2 : 1; }
+DEVICE int threads() { return SHAPE.warps * WARP; }
 
-DEVICE Weights fetch_weights(const Params& params, int group, int steps) {
-    const uint2 entry = load_constant(params.groups + group);
-    Weights weights = {static_cast<int>(entry.x), params.weights + (entry.y + lane()), {}};
-    #pragma unroll
-    for (int i = 0; i < HELD; i++) {
-        if (i < steps * matrices_each()) weights.held[i] = load_constant(weights.all + i * WARP);
-    }
-    return weights;
+// A team of warps shares out the strips, and teams take turns with the blocks.
+DEVICE int team_size(const PartShape& shape) { return min(shape.strips, SHAPE.warps); }
+DEVICE int own_strip_count(const PartShape& shape) { return shape.strips / team_size(shape); }
+DEVICE int own_strip(const PartShape& shape, int k) { return warp() % team_size(shape) + k * team_size(shape); }
+
+// Where this lane keeps its share of a filtered block. `slot` may be past the ring's end.
+DEVICE u8* in_ring(const PartShape& shape, int i, u32 slot, int strip, int channel) {
+    const InputShape& input = shape.inputs[i];
+    const int channels = shape.layout.inputs[i].channel_count, bytes = input.ring_pieces * WARP * CHUNK;
+    u8* const first = shared_memory() + input.ring_at + lane() * CHUNK + (strip * channels + channel) * bytes;
+    return first + min(slot, slot - input.ring_slots) * (shape.strips * channels * bytes);
 }
 
-DEVICE Fragment weights_at(const Weights& weights, int step) {
-    uint4 matrices[2] = {};
-    #pragma unroll
-    for (int m = 0; m < matrices_each(); m++) {
-        const int i = step * matrices_each() + m;
-        matrices[m] = i < HELD ? weights.held[i] : load_constant(weights.all + i * WARP);
-    }
-    return {matrices[0], matrices[1]};
-}
-
-// Where this lane keeps its share of a filtered block.
-DEVICE u8* filtered(const PartShape& shape, const Part& part, int i, int block, int strip, int channel) {
-    const int fragment = (block * shape.groups[0] + strip) * shape.layout.inputs[i].channel_count + channel;
-    return shared_memory() + part.inputs[i].filtered_at + (fragment * matrices_each() * WARP + lane()) * CHUNK;
-}
-
-DEVICE u8* slab(const Input& input, int round) {
-    return shared_memory() + (round % 2 == 0 ? input.slab_at[0] : input.slab_at[1]);
-}
-
-DEVICE void stage_round(const PartShape& shape, const Part& part, const Tile& tile, const Frame& source, int round) {
-    #pragma unroll
-    for (int i = 0; i < shape.layout.input_count; i++) {
-        const Input& input = part.inputs[i];
-        const int slab_rows = input.slab_blocks * SIDE;
-        Region region = tile.inputs[i];
-        region.first_row += round * slab_rows;
-        region.rows = min(region.rows - round * slab_rows, slab_rows);
-        stage({slab(input, round), static_cast<u32>(input.pitch)}, slab_rows * input.pitch, source,
-              shape.layout.inputs[i], region, input.sweep);
-    }
-}
-
-// Filters a round's blocks of input `i` for this warp's strip. Bytes that were never staged only
-// ever meet zero weights, and any bytes make finite numbers.
-DEVICE void filter_across(const PartShape& shape, const Part& part, const Tile& tile, int i,
-                          const Weights& weights, int round) {
+// Filters one staged block of input `i` for one strip. Bytes that were never staged only ever meet
+// zero weights, and any bytes make finite numbers.
+DEVICE void filter_block(const PartShape& shape, int i, const u8* block, const Weights& weights, int slot, int strip) {
     const Layout& layout = shape.layout.inputs[i];
-    const Input& input = part.inputs[i];
-    const int strips = shape.groups[0], strip = warp() % strips;
-    const int tile_blocks = max((tile.inputs[i].rows + SIDE - 1) / SIDE, shape.steps[i][1]);
-    const int first_block = round * input.slab_blocks;
-    const int blocks = min(tile_blocks - first_block, input.slab_blocks);
-    const u8* const runs = slab(input, round) + lane() / 4 * input.pitch + weights.first +
-                           lane() % 4 * RUN * layout.pixel_bytes;
-    #pragma unroll 1
-    for (int block = warp() / strips; block < blocks; block += SHAPE.warps / strips) {
-        // Centred on mid-grey, the result keeps one more bit in an f16.
-        Sums sums[MAX_CHANNELS];
-        #pragma unroll
-        for (int c = 0; c < layout.channel_count; c++) sums[c] = all(-CODE_BIAS - (1 << (layout.channels[c].depth - 1)));
-        #pragma unroll
-        for (int step = 0; step < shape.steps[i][0]; step++) {
-            const Fragment across = weights_at(weights, step);
-            #pragma unroll
-            for (int c = 0; c < layout.channel_count; c++) {
-                const int plane_block = c % layout.plane_count * input.slab_blocks + block;
-                const u8* at = runs + plane_block * SIDE * input.pitch + step * SIDE * layout.pixel_bytes;
-                const Run rows[2] = {load_run(at, layout.pixel_bytes), load_run(at + 8 * input.pitch, layout.pixel_bytes)};
-                const uint4 codes = biased_codes(rows, layout.pixel_bytes, layout.channels[c]);
-                add_product(sums[c], across.high, codes);
-                if (SHAPE.is_precise) add_product(sums[c], across.low, codes);
-            }
-        }
+    const InputShape& input = shape.inputs[i];
+    const int row = lane() / 4, pixel_bytes = layout.pixel_bytes;
+    // Centred on mid-grey, the result keeps one more bit in an f16.
+    Sums sums[MAX_CHANNELS];
+    #pragma unroll
+    for (int c = 0; c < layout.channel_count; c++) sums[c] = all(-CODE_BIAS - (1 << (layout.channels[c].depth - 1)));
+    for_each_step(weights, input.across, [&](int step, const Fragment& across) {
+        const int column = weights.first + (step * SIDE + lane() % 4 * RUN) * pixel_bytes;
         #pragma unroll
         for (int c = 0; c < layout.channel_count; c++) {
-            const Fragment result = to_fragment(sums[c], SHAPE.swaps);
-            u8* at = filtered(shape, part, i, first_block + block, strip, c);
-            store(at, result.high);
-            if (SHAPE.is_precise) store(at + WARP * CHUNK, result.low);
+            const u8* upper = block + c % layout.plane_count * plane_bytes(input.slabs) + row * input.slabs.pitch;
+            const Run runs[2] = {load_run(input.slabs, upper, pixel_bytes, row, column),
+                                 load_run(input.slabs, upper + 8 * input.slabs.pitch, pixel_bytes, row, column)};
+            const uint4 codes = biased_codes(runs, pixel_bytes, layout.channels[c]);
+            add_product(sums[c], across.high, codes);
+            if (input.across.pieces == 2) add_product(sums[c], across.low, codes);
+        }
+    });
+    #pragma unroll
+    for (int c = 0; c < layout.channel_count; c++) {
+        const Fragment result = to_fragment(sums[c], SHAPE.swaps);
+        u8* at = in_ring(shape, i, slot, strip, c);
+        store(at, result.high);
+        if (input.ring_pieces == 2) store(at + WARP * CHUNK, result.low);
+    }
+}
+
+DEVICE void filter_across(const PartShape& shape, int i, int slab, const Round& round,
+                          const Weights (&weights)[MAX_OWN_STRIPS]) {
+    const Slabs& slabs = shape.inputs[i].slabs;
+    #pragma unroll
+    for (int turn = 0; turn < slabs.rows / SIDE; turn += SHAPE.warps / team_size(shape)) {
+        const int block = turn + (team_size(shape) == SHAPE.warps ? 0 : warp() / team_size(shape));
+        if (block >= round.blocks) break;
+        const u8* rows = slab_at(slabs, shape.layout.inputs[i], slab) + block * SIDE * slabs.pitch;
+        #pragma unroll
+        for (int k = 0; k < own_strip_count(shape); k++) {
+            filter_block(shape, i, rows, weights[k], round.slot + block, own_strip(shape, k));
         }
     }
 }
@@ -144,108 +133,148 @@ DEVICE void add_down(Sums& sums, uint4 weights, uint4 values) {
 }
 
 // Resamples every input channel onto one strip of this warp's band.
-DEVICE void filter_down(const PartShape& shape, const Part& part, const Weights (&weights)[MAX_INPUTS],
-                        int strip, Sums (&sums)[MAX_CHANNELS]) {
+DEVICE void filter_down(const PartShape& shape, const Weights (&weights)[MAX_INPUTS], int strip, Sums (&sums)[MAX_CHANNELS]) {
     #pragma unroll
     for (int i = 0; i < shape.layout.input_count; i++) {
-        const int first_channel = i * shape.layout.inputs[0].channel_count;
-        #pragma unroll
-        for (int step = 0; step < shape.steps[i][1]; step++) {
-            const Fragment down = weights_at(weights[i], step);
+        const InputShape& input = shape.inputs[i];
+        for_each_step(weights[i], input.down, [&](int step, const Fragment& down) {
             #pragma unroll
             for (int c = 0; c < shape.layout.inputs[i].channel_count; c++) {
-                Sums& sum = sums[first_channel + c];
-                const u8* at = filtered(shape, part, i, weights[i].first + step, strip, c);
+                Sums& sum = sums[i * shape.layout.inputs[0].channel_count + c];
+                const u8* at = in_ring(shape, i, weights[i].first + step, strip, c);
                 const uint4 values = load<uint4>(at);
                 add_down(sum, down.high, values);
-                if (SHAPE.is_precise) {
-                    add_down(sum, down.low, values);
-                    add_down(sum, down.high, load<uint4>(at + WARP * CHUNK));
-                }
+                if (input.down.pieces == 2) add_down(sum, down.low, values);
+                if (input.ring_pieces == 2) add_down(sum, down.high, load<uint4>(at + WARP * CHUNK));
             }
-        }
+        });
     }
 }
 
-// Converts this lane's two runs of a strip and a band, and packs them into the output tile.
-DEVICE void write_runs(const PartShape& shape, const Part& part, const Tile& tile, int strip, int band,
-                       const Sums (&sums)[MAX_CHANNELS]) {
-    const PartLayout& layout = shape.layout;
-    const int height = shape.groups[SHAPE.swaps ? 0 : 1] * SIDE;
-    const int x = (SHAPE.swaps ? band : strip) * SIDE + lane() % 4 * RUN;
+DEVICE Point in_output(int strip, int band) {
+    return SHAPE.swaps ? Point{band * SIDE, strip * SIDE} : Point{strip * SIDE, band * SIDE};
+}
+
+// Whether any of the 16x16 pixels at `corner` are in the picture.
+DEVICE bool shows_picture(const Picture& picture, Point corner) {
+    const Picture grown = {{picture.first[0] - SIDE + 1, picture.first[1] - SIDE + 1},
+                           {picture.count[0] + SIDE - 1, picture.count[1] + SIDE - 1}};
+    return is_inside(grown, corner.x, corner.y);
+}
+
+// A warp keeps to one band, whose weights it has.
+DEVICE void make_patch(const PartShape& shape, const Part& part, Point corner, const Weights (&weights)[MAX_INPUTS]) {
+    const Layout& output = shape.layout.output;
     #pragma unroll
-    for (int lower = 0; lower < 2; lower++) {
-        const int y = (SHAPE.swaps ? strip : band) * SIDE + lower * 8 + lane() / 4;
-        u32 codes[MAX_CHANNELS][RUN];
-        #pragma unroll
-        for (int pixel = 0; pixel < RUN; pixel++) {
-            const int frame_x = tile.first_group[SHAPE.swaps] * SIDE + x + pixel, frame_y = tile.output.first_row + y;
-            const bool is_padding = SHAPE.is_padded && !is_inside(part.picture, frame_x, frame_y);
+    for (int first_strip = 0; first_strip < shape.strips; first_strip += SHAPE.warps / shape.bands) {
+        const int strip = first_strip + warp() / shape.bands;
+        if (shape.strips * shape.bands < SHAPE.warps && strip >= shape.strips) break;
+        const Point at = in_output(strip, warp() % shape.bands);
+        if (SHAPE.is_padded && !shows_picture(part.picture, {corner.x + at.x, corner.y + at.y})) {
+            write_runs(shape.patch, output, part.color, at, [&](int c, int, int, int, int) { return part.color.fill[c]; });
+            continue;
+        }
+        Sums sums[MAX_CHANNELS] = {};
+        filter_down(shape, weights, strip, sums);
+        write_runs(shape.patch, output, part.color, at, [&](int c, int lower, int pixel, int x, int y) {
             float values[MAX_CHANNELS];
             #pragma unroll
             for (int i = 0; i < MAX_CHANNELS; i++) values[i] = element(sums[i], lower, pixel);
-            #pragma unroll
-            for (int c = 0; c < layout.output.channel_count; c++) {
-                const u32 code = convert(layout, part.color, c, values, frame_x, frame_y);
-                codes[c][pixel] = is_padding ? fill_code(layout, part.color, c) : code;
-            }
-        }
-        pack(shared_memory() + y * shape.output_pitch + x * layout.output.pixel_bytes,
-             height * shape.output_pitch, layout.output, codes);
+            const float value = mixed(shape.layout, part.color, c, values, corner.x + x, corner.y + y);
+            return SHAPE.is_padded && !is_inside(part.picture, corner.x + x, corner.y + y) ? part.color.fill[c] : value;
+        });
     }
+}
+
+DEVICE uint2 group_entry(const Params& params, const Input& input, int axis, u32 group) {
+    return load_constant(params.groups + (input.first_group[axis] + group));
+}
+
+// Tables are read a round ahead, so that nothing waits for them.
+struct Lookahead {
+    Round rounds[MAX_INPUTS];
+    uint2 bands[MAX_INPUTS];  // the entries of this warp's band
+};
+
+DEVICE void read_rounds(Lookahead& ahead, const Params& params, u32 round) {
+    #pragma unroll
+    for (int i = 0; i < MAX_INPUTS; i++) ahead.rounds[i] = load_entry<Round>(params.rounds, round * MAX_INPUTS + i);
+}
+
+DEVICE void read_bands(Lookahead& ahead, const Params& params, const PartShape& shape, const Part& part) {
+    #pragma unroll
+    for (int i = 0; i < shape.layout.input_count; i++) {
+        ahead.bands[i] = group_entry(params, part.inputs[i], 1, max(ahead.rounds[0].first_band, 0) + warp() % shape.bands);
+    }
+}
+
+DEVICE void wait_for_oldest_slab() {
+    if (SHAPE.slabs == 1) wait_for_copies<0>(); else wait_for_copies<1>();
+    __syncthreads();
 }
 
 DEVICE void resample_tile(const Params& params, const PartShape& shape, const Part& part, const Tile& tile) {
     const PartLayout& layout = shape.layout;
     const FramePair& frames = frames_of_block(params);
-    if (may_start_early(params)) {
-        #pragma unroll
-        for (int i = 0; i < layout.input_count; i++) prefetch_region(frames.source, layout.inputs[i], tile.inputs[i]);
-    }
-    Weights weights[2][MAX_INPUTS];
+    Lookahead next = {};
+    read_rounds(next, params, tile.first_round);
+    Weights across[MAX_INPUTS][MAX_OWN_STRIPS];
+    Stager stagers[MAX_INPUTS];
     #pragma unroll
-    for (int axis = 0; axis < 2; axis++) {
+    for (int i = 0; i < layout.input_count; i++) {
+        const Input& input = part.inputs[i];
         #pragma unroll
-        for (int i = 0; i < layout.input_count; i++) {
-            const int group = part.inputs[i].first_group[axis] + tile.first_group[axis] + warp() % shape.groups[axis];
-            weights[axis][i] = fetch_weights(params, group, shape.steps[i][axis]);
+        for (int k = 0; k < own_strip_count(shape); k++) {
+            const uint2 strip = group_entry(params, input, 0, tile.first_strip + own_strip(shape, k));
+            fetch_weights(across[i][k], shape.inputs[i].across, params.weights, strip);
         }
+        Region start = tile.inputs[i];
+        start.rows = min(start.rows, input.prefetched_rows);
+        if (may_start_early(params)) prefetch_region(frames.source, layout.inputs[i], start);
+        stagers[i] = stager_of(shape.inputs[i].slabs, threads(), frames.source, layout.inputs[i], tile.inputs[i], input.row_bytes);
     }
     wait_for_previous_kernel();
 
-    // While one slab is filtered, the next is on its way.
-    stage_round(shape, part, tile, frames.source, 0);
-    end_copy_group();
+    // The first rounds only stage, and one after the last only stores.
+    int first_band = -1;
     #pragma unroll 1
-    for (int round = 0; round < tile.rounds; round++) {
-        if (round + 1 < tile.rounds) stage_round(shape, part, tile, frames.source, round + 1);
-        end_copy_group();
-        wait_for_copies<1>();
-        __syncthreads();
+    for (int r = 0;; r++) {
+        const Lookahead now = next;
+        Weights down[MAX_INPUTS];
+        const int slab = static_cast<u32>(r) % SHAPE.slabs;
+        read_rounds(next, params, tile.first_round + r + 1);
+        if (r >= SHAPE.slabs) {
+            wait_for_oldest_slab();
+            if (first_band >= 0) {
+                store_patch(shape.patch, frames.output, layout.output, in_output(tile.first_strip, first_band),
+                            {part.canvas[0], part.canvas[1]}, threads());
+            }
+            if (r == tile.rounds) return;
+            #pragma unroll
+            for (int i = 0; i < layout.input_count; i++) {
+                fetch_weights(down[i], shape.inputs[i].down, params.weights, now.bands[i]);
+                filter_across(shape, i, slab, now.rounds[i], across[i]);
+            }
+            __syncthreads();
+        }
         #pragma unroll
-        for (int i = 0; i < layout.input_count; i++) filter_across(shape, part, tile, i, weights[0][i], round);
-        __syncthreads();
+        for (int i = 0; i < layout.input_count; i++) {
+            const Slabs& slabs = shape.inputs[i].slabs;
+            const Round& round = now.rounds[i];
+            if (round.end_row == 0) continue;
+            stage_slab(slabs, threads(), frames.source, layout.inputs[i], stagers[i], slab_at(slabs, layout.inputs[i], slab),
+                       round.first_row, round.end_row);
+        }
+        end_copy_group();
+        read_bands(next, params, shape, part);
+        first_band = now.rounds[0].first_band;
+        if (r >= SHAPE.slabs && first_band >= 0) make_patch(shape, part, in_output(tile.first_strip, first_band), down);
     }
-
-    // The output tile takes the slabs' place.
-    const int strips = shape.groups[0], bands = shape.groups[1];
-    #pragma unroll
-    for (int first_strip = 0; first_strip < strips; first_strip += SHAPE.warps / bands) {
-        const int strip = first_strip + warp() / bands;
-        if (strips * bands < SHAPE.warps && strip >= strips) break;
-        Sums sums[MAX_CHANNELS] = {};
-        filter_down(shape, part, weights[1], strip, sums);
-        write_runs(shape, part, tile, strip, warp() % bands, sums);
-    }
-    __syncthreads();
-
-    store_tile(frames.output, layout.output, tile.output, {shared_memory(), static_cast<u32>(shape.output_pitch)},
-               shape.groups[SHAPE.swaps] * SIDE, shape.groups[!SHAPE.swaps] * SIDE, SHAPE.warps * WARP);
 }
 
-KERNEL(SHAPE.warps * WARP) resample_on_tensor_cores(const Params params) {
+KERNEL(SHAPE.warps * WARP, SHAPE.blocks) resample_on_tensor_cores(const Params params) {
     let_next_kernel_start();
-    const Tile tile = tile_of_block<Tile>(params);
+    const Tile tile = load_entry<Tile>(params.tiles, blockIdx.x);
     if (SHAPE.part_count == 1 || tile.part == 0) {
         resample_tile(params, SHAPE.parts[0], params.parts[0], tile);
     } else {

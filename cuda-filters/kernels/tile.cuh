@@ -35,15 +35,14 @@ DEVICE bool is_aligned(Rows rows, u32 alignment) {
 // The slow way, for planes whose address or pitch is not a multiple of CHUNK: a warp to a row.
 DEVICE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     const int word_bytes = is_aligned(to, 4) && is_aligned(from, 4) ? bytes / 4 * 4 : 0;
-    const int lane = threadIdx.x % WARP;
     #pragma unroll 1
     for (int row = threadIdx.x / WARP; row < rows; row += blockDim.x / WARP) {
         u8* out = to.first + static_cast<u64>(row) * to.pitch;
         const u8* in = from.first + static_cast<u64>(row) * from.pitch;
         #pragma unroll 1
-        for (int at = 4 * lane; at < word_bytes; at += 4 * WARP) store(out + at, load<u32>(in + at));
+        for (int at = 4 * lane(); at < word_bytes; at += 4 * WARP) store(out + at, load<u32>(in + at));
         #pragma unroll 1
-        for (int at = word_bytes + lane; at < bytes; at += WARP) store(out + at, load<u8>(in + at));
+        for (int at = word_bytes + lane(); at < bytes; at += WARP) store(out + at, load<u8>(in + at));
     }
 }
 

@@ -48,6 +48,9 @@ DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) :
 DEVICE float __fdividef(float a, float b) { return a / b; }
 #define sinpif(x) static_cast<float>(sin(M_PI * (x)))
 
+DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }
+DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> shift % 32; }
+
 DEVICE u32 __byte_perm(u32 low, u32 high, u32 selector) {
     const u64 bytes = static_cast<u64>(high) << 32 | low;
     u32 result = 0;
@@ -96,6 +99,13 @@ DEVICE float from_half(u32 bits) {
 
 DEVICE u32 to_half(float value) { return __builtin_bit_cast(u16, static_cast<_Float16>(value)); }
 DEVICE u32 to_half_pair(float low, float high) { return to_half(low) | to_half(high) << 16; }
+
+template <class T> DEVICE T kept(T value) { return value; }
+
+DEVICE u32 push_bytes(u32 above, float low, float high) {
+    const auto byte = [](float value) { return static_cast<u32>(value > 0.0f ? rintf(min(value, 255.0f)) : 0.0f); };
+    return above << 16 | byte(high) << 8 | byte(low);
+}
 
 // Like the tensor cores, this multiplies exactly and rounds the sum towards zero.
 DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {

@@ -196,11 +196,8 @@ impl Picture {
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Input {
     pub first_group: [u32; 2],
-    pub slab_blocks: u32,
-    pub pitch: u32,
-    pub slab_at: [u32; 2],
-    pub filtered_at: u32,
-    pub sweep: Sweep,
+    pub row_bytes: u32,
+    pub prefetched_rows: u32,
 }
 
 #[repr(C)]
@@ -208,6 +205,7 @@ pub struct Input {
 pub struct Part {
     pub color: ColorStep,
     pub picture: Picture,
+    pub canvas: [u32; 2],
     pub inputs: [Input; MAX_INPUTS],
 }
 
@@ -216,6 +214,7 @@ pub struct Part {
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Setup {
     pub tiles: u64,
+    pub rounds: u64,
     pub groups: u64,
     pub weights: u64,
     pub early_blocks: u32,

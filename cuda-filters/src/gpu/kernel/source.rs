@@ -11,13 +11,13 @@ macro_rules! kernel_files {
     };
 }
 
-const HEADERS: [(&str, &str); 6] = kernel_files![
+const HEADERS: [(&str, &str); 9] = kernel_files![
     "fragment.cuh",
     "hardware.cuh",
     "params.cuh",
-    "pixels.cuh",
+    "patch.cuh", "pixels.cuh",
     "run.cuh",
-    "tile.cuh"
+    "slab.cuh", "tile.cuh", "weights.cuh"
 ];
 
 impl KernelKind {

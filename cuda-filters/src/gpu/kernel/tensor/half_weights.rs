@@ -86,9 +86,9 @@ impl HalfWeights {
         (first, index, &self.distinct[index])
     }
 
-    /// The source samples that some strips or bands read, if any.
-    pub fn reads(&self, groups: Range<u32>) -> Option<Range<u32>> {
-        let rows = (groups.start * SIDE..groups.end * SIDE).map(|i| self.row(i));
+    /// The source samples that a strip or a band reads, if any.
+    pub fn reads(&self, group: u32) -> Option<Range<u32>> {
+        let rows = (group * SIDE..(group + 1) * SIDE).map(|i| self.row(i));
         let reads = rows
             .filter(|(.., weights)| !weights.is_empty())
             .map(|(first, _, weights)| first..first + weights.len() as u32);

@@ -1,8 +1,11 @@
 //! Shapes, tables and parameters for `kernels/tensor.cu`, which explains the structs' fields.
 
-mod cuts;
+mod across;
+mod down;
 mod half_weights;
+mod input;
 mod part;
+mod part_weights;
 mod precision;
 mod tables;
 mod tile_rule;
@@ -11,72 +14,53 @@ use bytemuck::{Pod, Zeroable};
 
 use super::abi::{self, CHUNK, MAX_PARTS, WARP, padded};
 use super::{Hardware, KernelKind, Recipe};
+use crate::gpu::knob;
 use crate::plan::{Geometry, Pass};
-use part::{Block, PartShape, PartWeights, TiledPart};
-use precision::Precision;
+use part::{Block, PartShape, TiledPart};
+use part_weights::PartWeights;
 use tables::Tables;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Shape {
     warps: u32,
+    blocks: u32,
+    slabs: u32,
     swaps: u32,
     is_padded: u32,
-    is_precise: u32,
     part_count: u32,
     parts: [PartShape; MAX_PARTS],
 }
 
-pub(super) fn recipe(
-    pass: &Pass,
-    geometry: &Geometry,
-    hardware: &Hardware,
-    frames: usize,
-) -> Option<Recipe> {
+pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, frames: usize) -> Option<Recipe> {
     if hardware.capability.major < 8 {
         return None;
     }
-    let weights: Vec<_> = pass
-        .parts
-        .iter()
-        .map(|part| PartWeights::new(part, geometry))
-        .collect::<Option<_>>()?;
-    let precision = weights.iter().try_fold(Precision::Single, |most, part| {
-        Some(most.max(precision::needed(part.part, part.weights.iter())?))
-    })?;
-    let warps = tile_rule::warps();
-    let groups: Vec<_> = weights
-        .iter()
-        .map(|part| tile_rule::groups(part, warps))
-        .collect();
-    let tile_count: u32 = weights
-        .iter()
-        .zip(&groups)
-        .map(|(part, &groups)| part.tile_counts(groups).iter().product::<u32>())
-        .sum();
-    let block = Block {
-        warps,
-        precision,
-        slab_bytes: tile_rule::slab_bytes(hardware, tile_count * frames as u32),
-        shared_bytes: hardware.shared_bytes,
-    };
-    let parts = weights
-        .iter()
-        .zip(groups)
-        .map(|(part, groups)| TiledPart::new(part, &pass.source, groups, block));
+    let weights: Vec<_> = pass.parts.iter().map(|part| PartWeights::new(part, geometry)).collect::<Option<_>>()?;
+    let block = Block { warps: knob("WARPS", 4), slabs: knob("N", 2), held: knob("H", 16), slab_bytes: knob("S", 32) << 10 };
+    let parts = weights.iter().map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block.warps), block));
     let parts: Vec<_> = parts.collect::<Option<_>>()?;
+    let shared_bytes = parts.iter().map(|part| part.shared_bytes).max().filter(|&bytes| bytes <= hardware.shared_bytes)?;
+    let registers = parts.iter().map(|part| part.registers).max()?;
+    let blocks = tile_rule::blocks(hardware, block.warps, shared_bytes, registers);
+    let shared_bytes = if frames == 1 && knob("PAD", 1) == 1 { shared_bytes.max((hardware.shared_bytes + 1024) / (blocks + 1) - 1024 + 128) } else { shared_bytes };
 
     // Top to bottom through all parts, so that those that read the same rows find them in L2.
-    let mut tiles: Vec<_> = parts
-        .iter()
-        .zip(0..)
-        .flat_map(|(part, index)| part.tiles(index))
-        .collect();
-    tiles.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let tiles: Vec<_> = tiles.into_iter().map(|(_, tile)| tile).collect();
+    let (mut rows, mut rounds) = (Vec::new(), Vec::new());
+    for ((part, index), marches) in parts.iter().zip(0..).zip(tile_rule::marches(&parts, hardware.multiprocessors * blocks, frames)) {
+        for patches in marches {
+            let depth = patches.start as f32 / part.patch_counts()[1] as f32;
+            rows.push((depth, part.tiles(index, patches, &mut rounds)));
+        }
+    }
+    // The kernel reads a round ahead, even in the one after a tile's last.
+    rounds.extend([[input::Round::default(); abi::MAX_INPUTS]; 2]);
+    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let tiles: Vec<_> = rows.into_iter().flat_map(|(_, tiles)| tiles).collect();
 
     let mut tables = Tables::default();
-    let params = padded(parts.iter().map(|part| part.params(&mut tables)));
+    let prefetched_bytes = (knob("P", 20) << 20) / (tiles.len() * frames).max(1) as u32;
+    let params = padded(parts.iter().map(|part| part.params(&mut tables, prefetched_bytes)));
     let mut bytes = Vec::new();
     let mut append = |table: &[u8]| {
         let start = bytes.len().next_multiple_of((WARP * CHUNK) as usize);
@@ -86,32 +70,30 @@ pub(super) fn recipe(
     };
     let setup = abi::Setup {
         tiles: append(bytemuck::cast_slice(&tiles)),
+        rounds: append(bytemuck::cast_slice(&rounds)),
         groups: append(bytemuck::cast_slice(&tables.groups)),
         weights: append(bytemuck::cast_slice(&tables.weights)),
         parts: params,
         ..abi::Setup::default()
     };
     let shape = Shape {
-        warps,
+        warps: block.warps,
+        slabs: block.slabs,
         swaps: geometry.swap.into(),
         is_padded: geometry.is_padded().into(),
-        is_precise: (precision == Precision::Split).into(),
+        blocks,
         part_count: parts.len() as u32,
         parts: padded(parts.iter().map(TiledPart::shape)),
     };
-    crate::gpu::NOTE.set(format!(
-        "split {} {}",
-        shape.is_precise,
-        parts.iter().map(TiledPart::note).collect::<String>()
-    ));
+    crate::gpu::NOTE.set(format!("blocks {} {}", blocks, parts.iter().map(TiledPart::note).collect::<String>()));
     Some(Recipe {
         kind: KernelKind::TensorCore,
         shape: bytemuck::cast_slice(&[shape]).to_vec(),
         frames,
         tables: bytes,
         setup,
-        tile_count,
-        threads: warps * WARP,
-        shared_bytes: parts.iter().map(|part| part.shared_bytes).max()?,
+        tile_count: tiles.len() as u32,
+        threads: block.warps * WARP,
+        shared_bytes,
     })
 }

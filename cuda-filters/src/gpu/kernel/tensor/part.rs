@@ -1,327 +1,219 @@
-//! One part of a pass: its weights, its tiles, and its use of shared memory.
+//! One part of a pass: its use of registers and shared memory, its tiles and their rounds.
+
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cuts::Cuts;
-use super::half_weights::{HalfWeights, SIDE};
-use super::precision::Precision;
+use super::across::Across;
+use super::down::Down;
+use super::half_weights::SIDE;
+use super::input::{Input, InputShape, Round, WeightsShape};
+use super::part_weights::{MAX_STEPS, PartWeights};
 use super::tables::{Role, Tables};
 use crate::FrameDesc;
-use crate::gpu::kernel::abi::{
-    self, CHUNK, MAX_INPUTS, PartLayout, Picture, Region, Sweep, WARP, padded,
-};
+use crate::describe::Encoding;
+use crate::gpu::kernel::abi::{self, CHUNK, MAX_INPUTS, PartLayout, Region, WARP, padded};
 use crate::gpu::kernel::{conflict_free_pitch, turned};
-use crate::plan::{Geometry, Grid, Layout, Part};
-
-/// The kernel unrolls its steps, and past so many it would take long to compile.
-const MAX_STEPS: u32 = 64;
+use crate::plan::Layout;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct PartShape {
     layout: PartLayout,
     groups: [u32; 2],
-    steps: [[u32; 2]; MAX_INPUTS],
-    output_pitch: u32,
+    patch_size: [u32; 2],
+    patch_pitch: u32,
+    has_bytes: u32,
+    inputs: [InputShape; MAX_INPUTS],
 }
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Tile {
     inputs: [Region; MAX_INPUTS],
-    output: Region,
     part: u32,
+    first_strip: u32,
+    first_round: u32,
     rounds: u32,
-    first_group: [u32; 2],
-}
-
-/// What is known of a part before its tiles are chosen. Pairs are along the source's x and y.
-pub struct PartWeights<'a> {
-    pub part: &'a Part,
-    pub swap: bool,
-    /// The output samples.
-    pub canvas: [u32; 2],
-    picture: Picture,
-    /// For each input, the source samples to an output sample.
-    pub ratios: Vec<[f64; 2]>,
-    pub weights: Vec<[HalfWeights; 2]>,
-}
-
-impl<'a> PartWeights<'a> {
-    /// `None` if a strip or a band would span too many source samples.
-    pub fn new(part: &'a Part, geometry: &Geometry) -> Option<Self> {
-        let axes: Vec<_> = part
-            .inputs
-            .iter()
-            .map(|input| part.axes(geometry, &input.grid))
-            .collect();
-        let ratios: Vec<_> = axes
-            .iter()
-            .map(|axes| axes.each_ref().map(|axis| axis.ratio()))
-            .collect();
-        if ratios
-            .iter()
-            .flatten()
-            .any(|&ratio| ratio > f64::from(MAX_STEPS))
-        {
-            return None;
-        }
-        let output = part.axes(geometry, &Grid::LUMA);
-        Some(Self {
-            part,
-            swap: geometry.swap,
-            canvas: output.each_ref().map(|axis| axis.count),
-            picture: Picture::new(turned(output.each_ref(), geometry.swap)),
-            ratios,
-            weights: axes
-                .iter()
-                .map(|axes| axes.each_ref().map(HalfWeights::new))
-                .collect(),
-        })
-    }
-
-    /// The columns and rows of tiles, with `groups` strips and bands in each.
-    pub fn tile_counts(&self, groups: [u32; 2]) -> [u32; 2] {
-        [0, 1].map(|d| self.canvas[d].div_ceil(groups[d] * SIDE))
-    }
 }
 
 /// What all the parts of a launch share.
 #[derive(Clone, Copy)]
 pub struct Block {
     pub warps: u32,
-    pub precision: Precision,
-    /// The shared memory that slabs should take, and the most that a block can have in all.
+    pub slabs: u32,
+    /// The most that a round should stage.
     pub slab_bytes: u32,
-    pub shared_bytes: u32,
+    /// The most matrices that a warp should keep in registers.
+    pub held: u32,
 }
 
-/// A part cut into tiles.
+/// A part cut into patches.
 pub struct TiledPart<'a> {
     source: &'a PartWeights<'a>,
     groups: [u32; 2],
-    precision: Precision,
-    /// For each input, across and down.
-    cuts: Vec<[Cuts; 2]>,
-    inputs: Vec<abi::Input>,
-    output_pitch: u32,
+    block: Block,
+    inputs: Vec<Input<'a>>,
     pub shared_bytes: u32,
+    /// About how many a thread needs.
+    pub registers: u32,
 }
 
 impl<'a> TiledPart<'a> {
-    /// `None` if the tiles do not fit the block.
-    pub fn new(
-        source: &'a PartWeights<'a>,
-        frame: &FrameDesc,
-        groups: [u32; 2],
-        block: Block,
-    ) -> Option<Self> {
-        let output = &source.part.output;
-        let output_row_bytes = turned(groups, source.swap)[0] * SIDE * output.pixel_bytes;
-        let mut tiled = Self {
-            source,
-            groups,
-            precision: block.precision,
-            cuts: Vec::new(),
-            inputs: Vec::new(),
-            output_pitch: conflict_free_pitch(output_row_bytes, output.pixel_bytes),
-            shared_bytes: 0,
-        };
-        for (layout, [across, down]) in source.part.inputs.iter().zip(&source.weights) {
+    /// `None` if a strip or a band spans too much.
+    pub fn new(source: &'a PartWeights<'a>, frame: &FrameDesc, groups: [u32; 2], block: Block) -> Option<Self> {
+        let input = |(layout, [across, down]): (&'a Layout, &[_; 2])| {
             let row_bytes = frame.planes().nth(layout.channels[0].plane)?.row_bytes as u32;
-            let cuts = [
-                Cuts::across(across, groups[0], layout.pixel_bytes, row_bytes),
-                Cuts::down(down, groups[1]),
-            ];
-            if cuts.iter().any(|cuts| cuts.steps > MAX_STEPS) {
-                return None;
-            }
-            tiled.inputs.push(abi::Input {
-                pitch: conflict_free_pitch(
-                    cuts[0].most_touched(layout.pixel_bytes),
-                    layout.pixel_bytes,
-                ),
-                sweep: Sweep::new(cuts[0].most_staged(), block.warps * WARP)?,
-                ..abi::Input::default()
-            });
-            tiled.cuts.push(cuts);
-        }
-        // The fewest rounds whose slabs are small enough, or failing that, one block a round.
-        let most_rounds = tiled
-            .cuts
-            .iter()
-            .map(|[_, down]| down.most_blocks())
-            .fold(1, u32::max);
-        for rounds in 1..=most_rounds {
-            if tiled.lay_out(rounds) <= block.slab_bytes && tiled.shared_bytes <= block.shared_bytes
-            {
-                break;
-            }
-        }
-        (tiled.shared_bytes <= block.shared_bytes).then_some(tiled)
+            let across = Across::new(across, groups[0], layout.pixel_bytes, row_bytes);
+            let down = Down::new(down, groups[1], source.is_flipped);
+            let shape = InputShape {
+                across: WeightsShape { steps: across.steps, pieces: source.precision.across, are_held: 0 },
+                down: WeightsShape { steps: down.steps, pieces: source.precision.down, are_held: 0 },
+                pitch: across.pitch,
+                ring_slots: down.ring_slots,
+                ring_pieces: source.precision.ring,
+                ..InputShape::default()
+            };
+            // A thread stages each chunk of a row.
+            let fits = across.steps.max(down.steps) <= MAX_STEPS && across.pitch <= block.warps * WARP * CHUNK;
+            fits.then_some(Input { layout, row_bytes, across, down, shape })
+        };
+        let inputs = source.part.inputs.iter().zip(&source.weights).map(input).collect::<Option<_>>()?;
+        let mut tiled = Self { source, groups, block, inputs, shared_bytes: 0, registers: 0 };
+        tiled.place_in_shared_memory();
+        tiled.place_in_registers();
+        Some(tiled)
     }
 
-    /// Places the slabs, and after them the filtered rows. Returns the bytes that the slabs take.
-    fn lay_out(&mut self, rounds: u32) -> u32 {
-        let (part, matrices_each) = (
-            self.source.part,
-            if self.precision == Precision::Split {
-                2
-            } else {
-                1
-            },
-        );
-        let planes = |layout: &Layout| layout.planes().len() as u32;
-        let mut used = 0;
-        for ((input, layout), [_, down]) in self.inputs.iter_mut().zip(&part.inputs).zip(&self.cuts)
-        {
-            input.slab_blocks = down.most_blocks().div_ceil(rounds);
-            let slab_bytes = input.slab_blocks * SIDE * input.pitch * planes(layout);
-            input.slab_at = [used, used + slab_bytes];
-            used += slab_bytes * rounds.min(2);
-        }
-        let slab_bytes = used;
-        used = used.max(
-            turned(self.groups, self.source.swap)[1]
-                * SIDE
-                * self.output_pitch
-                * planes(&part.output),
-        );
-        for ((input, layout), [_, down]) in self.inputs.iter_mut().zip(&part.inputs).zip(&self.cuts)
-        {
-            input.filtered_at = used;
-            used += down.most_blocks()
-                * self.groups[0]
-                * layout.channels.len() as u32
-                * matrices_each
-                * WARP
-                * CHUNK;
+    /// The patch comes first, and after it each input's slabs and ring.
+    fn place_in_shared_memory(&mut self) {
+        let (block, shape) = (self.block, self.shape());
+        let patch_rows = shape.patch_size[1] * self.source.part.output.planes().len() as u32;
+        let mut used = (patch_rows * shape.patch_pitch).next_multiple_of(WARP * CHUNK);
+        let staged_each: u32 = self.inputs.iter().map(|input| input.blocks_each() * input.block_bytes()).sum();
+        let teams = (block.warps / self.groups[0]).max(1);
+        for input in &mut self.inputs {
+            let least = input.blocks_each().div_ceil(staged_each.div_ceil(block.slab_bytes));
+            let for_all_teams = least.next_multiple_of(teams).min(input.down.ring_slots);
+            let blocks = if for_all_teams * input.block_bytes() <= block.slab_bytes { for_all_teams } else { least };
+            (input.shape.first_slab, input.shape.slab_rows) = (used, blocks * SIDE);
+            used += block.slabs * blocks * input.block_bytes();
+            input.shape.ring_at = used;
+            let fragments = input.down.ring_slots * self.groups[0] * input.layout.channels.len() as u32;
+            used += fragments * input.shape.ring_pieces * WARP * CHUNK;
         }
         self.shared_bytes = used;
-        slab_bytes
     }
 
-    pub fn note(&self) -> String {
-        format!(
-            "[g{:?} s{:?} b{:?}] ",
-            self.groups,
-            self.shape().steps[..self.cuts.len()].concat(),
-            self.inputs
-                .iter()
-                .zip(&self.cuts)
-                .map(|(i, c)| (i.slab_blocks, c[1].most_blocks()))
-                .collect::<Vec<_>>()
-        )
-        .replace(", ", ",")
+    /// A strip's weights are used in every round and a band's in one, so strips come first.
+    fn place_in_registers(&mut self) {
+        let own_strips = self.groups[0].div_ceil(self.block.warps);
+        let mut held = 0;
+        let mut hold = |weights: &mut WeightsShape, copies: u32| {
+            if held + copies * weights.matrices() <= self.block.held {
+                held += copies * weights.matrices();
+                weights.are_held = 1;
+            }
+        };
+        self.inputs.iter_mut().for_each(|input| hold(&mut input.shape.across, own_strips));
+        self.inputs.iter_mut().for_each(|input| hold(&mut input.shape.down, 1));
+        let channels: usize = self.inputs.iter().map(|input| input.layout.channels.len()).sum();
+        self.registers = crate::gpu::knob("R0", 36) + 16 * self.inputs.len() as u32 + 8 * channels as u32 + 4 * held;
     }
+
+    pub fn note(&self) -> String { format!("[g{:?} s{:?} b{:?} p{:?} r{}] ", self.groups, self.inputs.iter().flat_map(|i| [i.across.steps, i.down.steps]).collect::<Vec<_>>(), self.inputs.iter().map(|i| (i.shape.slab_rows / 16, i.down.ring_slots, i.across.pitch)).collect::<Vec<_>>(), [self.source.precision.across, self.source.precision.down, self.source.precision.ring], self.registers).replace(", ", ",") }
     pub fn shape(&self) -> PartShape {
+        let output = &self.source.part.output;
+        let patch_size = turned(self.groups, self.source.swap).map(|groups| groups * SIDE);
+        let has_bytes = output.encoding == Encoding::Integer && output.channels.iter().all(|channel| channel.depth == 8);
         PartShape {
             layout: self.source.part.into(),
             groups: self.groups,
-            steps: padded(
-                self.cuts
-                    .iter()
-                    .map(|cuts| cuts.each_ref().map(|cuts| cuts.steps)),
-            ),
-            output_pitch: self.output_pitch,
+            patch_size,
+            patch_pitch: conflict_free_pitch(patch_size[0] * output.pixel_bytes, output.pixel_bytes),
+            has_bytes: has_bytes.into(),
+            inputs: padded(self.inputs.iter().map(|input| input.shape)),
         }
     }
 
-    /// The part's parameters, with its weights added to `tables`.
-    pub fn params(&self, tables: &mut Tables) -> abi::Part {
-        let PartWeights {
-            part,
-            swap,
-            picture,
-            ..
-        } = *self.source;
-        let roles = [
-            Role {
-                is_left_operand: true,
-                makes_runs: !swap,
-                reads_runs: true,
-            },
-            Role {
-                is_left_operand: !swap,
-                makes_runs: swap,
-                reads_runs: false,
-            },
-        ];
-        let inputs = self
-            .inputs
-            .iter()
-            .zip(&self.cuts)
-            .zip(&self.source.weights)
-            .map(|((input, cuts), weights)| {
-                let add = |d: usize| {
-                    tables.add(
-                        &weights[d],
-                        &cuts[d].windows,
-                        cuts[d].steps,
-                        roles[d],
-                        self.precision,
-                    )
-                };
-                abi::Input {
-                    first_group: [0, 1].map(add),
-                    ..*input
-                }
-            });
+    /// The part's parameters, with its weights added to `tables`. A tile that starts early asks for
+    /// its first `prefetched_bytes`.
+    pub fn params(&self, tables: &mut Tables, prefetched_bytes: u32) -> abi::Part {
+        let PartWeights { part, swap, picture, canvas, .. } = *self.source;
+        let across = Role { is_left_operand: true, makes_runs: !swap, reads_runs: true };
+        let down = Role { is_left_operand: !swap, makes_runs: swap, reads_runs: false };
+        let inputs = self.inputs.iter().zip(&self.source.weights).map(|(input, weights)| abi::Input {
+            first_group: [
+                tables.add(&weights[0], &input.across.windows, input.shape.across, across),
+                tables.add(&weights[1], &input.down.windows, input.shape.down, down),
+            ],
+            row_bytes: input.row_bytes,
+            prefetched_rows: prefetched_bytes / self.inputs.len() as u32 / (input.block_bytes() / SIDE),
+        });
         // The kernel's resampled codes are centred on zero.
-        let mut color = abi::ColorStep::from(&part.color);
+        let mut color = part.color.clone();
         for (offset, mix) in color.offset.iter_mut().zip(color.mix) {
             let channels = part.inputs.iter().flat_map(|input| &input.channels);
-            let centres = channels
-                .zip(mix)
-                .map(|(channel, share)| f64::from(share) * f64::from(1 << (channel.depth - 1)));
+            let centres = channels.zip(mix).map(|(channel, share)| f64::from(share) * f64::from(1 << (channel.depth - 1)));
             *offset = (f64::from(*offset) + centres.sum::<f64>()) as f32;
         }
-        abi::Part {
-            color,
-            picture,
-            inputs: padded(inputs),
+        if self.shape().has_bytes == 1 {
+            let rows = color.mix.iter_mut().chain([&mut color.offset, &mut color.dither, &mut color.fill]);
+            rows.flatten().for_each(|unit| *unit *= 255.0);
         }
+        abi::Part { color: (&color).into(), picture, canvas: turned(canvas, swap), inputs: padded(inputs) }
     }
 
-    /// The tiles, each with how far down the output it starts, from 0 to 1 along the source's y.
-    pub fn tiles(&self, index: u32) -> impl Iterator<Item = (f32, Tile)> {
-        let [columns, rows] = self.source.tile_counts(self.groups);
-        (0..rows).flat_map(move |y| {
-            let depth = (y * self.groups[1] * SIDE) as f32 / self.source.canvas[1] as f32;
-            (0..columns).map(move |x| (depth, self.tile(index, [x, y])))
-        })
+    /// The columns and rows of patches.
+    pub fn patch_counts(&self) -> [u32; 2] {
+        [0, 1].map(|d| self.source.canvas[d].div_ceil(self.groups[d] * SIDE))
     }
 
-    fn tile(&self, index: u32, at: [u32; 2]) -> Tile {
-        let PartWeights {
-            part, swap, canvas, ..
-        } = *self.source;
-        let first_group = [0, 1].map(|d| at[d] * self.groups[d]);
-        let [corner, size] =
-            [first_group, self.groups].map(|groups| turned(groups.map(|n| n * SIDE), swap));
-        let output = Region::of_output(corner, size, turned(canvas, swap), part.output.pixel_bytes);
-        let mut tile = Tile {
-            output,
-            part: index,
-            first_group,
-            ..Tile::zeroed()
+    /// For each row of patches in the order of the march, the bytes that one reads and writes.
+    pub fn patch_costs(&self) -> Vec<u32> {
+        let [read, written] = self.source.patch_bytes(self.groups);
+        let reads = |patch: usize| self.inputs.iter().any(|input| input.down.blocks[patch].is_some());
+        (0..self.patch_counts()[1] as usize).map(|patch| written + if reads(patch) { read } else { 0 }).collect()
+    }
+
+    /// The row of tiles that marches through `patches`. Its rounds are added to `rounds`.
+    pub fn tiles(&self, index: u32, patches: Range<usize>, rounds: &mut Vec<[Round; MAX_INPUTS]>) -> Vec<Tile> {
+        let first_round = rounds.len() as u32;
+        let rows = Vec::from_iter(self.inputs.iter().map(|input| input.down.rows(patches.clone())));
+        rounds.extend(self.rounds(patches, &rows));
+        let tile = |column: u32| {
+            let regions = self.inputs.iter().zip(&rows).map(|(input, rows)| {
+                let bytes = &input.across.staged[column as usize];
+                Region { first_byte: bytes.start, bytes: bytes.len() as u32, first_row: rows.start, rows: rows.len() as u32 }
+            });
+            Tile { inputs: padded(regions), part: index, first_strip: column * self.groups[0], first_round, rounds: rounds.len() as u32 - first_round }
         };
-        for (([across, down], input), region) in
-            self.cuts.iter().zip(&self.inputs).zip(&mut tile.inputs)
-        {
-            let (bytes, rows) = (&across.staged[at[0] as usize], &down.staged[at[1] as usize]);
-            if !bytes.is_empty() && !rows.is_empty() {
-                *region = Region {
-                    first_byte: bytes.start,
-                    bytes: bytes.len() as u32,
-                    first_row: rows.start,
-                    rows: rows.len() as u32,
-                };
-                tile.rounds = tile
-                    .rounds
-                    .max(down.blocks(at[1] as usize).div_ceil(input.slab_blocks));
+        (0..self.patch_counts()[0]).map(tile).collect()
+    }
+
+    /// A patch takes as many slabs as its new blocks fill, and at least one. Each slab is staged as
+    /// many rounds before it is filtered as there are slabs.
+    fn rounds(&self, patches: Range<usize>, rows: &[Range<u32>]) -> Vec<[Round; MAX_INPUTS]> {
+        let nothing = vec![(vec![0..0; self.inputs.len()], -1); self.block.slabs as usize];
+        let mut slabs = nothing.clone();
+        let mut new_blocks = Vec::from_iter(self.inputs.iter().map(|input| input.down.new_blocks(patches.clone())));
+        for patch in patches {
+            let mut waiting = Vec::from_iter(new_blocks.iter_mut().flat_map(Iterator::next));
+            let row = if self.source.is_flipped { self.patch_counts()[1] - 1 - patch as u32 } else { patch as u32 };
+            let mut is_complete = false;
+            while !is_complete {
+                let blocks = self.inputs.iter().zip(&mut waiting).map(|(input, waiting)| input.take_slab(waiting)).collect();
+                is_complete = waiting.iter().all(Range::is_empty);
+                slabs.push((blocks, if is_complete { (row * self.groups[1]).cast_signed() } else { -1 }));
             }
         }
-        tile
+        let ahead = slabs[nothing.len()..].iter().chain(&nothing);
+        let rounds = slabs.iter().zip(ahead).map(|((filtered, first_band), (staged, _))| {
+            let inputs = self.inputs.iter().enumerate();
+            let mut round: [Round; MAX_INPUTS] = padded(inputs.map(|(i, input)| input.round(&filtered[i], &staged[i], &rows[i])));
+            round[0].first_band = *first_band;
+            round
+        });
+        rounds.collect()
     }
 }

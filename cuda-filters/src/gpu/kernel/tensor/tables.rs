@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use half::f16;
 
 use super::half_weights::{HalfWeights, SIDE};
-use super::precision::Precision;
+use super::input::WeightsShape;
 use crate::gpu::kernel::abi::WARP;
 
 /// The f16s that a lane holds of one matrix.
@@ -26,9 +26,9 @@ pub struct Role {
 #[derive(Clone, Copy, Default)]
 pub struct Window {
     /// The source sample of its first matrix's first column.
-    pub first_sample: u32,
-    /// The same for the kernel: a byte in a staged row, or a block of rows in a tile.
-    pub in_tile: u32,
+    pub first_sample: i32,
+    /// The same for the kernel: a column of a slab, or a slot in the ring.
+    pub in_shared: u32,
 }
 
 /// The kernel's tables of groups and weights.
@@ -39,15 +39,13 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// Adds an axis's strips or bands, each of `steps` matrices, and says where they start.
+    /// Adds an axis's strips or bands, and says where they start.
     /// Equal ones share their weights: at a simple ratio, those then stay in the L1 cache.
     pub fn add(
         &mut self,
         weights: &HalfWeights,
         windows: &[Window],
-        steps: u32,
-        role: Role,
-        precision: Precision,
+        shape: WeightsShape, role: Role,
     ) -> u32 {
         let first_group = self.groups.len() as u32;
         let mut known = HashMap::new();
@@ -58,7 +56,7 @@ impl Tables {
                     if values.is_empty() {
                         0
                     } else {
-                        first - window.first_sample
+                        (first.cast_signed() - window.first_sample).cast_unsigned()
                     },
                     identity,
                     values,
@@ -66,27 +64,27 @@ impl Tables {
             });
             let key = rows.map(|(first, identity, _)| (first, identity as u32));
             let start = *known.entry(key).or_insert_with(|| {
-                let (start, matrices_each) = (
+                let (start, pieces) = (
                     self.weights.len(),
-                    if precision == Precision::Split { 2 } else { 1 },
+                    shape.pieces as usize,
                 );
                 self.weights.resize(
-                    start + steps as usize * matrices_each * MATRIX_VALUES,
+                    start + shape.steps as usize * pieces * MATRIX_VALUES,
                     f16::ZERO,
                 );
                 for ((first, _, values), output) in rows.into_iter().zip(0..) {
                     for (split, sample) in values.iter().zip(first..) {
                         let at = start
-                            + (sample / SIDE) as usize * matrices_each * MATRIX_VALUES
+                            + (sample / SIDE) as usize * pieces * MATRIX_VALUES
                             + role.place(output, sample % SIDE);
-                        for (matrix, &value) in split[..matrices_each].iter().enumerate() {
+                        for (matrix, &value) in split[..pieces].iter().enumerate() {
                             self.weights[at + matrix * MATRIX_VALUES] = value;
                         }
                     }
                 }
                 (start / LANE_VALUES) as u32
             });
-            self.groups.push([window.in_tile, start]);
+            self.groups.push([window.in_shared, start]);
         }
         first_group
     }

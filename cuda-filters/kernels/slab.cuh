@@ -1,0 +1,131 @@
+// A slab is some source rows in shared memory, laid out to suit both the copy and its readers.
+//
+// Asynchronous copies run at full speed only if each 128-byte line of a plane lands on one line of
+// shared memory. So a byte's column is its distance from the region's first line, and wraps round
+// at the pitch: the partial lines at a row's two ends share one. Within a line, chunks change
+// places by row, so that the runs that a warp reads together lie in different banks.
+#ifndef CUFRAME_SLAB_CUH
+#define CUFRAME_SLAB_CUH
+
+#include "run.cuh"
+
+constexpr int LINE = 128;
+
+// How one input is staged.
+struct Slabs {
+    int first;  // where the first slab starts in shared memory
+    int rows;   // of each plane of a slab
+    int pitch;  // a multiple of LINE
+};
+
+// What a row's columns are XORed with.
+DEVICE u32 swizzle(int pixel_bytes, u32 row) { return row * access_words(pixel_bytes) * CHUNK % LINE; }
+
+// Where a column, under twice the pitch, lies in a row.
+DEVICE u32 place_in_row(const Slabs& slabs, int pixel_bytes, u32 row, u32 column) {
+    return min(column, column - slabs.pitch) ^ swizzle(pixel_bytes, row);
+}
+
+DEVICE int plane_bytes(const Slabs& slabs) { return slabs.rows * slabs.pitch; }
+
+DEVICE u8* slab_at(const Slabs& slabs, const Layout& layout, int slab) {
+    return shared_memory() + slabs.first + slab * layout.plane_count * plane_bytes(slabs);
+}
+
+// The run at `column` of the staged row that starts at `start`.
+DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int row, int column) {
+    Run run = {};
+    #pragma unroll
+    for (int i = 0; i < pixel_bytes; i += access_words(pixel_bytes)) {
+        load_words(run.words + i, start + place_in_row(slabs, pixel_bytes, row, column + 4 * i), access_words(pixel_bytes));
+    }
+    return run;
+}
+
+// `bytes` of a chunk at any address. Inside a row, it may read the whole words round the chunk.
+DEVICE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
+    u32 words[5] = {};
+    if (is_inside_row) {
+        const u32 offset = reinterpret_cast<u64>(at) % 4;
+        #pragma unroll
+        for (int i = 0; i < 5; i++) words[i] = load<u32>(at - offset + 4 * i);
+        #pragma unroll
+        for (int i = 0; i < 4; i++) words[i] = __funnelshift_r(words[i], words[i + 1], 8 * offset);
+    } else {
+        #pragma unroll
+        for (int i = 0; i < CHUNK; i++) {
+            if (i < bytes) words[i / 4] |= static_cast<u32>(load<u8>(at + i)) << 8 * (i % 4);
+        }
+    }
+    return make_uint4(words[0], words[1], words[2], words[3]);
+}
+
+// A thread's share in staging a region: it keeps one column, and strides down the rows.
+struct Stager {
+    u64 sources[MAX_PLANES];  // its chunk of its first row of the region
+    u32 row;                  // its first row of a slab
+    u32 place;                // and where its chunk of that lies
+    u32 bytes;                // of its chunks: none if it is idle
+    u32 is_fast;              // whether they are whole and aligned
+    u32 is_inside_row;
+};
+
+// A power of two, so that the swizzles of a sum of rows combine.
+DEVICE u32 row_step(const Slabs& slabs, u32 threads) { return 1u << (31 - __clz(threads / (slabs.pitch / CHUNK))); }
+
+// The planes' rows have `row_bytes`.
+DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
+                        const Region& region, int row_bytes) {
+    const u32 columns = slabs.pitch / CHUNK, row = threadIdx.x / columns, column = threadIdx.x % columns * CHUNK;
+    const u32 unwrapped = column - static_cast<u32>(region.first_byte) % LINE;
+    const int at = min(unwrapped, unwrapped + slabs.pitch), in_row = region.first_byte + at;
+    Stager stager;
+    stager.row = kept(row);
+    stager.place = kept(row * slabs.pitch + (column ^ swizzle(layout.pixel_bytes, row)));
+    stager.bytes = kept(static_cast<u32>(row < row_step(slabs, threads) ? max(min(region.bytes - at, CHUNK), 0) : 0));
+    stager.is_inside_row = in_row > 0 && in_row + CHUNK + 4 <= row_bytes;
+    u32 is_fast = stager.bytes == CHUNK;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows from = rows_of(frame, layout, p, region);
+        stager.sources[p] = kept(reinterpret_cast<u64>(from.first) + at + static_cast<u64>(from.pitch) * row);
+        is_fast &= is_aligned(from, CHUNK);
+    }
+    stager.is_fast = kept(is_fast);
+    return stager;
+}
+
+// Starts to copy to a slab the region's rows from `first` up to `end`. `first` may be negative.
+DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
+                       const Stager& stager, u8* slab, int first, u32 end) {
+    const u32 step = row_step(slabs, threads);
+    // Rows above the region wrap round to large numbers.
+    const auto is_wanted = [&](u32 down) { return first + stager.row + down < end; };
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const u32 pitch = frame.pitches[layout.channels[p].plane];
+        const u8* source = reinterpret_cast<const u8*>(stager.sources[p] + static_cast<i64>(pitch) * first);
+        const u64 stride = static_cast<u64>(pitch) * step;
+        const auto target = [&](u32 down) {
+            return slab + p * plane_bytes(slabs) + down * slabs.pitch + (stager.place ^ swizzle(layout.pixel_bytes, down));
+        };
+        if (stager.is_fast) {
+            #pragma unroll
+            for (int down = 0; down < slabs.rows; down += step, source += stride) {
+                if (is_wanted(down)) start_copy(target(down), source, CHUNK);
+            }
+        } else if (stager.bytes > 0) {
+            #pragma unroll 1
+            for (int down = 0; down < slabs.rows; down += step, source += stride) {
+                if (!is_wanted(down)) continue;
+                if (reinterpret_cast<u64>(source) % CHUNK == 0) {
+                    start_copy(target(down), source, stager.bytes);
+                } else {
+                    store(target(down), load_unaligned(source, stager.bytes, stager.is_inside_row));
+                }
+            }
+        }
+    }
+}
+
+#endif

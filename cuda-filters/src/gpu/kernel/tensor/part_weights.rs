@@ -1,0 +1,63 @@
+//! What is known of a part before its tiles are chosen.
+
+use super::half_weights::{HalfWeights, SIDE};
+use super::precision::Precision;
+use crate::gpu::kernel::abi::Picture;
+use crate::gpu::kernel::turned;
+use crate::plan::{Geometry, Grid, Layout, Part};
+
+/// The most matrices for a strip or a band. Past this, a slab would not fit in shared memory.
+pub const MAX_STEPS: u32 = 64;
+
+/// Pairs are along the source's x and y.
+pub struct PartWeights<'a> {
+    pub part: &'a Part,
+    pub swap: bool,
+    /// Whether the output runs up the source's columns.
+    pub is_flipped: bool,
+    /// The output samples.
+    pub canvas: [u32; 2],
+    pub picture: Picture,
+    /// For each input, the source samples to an output sample.
+    ratios: Vec<[f64; 2]>,
+    pub weights: Vec<[HalfWeights; 2]>,
+    pub precision: Precision,
+}
+
+impl<'a> PartWeights<'a> {
+    /// `None` if a strip or a band would span too many source samples, or f16 will not do.
+    pub fn new(part: &'a Part, geometry: &Geometry) -> Option<Self> {
+        let axes: Vec<_> = part.inputs.iter().map(|input| part.axes(geometry, &input.grid)).collect();
+        let ratios: Vec<_> = axes.iter().map(|axes| axes.each_ref().map(|axis| axis.ratio())).collect();
+        if ratios.iter().flatten().any(|&ratio| ratio > f64::from(MAX_STEPS)) {
+            return None;
+        }
+        let output = part.axes(geometry, &Grid::LUMA);
+        let weights: Vec<_> = axes.iter().map(|axes| axes.each_ref().map(HalfWeights::new)).collect();
+        Some(Self {
+            part,
+            swap: geometry.swap,
+            is_flipped: geometry.spans[1].flip,
+            canvas: output.each_ref().map(|axis| axis.count),
+            picture: Picture::new(turned(output.each_ref(), geometry.swap)),
+            ratios,
+            precision: Precision::needed(part, &weights)?,
+            weights,
+        })
+    }
+
+    /// About how many bytes of its widest source row so many strips cover.
+    pub fn row_bytes(&self, strips: u32) -> u32 {
+        let inputs = self.part.inputs.iter().zip(&self.ratios);
+        let bytes = inputs.map(|(input, [across, _])| f64::from(input.pixel_bytes * strips * SIDE) * across);
+        bytes.fold(0.0, f64::max) as u32
+    }
+
+    /// About how many bytes a patch of so many strips and bands reads, and how many it writes.
+    pub fn patch_bytes(&self, groups: [u32; 2]) -> [u32; 2] {
+        let bytes = |layout: &Layout| layout.pixel_bytes * layout.planes().len() as u32 * groups[0] * groups[1] * SIDE * SIDE;
+        let inputs = self.part.inputs.iter().zip(&self.ratios);
+        let read: f64 = inputs.map(|(input, [across, down])| f64::from(bytes(input)) * across * down).sum();
+        [read as u32, bytes(&self.part.output)]
+    }
+}
