@@ -17,8 +17,11 @@ typedef unsigned long long u64;
 typedef long long i64;
 
 DEVICE u8* shared_memory() {
-    extern __shared__ uint4 shared[];
-    return reinterpret_cast<u8*>(shared);
+    extern __shared__ __align__(128) uint4 shared[];
+    // Hidden from the compiler, which would read a special register for it at every use.
+    u32 address = __cvta_generic_to_shared(shared);
+    asm("" : "+r"(address));
+    return static_cast<u8*>(__cvta_shared_to_generic(address));
 }
 
 // Every access to pixels and tables goes through these, at an address aligned for T.

@@ -97,31 +97,30 @@ DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, con
 
 // Starts to copy to a slab the region's rows from `first` up to `end`. `first` may be negative.
 DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
-                       const Stager& stager, u8* slab, int first, u32 end) {
+                       const Stager& stager, u8* slab, int first, int end) {
     const u32 step = row_step(slabs, threads);
-    // Rows above the region wrap round to large numbers.
-    const auto is_wanted = [&](u32 down) { return first + stager.row + down < end; };
+    const int first_wanted = -first - stager.row, end_wanted = end + first_wanted;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
-        const u8* source = reinterpret_cast<const u8*>(stager.sources[p] + static_cast<i64>(pitch) * first);
-        const u64 stride = static_cast<u64>(pitch) * step;
+        const u64 top = kept(stager.sources[p] + static_cast<i64>(pitch) * first);
+        const auto source = [&](u32 down) { return reinterpret_cast<const u8*>(top + static_cast<u64>(pitch) * down); };
         const auto target = [&](u32 down) {
             return slab + p * plane_bytes(slabs) + down * slabs.pitch + (stager.place ^ swizzle(layout.pixel_bytes, down));
         };
-        if (stager.is_fast) {
+        if (stager.is_fast && first >= 0) {
             #pragma unroll
-            for (int down = 0; down < slabs.rows; down += step, source += stride) {
-                if (is_wanted(down)) start_copy(target(down), source, CHUNK);
+            for (int down = 0; down < slabs.rows; down += step) {
+                if (down < end_wanted) start_copy(target(down), source(down), CHUNK);
             }
         } else if (stager.bytes > 0) {
             #pragma unroll 1
-            for (int down = 0; down < slabs.rows; down += step, source += stride) {
-                if (!is_wanted(down)) continue;
-                if (reinterpret_cast<u64>(source) % CHUNK == 0) {
-                    start_copy(target(down), source, stager.bytes);
+            for (int down = 0; down < end_wanted; down += step) {
+                if (down < first_wanted) continue;
+                if (reinterpret_cast<u64>(source(down)) % CHUNK == 0) {
+                    start_copy(target(down), source(down), stager.bytes);
                 } else {
-                    store(target(down), load_unaligned(source, stager.bytes, stager.is_inside_row));
+                    store(target(down), load_unaligned(source(down), stager.bytes, stager.is_inside_row));
                 }
             }
         }
