@@ -26,8 +26,8 @@ enum Interpolation { NEAREST, BILINEAR, BICUBIC, LANCZOS };
 struct Curve {
     int interpolation;
     int antialiases;
-    float radius;
-    float c;
+    int radius_bits;  // of floats, as a shape is made of whole numbers
+    int c_bits;
 };
 
 // Samples from `first` up to `end`.
@@ -92,8 +92,8 @@ DEVICE Axis between_fields(const Axis& axis, int source_row, int output_row) {
 DEVICE Taps taps_of(const Axis& axis, const Curve& curve, bool only_moves, int i) {
     // A float quotient is at most one off, and the exact remainder mends it.
     const i64 position = axis.start + static_cast<i64>(i) * axis.step;
-    const float reciprocal = 1.0f / axis.denominator;
-    int under = __float2int_rd(static_cast<float>(position) * reciprocal);
+    const float unit = reciprocal(axis.denominator);
+    int under = __float2int_rd(static_cast<float>(position) * unit);
     int remainder = static_cast<int>(position - static_cast<i64>(under) * axis.denominator);
     const int correction = remainder < 0 ? -1 : remainder >= axis.denominator ? 1 : 0;
     under += correction;
@@ -102,24 +102,25 @@ DEVICE Taps taps_of(const Axis& axis, const Curve& curve, bool only_moves, int i
         under = min(max(under, axis.window.first), axis.window.end - 1);
         return {{under, under + 1}, under, 0.0f, 0.0f};
     }
-    const float past = (2 * remainder - axis.denominator) * 0.5f * reciprocal;
-    const float stretch = curve.antialiases ? fmaxf(abs(axis.step) * reciprocal, 1.0f) : 1.0f;
-    const float reach = curve.radius * stretch;
+    const float past = (2 * remainder - axis.denominator) * 0.5f * unit;
+    const float stretch = curve.antialiases ? fmaxf(abs(axis.step) * unit, 1.0f) : 1.0f;
+    const float reach = __int_as_float(curve.radius_bits) * stretch;
     const Range range = {under + __float2int_rd(past - reach) + 1, under + __float2int_ru(past + reach)};
-    return {range, under, past, 1.0f / stretch};
+    return {range, under, past, reciprocal(stretch)};
 }
 
 // The weight of source sample `tap`, before the weights are scaled to sum to one.
 DEVICE float weight_of(const Taps& taps, const Curve& curve, int tap) {
     if (tap < taps.range.first || tap >= taps.range.end) return 0.0f;
     const float x = fabsf((tap - taps.under) - taps.past) * taps.squeeze;
+    const float radius = __int_as_float(curve.radius_bits), c = __int_as_float(curve.c_bits);
     if (curve.interpolation == BICUBIC) {
-        const float near = fmaf(fmaf(2.0f - curve.c, x, curve.c - 3.0f), x * x, 1.0f);
-        return x < 1.0f ? near : -curve.c * (x - 1.0f) * (x - 2.0f) * (x - 2.0f);
+        const float near = fmaf(fmaf(2.0f - c, x, c - 3.0f), x * x, 1.0f);
+        return x < 1.0f ? near : -c * (x - 1.0f) * (x - 2.0f) * (x - 2.0f);
     }
     if (curve.interpolation != LANCZOS || x == 0.0f) return 1.0f - x;
     constexpr float PI_SQUARED = 9.869604401f;
-    return curve.radius * sinpif(x) * sinpif(x / curve.radius) / (PI_SQUARED * x * x);
+    return radius * sinpif(x) * sinpif(x * (1.0f / radius)) * reciprocal(PI_SQUARED * x * x);
 }
 
 // The sample that stands in for `tap`.

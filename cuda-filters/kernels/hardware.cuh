@@ -43,6 +43,12 @@ DEVICE u64 kept(u64 value) {
     return value;
 }
 
+// Good to one unit in the last place.
+DEVICE float reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
 DEVICE float from_half(u32 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<u16>(bits)));
@@ -55,6 +61,13 @@ DEVICE u32 to_half(float value) {
     return bits;
 }
 
+#if _L2 == 1
+#define HINT ".L2::128B"
+#elif _L2 == 2
+#define HINT ".L2::256B"
+#else
+#define HINT ""
+#endif
 #if __CUDA_ARCH__ >= 800
 
 DEVICE u32 to_half_pair(float low, float high) {
@@ -80,7 +93,7 @@ DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
 
 // Starts to copy `bytes` of an aligned 16-byte chunk to shared memory, and zeroes the rest.
 DEVICE void start_copy(u8* to, const u8* from, int bytes) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+    asm volatile("cp.async.cg.shared.global" HINT " [%0], [%1], 16, %2;"
                  :: "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)
                  : "memory");
 }

@@ -4,7 +4,8 @@
 // channel at a time. It filters down a stretch of source columns into shared memory, a lane to a
 // column, and then each lane filters across that for its own output column.
 //
-// Built as it stands, it reads the formats from its parameters: that is the embedded PTX.
+// Built as it stands, it reads its shape from its parameters: that is the embedded PTX. With NVRTC
+// at hand the shape is compiled in, which is faster.
 // `src/gpu/kernel/portable.rs` makes the parameters.
 
 #include "axis.cuh"
@@ -32,6 +33,13 @@ struct Shape {
     int part_count;
     PartShape parts[MAX_PARTS];
 };
+
+#ifdef SHAPE_WORDS
+DEFINE_SHAPE(Shape);
+#define UNROLL_IF_COMPILED_IN _Pragma("unroll")
+#else
+#define UNROLL_IF_COMPILED_IN _Pragma("unroll 1")
+#endif
 
 // One picture to make: a window of one frame into another.
 struct Job {
@@ -64,7 +72,7 @@ struct Params {
 struct Scratch {
     float4 columns[STRETCH];
     float4 weights[HELD];
-    u64 row_offsets[HELD];
+    u32 rows[HELD];
 };
 
 // A sum of partial sums that keeps what rounding loses (Kahan). At the largest ratios there are
@@ -92,7 +100,7 @@ DEVICE void add_scaled(float (&sums)[ROWS], float4 values, float factor) {
 DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
     u32 bits = load<u8>(at);
     if (channel.bit % 8 + channel.depth > 8) bits |= load<u8>(at + 1) << 8;
-    if (encoding == INTEGER) return code_to_float(bits >> channel.bit % 8 & largest_code(channel));
+    if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_code(channel));
     if (encoding == HALF) return from_half(bits);
     return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
 }
@@ -120,7 +128,7 @@ struct Filter {
 
 // Fills the scratch with the weights and places of the source rows from `first` on, and returns
 // this lane's share of its output row's weights.
-DEVICE float hold_rows(const Filter& filter, u32 pitch, int first) {
+DEVICE float hold_rows(const Filter& filter, int first) {
     const int count = min(filter.reads[1].end - first, HELD);
     float share = 0.0f;
     __syncwarp();
@@ -128,9 +136,7 @@ DEVICE float hold_rows(const Filter& filter, u32 pitch, int first) {
     for (int row = lane() / ROWS; row < count; row += WARP / ROWS) {
         const float weight = weight_of(filter.taps[1], filter.curve, first + row);
         store(&scratch().weights[row].x + lane() % ROWS, weight);
-        if (lane() % ROWS == 0) {
-            store(scratch().row_offsets + row, static_cast<u64>(pitch) * static_cast<u32>(mirrored(filter.windows[1], first + row)));
-        }
+        if (lane() % ROWS == 0) store(scratch().rows + row, static_cast<u32>(mirrored(filter.windows[1], first + row)));
         share += weight;
     }
     __syncwarp();
@@ -138,11 +144,11 @@ DEVICE float hold_rows(const Filter& filter, u32 pitch, int first) {
 }
 
 // The sum of the weights of output row `lane % ROWS`. The last rows stay held.
-DEVICE float total_down(const Filter& filter, u32 pitch) {
+DEVICE float total_down(const Filter& filter) {
     Sum share = {};
     #pragma unroll 1
     for (int first = filter.reads[1].first; first < filter.reads[1].end; first += HELD) {
-        add(share, hold_rows(filter, pitch, first));
+        add(share, hold_rows(filter, first));
     }
     float total = share.value;
     #pragma unroll
@@ -157,11 +163,11 @@ DEVICE float4 filter_down(const Filter& filter, const u8* top, u32 pitch, int en
     Sum sums[ROWS] = {};
     #pragma unroll 1
     for (int first = rows.first; first < rows.end; first += HELD) {
-        if (!is_held) hold_rows(filter, pitch, first);
+        if (!is_held) hold_rows(filter, first);
         float partial[ROWS] = {};
         #pragma unroll 4
         for (int row = 0; row < min(rows.end - first, HELD); row++) {
-            const float sample = read_sample(top + load<u64>(scratch().row_offsets + row), encoding, channel);
+            const float sample = read_sample(top + static_cast<u64>(pitch) * load<u32>(scratch().rows + row), encoding, channel);
             add_scaled(partial, load<float4>(scratch().weights + row), sample);
         }
         if (is_held) return make_float4(partial[0], partial[1], partial[2], partial[3]);
@@ -171,12 +177,11 @@ DEVICE float4 filter_down(const Filter& filter, const u8* top, u32 pitch, int en
     return make_float4(sums[0].value, sums[1].value, sums[2].value, sums[3].value);
 }
 
-// Resamples one channel onto this lane's column of the warp's rows.
+// Resamples one channel onto this lane's column of the warp's rows, whose weights down sum to `totals`.
 DEVICE void resample(const Filter& filter, const Frame& source, const Layout& layout, const Channel& channel,
-                     float (&values)[ROWS]) {
+                     const float (&totals)[ROWS], float (&values)[ROWS]) {
     const u8* const plane = source.planes[channel.plane] + channel.bit / 8;
     const u32 pitch = source.pitches[channel.plane];
-    const float row_total = total_down(filter, pitch);
     Sum sums[ROWS] = {}, total = {};
     #pragma unroll 1
     for (int first = filter.reads[0].first; first < filter.reads[0].end; first += STRETCH) {
@@ -196,14 +201,17 @@ DEVICE void resample(const Filter& filter, const Frame& source, const Layout& la
             partial_total += weight;
         }
         __syncwarp();
+        if (filter.reads[0].end - filter.reads[0].first <= STRETCH) {
+            #pragma unroll
+            for (int r = 0; r < ROWS; r++) values[r] = partial[r] * reciprocal(partial_total * totals[r]);
+            return;
+        }
         add(total, partial_total);
         #pragma unroll
         for (int r = 0; r < ROWS; r++) add(sums[r], partial[r]);
     }
     #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        values[r] = __fdividef(sums[r].value, total.value * __shfl_sync(ALL_LANES, row_total, r));
-    }
+    for (int r = 0; r < ROWS; r++) values[r] = sums[r].value * reciprocal(total.value * totals[r]);
 }
 
 // The filter from input `i` to the outputs at `at`, which lie in the picture.
@@ -270,15 +278,24 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
         // Lanes outside the picture repeat its edge, and their results are dropped.
         const int at[2] = {min(max(x, columns.first), columns.end - 1),
                            min(max(first_y + lane() % ROWS, rows.first), rows.end - 1)};
+        UNROLL_IF_COMPILED_IN
         for (int i = 0; i < layout.input_count; i++) {
             const Filter filter = filter_for(params, shape, part_shape, job, i, at);
             const Layout& input = layout.inputs[i];
+            const float own_total = total_down(filter);
+            float totals[ROWS];
+            #pragma unroll
+            for (int r = 0; r < ROWS; r++) totals[r] = __shfl_sync(ALL_LANES, own_total, r);
+            if (i == 0) wait_for_previous_kernel();
+            UNROLL_IF_COMPILED_IN
             for (int k = 0; k < input.channel_count; k++) {
                 float values[ROWS];
-                resample(filter, params.frames[job.source], input, input.channels[k], values);
+                resample(filter, params.frames[job.source], input, input.channels[k], totals, values);
                 #pragma unroll
                 for (int c = 0; c < MAX_CHANNELS; c++) {
-                    const float share = part.color.mix[c][i * layout.inputs[0].channel_count + k];
+                    const int channel = i * layout.inputs[0].channel_count + k;
+                    if (!(layout.mixes[c] >> channel & 1)) continue;
+                    const float share = part.color.mix[c][channel];
                     #pragma unroll
                     for (int r = 0; r < ROWS; r++) mixed[r][c] = fmaf(values[r], share, mixed[r][c]);
                 }
@@ -286,6 +303,7 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
         }
     }
 
+    wait_for_previous_kernel();
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         const int y = first_y + r;
@@ -298,7 +316,16 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
 
 // One block for each tile (x and y, with the second part's below the first's) of each job (z).
 KERNEL(WARPS * WARP) resample_portably(const Params params) {
-    const Shape& shape = params.shape;
-    const int part = shape.part_count == 2 && static_cast<int>(blockIdx.y) >= params.parts[1].first_tile_row;
-    make_tile(params, shape, shape.parts[part], params.parts[part]);
+    let_next_kernel_start();
+    const int is_second = static_cast<int>(blockIdx.y) >= params.parts[1].first_tile_row;
+#ifdef SHAPE_WORDS
+    if (SHAPE.part_count == 2 && is_second) {
+        make_tile(params, SHAPE, SHAPE.parts[1], params.parts[1]);
+    } else {
+        make_tile(params, SHAPE, SHAPE.parts[0], params.parts[0]);
+    }
+#else
+    const int part = params.shape.part_count == 2 && is_second;
+    make_tile(params, params.shape, params.shape.parts[part], params.parts[part]);
+#endif
 }

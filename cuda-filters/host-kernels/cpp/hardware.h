@@ -41,11 +41,12 @@ DEVICE uint4 make_uint4(u32 x, u32 y, u32 z, u32 w) { return {x, y, z, w}; }
 DEVICE float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 
 DEVICE float __uint_as_float(u32 bits) { return __builtin_bit_cast(float, bits); }
+DEVICE float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 DEVICE u32 __float_as_uint(float value) { return __builtin_bit_cast(u32, value); }
 DEVICE int __float2int_rd(float value) { return floorf(value); }
 DEVICE int __float2int_ru(float value) { return ceilf(value); }
 DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) : 0.0f; }
-DEVICE float __fdividef(float a, float b) { return a / b; }
+DEVICE float reciprocal(float value) { return 1.0f / value; }
 #define sinpif(x) static_cast<float>(sin(M_PI * (x)))
 
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }

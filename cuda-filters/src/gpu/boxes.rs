@@ -5,8 +5,8 @@ use std::fmt;
 use cuda_core::{Context, DeviceMut, Pod, Stream};
 
 use super::kernel::abi::FramePair;
-use super::launcher::{self, OnStream, PortableKernel, TiledKernel};
-use super::schedule::{Schedule, Task, Window};
+use super::launcher::{InContext, Loaded, OnStream};
+use super::schedule::{Choice, Schedule, Task, Window};
 use crate::{DeviceFrameMut, DeviceFrameRef, Error, Plan, Rect, Result};
 
 /// A rectangle in one of the frames given to [`BoxFilter::run`].
@@ -30,20 +30,18 @@ impl SourceBox {
 /// antialiased by its own ratio. Weights are worked out on the GPU, so boxes cost nothing to change.
 /// It may move between threads and streams.
 pub struct BoxFilter {
-    schedule: Schedule<TiledKernel>,
-    kernel: PortableKernel,
+    schedule: Schedule<Loaded>,
 }
 
 impl BoxFilter {
-    /// Loads the kernel for `plan`, which must have one pass. Blocks.
+    /// Compiles the kernel for `plan`, which must have one pass. Blocks. Without NVRTC it takes a
+    /// slower kernel, with the same results.
     pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
         if plan.pass_count() > 1 {
             return Err(Error::BoxesNeedOnePass(plan.pass_count()));
         }
-        Ok(Self {
-            schedule: Schedule::portable(plan),
-            kernel: launcher::load_portable(context)?,
-        })
+        let stream = Stream::new(context)?;
+        Ok(Self { schedule: Schedule::new(plan, Choice::Portable, &mut InContext::new(&stream, true))? })
     }
 
     /// The plan that it runs.
@@ -107,7 +105,7 @@ impl BoxFilter {
             });
         // SAFETY: `addresses` checks each frame's stream, format and size, and the slots are
         // disjoint parts of `tensor`. It and `sources` are borrowed for all of this call.
-        let launcher = unsafe { OnStream::new(stream, &self.kernel) };
+        let launcher = unsafe { OnStream::new(stream) };
         self.schedule.run(&launcher, tasks, &[])
     }
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use cuda_core::{Context, Stream};
 
-use super::kernel::abi::{Frame, FramePair};
-use super::launcher::{self, OnStream, PortableKernel, TiledKernel};
-use super::schedule::{Schedule, Task, Window};
+use super::kernel::abi::{BATCH, Frame, FramePair};
+use super::launcher::{self, InContext, Loaded, OnStream};
+use super::schedule::{Choice, Schedule, Task, Window};
 use crate::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind, Plan, Result};
 
 /// A plan with its kernels compiled and its weights on the GPU. It may move between threads and
@@ -28,8 +28,7 @@ use crate::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind, Plan, Resul
 /// # Ok::<(), cuda_filters::Error>(())
 /// ```
 pub struct GpuFilter {
-    schedule: Schedule<TiledKernel>,
-    portable: PortableKernel,
+    schedule: Schedule<Loaded>,
     /// The outputs of all passes but the last, and room for their addresses.
     between: Vec<DeviceFrame>,
     addresses: Vec<Frame>,
@@ -39,51 +38,34 @@ pub struct GpuFilter {
 impl GpuFilter {
     /// Compiles the plan's kernels, unless they are cached, and uploads its weights. Blocks.
     pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(context, plan, false)
+        Self::build(context, plan, Choice::Fastest(launcher::hardware_of(context)?, 1))
     }
 
     /// As [`Self::new`], but [`Self::run_batch`] takes up to 32 frames in one launch. Single frames
     /// cost a little more to launch.
     pub fn for_batches(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(context, plan, true)
+        Self::build(context, plan, Choice::Fastest(launcher::hardware_of(context)?, BATCH))
     }
 
     /// As [`Self::new`], but with the portable kernel alone. It compiles nothing and is several
     /// times slower, which suits a plan that is used for a few frames only.
     pub fn portable(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::assemble(&Stream::new(context)?, Schedule::portable(plan), None)
+        Self::build(context, plan, Choice::Portable)
     }
 
-    fn build(context: &Context, plan: &Plan, for_batches: bool) -> Result<Self> {
-        let (stream, hardware) = (Stream::new(context)?, launcher::hardware_of(context)?);
-        let mut missing_compiler = None;
-        let schedule = Schedule::new(plan, &hardware, for_batches, |recipe| {
-            match context.load_program(&recipe.program()) {
-                Err(error) if error.is_compiler_unavailable() => {
-                    missing_compiler = Some(error);
-                    Ok(None)
-                }
-                module => TiledKernel::new(&module?, &recipe, &stream, &hardware).map(Some),
-            }
-        })?;
-        Self::assemble(&stream, schedule, missing_compiler)
-    }
-
-    fn assemble(
-        stream: &Stream,
-        schedule: Schedule<TiledKernel>,
-        missing_compiler: Option<cuda_core::Error>,
-    ) -> Result<Self> {
+    fn build(context: &Context, plan: &Plan, choice: Choice) -> Result<Self> {
+        let stream = &Stream::new(context)?;
+        let mut loader = InContext::new(stream, !matches!(choice, Choice::Portable));
+        let schedule = Schedule::new(plan, choice, &mut loader)?;
         let between = schedule.plan().passes()[1..]
             .iter()
             .map(|pass| DeviceFrame::new(stream, &pass.source));
         let between: Vec<_> = between.collect::<Result<_>>()?;
         Ok(Self {
             schedule,
-            portable: launcher::load_portable(stream.context())?,
             addresses: vec![Frame::default(); between.len()],
             between,
-            missing_compiler,
+            missing_compiler: loader.missing_compiler,
         })
     }
 
@@ -150,7 +132,7 @@ impl GpuFilter {
         });
         // SAFETY: `addresses` checks each frame's stream, format and size. The views' borrows last
         // for all of this call, and so do those of the frames between passes, through `self`.
-        let launcher = unsafe { OnStream::new(stream, &self.portable) };
+        let launcher = unsafe { OnStream::new(stream) };
         self.schedule.run(&launcher, tasks, &self.addresses)
     }
 

@@ -1,14 +1,12 @@
 //! Loads the kernels into a context and launches them on a stream.
 
-use cuda_core::{Context, DeviceBuffer, Kernel, LaunchConfig, Module, Stream};
+use cuda_core::{Context, DeviceBuffer, Kernel, LaunchConfig, Module, Overlap, Program, Stream};
 
 use super::kernel::abi::{BATCH, FramePair, Params, Setup};
 use super::kernel::portable::{self, Jobs};
 use super::kernel::{Hardware, KernelKind, Recipe};
-use super::schedule::Launcher;
+use super::schedule::{Kernels, Launcher, Loader};
 use crate::Result;
-
-pub(super) type PortableKernel = Kernel<portable::Params>;
 
 pub(super) fn hardware_of(context: &Context) -> Result<Hardware> {
     let device = context.device();
@@ -19,10 +17,62 @@ pub(super) fn hardware_of(context: &Context) -> Result<Hardware> {
     })
 }
 
-pub(super) fn load_portable(context: &Context) -> Result<PortableKernel> {
-    Ok(context
-        .load_ptx(portable::PTX)?
-        .kernel(KernelKind::Portable.entry_point())?)
+/// Kernels that are loaded in a context.
+pub(super) struct Loaded;
+
+impl Kernels for Loaded {
+    type Tiled = TiledKernel;
+    type Portable = PortableKernel;
+}
+
+pub(super) struct PortableKernel {
+    kernel: Kernel<portable::Params>,
+    /// The embedded PTX is too old to wait for the previous kernel, so it must not start early.
+    overlap: Overlap,
+}
+
+/// Loads kernels into a stream's context.
+pub(super) struct InContext<'a> {
+    stream: &'a Stream,
+    may_compile: bool,
+    /// Why NVRTC cannot be used, once that is known.
+    pub missing_compiler: Option<cuda_core::Error>,
+}
+
+impl<'a> InContext<'a> {
+    pub fn new(stream: &'a Stream, may_compile: bool) -> Self {
+        Self { stream, may_compile, missing_compiler: None }
+    }
+
+    /// `None` if there is no compiler for this GPU.
+    fn compiled(&mut self, program: impl FnOnce() -> Program) -> Result<Option<Module>> {
+        if !self.may_compile {
+            return Ok(None);
+        }
+        match self.stream.context().load_program(&program()) {
+            Err(error) if error.is_compiler_unavailable() => {
+                (self.may_compile, self.missing_compiler) = (false, Some(error));
+                Ok(None)
+            }
+            module => Ok(Some(module?)),
+        }
+    }
+}
+
+impl Loader<Loaded> for InContext<'_> {
+    fn tiled(&mut self, recipe: Recipe) -> Result<Option<TiledKernel>> {
+        let module = self.compiled(|| recipe.program())?;
+        module.map(|module| TiledKernel::new(&module, &recipe, self.stream)).transpose()
+    }
+
+    fn portable(&mut self, jobs: &Jobs, is_main: bool) -> Result<PortableKernel> {
+        let compiled = if is_main { self.compiled(|| jobs.program())? } else { None };
+        let (module, overlap) = match compiled {
+            Some(module) => (module, Overlap::Programmatic),
+            None => (self.stream.context().load_ptx(portable::PTX)?, Overlap::None),
+        };
+        Ok(PortableKernel { kernel: module.kernel(KernelKind::Portable.entry_point())?, overlap })
+    }
 }
 
 enum Entry {
@@ -42,11 +92,10 @@ pub(super) struct TiledKernel {
 impl TiledKernel {
     /// `module` is the recipe's program. The tables are complete when this returns, so a kernel
     /// may read them before it waits for the one ahead of it.
-    pub fn new(
+    fn new(
         module: &Module,
         recipe: &Recipe,
         stream: &Stream,
-        hardware: &Hardware,
     ) -> Result<Self> {
         fn ready<P>(module: &Module, recipe: &Recipe) -> Result<(Kernel<P>, u32)> {
             let kernel = module.kernel(recipe.kind.entry_point())?;
@@ -62,7 +111,7 @@ impl TiledKernel {
         let tables = DeviceBuffer::from_slice(stream, &recipe.tables)?;
         let setup = recipe.setup(
             tables.view(stream)?.address(),
-            blocks * hardware.multiprocessors * super::knob("EARLY", 1),
+            blocks * stream.context().device().multiprocessor_count()?,
         );
         Ok(Self {
             entry,
@@ -82,7 +131,6 @@ impl TiledKernel {
 /// Launches on one stream.
 pub(super) struct OnStream<'a> {
     stream: &'a Stream,
-    portable: &'a PortableKernel,
 }
 
 impl<'a> OnStream<'a> {
@@ -91,14 +139,12 @@ impl<'a> OnStream<'a> {
     /// Every frame that is launched on must come from a view on `stream` that is alive during the
     /// call, outputs from a mutable one, and must have the format and size that the launch was
     /// planned for.
-    pub unsafe fn new(stream: &'a Stream, portable: &'a PortableKernel) -> Self {
-        Self { stream, portable }
+    pub unsafe fn new(stream: &'a Stream) -> Self {
+        Self { stream }
     }
 }
 
-impl Launcher for OnStream<'_> {
-    type Tiled = TiledKernel;
-
+impl Launcher<Loaded> for OnStream<'_> {
     fn launch_tiled(&self, kernel: &TiledKernel, frames: &[FramePair]) -> Result<()> {
         let Some(mut config) = kernel.config else {
             return Ok(());
@@ -124,13 +170,13 @@ impl Launcher for OnStream<'_> {
         Ok(())
     }
 
-    fn launch_portable(&self, jobs: &Jobs) -> Result<()> {
+    fn launch_portable(&self, portable: &PortableKernel, jobs: &Jobs) -> Result<()> {
         // SAFETY: the parameters mirror the kernel's. It reads only its jobs' windows, which were
         // checked against the source's size, and one thread writes each output byte. `new`'s
-        // caller vouches for the frames.
+        // caller vouches for the frames. Where it may start early, it waits before it touches them.
         unsafe {
             self.stream
-                .launch(self.portable, jobs.config(), jobs.params())?
+                .launch(&portable.kernel, jobs.config().with_overlap(portable.overlap), jobs.params())?
         };
         Ok(())
     }

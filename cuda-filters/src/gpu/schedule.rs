@@ -7,13 +7,32 @@ use super::kernel::{Hardware, KernelKind, Recipe};
 use crate::plan::{Geometry, Pass};
 use crate::{Plan, Rect, Result};
 
-/// Queues kernels, in order.
-pub(crate) trait Launcher {
-    /// A [`Recipe`] that is ready to launch.
+/// The kinds of kernel that are ready to launch.
+pub(crate) trait Kernels {
     type Tiled;
+    type Portable;
+}
 
-    fn launch_tiled(&self, kernel: &Self::Tiled, frames: &[FramePair]) -> Result<()>;
-    fn launch_portable(&self, jobs: &Jobs) -> Result<()>;
+/// Readies kernels.
+pub(crate) trait Loader<K: Kernels> {
+    /// If it declines, the portable kernel does the step.
+    fn tiled(&mut self, recipe: Recipe) -> Result<Option<K::Tiled>>;
+    /// The portable kernel for `jobs`. One that `is_main` does every frame, so it is worth compiling.
+    fn portable(&mut self, jobs: &Jobs, is_main: bool) -> Result<K::Portable>;
+}
+
+/// Queues kernels, in order.
+pub(crate) trait Launcher<K: Kernels> {
+    fn launch_tiled(&self, kernel: &K::Tiled, frames: &[FramePair]) -> Result<()>;
+    fn launch_portable(&self, kernel: &K::Portable, jobs: &Jobs) -> Result<()>;
+}
+
+/// Which kernels a schedule may use.
+#[derive(Clone, Copy)]
+pub(crate) enum Choice {
+    /// The fastest for this card, in launches of up to so many frames: 1 or [`BATCH`].
+    Fastest(Hardware, usize),
+    Portable,
 }
 
 /// A frame to filter.
@@ -33,70 +52,43 @@ pub(crate) enum Window {
 }
 
 /// The launch for one pass over a frame or a field.
-struct Step<T> {
+struct Step<K: Kernels> {
     pass: usize,
     geometry: Geometry,
     /// For the planned window.
-    tiled: Option<(KernelKind, T)>,
+    tiled: Option<(KernelKind, K::Tiled)>,
     /// For any window.
-    portable: Jobs,
+    portable: K::Portable,
+    jobs: Jobs,
 }
 
-pub(crate) struct Schedule<T> {
+pub(crate) struct Schedule<K: Kernels> {
     plan: Plan,
-    steps: Vec<Step<T>>,
+    steps: Vec<Step<K>>,
     /// The most frames that go through the steps together.
     capacity: usize,
 }
 
-impl<T> Schedule<T> {
-    /// `load` readies a recipe, or declines it, and then the portable kernel does that step.
+impl<K: Kernels> Schedule<K> {
     /// A plan of several passes has room for one frame between them, so it takes no batches.
-    pub fn new(
-        plan: &Plan,
-        hardware: &Hardware,
-        for_batches: bool,
-        mut load: impl FnMut(Recipe) -> Result<Option<T>>,
-    ) -> Result<Self> {
-        let capacity = if for_batches && plan.pass_count() == 1 {
-            BATCH
-        } else {
-            1
+    pub fn new(plan: &Plan, choice: Choice, loader: &mut impl Loader<K>) -> Result<Self> {
+        let (hardware, capacity) = match choice {
+            Choice::Fastest(hardware, frames) => (Some(hardware), if plan.pass_count() == 1 { frames } else { 1 }),
+            Choice::Portable => (None, 1),
         };
-        let mut schedule = Self {
-            capacity,
-            ..Self::portable(plan)
-        };
-        for step in &mut schedule.steps {
-            if let Some(recipe) = Recipe::new(
-                &plan.passes()[step.pass],
-                &step.geometry,
-                hardware,
-                capacity,
-            ) {
-                let kind = recipe.kind;
-                step.tiled = load(recipe)?.map(|loaded| (kind, loaded));
+        let mut steps = Vec::new();
+        for (index, pass) in plan.passes().iter().enumerate() {
+            for &geometry in &pass.geometries {
+                let tiled = match hardware.and_then(|hardware| Recipe::new(pass, &geometry, &hardware, capacity)) {
+                    Some(recipe) => Some(recipe.kind).zip(loader.tiled(recipe)?),
+                    None => None,
+                };
+                let jobs = Jobs::new(pass, &geometry);
+                let portable = loader.portable(&jobs, tiled.is_none())?;
+                steps.push(Step { pass: index, geometry, tiled, portable, jobs });
             }
         }
-        Ok(schedule)
-    }
-
-    /// A schedule that uses the portable kernel alone.
-    pub fn portable(plan: &Plan) -> Self {
-        let steps = plan.passes().iter().enumerate().flat_map(|(index, pass)| {
-            let step = move |&geometry| Step {
-                pass: index,
-                geometry,
-                tiled: None,
-                portable: Jobs::new(pass, &geometry),
-            };
-            pass.geometries.iter().map(step)
-        });
-        Self {
-            plan: plan.clone(),
-            steps: steps.collect(),
-            capacity: 1,
-        }
+        Ok(Self { plan: plan.clone(), steps, capacity })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -105,7 +97,7 @@ impl<T> Schedule<T> {
 
     /// The kernel of each launch for a frame with the planned crop.
     pub fn kinds(&self) -> Vec<KernelKind> {
-        let kind = |step: &Step<T>| {
+        let kind = |step: &Step<K>| {
             step.tiled
                 .as_ref()
                 .map_or(KernelKind::Portable, |(kind, _)| *kind)
@@ -113,7 +105,7 @@ impl<T> Schedule<T> {
         self.steps.iter().map(kind).collect()
     }
 
-    pub fn tiled_kernels(&mut self) -> impl Iterator<Item = &mut T> {
+    pub fn tiled_kernels(&mut self) -> impl Iterator<Item = &mut K::Tiled> {
         self.steps
             .iter_mut()
             .filter_map(|step| step.tiled.as_mut().map(|(_, kernel)| kernel))
@@ -123,7 +115,7 @@ impl<T> Schedule<T> {
     /// each pass but the last. The tasks before one that is refused are still done.
     pub fn run(
         &mut self,
-        launcher: &impl Launcher<Tiled = T>,
+        launcher: &impl Launcher<K>,
         mut tasks: impl Iterator<Item = Result<Task>>,
         between: &[Frame],
     ) -> Result<()> {
@@ -154,7 +146,7 @@ impl<T> Schedule<T> {
 
     fn launch_batch(
         &self,
-        launcher: &impl Launcher<Tiled = T>,
+        launcher: &impl Launcher<K>,
         frames: &[FramePair],
     ) -> Result<()> {
         for step in self.steps.iter().filter(|_| !frames.is_empty()) {
@@ -173,7 +165,7 @@ impl<T> Schedule<T> {
     /// Takes one frame through every step. In a plan of one pass, portable jobs wait for more.
     fn add(
         &mut self,
-        launcher: &impl Launcher<Tiled = T>,
+        launcher: &impl Launcher<K>,
         task: &Task,
         is_planned: bool,
         between: &[Frame],
@@ -199,8 +191,8 @@ impl<T> Schedule<T> {
             } else {
                 step.reading(&self.plan.passes()[0], task.window)?
             };
-            step.portable.push(&geometry, frames.source, frames.output);
-            if step.portable.is_full() || !between.is_empty() {
+            step.jobs.push(&geometry, frames.source, frames.output);
+            if step.jobs.is_full() || !between.is_empty() {
                 step.flush(launcher)?;
             }
         }
@@ -208,7 +200,7 @@ impl<T> Schedule<T> {
     }
 }
 
-impl<T> Step<T> {
+impl<K: Kernels> Step<K> {
     fn field_of(&self, frames: FramePair) -> FramePair {
         self.geometry.field.map_or(frames, |field| FramePair {
             source: frames.source.field(field.source),
@@ -223,13 +215,13 @@ impl<T> Step<T> {
         }
     }
 
-    fn flush(&mut self, launcher: &impl Launcher) -> Result<()> {
-        let outcome = if self.portable.is_empty() {
+    fn flush(&mut self, launcher: &impl Launcher<K>) -> Result<()> {
+        let outcome = if self.jobs.is_empty() {
             Ok(())
         } else {
-            launcher.launch_portable(&self.portable)
+            launcher.launch_portable(&self.portable, &self.jobs)
         };
-        self.portable.clear();
+        self.jobs.clear();
         outcome
     }
 }

@@ -1,10 +1,10 @@
 //! Parameters for `kernels/portable.cu` and `axis.cuh`, which explain the structs' fields.
 
 use bytemuck::{Pod, Zeroable};
-use cuda_core::LaunchConfig;
+use cuda_core::{LaunchConfig, Program};
 
 use super::abi::{ColorStep, Frame, MAX_INPUTS, MAX_PARTS, PartLayout, WARP, padded};
-use super::turned;
+use super::{KernelKind, turned};
 use crate::Interpolation;
 use crate::plan::{self, Geometry, Grid, Pass};
 
@@ -14,7 +14,7 @@ pub const PTX: &str = include_str!("../../../kernels/portable.ptx");
 const WARPS: u32 = 4;
 const TILE_ROWS: u32 = 4 * WARPS;
 /// The size of the kernel's `Scratch`.
-const SCRATCH_BYTES: u32 = 128 * 16 + 64 * 16 + 64 * 8;
+const SCRATCH_BYTES: u32 = 128 * 16 + 64 * 16 + 64 * 4;
 const MAX_FRAMES: usize = 26;
 const MAX_JOBS: usize = 64;
 
@@ -187,6 +187,11 @@ impl Jobs {
             self.frame_count += 1;
             self.frame_count - 1
         }) as u8
+    }
+
+    /// The kernel with this launch's shape compiled in.
+    pub fn program(&self) -> Program {
+        KernelKind::Portable.program(bytemuck::cast_slice(&[self.params.shape]), size_of::<Params>())
     }
 
     pub fn params(&self) -> &Params {

@@ -11,8 +11,8 @@ macro_rules! kernel_files {
     };
 }
 
-const HEADERS: [(&str, &str); 9] = kernel_files![
-    "fragment.cuh",
+const HEADERS: [(&str, &str); 10] = kernel_files![
+    "axis.cuh", "fragment.cuh",
     "hardware.cuh",
     "params.cuh",
     "patch.cuh", "pixels.cuh",
@@ -29,54 +29,29 @@ impl KernelKind {
             Self::Portable => "resample_portably",
         }
     }
+
+    /// The kernel with `shape` compiled in. It compiles only if its structs are as large as ours.
+    pub(super) fn program(self, shape: &[u32], params_bytes: usize) -> Program {
+        let [mover, tensor, portable] = kernel_files!["mover.cu", "tensor.cu", "portable.cu"];
+        let (name, source) = match self {
+            Self::Mover => mover,
+            Self::TensorCore => tensor,
+            Self::Portable => portable,
+        };
+        let words = Vec::from_iter(shape.iter().map(|word| word.cast_signed().to_string()));
+        let shape_bytes = size_of_val(shape);
+        let checks = format!("static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n");
+        let read = |n: &str, s: &str| std::env::var("KERNELS").map_or(s.to_owned(), |dir| std::fs::read_to_string(format!("{dir}/{n}")).unwrap()); // TUNE
+        let source = &read(name, source)[..]; // TUNE
+        let program = Program::new(name, [source, &checks].concat()).option("--std=c++17").define("SHAPE_WORDS", words.join(","));
+        let program = crate::gpu::KNOBS.with_borrow(|k| k.iter().filter(|k| k.0.starts_with('_')).fold(program, |p, k| p.define(&k.0, k.1))); // TUNE
+        HEADERS.into_iter().fold(program, |program, (name, source)| program.header(name, read(name, source)))
+    }
 }
 
 impl Recipe {
     pub fn program(&self) -> Program {
-        let [mover, tensor] = kernel_files!["mover.cu", "tensor.cu"];
-        let (name, source) = if self.kind == KernelKind::Mover {
-            mover
-        } else {
-            tensor
-        };
-        let words: Vec<String> = self
-            .shape
-            .iter()
-            .map(|word| word.cast_signed().to_string())
-            .collect();
-        let shape_bytes = size_of_val(self.shape.as_slice());
         let params_bytes = size_of::<Setup>() + self.frames * size_of::<FramePair>();
-        let checks = format!(
-            "static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n"
-        );
-        let program = Program::new(name, [source, &checks].concat())
-            .option("--std=c++17")
-            .define("FRAMES", self.frames)
-            .define("SHAPE_WORDS", words.join(","));
-        let program = crate::gpu::KNOBS.with_borrow(|k| {
-            k.iter()
-                .filter(|k| k.0.starts_with('_'))
-                .fold(program, |p, k| p.define(&k.0, k.1))
-        });
-        if let Ok(dir) = std::env::var("KERNELS") {
-            let read = |n: &str| std::fs::read_to_string(format!("{dir}/{n}")).unwrap();
-            let p = Program::new(name, read(name))
-                .option("--std=c++17")
-                .define("FRAMES", self.frames)
-                .define("SHAPE_WORDS", words.join(","));
-            let p = crate::gpu::KNOBS.with_borrow(|k| {
-                k.iter()
-                    .filter(|k| k.0.starts_with('_'))
-                    .fold(p, |p, k| p.define(&k.0, k.1))
-            });
-            return HEADERS
-                .into_iter()
-                .fold(p, |p, (n, _)| p.header(n, read(n)));
-        }
-        HEADERS
-            .into_iter()
-            .fold(program, |program, (name, source)| {
-                program.header(name, source)
-            })
+        self.kind.program(&self.shape, params_bytes).define("FRAMES", self.frames)
     }
 }

@@ -8,7 +8,7 @@ use host_kernels::{Launch, Memory as Rows};
 use crate::gpu::kernel::abi::{BATCH, Frame, FramePair, Params};
 use crate::gpu::kernel::portable::Jobs;
 use crate::gpu::kernel::{Hardware, Recipe};
-use crate::gpu::schedule::{Launcher, Schedule, Task, Window};
+use crate::gpu::schedule::{Choice, Kernels, Launcher, Loader, Schedule, Task, Window};
 use crate::testing::{Backend, backend_tests, check_random};
 use crate::{FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind, Plan, Result};
 
@@ -92,9 +92,22 @@ impl Host {
     }
 }
 
-impl Launcher for Host {
+impl Kernels for Host {
     type Tiled = Recipe;
+    type Portable = ();
+}
 
+impl Loader<Self> for Host {
+    fn tiled(&mut self, recipe: Recipe) -> Result<Option<Recipe>> {
+        Ok(Some(recipe))
+    }
+
+    fn portable(&mut self, _: &Jobs, _: bool) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Launcher<Self> for Host {
     fn launch_tiled(&self, recipe: &Recipe, frames: &[FramePair]) -> Result<()> {
         let tables: Vec<u128> = bytemuck::pod_collect_to_vec(&recipe.tables);
         let (address, bytes) = (tables.as_ptr() as u64, recipe.tables.len() as u64);
@@ -114,11 +127,11 @@ impl Launcher for Host {
         Ok(())
     }
 
-    fn launch_portable(&self, jobs: &Jobs) -> Result<()> {
+    fn launch_portable(&self, (): &(), jobs: &Jobs) -> Result<()> {
         self.launch(
             KernelKind::Portable,
             &[0],
-            jobs.config(),
+            jobs.config().with_overlap(Overlap::Programmatic),
             jobs.params(),
             &self.memory,
         );
@@ -126,15 +139,7 @@ impl Launcher for Host {
     }
 }
 
-/// The schedule for a card, or for one with no NVRTC.
-fn schedule(plan: &Plan, hardware: Option<Hardware>, for_batches: bool) -> Schedule<Recipe> {
-    hardware.map_or_else(
-        || Schedule::portable(plan),
-        |hardware| Schedule::new(plan, &hardware, for_batches, |recipe| Ok(Some(recipe))).unwrap(),
-    )
-}
-
-fn on(hardware: Option<Hardware>) -> Box<Backend<'static>> {
+fn on(choice: Choice) -> Box<Backend<'static>> {
     Box::new(move |plan, source, mut output| {
         let mut host = Host::default();
         let mut frames: Vec<_> = plan.passes()[1..]
@@ -152,22 +157,22 @@ fn on(hardware: Option<Hardware>) -> Box<Backend<'static>> {
             },
             window: Window::Visible(source.desc().crop()),
         };
-        schedule(plan, hardware, false).run(&host, [Ok(task)].into_iter(), &between)
+        Schedule::new(plan, choice, &mut host)?.run(&host, [Ok(task)].into_iter(), &between)
     })
 }
 
 mod tuned {
     use super::*;
-    backend_tests!(on(Some(Hardware::H100)));
+    backend_tests!(on(Choice::Fastest(Hardware::H100, 1)));
 }
 
 mod portable {
     use super::*;
-    backend_tests!(on(None));
+    backend_tests!(on(Choice::Portable));
 }
 
 #[test]
 fn frames_of_many_tiles_match_the_reference() {
-    check_random(500..530, 500, &mut on(Some(Hardware::H100)));
-    check_random(530..560, 500, &mut on(Some(SMALL_CARD)));
+    check_random(500..530, 500, &mut on(Choice::Fastest(Hardware::H100, 1)));
+    check_random(530..560, 500, &mut on(Choice::Fastest(SMALL_CARD, 1)));
 }

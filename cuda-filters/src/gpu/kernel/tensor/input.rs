@@ -60,12 +60,11 @@ impl Input<'_> {
         SIDE * self.across.pitch * self.layout.planes().len() as u32
     }
 
-    /// The most new blocks that a patch needs once the march is under way.
-    pub fn blocks_each(&self) -> u32 {
+    /// The most new blocks that a patch needs at the start of a tile, or later.
+    pub fn blocks_each(&self, at_start: bool) -> u32 {
         let new = self.down.new_blocks(0..self.down.blocks.len()).filter(|blocks| !blocks.is_empty());
-        let mut counts = new.map(|blocks| blocks.len() as u32);
-        let first = counts.next();
-        counts.max().or(first).unwrap_or(1).max(first.unwrap_or(0) * crate::gpu::knob("FULL", 0))
+        let later = new.skip(1).map(|blocks| blocks.len() as u32).max();
+        later.filter(|_| !at_start).unwrap_or(self.down.ring_slots)
     }
 
     /// Takes a slab's worth from the front of `waiting`.

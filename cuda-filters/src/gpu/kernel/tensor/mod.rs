@@ -37,12 +37,16 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, fram
         return None;
     }
     let weights: Vec<_> = pass.parts.iter().map(|part| PartWeights::new(part, geometry)).collect::<Option<_>>()?;
-    let block = Block { warps: knob("WARPS", 4), slabs: knob("N", 2), held: knob("H", 16), slab_bytes: knob("S", 32) << 10 };
-    let parts = weights.iter().map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block.warps), block));
-    let parts: Vec<_> = parts.collect::<Option<_>>()?;
-    let shared_bytes = parts.iter().map(|part| part.shared_bytes).max().filter(|&bytes| bytes <= hardware.shared_bytes)?;
-    let registers = parts.iter().map(|part| part.registers).max()?;
-    let blocks = tile_rule::blocks(hardware, block.warps, shared_bytes, registers);
+    let fitted = |block: Block| {
+        let parts = weights.iter().map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block.warps), block));
+        let parts: Vec<_> = parts.collect::<Option<_>>()?;
+        let shared_bytes = parts.iter().map(|part| part.shared_bytes).max().filter(|&bytes| bytes <= hardware.shared_bytes)?;
+        let registers = parts.iter().map(|part| part.registers).max()?;
+        Some((block, parts, shared_bytes, tile_rule::blocks(hardware, block.warps, shared_bytes, registers)))
+    };
+    let first = tile_rule::block(&weights, frames);
+    let candidates = [first, Block { starts_at_once: false, ..first }].map(fitted);
+    let (block, parts, shared_bytes, blocks) = candidates.into_iter().flatten().min_by_key(|c| std::cmp::Reverse(c.3.min(knob("ENOUGH", 3))))?;
     let shared_bytes = if frames == 1 && knob("PAD", 1) == 1 { shared_bytes.max((hardware.shared_bytes + 1024) / (blocks + 1) - 1024 + 128) } else { shared_bytes };
 
     // Top to bottom through all parts, so that those that read the same rows find them in L2.

@@ -46,6 +46,8 @@ pub struct Block {
     pub slab_bytes: u32,
     /// The most matrices that a warp should keep in registers.
     pub held: u32,
+    /// Whether a slab has room for all the rows of a tile's first patch, which are more than the others'.
+    pub starts_at_once: bool,
 }
 
 /// A part cut into patches.
@@ -90,10 +92,10 @@ impl<'a> TiledPart<'a> {
         let (block, shape) = (self.block, self.shape());
         let patch_rows = shape.patch_size[1] * self.source.part.output.planes().len() as u32;
         let mut used = (patch_rows * shape.patch_pitch).next_multiple_of(WARP * CHUNK);
-        let staged_each: u32 = self.inputs.iter().map(|input| input.blocks_each() * input.block_bytes()).sum();
+        let staged_each: u32 = self.inputs.iter().map(|input| input.blocks_each(block.starts_at_once) * input.block_bytes()).sum();
         let teams = (block.warps / self.groups[0]).max(1);
         for input in &mut self.inputs {
-            let least = input.blocks_each().div_ceil(staged_each.div_ceil(block.slab_bytes));
+            let least = input.blocks_each(block.starts_at_once).div_ceil(staged_each.div_ceil(block.slab_bytes));
             let for_all_teams = least.next_multiple_of(teams).min(input.down.ring_slots);
             let blocks = if for_all_teams * input.block_bytes() <= block.slab_bytes { for_all_teams } else { least };
             (input.shape.first_slab, input.shape.slab_rows) = (used, blocks * SIDE);

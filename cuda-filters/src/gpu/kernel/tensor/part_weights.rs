@@ -46,6 +46,11 @@ impl<'a> PartWeights<'a> {
         })
     }
 
+    /// The most source samples to an output sample.
+    pub fn steepest(&self) -> f64 {
+        self.ratios.iter().flatten().copied().fold(0.0, f64::max)
+    }
+
     /// About how many bytes of its widest source row so many strips cover.
     pub fn row_bytes(&self, strips: u32) -> u32 {
         let inputs = self.part.inputs.iter().zip(&self.ratios);

@@ -3,13 +3,24 @@
 use std::ops::Range;
 
 use super::half_weights::SIDE;
-use super::part::TiledPart;
+use super::part::{Block, TiledPart};
 use super::part_weights::PartWeights;
 use crate::gpu::kernel::Hardware;
 use crate::gpu::knob;
 
 /// The most strips that a warp filters across: the kernel's `MAX_OWN_STRIPS`.
 const MAX_OWN_STRIPS: u32 = 4;
+
+pub fn block(parts: &[PartWeights], frames: usize) -> Block {
+    let is_steep = parts.iter().any(|part| part.steepest() > f64::from(knob("STEEP", 12)));
+    Block {
+        warps: knob("WARPS", if is_steep { 8 } else { 4 }),
+        slabs: knob("N", if frames == 1 || is_steep { 2 } else { 1 }),
+        slab_bytes: knob("S", if is_steep { 64 } else { 32 }) << 10,
+        held: knob("H", if is_steep { 32 } else { 16 }),
+        starts_at_once: knob("FULL", 1) == 1,
+    }
+}
 
 /// The strips and bands in a part's patches.
 pub fn groups(part: &PartWeights, warps: u32) -> [u32; 2] {
@@ -24,7 +35,7 @@ pub fn groups(part: &PartWeights, warps: u32) -> [u32; 2] {
     while part.swap && can_grow(groups, 1) && output_bytes(groups[1]) < knob("SW", 32) && fits(groups) {
         groups[1] *= 2;
     }
-    while can_grow(groups, 0) && part.row_bytes(groups[0]).max(output_bytes(groups[0])) < knob("W", 256) * 7 / 10 && (fits(groups) || part.row_bytes(groups[0]) < 128 && part.patch_bytes(groups)[0] > 4 * part.patch_bytes(groups)[1]) {
+    while can_grow(groups, 0) && (groups[0] < knob("MS", 8) || part.row_bytes(groups[0]).max(output_bytes(groups[0])) < knob("W", 256) * 7 / 10) && (fits(groups) || part.row_bytes(groups[0]) < 128 && part.patch_bytes(groups)[0] > 4 * part.patch_bytes(groups)[1]) {
         groups[0] *= 2;
     }
     while can_grow(groups, 1) && fits(groups) {
