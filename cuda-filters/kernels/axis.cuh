@@ -109,9 +109,8 @@ DEVICE Taps taps_of(const Axis& axis, const Curve& curve, bool only_moves, int i
     return {range, under, past, reciprocal(stretch)};
 }
 
-// The weight of source sample `tap`, before the weights are scaled to sum to one.
+// The weight of one of the taps, before the weights are scaled to sum to one.
 DEVICE float weight_of(const Taps& taps, const Curve& curve, int tap) {
-    if (tap < taps.range.first || tap >= taps.range.end) return 0.0f;
     const float x = fabsf((tap - taps.under) - taps.past) * taps.squeeze;
     const float radius = __int_as_float(curve.radius_bits), c = __int_as_float(curve.c_bits);
     if (curve.interpolation == BICUBIC) {

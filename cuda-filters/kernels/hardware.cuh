@@ -61,13 +61,6 @@ DEVICE u32 to_half(float value) {
     return bits;
 }
 
-#if _L2 == 1
-#define HINT ".L2::128B"
-#elif _L2 == 2
-#define HINT ".L2::256B"
-#else
-#define HINT ""
-#endif
 #if __CUDA_ARCH__ >= 800
 
 DEVICE u32 to_half_pair(float low, float high) {
@@ -93,7 +86,7 @@ DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
 
 // Starts to copy `bytes` of an aligned 16-byte chunk to shared memory, and zeroes the rest.
 DEVICE void start_copy(u8* to, const u8* from, int bytes) {
-    asm volatile("cp.async.cg.shared.global" HINT " [%0], [%1], 16, %2;"
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :: "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)
                  : "memory");
 }

@@ -1,6 +1,6 @@
 // The portable resampler: any GPU, format, ratio and alignment, in f32, with no tables.
 //
-// Each warp works alone on 32 columns by 4 rows of output, along the source's axes, one input
+// Each warp works alone on 32 columns by 8 rows of output, along the source's axes, one input
 // channel at a time. It filters down a stretch of source columns into shared memory, a lane to a
 // column, and then each lane filters across that for its own output column.
 //
@@ -12,7 +12,7 @@
 #include "pixels.cuh"
 
 constexpr int WARPS = 4;
-constexpr int ROWS = 4;       // output rows of a warp
+constexpr int ROWS = 8;       // output rows of a warp
 constexpr int STRETCH = 128;  // source columns that are filtered down at a time
 constexpr int HELD = 64;      // source rows whose weights are kept at a time
 constexpr int MAX_FRAMES = 26;
@@ -29,6 +29,7 @@ struct Shape {
     int swaps;
     int flips[2];
     int is_field;
+    int is_padded;
     Curve curve;
     int part_count;
     PartShape parts[MAX_PARTS];
@@ -61,39 +62,40 @@ struct Params {
     Shape shape;
     int source_field;  // the first rows of the fields, if `is_field`
     int output_field;
-    int unused;
     u64 slot_bytes;
     Part parts[MAX_PARTS];
     Frame frames[MAX_FRAMES];
     Job jobs[MAX_JOBS];
 };
 
-// A warp's shared memory. Each float4 has a value for each of the warp's output rows.
+// A warp's shared memory. The float4s of one place have a value for each of its output rows.
 struct Scratch {
-    float4 columns[STRETCH];
-    float4 weights[HELD];
+    float4 columns[ROWS / 4][STRETCH];
+    float4 weights[ROWS / 4][HELD];
     u32 rows[HELD];
 };
 
-// A sum of partial sums that keeps what rounding loses (Kahan). At the largest ratios there are
-// thousands of them, and 16-bit results would drift.
-struct Sum {
-    float value;
-    float lost;
-};
-
-DEVICE void add(Sum& sum, float term) {
-    const float corrected = term + sum.lost, value = sum.value + corrected;
-    sum = {value, corrected - (value - sum.value)};
+// Adds to a sum of partial sums, and keeps what rounding loses (Kahan). At the largest ratios there
+// are thousands of them, and 16-bit results would drift.
+DEVICE void add_partial(float& sum, float& lost, float term) {
+    const float corrected = term + lost, before = sum;
+    sum += corrected;
+    lost = corrected - (sum - before);
 }
 
 DEVICE Scratch& scratch() { return reinterpret_cast<Scratch*>(shared_memory())[threadIdx.x / WARP]; }
 
-DEVICE void add_scaled(float (&sums)[ROWS], float4 values, float factor) {
-    sums[0] = fmaf(values.x, factor, sums[0]);
-    sums[1] = fmaf(values.y, factor, sums[1]);
-    sums[2] = fmaf(values.z, factor, sums[2]);
-    sums[3] = fmaf(values.w, factor, sums[3]);
+// Adds `factor` times what the scratch has at `place` for each row.
+template <int PLACES>
+DEVICE void add_scaled(float (&sums)[ROWS], const float4 (&values)[ROWS / 4][PLACES], int place, float factor) {
+    #pragma unroll
+    for (int r = 0; r < ROWS; r += 4) {
+        const float4 four = load<float4>(values[r / 4] + place);
+        sums[r] = fmaf(four.x, factor, sums[r]);
+        sums[r + 1] = fmaf(four.y, factor, sums[r + 1]);
+        sums[r + 2] = fmaf(four.z, factor, sums[r + 2]);
+        sums[r + 3] = fmaf(four.w, factor, sums[r + 3]);
+    }
 }
 
 // Reads byte by byte, as no alignment is promised. `at` is the sample's first byte.
@@ -103,19 +105,6 @@ DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
     if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_code(channel));
     if (encoding == HALF) return from_half(bits);
     return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
-}
-
-// Writes the bytes of `pixel` whose bits in `covered` are set: packed 4:2:2 shares its pixels
-// between two parts.
-DEVICE void write_pixel(u8* at, u64 pixel, int covered, int bytes) {
-    const u32 address = static_cast<u32>(reinterpret_cast<u64>(at));
-    if (bytes == 1) return store(at, static_cast<u8>(pixel));
-    if (bytes == 2 && covered == 0x3 && address % 2 == 0) return store(at, static_cast<u16>(pixel));
-    if (bytes == 4 && covered == 0xf && address % 4 == 0) return store(at, static_cast<u32>(pixel));
-    #pragma unroll 1
-    for (int i = 0; i < bytes; i++) {
-        if (covered >> i & 1) store(at + i, static_cast<u8>(pixel >> 8 * i));
-    }
 }
 
 // How one input reaches this warp's outputs.
@@ -134,8 +123,9 @@ DEVICE float hold_rows(const Filter& filter, int first) {
     __syncwarp();
     #pragma unroll 1
     for (int row = lane() / ROWS; row < count; row += WARP / ROWS) {
-        const float weight = weight_of(filter.taps[1], filter.curve, first + row);
-        store(&scratch().weights[row].x + lane() % ROWS, weight);
+        const bool is_tap = filter.taps[1].range.first <= first + row && first + row < filter.taps[1].range.end;
+        const float weight = is_tap ? weight_of(filter.taps[1], filter.curve, first + row) : 0.0f;
+        store(&scratch().weights[lane() % ROWS / 4][row].x + lane() % 4, weight);
         if (lane() % ROWS == 0) store(scratch().rows + row, static_cast<u32>(mirrored(filter.windows[1], first + row)));
         share += weight;
     }
@@ -145,73 +135,87 @@ DEVICE float hold_rows(const Filter& filter, int first) {
 
 // The sum of the weights of output row `lane % ROWS`. The last rows stay held.
 DEVICE float total_down(const Filter& filter) {
-    Sum share = {};
+    float total = 0.0f, lost = 0.0f;
     #pragma unroll 1
     for (int first = filter.reads[1].first; first < filter.reads[1].end; first += HELD) {
-        add(share, hold_rows(filter, first));
+        add_partial(total, lost, hold_rows(filter, first));
     }
-    float total = share.value;
     #pragma unroll
     for (int distance = ROWS; distance < WARP; distance *= 2) total += __shfl_xor_sync(ALL_LANES, total, distance);
     return total;
 }
 
-// Filters down the source column whose top sample is at `top`.
-DEVICE float4 filter_down(const Filter& filter, const u8* top, u32 pitch, int encoding, const Channel& channel) {
+DEVICE void store_column(int place, const float (&values)[ROWS]) {
+    #pragma unroll
+    for (int r = 0; r < ROWS; r += 4) {
+        store(scratch().columns[r / 4] + place, make_float4(values[r], values[r + 1], values[r + 2], values[r + 3]));
+    }
+}
+
+// Filters down the source column whose top sample is at `top`, into the scratch's column `place`.
+DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, const Channel& channel, int place) {
     const Range rows = filter.reads[1];
-    const bool is_held = rows.end - rows.first <= HELD;
-    Sum sums[ROWS] = {};
+    const bool are_held = rows.end - rows.first <= HELD;
+    float sums[ROWS] = {}, lost[ROWS] = {};
     #pragma unroll 1
     for (int first = rows.first; first < rows.end; first += HELD) {
-        if (!is_held) hold_rows(filter, first);
+        if (!are_held) hold_rows(filter, first);
         float partial[ROWS] = {};
         #pragma unroll 4
         for (int row = 0; row < min(rows.end - first, HELD); row++) {
-            const float sample = read_sample(top + static_cast<u64>(pitch) * load<u32>(scratch().rows + row), encoding, channel);
-            add_scaled(partial, load<float4>(scratch().weights + row), sample);
+            const u64 at = top + static_cast<u64>(pitch) * load<u32>(scratch().rows + row);
+            add_scaled(partial, scratch().weights, row, read_sample(reinterpret_cast<const u8*>(at), encoding, channel));
         }
-        if (is_held) return make_float4(partial[0], partial[1], partial[2], partial[3]);
+        if (are_held) return store_column(place, partial);
         #pragma unroll
-        for (int r = 0; r < ROWS; r++) add(sums[r], partial[r]);
+        for (int r = 0; r < ROWS; r++) add_partial(sums[r], lost[r], partial[r]);
     }
-    return make_float4(sums[0].value, sums[1].value, sums[2].value, sums[3].value);
+    store_column(place, sums);
 }
 
-// Resamples one channel onto this lane's column of the warp's rows, whose weights down sum to `totals`.
-DEVICE void resample(const Filter& filter, const Frame& source, const Layout& layout, const Channel& channel,
-                     const float (&totals)[ROWS], float (&values)[ROWS]) {
+// Adds to `sums` this lane's taps among the source columns from `first` up to `end`, and returns
+// the sum of their weights.
+DEVICE float add_stretch(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
+                         const Channel& channel, int first, int end) {
     const u8* const plane = source.planes[channel.plane] + channel.bit / 8;
-    const u32 pitch = source.pitches[channel.plane];
-    Sum sums[ROWS] = {}, total = {};
     #pragma unroll 1
-    for (int first = filter.reads[0].first; first < filter.reads[0].end; first += STRETCH) {
-        const int end = min(first + STRETCH, filter.reads[0].end);
-        #pragma unroll 1
-        for (int group = first; group < end; group += WARP) {
-            const u8* top = plane + mirrored(filter.windows[0], group + lane()) * layout.pixel_bytes;
-            store(scratch().columns + (group - first + lane()), filter_down(filter, top, pitch, layout.encoding, channel));
-        }
-        __syncwarp();
-        float partial[ROWS] = {}, partial_total = 0.0f;
-        const Range own = filter.taps[0].range;
-        #pragma unroll 1
-        for (int tap = max(own.first, first); tap < min(own.end, end); tap++) {
-            const float weight = weight_of(filter.taps[0], filter.curve, tap);
-            add_scaled(partial, load<float4>(scratch().columns + (tap - first)), weight);
-            partial_total += weight;
-        }
-        __syncwarp();
-        if (filter.reads[0].end - filter.reads[0].first <= STRETCH) {
-            #pragma unroll
-            for (int r = 0; r < ROWS; r++) values[r] = partial[r] * reciprocal(partial_total * totals[r]);
-            return;
-        }
-        add(total, partial_total);
-        #pragma unroll
-        for (int r = 0; r < ROWS; r++) add(sums[r], partial[r]);
+    for (int group = first; group < end; group += WARP) {
+        const u8* top = plane + mirrored(filter.windows[0], group + lane()) * layout.pixel_bytes;
+        filter_down(filter, kept(reinterpret_cast<u64>(top)), source.pitches[channel.plane], layout.encoding, channel,
+                    group - first + lane());
     }
-    #pragma unroll
-    for (int r = 0; r < ROWS; r++) values[r] = sums[r].value * reciprocal(total.value * totals[r]);
+    __syncwarp();
+    float total = 0.0f;
+    const Range own = filter.taps[0].range;
+    #pragma unroll 1
+    for (int tap = max(own.first, first); tap < min(own.end, end); tap++) {
+        const float weight = weight_of(filter.taps[0], filter.curve, tap);
+        add_scaled(sums, scratch().columns, tap - first, weight);
+        total += weight;
+    }
+    __syncwarp();
+    return total;
+}
+
+// Sums one channel onto this lane's column of the warp's rows, and returns the sum of the weights across.
+DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
+                      const Channel& channel) {
+    const Range columns = filter.reads[0];
+    float lost[ROWS] = {}, total = 0.0f, total_lost = 0.0f;
+    #pragma unroll 1
+    for (int first = columns.first; first < columns.end; first += STRETCH) {
+        float partial[ROWS] = {};
+        const float partial_total = add_stretch(partial, filter, source, layout, channel, first, min(first + STRETCH, columns.end));
+        if (columns.end - columns.first <= STRETCH) {
+            #pragma unroll
+            for (int r = 0; r < ROWS; r++) sums[r] = partial[r];
+            return partial_total;
+        }
+        add_partial(total, total_lost, partial_total);
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) add_partial(sums[r], lost[r], partial[r]);
+    }
+    return total;
 }
 
 // The filter from input `i` to the outputs at `at`, which lie in the picture.
@@ -233,24 +237,93 @@ DEVICE Filter filter_for(const Params& params, const Shape& shape, const PartSha
     return filter;
 }
 
-// Finishes the colour step for the pixel at (x, y) of the output, and writes it.
-DEVICE void write_channels(const Frame& output, u64 slot_offset, const PartLayout& layout, const ColorStep& color,
-                           const float (&mixed)[MAX_CHANNELS], bool is_inside, int x, int y) {
-    const float threshold = layout.is_dithered ? dither_threshold(x, y) : 0.0f;
-    u64 pixel = 0;
+// Adds input channel `channel` to each output channel's rows.
+DEVICE void mix_in(float (&mixed)[MAX_CHANNELS][ROWS], const PartLayout& layout, const ColorStep& color, int channel,
+                   const float (&values)[ROWS]) {
+    #pragma unroll
+    for (int c = 0; c < MAX_CHANNELS; c++) {
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            if (layout.mixes[c] >> channel & 1) mixed[c][r] = fmaf(values[r], color.mix[c][channel], mixed[c][r]);
+        }
+    }
+}
+
+// Resamples each channel of an input, and mixes it in.
+DEVICE void add_input(float (&mixed)[MAX_CHANNELS][ROWS], const Filter& filter, const Frame& source,
+                      const PartLayout& layout, const ColorStep& color, int i) {
+    const float own_scale = reciprocal(total_down(filter));
+    wait_for_previous_kernel();
+    UNROLL_IF_COMPILED_IN
+    for (int k = 0; k < layout.inputs[i].channel_count; k++) {
+        float values[ROWS] = {};
+        const float scale = reciprocal(resample(values, filter, source, layout.inputs[i], layout.inputs[i].channels[k]));
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) values[r] *= scale * __shfl_sync(ALL_LANES, own_scale, r);
+        mix_in(mixed, layout, color, i * layout.inputs[0].channel_count + k, values);
+    }
+}
+
+// A lane's outputs: a column along the source's axes, so a row of the output after a swap.
+struct Column {
+    int x;        // the first one's place in the output
+    int y;
+    int swaps;
+    int count;    // how many are on the canvas
+    Range shown;  // and which are in the picture
+};
+
+template <class Word> DEVICE void write_each(u8* first, u32 stride, int count, const u64 (&pixels)[ROWS], int shift) {
+    #pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        if (r < count) store(first + static_cast<u64>(stride) * r, static_cast<Word>(pixels[r] >> shift));
+    }
+}
+
+// Writes the bytes of each pixel whose bits in `covered` are set: packed 4:2:2 shares its pixels
+// between two parts.
+DEVICE void write_pixels(const Column& column, u8* plane, u32 pitch, int bytes, const u64 (&pixels)[ROWS], int covered) {
+    u8* const first = plane + static_cast<u64>(pitch) * static_cast<u32>(column.y) + column.x * bytes;
+    const u32 stride = column.swaps ? bytes : pitch;
+    const bool is_whole = covered + 1 == 1 << bytes && ((reinterpret_cast<u64>(first) | stride) & (bytes - 1)) == 0;
+    if (bytes == 1) {
+        write_each<u8>(first, stride, column.count, pixels, 0);
+    } else if (bytes == 2 && is_whole) {
+        write_each<u16>(first, stride, column.count, pixels, 0);
+    } else if (bytes == 4 && is_whole) {
+        write_each<u32>(first, stride, column.count, pixels, 0);
+    } else {
+        UNROLL_IF_COMPILED_IN
+        for (int i = 0; i < bytes; i++) {
+            if (covered >> i & 1) write_each<u8>(first + i, stride, column.count, pixels, 8 * i);
+        }
+    }
+}
+
+// Finishes the colour step, and writes each plane once its pixels are whole.
+DEVICE void write_column(const Column& column, const Frame& output, u64 slot_offset, const PartLayout& layout,
+                         const ColorStep& color, const float (&mixed)[MAX_CHANNELS][ROWS]) {
+    u64 pixels[ROWS] = {};
     int covered = 0;
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
-        if (c >= layout.output.channel_count) break;
+        if (c >= layout.output.channel_count) continue;
         const Channel& channel = layout.output.channels[c];
-        const float dithered = layout.is_dithered ? fmaf(threshold, color.dither[c], mixed[c]) : mixed[c];
-        const u32 code = encode(layout.output, color, c, is_inside ? __saturatef(dithered) : color.fill[c]);
-        pixel |= static_cast<u64>(code & largest_code(channel)) << channel.bit;
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            float unit = mixed[c][r];
+            if (layout.is_dithered) {
+                unit = fmaf(dither_threshold(column.x + column.swaps * r, column.y + !column.swaps * r), color.dither[c], unit);
+            }
+            unit = column.shown.first <= r && r < column.shown.end ? __saturatef(unit) : color.fill[c];
+            const u64 sample = static_cast<u64>(encode(layout.output, color, c, unit) & largest_code(channel)) << channel.bit;
+            pixels[r] = covered == 0 ? sample : pixels[r] | sample;
+        }
         covered |= (2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8);
         if (layout.output.plane_count > 1 || c + 1 == layout.output.channel_count) {
-            u8* row = output.planes[channel.plane] + slot_offset + static_cast<u64>(output.pitches[channel.plane]) * static_cast<u32>(y);
-            write_pixel(row + x * layout.output.pixel_bytes, pixel, covered, layout.output.pixel_bytes);
-            pixel = covered = 0;
+            write_pixels(column, output.planes[channel.plane] + slot_offset, output.pitches[channel.plane],
+                         layout.output.pixel_bytes, pixels, covered);
+            covered = 0;
         }
     }
 }
@@ -268,11 +341,11 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
     const bool shows_picture = max(first_x, columns.first) < min(first_x + WARP, columns.end) &&
                                max(first_y, rows.first) < min(first_y + ROWS, rows.end);
 
-    float mixed[ROWS][MAX_CHANNELS];
+    float mixed[MAX_CHANNELS][ROWS];
     #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
+    for (int c = 0; c < MAX_CHANNELS; c++) {
         #pragma unroll
-        for (int c = 0; c < MAX_CHANNELS; c++) mixed[r][c] = part.color.offset[c];
+        for (int r = 0; r < ROWS; r++) mixed[c][r] = part.color.offset[c];
     }
     if (shows_picture) {
         // Lanes outside the picture repeat its edge, and their results are dropped.
@@ -280,42 +353,23 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
                            min(max(first_y + lane() % ROWS, rows.first), rows.end - 1)};
         UNROLL_IF_COMPILED_IN
         for (int i = 0; i < layout.input_count; i++) {
-            const Filter filter = filter_for(params, shape, part_shape, job, i, at);
-            const Layout& input = layout.inputs[i];
-            const float own_total = total_down(filter);
-            float totals[ROWS];
-            #pragma unroll
-            for (int r = 0; r < ROWS; r++) totals[r] = __shfl_sync(ALL_LANES, own_total, r);
-            if (i == 0) wait_for_previous_kernel();
-            UNROLL_IF_COMPILED_IN
-            for (int k = 0; k < input.channel_count; k++) {
-                float values[ROWS];
-                resample(filter, params.frames[job.source], input, input.channels[k], totals, values);
-                #pragma unroll
-                for (int c = 0; c < MAX_CHANNELS; c++) {
-                    const int channel = i * layout.inputs[0].channel_count + k;
-                    if (!(layout.mixes[c] >> channel & 1)) continue;
-                    const float share = part.color.mix[c][channel];
-                    #pragma unroll
-                    for (int r = 0; r < ROWS; r++) mixed[r][c] = fmaf(values[r], share, mixed[r][c]);
-                }
-            }
+            add_input(mixed, filter_for(params, shape, part_shape, job, i, at), params.frames[job.source], layout, part.color, i);
         }
     }
 
+    if (x >= part.canvas[0]) return;
+    const bool is_shown = columns.first <= x && x < columns.end;
+    const Range shown = shape.is_padded ? Range{rows.first - first_y, is_shown ? rows.end - first_y : 0} : Range{0, ROWS};
+    const Column column = {shape.swaps ? first_y : x, shape.swaps ? x : first_y, shape.swaps, part.canvas[1] - first_y, shown};
     wait_for_previous_kernel();
-    #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        const int y = first_y + r;
-        if (x >= part.canvas[0] || y >= part.canvas[1]) break;
-        const bool is_inside = columns.first <= x && x < columns.end && rows.first <= y && y < rows.end;
-        write_channels(params.frames[job.output], job.slot * params.slot_bytes, layout, part.color, mixed[r],
-                       is_inside, shape.swaps ? y : x, shape.swaps ? x : y);
-    }
+    write_column(column, params.frames[job.output], job.slot * params.slot_bytes, layout, part.color, mixed);
 }
 
 // One block for each tile (x and y, with the second part's below the first's) of each job (z).
-KERNEL(WARPS * WARP) resample_portably(const Params params) {
+#ifndef _PB
+#define _PB 4
+#endif
+KERNEL(WARPS * WARP, _PB) resample_portably(const Params params) {
     let_next_kernel_start();
     const int is_second = static_cast<int>(blockIdx.y) >= params.parts[1].first_tile_row;
 #ifdef SHAPE_WORDS

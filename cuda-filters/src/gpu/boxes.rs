@@ -41,7 +41,9 @@ impl BoxFilter {
             return Err(Error::BoxesNeedOnePass(plan.pass_count()));
         }
         let stream = Stream::new(context)?;
-        Ok(Self { schedule: Schedule::new(plan, Choice::Portable, &mut InContext::new(&stream, true))? })
+        Ok(Self {
+            schedule: Schedule::new(plan, Choice::Portable, &mut InContext::new(&stream, true))?,
+        })
     }
 
     /// The plan that it runs.

@@ -38,13 +38,21 @@ pub struct GpuFilter {
 impl GpuFilter {
     /// Compiles the plan's kernels, unless they are cached, and uploads its weights. Blocks.
     pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(context, plan, Choice::Fastest(launcher::hardware_of(context)?, 1))
+        Self::build(
+            context,
+            plan,
+            Choice::Fastest(launcher::hardware_of(context)?, 1),
+        )
     }
 
     /// As [`Self::new`], but [`Self::run_batch`] takes up to 32 frames in one launch. Single frames
     /// cost a little more to launch.
     pub fn for_batches(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(context, plan, Choice::Fastest(launcher::hardware_of(context)?, BATCH))
+        Self::build(
+            context,
+            plan,
+            Choice::Fastest(launcher::hardware_of(context)?, BATCH),
+        )
     }
 
     /// As [`Self::new`], but with the portable kernel alone. It compiles nothing and is several

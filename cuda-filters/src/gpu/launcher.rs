@@ -41,7 +41,11 @@ pub(super) struct InContext<'a> {
 
 impl<'a> InContext<'a> {
     pub fn new(stream: &'a Stream, may_compile: bool) -> Self {
-        Self { stream, may_compile, missing_compiler: None }
+        Self {
+            stream,
+            may_compile,
+            missing_compiler: None,
+        }
     }
 
     /// `None` if there is no compiler for this GPU.
@@ -62,16 +66,28 @@ impl<'a> InContext<'a> {
 impl Loader<Loaded> for InContext<'_> {
     fn tiled(&mut self, recipe: Recipe) -> Result<Option<TiledKernel>> {
         let module = self.compiled(|| recipe.program())?;
-        module.map(|module| TiledKernel::new(&module, &recipe, self.stream)).transpose()
+        module
+            .map(|module| TiledKernel::new(&module, &recipe, self.stream))
+            .transpose()
     }
 
     fn portable(&mut self, jobs: &Jobs, is_main: bool) -> Result<PortableKernel> {
-        let compiled = if is_main { self.compiled(|| jobs.program())? } else { None };
+        let compiled = if is_main {
+            self.compiled(|| jobs.program())?
+        } else {
+            None
+        };
         let (module, overlap) = match compiled {
             Some(module) => (module, Overlap::Programmatic),
-            None => (self.stream.context().load_ptx(portable::PTX)?, Overlap::None),
+            None => (
+                self.stream.context().load_ptx(portable::PTX)?,
+                Overlap::None,
+            ),
         };
-        Ok(PortableKernel { kernel: module.kernel(KernelKind::Portable.entry_point())?, overlap })
+        Ok(PortableKernel {
+            kernel: module.kernel(KernelKind::Portable.entry_point())?,
+            overlap,
+        })
     }
 }
 
@@ -92,11 +108,7 @@ pub(super) struct TiledKernel {
 impl TiledKernel {
     /// `module` is the recipe's program. The tables are complete when this returns, so a kernel
     /// may read them before it waits for the one ahead of it.
-    fn new(
-        module: &Module,
-        recipe: &Recipe,
-        stream: &Stream,
-    ) -> Result<Self> {
+    fn new(module: &Module, recipe: &Recipe, stream: &Stream) -> Result<Self> {
         fn ready<P>(module: &Module, recipe: &Recipe) -> Result<(Kernel<P>, u32)> {
             let kernel = module.kernel(recipe.kind.entry_point())?;
             kernel.allow_shared_memory(recipe.shared_bytes)?;
@@ -175,8 +187,11 @@ impl Launcher<Loaded> for OnStream<'_> {
         // checked against the source's size, and one thread writes each output byte. `new`'s
         // caller vouches for the frames. Where it may start early, it waits before it touches them.
         unsafe {
-            self.stream
-                .launch(&portable.kernel, jobs.config().with_overlap(portable.overlap), jobs.params())?
+            self.stream.launch(
+                &portable.kernel,
+                jobs.config().with_overlap(portable.overlap),
+                jobs.params(),
+            )?
         };
         Ok(())
     }

@@ -24,7 +24,10 @@ pub fn knob(name: &str, default: u32) -> u32 {
 pub fn debug_recipe(plan: &crate::Plan, frames: usize) -> (String, Option<cuda_core::Program>) {
     let pass = &plan.passes()[0];
     match kernel::Recipe::new(pass, &pass.geometries[0], &kernel::Hardware::H100, frames) {
-        None => ("portable".into(), Some(kernel::portable::Jobs::new(pass, &pass.geometries[0]).program())),
+        None => (
+            "portable".into(),
+            Some(kernel::portable::Jobs::new(pass, &pass.geometries[0]).program()),
+        ),
         Some(r) => (
             format!(
                 "tiles {} threads {} smem {} tables {}K {}",

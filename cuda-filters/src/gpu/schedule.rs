@@ -73,22 +73,37 @@ impl<K: Kernels> Schedule<K> {
     /// A plan of several passes has room for one frame between them, so it takes no batches.
     pub fn new(plan: &Plan, choice: Choice, loader: &mut impl Loader<K>) -> Result<Self> {
         let (hardware, capacity) = match choice {
-            Choice::Fastest(hardware, frames) => (Some(hardware), if plan.pass_count() == 1 { frames } else { 1 }),
+            Choice::Fastest(hardware, frames) => (
+                Some(hardware),
+                if plan.pass_count() == 1 { frames } else { 1 },
+            ),
             Choice::Portable => (None, 1),
         };
         let mut steps = Vec::new();
         for (index, pass) in plan.passes().iter().enumerate() {
             for &geometry in &pass.geometries {
-                let tiled = match hardware.and_then(|hardware| Recipe::new(pass, &geometry, &hardware, capacity)) {
+                let tiled = match hardware
+                    .and_then(|hardware| Recipe::new(pass, &geometry, &hardware, capacity))
+                {
                     Some(recipe) => Some(recipe.kind).zip(loader.tiled(recipe)?),
                     None => None,
                 };
                 let jobs = Jobs::new(pass, &geometry);
                 let portable = loader.portable(&jobs, tiled.is_none())?;
-                steps.push(Step { pass: index, geometry, tiled, portable, jobs });
+                steps.push(Step {
+                    pass: index,
+                    geometry,
+                    tiled,
+                    portable,
+                    jobs,
+                });
             }
         }
-        Ok(Self { plan: plan.clone(), steps, capacity })
+        Ok(Self {
+            plan: plan.clone(),
+            steps,
+            capacity,
+        })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -144,11 +159,7 @@ impl<K: Kernels> Schedule<K> {
         outcome.and(flushed)
     }
 
-    fn launch_batch(
-        &self,
-        launcher: &impl Launcher<K>,
-        frames: &[FramePair],
-    ) -> Result<()> {
+    fn launch_batch(&self, launcher: &impl Launcher<K>, frames: &[FramePair]) -> Result<()> {
         for step in self.steps.iter().filter(|_| !frames.is_empty()) {
             let mut fields = [FramePair::default(); BATCH];
             fields

@@ -97,14 +97,14 @@ impl Recipe {
     pub fn setup(&self, address: u64, early_blocks: u32) -> abi::Setup {
         let abi::Setup {
             tiles,
-rounds,
+            rounds,
             groups,
             weights,
             ..
         } = self.setup;
         abi::Setup {
             tiles: address + tiles,
-rounds: address + rounds,
+            rounds: address + rounds,
             groups: address + groups,
             weights: address + weights,
             early_blocks,

@@ -229,11 +229,11 @@ impl Footprint {
 fn tile_size(input: &Layout, output: &Layout, swap: bool) -> [u32; 2] {
     let bytes =
         |layout: &Layout| (layout.pixel_bytes * layout.planes().len() as u32).next_power_of_two();
-    let pixels = (crate::gpu::knob("MB", 16) << 10) / bytes(input).max(bytes(output));
+    let pixels = (16 << 10) / bytes(input).max(bytes(output));
     let width = if swap {
-        (1 << (pixels.ilog2() + crate::gpu::knob("MW", 1)) / 2).max(64)
+        (1 << pixels.ilog2().div_ceil(2)).max(64)
     } else {
-        (pixels / 16).min(256 << crate::gpu::knob("MW", 1) >> 1)
+        (pixels / 16).min(256)
     };
     [width, pixels / width]
 }

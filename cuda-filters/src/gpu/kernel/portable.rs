@@ -12,9 +12,9 @@ use crate::plan::{self, Geometry, Grid, Pass};
 pub const PTX: &str = include_str!("../../../kernels/portable.ptx");
 
 const WARPS: u32 = 4;
-const TILE_ROWS: u32 = 4 * WARPS;
+const TILE_ROWS: u32 = 8 * WARPS;
 /// The size of the kernel's `Scratch`.
-const SCRATCH_BYTES: u32 = 128 * 16 + 64 * 16 + 64 * 4;
+const SCRATCH_BYTES: u32 = 128 * 32 + 64 * 32 + 64 * 4;
 const MAX_FRAMES: usize = 26;
 const MAX_JOBS: usize = 64;
 
@@ -48,6 +48,7 @@ struct Shape {
     swaps: u32,
     flips: [u32; 2],
     is_field: u32,
+    is_padded: u32,
     curve: Curve,
     part_count: u32,
     parts: [PartShape; MAX_PARTS],
@@ -78,7 +79,6 @@ pub struct Params {
     shape: Shape,
     source_field: u32,
     output_field: u32,
-    unused: u32,
     slot_bytes: u64,
     parts: [Part; MAX_PARTS],
     frames: [Frame; MAX_FRAMES],
@@ -191,7 +191,10 @@ impl Jobs {
 
     /// The kernel with this launch's shape compiled in.
     pub fn program(&self) -> Program {
-        KernelKind::Portable.program(bytemuck::cast_slice(&[self.params.shape]), size_of::<Params>())
+        KernelKind::Portable.program(
+            bytemuck::cast_slice(&[self.params.shape]),
+            size_of::<Params>(),
+        )
     }
 
     pub fn params(&self) -> &Params {
@@ -229,6 +232,7 @@ fn shape(pass: &Pass, geometry: &Geometry) -> Shape {
         swaps: geometry.swap.into(),
         flips: geometry.spans.map(|span| span.flip.into()),
         is_field: geometry.field.is_some().into(),
+        is_padded: geometry.is_padded().into(),
         curve: Curve {
             interpolation,
             antialiases: geometry.resampler.antialias.into(),

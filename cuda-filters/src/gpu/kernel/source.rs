@@ -12,12 +12,16 @@ macro_rules! kernel_files {
 }
 
 const HEADERS: [(&str, &str); 10] = kernel_files![
-    "axis.cuh", "fragment.cuh",
+    "axis.cuh",
+    "fragment.cuh",
     "hardware.cuh",
     "params.cuh",
-    "patch.cuh", "pixels.cuh",
+    "patch.cuh",
+    "pixels.cuh",
     "run.cuh",
-    "slab.cuh", "tile.cuh", "weights.cuh"
+    "slab.cuh",
+    "tile.cuh",
+    "weights.cuh"
 ];
 
 impl KernelKind {
@@ -40,18 +44,36 @@ impl KernelKind {
         };
         let words = Vec::from_iter(shape.iter().map(|word| word.cast_signed().to_string()));
         let shape_bytes = size_of_val(shape);
-        let checks = format!("static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n");
-        let read = |n: &str, s: &str| std::env::var("KERNELS").map_or(s.to_owned(), |dir| std::fs::read_to_string(format!("{dir}/{n}")).unwrap()); // TUNE
+        let checks = format!(
+            "static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n"
+        );
+        let read = |n: &str, s: &str| {
+            std::env::var("KERNELS").map_or(s.to_owned(), |dir| {
+                std::fs::read_to_string(format!("{dir}/{n}")).unwrap()
+            })
+        }; // TUNE
         let source = &read(name, source)[..]; // TUNE
-        let program = Program::new(name, [source, &checks].concat()).option("--std=c++17").define("SHAPE_WORDS", words.join(","));
-        let program = crate::gpu::KNOBS.with_borrow(|k| k.iter().filter(|k| k.0.starts_with('_')).fold(program, |p, k| p.define(&k.0, k.1))); // TUNE
-        HEADERS.into_iter().fold(program, |program, (name, source)| program.header(name, read(name, source)))
+        let program = Program::new(name, [source, &checks].concat())
+            .option("--std=c++17")
+            .define("SHAPE_WORDS", words.join(","));
+        let program = crate::gpu::KNOBS.with_borrow(|k| {
+            k.iter()
+                .filter(|k| k.0.starts_with('_'))
+                .fold(program, |p, k| p.define(&k.0, k.1))
+        }); // TUNE
+        HEADERS
+            .into_iter()
+            .fold(program, |program, (name, source)| {
+                program.header(name, read(name, source))
+            })
     }
 }
 
 impl Recipe {
     pub fn program(&self) -> Program {
         let params_bytes = size_of::<Setup>() + self.frames * size_of::<FramePair>();
-        self.kind.program(&self.shape, params_bytes).define("FRAMES", self.frames)
+        self.kind
+            .program(&self.shape, params_bytes)
+            .define("FRAMES", self.frames)
     }
 }

@@ -27,13 +27,22 @@ impl Across {
     pub fn new(weights: &HalfWeights, strips: u32, pixel_bytes: u32, row_bytes: u32) -> Self {
         let in_runs = |reads: Range<u32>| reads.start / RUN * RUN..reads.end;
         let tiles = weights.group_count().div_ceil(strips);
-        let reads = Vec::from_iter((0..tiles * strips).map(|strip| weights.reads(strip).map(in_runs)));
+        let reads =
+            Vec::from_iter((0..tiles * strips).map(|strip| weights.reads(strip).map(in_runs)));
         let staged = Vec::from_iter(reads.chunks(strips as usize).map(|reads| {
             let Range { start, end } = hull(reads).unwrap_or_default();
-            start * pixel_bytes / CHUNK * CHUNK..(end * pixel_bytes).next_multiple_of(CHUNK).min(row_bytes)
+            start * pixel_bytes / CHUNK * CHUNK
+                ..(end * pixel_bytes).next_multiple_of(CHUNK).min(row_bytes)
         }));
-        let steps = reads.iter().flatten().map(|reads| (reads.len() as u32).div_ceil(SIDE)).fold(1, u32::max);
-        let widest = staged.iter().map(|bytes| bytes.len() as u32).fold(steps * SIDE * pixel_bytes, u32::max);
+        let steps = reads
+            .iter()
+            .flatten()
+            .map(|reads| (reads.len() as u32).div_ceil(SIDE))
+            .fold(1, u32::max);
+        let widest = staged
+            .iter()
+            .map(|bytes| bytes.len() as u32)
+            .fold(steps * SIDE * pixel_bytes, u32::max);
         let pitch = widest.next_multiple_of(LINE);
         let windows = reads.iter().enumerate().map(|(strip, reads)| {
             let first_line = staged[strip / strips as usize].start / LINE * LINE;
@@ -42,7 +51,12 @@ impl Across {
                 in_shared: (reads.start * pixel_bytes - first_line) % pitch,
             })
         });
-        Self { windows: windows.collect(), staged, steps, pitch }
+        Self {
+            windows: windows.collect(),
+            staged,
+            steps,
+            pitch,
+        }
     }
 }
 

@@ -32,21 +32,42 @@ impl Down {
             reads.reverse();
         }
         let (origin, steps) = (0..BLOCK_ROWS)
-            .map(|origin| (origin, blocks_read(&reads, origin).flatten().map(|blocks| blocks.len() as i32).fold(1, i32::max)))
+            .map(|origin| {
+                (
+                    origin,
+                    blocks_read(&reads, origin)
+                        .flatten()
+                        .map(|blocks| blocks.len() as i32)
+                        .fold(1, i32::max),
+                )
+            })
             .min_by_key(|&(_, steps)| steps)
             .unwrap_or((0, 1));
-        let spans = Vec::from_iter(blocks_read(&reads, origin).map(|blocks| blocks.map(|blocks| blocks.end - steps..blocks.end)));
+        let spans = Vec::from_iter(
+            blocks_read(&reads, origin)
+                .map(|blocks| blocks.map(|blocks| blocks.end - steps..blocks.end)),
+        );
         let blocks = Vec::from_iter(spans.chunks(bands as usize).map(hull));
         let mut down = Self {
             origin,
             rows: reads.chunks(bands as usize).map(hull).collect(),
-            ring_slots: blocks.iter().flatten().map(|blocks| blocks.len() as u32).fold(steps as u32, u32::max),
+            ring_slots: blocks
+                .iter()
+                .flatten()
+                .map(|blocks| blocks.len() as u32)
+                .fold(steps as u32, u32::max),
             blocks,
             windows: Vec::new(),
             steps: steps as u32,
         };
-        let window = |span: &Range<i32>| Window { first_sample: down.first_row(span.start), in_shared: down.slot(span.start) };
-        down.windows = spans.iter().map(|span| span.as_ref().map_or_else(Window::default, window)).collect();
+        let window = |span: &Range<i32>| Window {
+            first_sample: down.first_row(span.start),
+            in_shared: down.slot(span.start),
+        };
+        down.windows = spans
+            .iter()
+            .map(|span| span.as_ref().map_or_else(Window::default, window))
+            .collect();
         if is_flipped {
             down.windows.reverse();
         }
@@ -69,13 +90,18 @@ impl Down {
     /// For each of some patches, the blocks that the ones before it have not left in the ring.
     pub fn new_blocks(&self, patches: Range<usize>) -> impl Iterator<Item = Range<i32>> {
         self.blocks[patches].iter().scan(i32::MIN, |done, blocks| {
-            Some(blocks.as_ref().map_or(0..0, |blocks| blocks.start.max(std::mem::replace(done, blocks.end))..blocks.end))
+            Some(blocks.as_ref().map_or(0..0, |blocks| {
+                blocks.start.max(std::mem::replace(done, blocks.end))..blocks.end
+            }))
         })
     }
 }
 
 /// The blocks that each band reads. Their ends never go back, so the ring only moves forwards.
-fn blocks_read(reads: &[Option<Range<u32>>], origin: i32) -> impl Iterator<Item = Option<Range<i32>>> {
+fn blocks_read(
+    reads: &[Option<Range<u32>>],
+    origin: i32,
+) -> impl Iterator<Item = Option<Range<i32>>> {
     let block_of = move |row: u32| (row.cast_signed() - origin).div_euclid(BLOCK_ROWS);
     reads.iter().scan(i32::MIN, move |end, rows| {
         Some(rows.as_ref().map(|rows| {

@@ -60,16 +60,21 @@ impl Input<'_> {
         SIDE * self.across.pitch * self.layout.planes().len() as u32
     }
 
-    /// The most new blocks that a patch needs at the start of a tile, or later.
-    pub fn blocks_each(&self, at_start: bool) -> u32 {
-        let new = self.down.new_blocks(0..self.down.blocks.len()).filter(|blocks| !blocks.is_empty());
+    /// The most new blocks that a patch needs once the march is under way.
+    pub fn blocks_each(&self) -> u32 {
+        let new = self
+            .down
+            .new_blocks(0..self.down.blocks.len())
+            .filter(|blocks| !blocks.is_empty());
         let later = new.skip(1).map(|blocks| blocks.len() as u32).max();
-        later.filter(|_| !at_start).unwrap_or(self.down.ring_slots)
+        later.unwrap_or(self.down.ring_slots)
     }
 
     /// Takes a slab's worth from the front of `waiting`.
     pub fn take_slab(&self, waiting: &mut Range<i32>) -> Range<i32> {
-        let end = waiting.end.min(waiting.start + (self.shape.slab_rows / SIDE).cast_signed());
+        let end = waiting
+            .end
+            .min(waiting.start + (self.shape.slab_rows / SIDE).cast_signed());
         std::mem::replace(&mut waiting.start, end)..end
     }
 
@@ -80,7 +85,11 @@ impl Input<'_> {
             blocks: filtered.len() as u16,
             slot: self.down.slot(filtered.start) as u16,
             first_row: in_region(staged.start),
-            end_row: if staged.is_empty() { 0 } else { in_region(staged.end).clamp(0, rows.len() as i32) },
+            end_row: if staged.is_empty() {
+                0
+            } else {
+                in_region(staged.end).clamp(0, rows.len() as i32)
+            },
             first_band: -1,
         }
     }

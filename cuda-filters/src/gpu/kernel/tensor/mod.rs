@@ -14,11 +14,15 @@ use bytemuck::{Pod, Zeroable};
 
 use super::abi::{self, CHUNK, MAX_PARTS, WARP, padded};
 use super::{Hardware, KernelKind, Recipe};
-use crate::gpu::knob;
 use crate::plan::{Geometry, Pass};
-use part::{Block, PartShape, TiledPart};
+use part::{PartShape, TiledPart};
 use part_weights::PartWeights;
 use tables::Tables;
+use tile_rule::Occupancy;
+
+/// How much of its source a launch asks L2 for while the one before it ends. Much more would push
+/// that one's source out.
+const PREFETCHED_BYTES: u32 = 20 << 20;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,26 +36,34 @@ struct Shape {
     parts: [PartShape; MAX_PARTS],
 }
 
-pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, frames: usize) -> Option<Recipe> {
+pub(super) fn recipe(
+    pass: &Pass,
+    geometry: &Geometry,
+    hardware: &Hardware,
+    frames: usize,
+) -> Option<Recipe> {
     if hardware.capability.major < 8 {
         return None;
     }
-    let weights: Vec<_> = pass.parts.iter().map(|part| PartWeights::new(part, geometry)).collect::<Option<_>>()?;
-    let fitted = |block: Block| {
-        let parts = weights.iter().map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block.warps), block));
-        let parts: Vec<_> = parts.collect::<Option<_>>()?;
-        let shared_bytes = parts.iter().map(|part| part.shared_bytes).max().filter(|&bytes| bytes <= hardware.shared_bytes)?;
-        let registers = parts.iter().map(|part| part.registers).max()?;
-        Some((block, parts, shared_bytes, tile_rule::blocks(hardware, block.warps, shared_bytes, registers)))
-    };
-    let first = tile_rule::block(&weights, frames);
-    let candidates = [first, Block { starts_at_once: false, ..first }].map(fitted);
-    let (block, parts, shared_bytes, blocks) = candidates.into_iter().flatten().min_by_key(|c| std::cmp::Reverse(c.3.min(knob("ENOUGH", 3))))?;
-    let shared_bytes = if frames == 1 && knob("PAD", 1) == 1 { shared_bytes.max((hardware.shared_bytes + 1024) / (blocks + 1) - 1024 + 128) } else { shared_bytes };
+    let weights: Vec<_> = pass
+        .parts
+        .iter()
+        .map(|part| PartWeights::new(part, geometry))
+        .collect::<Option<_>>()?;
+    let block = tile_rule::block(&weights, hardware, frames);
+    let parts = weights
+        .iter()
+        .map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block), block));
+    let parts: Vec<_> = parts.collect::<Option<_>>()?;
+    let occupancy = Occupancy::new(&parts, block, hardware)?;
 
     // Top to bottom through all parts, so that those that read the same rows find them in L2.
     let (mut rows, mut rounds) = (Vec::new(), Vec::new());
-    for ((part, index), marches) in parts.iter().zip(0..).zip(tile_rule::marches(&parts, hardware.multiprocessors * blocks, frames)) {
+    for ((part, index), marches) in parts
+        .iter()
+        .zip(0..)
+        .zip(tile_rule::marches(&parts, occupancy, hardware, frames))
+    {
         for patches in marches {
             let depth = patches.start as f32 / part.patch_counts()[1] as f32;
             rows.push((depth, part.tiles(index, patches, &mut rounds)));
@@ -63,8 +75,12 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, fram
     let tiles: Vec<_> = rows.into_iter().flat_map(|(_, tiles)| tiles).collect();
 
     let mut tables = Tables::default();
-    let prefetched_bytes = (knob("P", 20) << 20) / (tiles.len() * frames).max(1) as u32;
-    let params = padded(parts.iter().map(|part| part.params(&mut tables, prefetched_bytes)));
+    let prefetched_bytes = PREFETCHED_BYTES / (tiles.len() * frames).max(1) as u32;
+    let params = padded(
+        parts
+            .iter()
+            .map(|part| part.params(&mut tables, prefetched_bytes)),
+    );
     let mut bytes = Vec::new();
     let mut append = |table: &[u8]| {
         let start = bytes.len().next_multiple_of((WARP * CHUNK) as usize);
@@ -85,11 +101,15 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, fram
         slabs: block.slabs,
         swaps: geometry.swap.into(),
         is_padded: geometry.is_padded().into(),
-        blocks,
+        blocks: occupancy.blocks,
         part_count: parts.len() as u32,
         parts: padded(parts.iter().map(TiledPart::shape)),
     };
-    crate::gpu::NOTE.set(format!("blocks {} {}", blocks, parts.iter().map(TiledPart::note).collect::<String>()));
+    crate::gpu::NOTE.set(format!(
+        "blocks {} {}",
+        occupancy.blocks,
+        parts.iter().map(TiledPart::note).collect::<String>()
+    ));
     Some(Recipe {
         kind: KernelKind::TensorCore,
         shape: bytemuck::cast_slice(&[shape]).to_vec(),
@@ -98,6 +118,6 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, hardware: &Hardware, fram
         setup,
         tile_count: tiles.len() as u32,
         threads: block.warps * WARP,
-        shared_bytes,
+        shared_bytes: occupancy.shared_bytes,
     })
 }

@@ -27,13 +27,27 @@ pub struct PartWeights<'a> {
 impl<'a> PartWeights<'a> {
     /// `None` if a strip or a band would span too many source samples, or f16 will not do.
     pub fn new(part: &'a Part, geometry: &Geometry) -> Option<Self> {
-        let axes: Vec<_> = part.inputs.iter().map(|input| part.axes(geometry, &input.grid)).collect();
-        let ratios: Vec<_> = axes.iter().map(|axes| axes.each_ref().map(|axis| axis.ratio())).collect();
-        if ratios.iter().flatten().any(|&ratio| ratio > f64::from(MAX_STEPS)) {
+        let axes: Vec<_> = part
+            .inputs
+            .iter()
+            .map(|input| part.axes(geometry, &input.grid))
+            .collect();
+        let ratios: Vec<_> = axes
+            .iter()
+            .map(|axes| axes.each_ref().map(|axis| axis.ratio()))
+            .collect();
+        if ratios
+            .iter()
+            .flatten()
+            .any(|&ratio| ratio > f64::from(MAX_STEPS))
+        {
             return None;
         }
         let output = part.axes(geometry, &Grid::LUMA);
-        let weights: Vec<_> = axes.iter().map(|axes| axes.each_ref().map(HalfWeights::new)).collect();
+        let weights: Vec<_> = axes
+            .iter()
+            .map(|axes| axes.each_ref().map(HalfWeights::new))
+            .collect();
         Some(Self {
             part,
             swap: geometry.swap,
@@ -54,15 +68,20 @@ impl<'a> PartWeights<'a> {
     /// About how many bytes of its widest source row so many strips cover.
     pub fn row_bytes(&self, strips: u32) -> u32 {
         let inputs = self.part.inputs.iter().zip(&self.ratios);
-        let bytes = inputs.map(|(input, [across, _])| f64::from(input.pixel_bytes * strips * SIDE) * across);
+        let bytes = inputs
+            .map(|(input, [across, _])| f64::from(input.pixel_bytes * strips * SIDE) * across);
         bytes.fold(0.0, f64::max) as u32
     }
 
     /// About how many bytes a patch of so many strips and bands reads, and how many it writes.
     pub fn patch_bytes(&self, groups: [u32; 2]) -> [u32; 2] {
-        let bytes = |layout: &Layout| layout.pixel_bytes * layout.planes().len() as u32 * groups[0] * groups[1] * SIDE * SIDE;
+        let bytes = |layout: &Layout| {
+            layout.pixel_bytes * layout.planes().len() as u32 * groups[0] * groups[1] * SIDE * SIDE
+        };
         let inputs = self.part.inputs.iter().zip(&self.ratios);
-        let read: f64 = inputs.map(|(input, [across, down])| f64::from(bytes(input)) * across * down).sum();
+        let read: f64 = inputs
+            .map(|(input, [across, down])| f64::from(bytes(input)) * across * down)
+            .sum();
         [read as u32, bytes(&self.part.output)]
     }
 }

@@ -45,7 +45,8 @@ impl Tables {
         &mut self,
         weights: &HalfWeights,
         windows: &[Window],
-        shape: WeightsShape, role: Role,
+        shape: WeightsShape,
+        role: Role,
     ) -> u32 {
         let first_group = self.groups.len() as u32;
         let mut known = HashMap::new();
@@ -64,10 +65,7 @@ impl Tables {
             });
             let key = rows.map(|(first, identity, _)| (first, identity as u32));
             let start = *known.entry(key).or_insert_with(|| {
-                let (start, pieces) = (
-                    self.weights.len(),
-                    shape.pieces as usize,
-                );
+                let (start, pieces) = (self.weights.len(), shape.pieces as usize);
                 self.weights.resize(
                     start + shape.steps as usize * pieces * MATRIX_VALUES,
                     f16::ZERO,
