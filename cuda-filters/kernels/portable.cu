@@ -366,10 +366,8 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
 }
 
 // One block for each tile (x and y, with the second part's below the first's) of each job (z).
-#ifndef _PB
-#define _PB 4
-#endif
-KERNEL(WARPS * WARP, _PB) resample_portably(const Params params) {
+// With more than four on a multiprocessor, registers spill.
+KERNEL(WARPS * WARP, 4) resample_portably(const Params params) {
     let_next_kernel_start();
     const int is_second = static_cast<int>(blockIdx.y) >= params.parts[1].first_tile_row;
 #ifdef SHAPE_WORDS

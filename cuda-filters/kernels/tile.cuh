@@ -91,30 +91,38 @@ DEVICE void prefetch_region(const Frame& frame, const Layout& layout, const Regi
     }
 }
 
+// Copies the first `bytes`, under CHUNK, of an aligned chunk.
+DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
+    if (bytes & 8) store(to, load<u64>(from));
+    if (bytes & 4) store(to + (bytes & 8), load<u32>(from + (bytes & 8)));
+    if (bytes & 2) store(to + (bytes & 12), load<u16>(from + (bytes & 12)));
+    if (bytes & 1) store(to + (bytes & 14), load<u8>(from + (bytes & 14)));
+}
+
 // Copies a finished tile of `width` by `height` pixels to the region, which may be smaller.
 DEVICE void store_tile(const Frame& frame, const Layout& layout, const Region& region, Rows tile,
                        int width, int height, int threads) {
     const int columns = width * layout.pixel_bytes / CHUNK, row_step = threads / columns;
     const int first_row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
-    const int whole_bytes = region.bytes / CHUNK * CHUNK;
+    const int bytes = first_row < row_step ? region.bytes - at : 0, rows = region.rows - first_row;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const Rows to = rows_of(frame, layout, p, region);
         const Rows from = {tile.first + p * height * tile.pitch, tile.pitch};
-        const int fast_bytes = is_aligned(to, CHUNK) ? whole_bytes : 0;
-        if (at < fast_bytes && first_row < row_step) {
-            u8* out = to.first + static_cast<u64>(to.pitch) * static_cast<u32>(first_row) + at;
+        u8* const out = to.first + static_cast<u64>(to.pitch) * static_cast<u32>(first_row) + at;
+        const u8* const in = from.first + first_row * from.pitch + at;
+        if (!is_aligned(to, CHUNK)) {
+            copy_unaligned(to, from, region.bytes, region.rows);
+        } else if (bytes >= CHUNK) {
             #pragma unroll
             for (int row = 0; row < height; row += row_step) {
-                if (first_row + row < region.rows) {
-                    store(out, load<uint4>(from.first + (first_row + row) * from.pitch + at));
-                }
-                out += static_cast<u64>(to.pitch) * row_step;
+                if (row < rows) store(out + static_cast<u64>(to.pitch) * row, load<uint4>(in + row * from.pitch));
             }
-        }
-        if (fast_bytes < region.bytes) {
-            copy_unaligned({to.first + fast_bytes, to.pitch}, {from.first + fast_bytes, from.pitch},
-                           region.bytes - fast_bytes, region.rows);
+        } else if (bytes > 0) {
+            #pragma unroll 1
+            for (int row = 0; row < rows; row += row_step) {
+                copy_part_of_chunk(out + static_cast<u64>(to.pitch) * row, in + row * from.pitch, bytes);
+            }
         }
     }
 }

@@ -28,8 +28,6 @@ pub use error::{Error, Result};
 pub use gpu::{
     BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind, SourceBox,
 };
-#[doc(hidden)]
-pub use gpu::{KNOBS, debug_recipe};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
 pub use plan::{Assumption, Mapping, Plan, Warning};

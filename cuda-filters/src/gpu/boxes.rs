@@ -64,7 +64,7 @@ impl BoxFilter {
         tensor: DeviceMut<'_, T>,
     ) -> Result<()> {
         let (planned_source, planned_output) = (*self.plan().source(), *self.plan().output());
-        let (mut tensor, slot_bytes) = (tensor.into_bytes(), planned_output.packed_bytes());
+        let (tensor, slot_bytes) = (tensor.into_bytes(), planned_output.packed_bytes());
         if tensor.len() / slot_bytes < boxes.len() {
             return Err(Error::TensorTooSmall {
                 given: tensor.len(),
@@ -72,13 +72,24 @@ impl BoxFilter {
                 each: slot_bytes,
             });
         }
+        if boxes.is_empty() {
+            return Ok(());
+        }
+        // Boxes mostly come frame by frame, so the last one's addresses are kept.
+        let mut last = None;
+        let mut addresses_of = |frame: usize| match last {
+            Some((known, addresses)) if known == frame => Ok(addresses),
+            _ => sources[frame]
+                .addresses(stream, &planned_source, "source")
+                .inspect(|&addresses| last = Some((frame, addresses))),
+        };
         for (index, &SourceBox { frame, rect }) in boxes.iter().enumerate() {
             let source = sources.get(frame).ok_or(Error::BoxFrame {
                 index,
                 frame,
                 frames: sources.len(),
             })?;
-            source.addresses(stream, &planned_source, "source")?;
+            addresses_of(frame)?;
             if !source.desc().crop().contains(rect) {
                 return Err(Error::BoxOutside {
                     index,
@@ -87,18 +98,17 @@ impl BoxFilter {
                 });
             }
         }
+        let first_slot = DeviceFrameMut::from_packed(&planned_output, tensor.slice(..slot_bytes)?)?;
+        let first_slot = first_slot
+            .as_ref()
+            .addresses(stream, &planned_output, "tensor")?;
         let tasks = boxes
             .iter()
             .enumerate()
             .map(|(index, &SourceBox { frame, rect })| {
-                let slot = tensor
-                    .reborrow()
-                    .slice(index * slot_bytes..(index + 1) * slot_bytes)?;
                 let frames = FramePair {
-                    source: sources[frame].addresses(stream, &planned_source, "source")?,
-                    output: DeviceFrameMut::from_packed(&planned_output, slot)?
-                        .as_ref()
-                        .addresses(stream, &planned_output, "tensor")?,
+                    source: addresses_of(frame)?,
+                    output: first_slot.shifted((index * slot_bytes) as u64),
                 };
                 Ok(Task {
                     frames,

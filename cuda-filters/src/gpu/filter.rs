@@ -1,10 +1,11 @@
 //! A plan made ready to run on a GPU.
 
-use std::fmt;
+use std::{fmt, thread};
 
 use cuda_core::{Context, Stream};
 
 use super::kernel::abi::{BATCH, Frame, FramePair};
+use super::kernel::portable;
 use super::launcher::{self, InContext, Loaded, OnStream};
 use super::schedule::{Choice, Schedule, Task, Window};
 use crate::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind, Plan, Result};
@@ -64,7 +65,13 @@ impl GpuFilter {
     fn build(context: &Context, plan: &Plan, choice: Choice) -> Result<Self> {
         let stream = &Stream::new(context)?;
         let mut loader = InContext::new(stream, !matches!(choice, Choice::Portable));
-        let schedule = Schedule::new(plan, choice, &mut loader)?;
+        // On a cold start the driver compiles the embedded PTX while NVRTC does its own work. The
+        // loader then finds it in the context, or meets the same error.
+        let schedule = thread::scope(|scope| {
+            let _ = thread::Builder::new()
+                .spawn_scoped(scope, || context.load_ptx(portable::PTX).is_ok());
+            Schedule::new(plan, choice, &mut loader)
+        })?;
         let between = schedule.plan().passes()[1..]
             .iter()
             .map(|pass| DeviceFrame::new(stream, &pass.source));

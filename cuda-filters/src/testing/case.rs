@@ -6,7 +6,7 @@ use super::{Job, Memory, Picture, reference};
 use crate::{HostFrame, HostFrameRef};
 
 pub(crate) struct Case {
-    job: Job,
+    pub job: Job,
     picture: Picture,
 }
 

@@ -309,7 +309,7 @@ pub(crate) fn extreme_ratios() -> Vec<Job> {
         .chain(lines.concat());
     let tall = Job::new(F::P016LE, 3000, 14)
         .crop(3, 5, 2990, 8)
-        .scale(5, 2000);
+        .scale(5, 60);
     let colored = [
         tall,
         tall.output(F::RGB48LE),

@@ -22,6 +22,15 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// The frame that lies `bytes` further on.
+    pub fn shifted(mut self, bytes: u64) -> Self {
+        let planes = self.planes.iter_mut().zip(self.pitches);
+        planes
+            .filter(|(_, pitch)| *pitch > 0)
+            .for_each(|(plane, _)| *plane += bytes);
+        self
+    }
+
     /// Every second row, from `first_row` on.
     pub fn field(mut self, first_row: u32) -> Self {
         for (plane, pitch) in self.planes.iter_mut().zip(&mut self.pitches) {

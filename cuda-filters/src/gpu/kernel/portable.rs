@@ -146,10 +146,7 @@ impl Jobs {
     pub fn push(&mut self, geometry: &Geometry, source: Frame, output: Frame) {
         let follows_on = self.params.jobs[..self.job_count].last().and_then(|last| {
             let (first, slot) = (&self.params.frames[usize::from(last.output)], last.slot + 1);
-            let shift = u64::from(slot) * self.params.slot_bytes;
-            let is_shifted =
-                |p: usize| output.pitches[p] == 0 || output.planes[p] == first.planes[p] + shift;
-            (output.pitches == first.pitches && (0..output.planes.len()).all(is_shifted))
+            (output == first.shifted(u64::from(slot) * self.params.slot_bytes))
                 .then_some((last.output, slot))
         });
         let (output, slot) = follows_on.unwrap_or_else(|| (self.place(output), 0));

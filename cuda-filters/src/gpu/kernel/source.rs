@@ -47,24 +47,13 @@ impl KernelKind {
         let checks = format!(
             "static_assert(sizeof(Shape) == {shape_bytes} && sizeof(Params) == {params_bytes});\n"
         );
-        let read = |n: &str, s: &str| {
-            std::env::var("KERNELS").map_or(s.to_owned(), |dir| {
-                std::fs::read_to_string(format!("{dir}/{n}")).unwrap()
-            })
-        }; // TUNE
-        let source = &read(name, source)[..]; // TUNE
         let program = Program::new(name, [source, &checks].concat())
             .option("--std=c++17")
             .define("SHAPE_WORDS", words.join(","));
-        let program = crate::gpu::KNOBS.with_borrow(|k| {
-            k.iter()
-                .filter(|k| k.0.starts_with('_'))
-                .fold(program, |p, k| p.define(&k.0, k.1))
-        }); // TUNE
         HEADERS
             .into_iter()
             .fold(program, |program, (name, source)| {
-                program.header(name, read(name, source))
+                program.header(name, source)
             })
     }
 }

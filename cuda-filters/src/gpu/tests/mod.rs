@@ -5,6 +5,7 @@ mod batches;
 mod boxes;
 #[cfg(target_os = "linux")]
 mod calls;
+mod compile;
 mod foreign;
 mod memory;
 mod on_gpu;

@@ -9,8 +9,11 @@ use crate::gpu::kernel::abi::{BATCH, Frame, FramePair, Params};
 use crate::gpu::kernel::portable::Jobs;
 use crate::gpu::kernel::{Hardware, Recipe};
 use crate::gpu::schedule::{Choice, Kernels, Launcher, Loader, Schedule, Task, Window};
-use crate::testing::{Backend, backend_tests, check_random};
-use crate::{FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind, Plan, Result};
+use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_random};
+use crate::{
+    Color, FieldOrder, FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind,
+    PixelFormat as F, Rect, Resampler, Result, Turn,
+};
 
 /// A card with less shared memory and few multiprocessors, which takes other tiles.
 const SMALL_CARD: Hardware = Hardware {
@@ -175,4 +178,99 @@ mod portable {
 fn frames_of_many_tiles_match_the_reference() {
     check_random(500..530, 500, &mut on(Choice::Fastest(Hardware::H100, 1)));
     check_random(530..560, 500, &mut on(Choice::Fastest(SMALL_CARD, 1)));
+}
+
+/// Runs the cases in one call, into one buffer, and returns how many launches that took.
+fn check_together(cases: &[Case], choice: Choice, window: fn(Rect) -> Window) -> usize {
+    let (plan, mut host) = (cases[0].job.plan(), Host::default());
+    let sources = Vec::from_iter(cases.iter().map(Case::source));
+    let slot_bytes = plan.output().packed_bytes();
+    let mut outputs = vec![0_u8; cases.len() * slot_bytes];
+    let tasks = Vec::from_iter(sources.iter().zip(outputs.chunks_mut(slot_bytes)).map(
+        |(source, slot)| {
+            let output = host.output(&mut HostFrameMut::from_packed(plan.output(), slot)?);
+            Ok(Task {
+                frames: FramePair {
+                    source: host.source(source.view()),
+                    output,
+                },
+                window: window(source.desc().crop()),
+            })
+        },
+    ));
+    Schedule::new(&plan, choice, &mut host)
+        .unwrap()
+        .run(&host, tasks.into_iter(), &[])
+        .unwrap();
+    cases
+        .iter()
+        .zip(outputs.chunks(slot_bytes))
+        .for_each(|(case, slot)| case.assert_made(slot));
+    host.launches.get()
+}
+
+#[test]
+fn batches_share_launches() {
+    let job = Job::new(F::NV12, 96, 160);
+    for (job, launches) in [
+        (job.scale(64, 100).turn(Turn::Clock), 2),
+        (job.turn(Turn::Clock), 2),
+        (job.fields(FieldOrder::TopFirst).scale(48, 80), 4),
+    ] {
+        let cases = Vec::from_iter((0..BATCH as u64 + 2).map(|seed| Case::new(job, seed)));
+        assert_eq!(
+            check_together(&cases, Choice::Fastest(SMALL_CARD, BATCH), Window::Visible),
+            launches
+        );
+    }
+}
+
+#[test]
+fn boxes_of_any_size_share_a_launch() {
+    let job = Job::new(F::NV12, 120, 90)
+        .scale(24, 24)
+        .resampler(Resampler::BILINEAR)
+        .output(F::RGBPF16);
+    let cases = Vec::from_iter(
+        (0..20).map(|n| Case::new(job.shown(n, 2 * n, 1 + 5 * n, 90 - 4 * n), n.into())),
+    );
+    assert_eq!(check_together(&cases, Choice::Portable, Window::Exactly), 1);
+}
+
+/// Long tiles: their rings wrap round, in both directions, at gentle and at steep ratios.
+#[test]
+fn tiles_march_through_tall_frames() {
+    let one_tile = Hardware {
+        multiprocessors: 1,
+        ..Hardware::H100
+    };
+    for (height, scaled) in [
+        (130, 1000),
+        (700, 640),
+        (1080, 384),
+        (1500, 214),
+        (2000, 83),
+    ] {
+        let job = Job::new(F::NV12, 150, height).scale(100, scaled);
+        let padded = job.pad([128, scaled + 100], [18, 70], Color::BLACK);
+        for job in [
+            job,
+            job.turn(Turn::Clock),
+            job.turn(Turn::Vflip).output(F::BGRA),
+            padded,
+            job.resampler(Resampler::NEAREST),
+        ] {
+            assert_eq!(
+                KernelKind::usual_for(&job.plan().passes()[0]),
+                KernelKind::TensorCore
+            );
+            for frames in [1, BATCH] {
+                check(
+                    &job,
+                    Memory::ALIGNED,
+                    &mut on(Choice::Fastest(one_tile, frames)),
+                );
+            }
+        }
+    }
 }

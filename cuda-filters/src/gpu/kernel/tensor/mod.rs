@@ -105,11 +105,6 @@ pub(super) fn recipe(
         part_count: parts.len() as u32,
         parts: padded(parts.iter().map(TiledPart::shape)),
     };
-    crate::gpu::NOTE.set(format!(
-        "blocks {} {}",
-        occupancy.blocks,
-        parts.iter().map(TiledPart::note).collect::<String>()
-    ));
     Some(Recipe {
         kind: KernelKind::TensorCore,
         shape: bytemuck::cast_slice(&[shape]).to_vec(),

@@ -16,6 +16,9 @@ use crate::gpu::kernel::abi::{self, CHUNK, MAX_INPUTS, PartLayout, Region, WARP,
 use crate::gpu::kernel::{conflict_free_pitch, turned};
 use crate::plan::Layout;
 
+/// A slab this small may as well take all of a tile's first patch, which saves it rounds.
+const SMALL_SLAB_BYTES: u32 = 12 << 10;
+
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct PartShape {
@@ -133,12 +136,14 @@ impl<'a> TiledPart<'a> {
             let least = input
                 .blocks_each()
                 .div_ceil(staged_each.div_ceil(block.slab_bytes));
-            let for_all_teams = least.next_multiple_of(teams).min(input.down.ring_slots);
-            let blocks = if for_all_teams * input.block_bytes() <= block.slab_bytes {
-                for_all_teams
-            } else {
-                least
-            };
+            let fits =
+                |blocks: u32, bytes: u32| (blocks * input.block_bytes() <= bytes).then_some(blocks);
+            let whole_ring = fits(input.down.ring_slots, SMALL_SLAB_BYTES);
+            let for_all_teams = fits(
+                least.next_multiple_of(teams).min(input.down.ring_slots),
+                block.slab_bytes,
+            );
+            let blocks = whole_ring.or(for_all_teams).unwrap_or(least);
             (input.shape.first_slab, input.shape.slab_rows) = (used, blocks * SIDE);
             used += block.slabs * blocks * input.block_bytes();
             input.shape.ring_at = used;
@@ -170,30 +175,10 @@ impl<'a> TiledPart<'a> {
             .iter()
             .map(|input| input.layout.channels.len())
             .sum();
+        // Fitted to what the compiler takes when it is left free.
         self.registers = 36 + 16 * self.inputs.len() as u32 + 8 * channels as u32 + 4 * held;
     }
 
-    pub fn note(&self) -> String {
-        format!(
-            "[g{:?} s{:?} b{:?} p{:?} r{}] ",
-            self.groups,
-            self.inputs
-                .iter()
-                .flat_map(|i| [i.across.steps, i.down.steps])
-                .collect::<Vec<_>>(),
-            self.inputs
-                .iter()
-                .map(|i| (i.shape.slab_rows / 16, i.down.ring_slots, i.across.pitch))
-                .collect::<Vec<_>>(),
-            [
-                self.source.precision.across,
-                self.source.precision.down,
-                self.source.precision.ring
-            ],
-            self.registers
-        )
-        .replace(", ", ",")
-    }
     pub fn shape(&self) -> PartShape {
         let output = &self.source.part.output;
         let patch_size = turned(self.groups, self.source.swap).map(|groups| groups * SIDE);

@@ -40,7 +40,7 @@ pub fn block(parts: &[PartWeights], hardware: &Hardware, frames: usize) -> Block
         Block {
             warps: 4,
             slabs: if frames == 1 { 2 } else { 1 },
-            slab_bytes: crate::gpu::knob("S", 32) << 10,
+            slab_bytes: 32 << 10,
             held: 16,
         }
     }

@@ -1,0 +1,133 @@
+//! Which kernel does what, and that NVRTC compiles each for every generation of GPU.
+
+use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
+
+use crate::gpu::kernel::abi::BATCH;
+use crate::gpu::kernel::portable::Jobs;
+use crate::gpu::kernel::{Hardware, Recipe};
+use crate::testing::Job;
+use crate::{Color, KernelKind, PixelFormat as F, Resampler, Turn};
+
+/// Compute capabilities, and the shared memory of their blocks in KiB.
+const CARDS: [(u32, u32, u32); 6] = [
+    (7, 5, 64),
+    (8, 0, 163),
+    (8, 6, 99),
+    (8, 9, 99),
+    (9, 0, 227),
+    (12, 0, 99),
+];
+
+fn cards() -> impl Iterator<Item = Hardware> {
+    CARDS.into_iter().map(|(major, minor, kib)| Hardware {
+        capability: ComputeCapability::new(major, minor),
+        multiprocessors: 40,
+        shared_bytes: kib << 10,
+    })
+}
+
+fn uhd(format: F) -> Job {
+    Job::new(format, 3840, 2160)
+}
+
+fn choose(job: &Job, hardware: &Hardware, frames: usize) -> (KernelKind, Program) {
+    let plan = job.plan();
+    let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
+    let Some(recipe) = Recipe::new(pass, geometry, hardware, frames) else {
+        return (KernelKind::Portable, Jobs::new(pass, geometry).program());
+    };
+    assert!(recipe.shared_bytes <= hardware.shared_bytes, "{job:?}");
+    (recipe.kind, recipe.program())
+}
+
+/// The bytes of local memory that the kernel takes, by the assembler's report.
+fn stack_bytes(program: Program, hardware: &Hardware) -> u32 {
+    let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
+    let compiled = nvrtc
+        .compile(
+            &program.option("--ptxas-options=-v"),
+            Target::Cubin(hardware.capability),
+        )
+        .unwrap_or_else(|error| panic!("{error}"));
+    let (before, _) = compiled
+        .log()
+        .split_once(" bytes stack frame")
+        .expect(compiled.log());
+    before.split_whitespace().last().unwrap().parse().unwrap()
+}
+
+#[test]
+fn every_kernel_compiles_for_every_generation() {
+    for card in cards() {
+        let resampler = if card.capability.major >= 8 {
+            KernelKind::TensorCore
+        } else {
+            KernelKind::Portable
+        };
+        for (job, expected) in [
+            (uhd(F::NV12).scale(1920, 1080).turn(Turn::Clock), resampler),
+            (uhd(F::P010LE).turn(Turn::Clock), KernelKind::Mover),
+            (uhd(F::RGB48LE).scale(1920, 1080), KernelKind::Portable),
+        ] {
+            let (kind, program) = choose(&job, &card, 1);
+            assert_eq!(kind, expected, "{card:?}");
+            stack_bytes(program, &card);
+        }
+    }
+}
+
+/// An array that is indexed at run time goes to local memory whole, and that is several times slower.
+#[test]
+fn weights_and_sums_stay_in_registers() {
+    for (job, frames) in [
+        (
+            uhd(F::BGRA).scale(1920, 1080).resampler(Resampler::LANCZOS),
+            BATCH,
+        ),
+        (
+            uhd(F::NV12)
+                .scale(640, 360)
+                .output(F::RGBPF16)
+                .pad([640, 640], [0, 140], Color::BLACK),
+            1,
+        ),
+        (uhd(F::RGB24).scale(1024, 576).output(F::X2RGB10LE), 1),
+        (uhd(F::NV12).output(F::YUV420P), BATCH),
+        (uhd(F::P016LE).scale(224, 224).output(F::RGBPF16), 1),
+    ] {
+        let (_, program) = choose(&job, &Hardware::H100, frames);
+        assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
+    }
+}
+
+#[test]
+fn tensor_cores_take_every_usual_ratio() {
+    for card in cards().filter(|card| card.capability.major >= 8) {
+        for format in [F::NV12, F::YUV420P10LE, F::BGRA] {
+            for width in [15360, 5000, 3490, 1920, 1366, 640, 426, 320] {
+                let job = uhd(format).scale(width, width * 9 / 16);
+                assert_eq!(
+                    choose(&job, &card, 1).0,
+                    KernelKind::TensorCore,
+                    "{card:?} {job:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn other_sizes_at_one_ratio_share_a_kernel() {
+    let shape = |width: u32, height: u32| {
+        let plan = Job::new(F::NV12, 2 * width, 2 * height)
+            .scale(width, height)
+            .plan();
+        let pass = &plan.passes()[0];
+        Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1)
+            .unwrap()
+            .shape
+    };
+    for (width, height) in [(1280, 720), (854, 480), (1002, 998)] {
+        assert_eq!(shape(width, height), shape(1920, 1080), "{width}x{height}");
+    }
+}
