@@ -104,7 +104,7 @@ fn weights_and_sums_stay_in_registers() {
 fn tensor_cores_take_every_usual_ratio() {
     for card in cards().filter(|card| card.capability.major >= 8) {
         for format in [F::NV12, F::YUV420P10LE, F::BGRA] {
-            for width in [15360, 5000, 3490, 1920, 1366, 640, 426, 320] {
+            for width in [15360, 5000, 3490, 1920, 1366, 640, 426, 320, 160] {
                 let job = uhd(format).scale(width, width * 9 / 16);
                 assert_eq!(
                     choose(&job, &card, 1).0,

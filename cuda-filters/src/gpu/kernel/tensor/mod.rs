@@ -15,7 +15,7 @@ use bytemuck::{Pod, Zeroable};
 use super::abi::{self, CHUNK, MAX_PARTS, WARP, padded};
 use super::{Hardware, KernelKind, Recipe};
 use crate::plan::{Geometry, Pass};
-use part::{PartShape, TiledPart};
+use part::{Block, PartShape, TiledPart};
 use part_weights::PartWeights;
 use tables::Tables;
 use tile_rule::Occupancy;
@@ -50,12 +50,15 @@ pub(super) fn recipe(
         .iter()
         .map(|part| PartWeights::new(part, geometry))
         .collect::<Option<_>>()?;
-    let block = tile_rule::block(&weights, hardware, frames);
-    let parts = weights
-        .iter()
-        .map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block), block));
-    let parts: Vec<_> = parts.collect::<Option<_>>()?;
-    let occupancy = Occupancy::new(&parts, block, hardware)?;
+    let fitted = |block: Block| {
+        let parts = weights
+            .iter()
+            .map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block), block));
+        let parts: Vec<_> = parts.collect::<Option<_>>()?;
+        Some((block, Occupancy::new(&parts, block, hardware)?, parts))
+    };
+    let best = tile_rule::block(&weights, hardware, frames);
+    let (block, occupancy, parts) = fitted(best).or_else(|| fitted(tile_rule::least(best)))?;
 
     // Top to bottom through all parts, so that those that read the same rows find them in L2.
     let (mut rows, mut rounds) = (Vec::new(), Vec::new());

@@ -46,6 +46,15 @@ pub fn block(parts: &[PartWeights], hardware: &Hardware, frames: usize) -> Block
     }
 }
 
+/// What to try when that does not fit in shared memory.
+pub fn least(block: Block) -> Block {
+    Block {
+        slabs: 1,
+        slab_bytes: block.slab_bytes / 2,
+        ..block
+    }
+}
+
 /// The strips and bands in a part's patches.
 pub fn groups(part: &PartWeights, block: Block) -> [u32; 2] {
     let fits_twice = |groups: [u32; 2]| {
@@ -69,8 +78,9 @@ pub fn groups(part: &PartWeights, block: Block) -> [u32; 2] {
     while is_cut_short(groups, 0) {
         let (row_bytes, own_strips) = (part.row_bytes(groups[0]), groups[0] / block.warps);
         let has_room = |most_own_strips: u32| fits_twice(groups) && own_strips < most_own_strips;
+        let is_small = own_strips == 0 && 3 * part.patch_bytes(groups)[0] <= 2 * PATCH_BYTES;
         let is_narrow = row_bytes < NARROW_ROW_BYTES
-            && (own_strips == 0 || has_room(4 / part.part.output.pixel_bytes));
+            && (is_small || has_room(4 / part.part.output.pixel_bytes));
         if !(is_narrow || row_bytes < WIDE_ROW_BYTES && has_room(2)) {
             break;
         }
