@@ -134,6 +134,8 @@ impl<K: Kernels> Schedule<K> {
         mut tasks: impl Iterator<Item = Result<Task>>,
         between: &[Frame],
     ) -> Result<()> {
+        // If `tasks` panicked in an earlier call, its jobs are still here, and their frames may be gone.
+        self.steps.iter_mut().for_each(|step| step.jobs.clear());
         let mut waiting = [FramePair::default(); BATCH];
         let mut count = 0;
         let outcome = tasks.try_for_each(|task| {

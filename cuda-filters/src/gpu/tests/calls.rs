@@ -1,5 +1,7 @@
 //! What running asks of the driver: the expected launches, and nothing else.
 
+use std::{iter, panic};
+
 use cuda_core::{DeviceBuffer, Stream};
 use fake_driver::FakeDriver;
 
@@ -128,6 +130,24 @@ fn the_changed_crops_of_a_batch_share_a_launch() {
         10,
         crop,
     );
+}
+
+#[test]
+fn frames_from_an_iterator_that_panicked_are_not_launched_later() -> Result<()> {
+    let (fake, plan) = (FakeDriver::new(), scale().plan());
+    let stream = &Stream::new(&fake.context())?;
+    let mut filter = GpuFilter::portable(stream.context(), &plan)?;
+    let source = DeviceFrame::new(stream, plan.source())?;
+    let mut output = DeviceFrame::new(stream, plan.output())?;
+
+    let pairs = iter::once((source.view(stream)?, output.view_mut(stream)?))
+        .chain(iter::from_fn(|| panic::resume_unwind(Box::new(()))));
+    let run = panic::AssertUnwindSafe(|| filter.run_batch(stream, pairs));
+    assert!(panic::catch_unwind(run).is_err());
+    drop((source, output));
+
+    assert_only_launches(&fake, &[], || filter.run_batch(stream, []));
+    Ok(())
 }
 
 #[test]
