@@ -54,8 +54,8 @@ impl BoxFilter {
     /// Queues the boxes, 64 to a launch. It does not allocate, compile or wait.
     ///
     /// Box `n` becomes the `n`th packed frame in `tensor`, which for `rgbpf16` and `rgbpf32` makes
-    /// an NCHW batch. The rest of `tensor` is left as it is. If any box overhangs its picture
-    /// or is in a wrong frame, nothing is queued.
+    /// an NCHW batch. The rest of `tensor` is left as it is. If any box is refused, as one that
+    /// overhangs its picture is, nothing is queued.
     pub fn run<T: Pod>(
         &mut self,
         stream: &Stream,
@@ -96,6 +96,9 @@ impl BoxFilter {
                     rect,
                     picture: source.desc().crop(),
                 });
+            }
+            for geometry in &self.plan().passes()[0].geometries {
+                geometry.reading(rect)?;
             }
         }
         let first_slot = DeviceFrameMut::from_packed(&planned_output, tensor.slice(..slot_bytes)?)?;

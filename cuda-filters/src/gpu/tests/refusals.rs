@@ -7,8 +7,8 @@ use fake_driver::FakeDriver;
 
 use crate::testing::Job;
 use crate::{
-    BoxFilter, DeviceFrame, DeviceFrameRef, FrameDesc, GpuFilter, Op, PixelFormat as F, Plan, Rect,
-    Result, SourceBox,
+    BoxFilter, DeviceFrame, DeviceFrameRef, FieldOrder, FrameDesc, GpuFilter, Op, PixelFormat as F,
+    Plan, Rect, Result, SourceBox,
 };
 
 struct Rig {
@@ -174,5 +174,20 @@ fn one_bad_box_stops_them_all() -> Result<()> {
         BoxFilter::new(stream.context(), &twice),
         "one pass, but this one has 2",
     );
+    Ok(())
+}
+
+#[test]
+fn a_box_too_low_for_two_fields_stops_them_all() -> Result<()> {
+    let rig = Rig::new();
+    let (stream, job) = (&rig.stream, Job::new(F::NV12, 64, 48));
+    let plan = job.fields(FieldOrder::TopFirst).scale(16, 8).plan();
+    let frame = rig.frame(plan.source());
+    let mut filter = BoxFilter::new(stream.context(), &plan)?;
+    let mut tensor = DeviceBuffer::<u8>::zeroed(stream, 2 * plan.output().packed_bytes())?;
+    let boxes = [8, 2].map(|height| SourceBox::new(0, Rect::new(0, 0, 8, height)));
+    let sources = [frame.view(stream)?];
+    let outcome = filter.run(stream, &sources, &boxes, tensor.view_mut(stream)?);
+    rig.assert_refused(outcome, "interlaced");
     Ok(())
 }
