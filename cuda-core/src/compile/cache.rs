@@ -36,7 +36,8 @@ impl Program {
     /// in memory or in the [disk cache](set_disk_cache). A hit does not load NVRTC. Blocks.
     pub fn compile_for(&self, gpu: ComputeCapability) -> Result<Arc<Compiled>> {
         // These two choose the compiler. Each disk entry also names the file that they led to.
-        let driver_major = Driver::installed_version().map(|version| version.major);
+        let driver = Driver::installed_version();
+        let driver_major = driver.map(|version| version.major);
         let chosen = std::env::var_os(nvrtc_sys::NVRTC_VARIABLE);
         let key = digest(&(
             env!("CARGO_PKG_VERSION"),
@@ -54,7 +55,9 @@ impl Program {
             None => {
                 let nvrtc = Nvrtc::load()?;
                 let compiled = nvrtc.compile(self, nvrtc.target_for(gpu)?)?;
-                if let Some(disk) = disk {
+                // An entry that the driver refuses would outlive the cure: installing another NVRTC.
+                let is_usable = driver.is_none_or(|driver| compiled.suits(driver));
+                if let Some(disk) = disk.filter(|_| is_usable) {
                     // A cache that cannot be written only costs time.
                     let _ = disk.write(&key, &compiled, nvrtc.path());
                 }

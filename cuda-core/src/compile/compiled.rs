@@ -57,6 +57,14 @@ impl Compiled {
     pub fn nvrtc_version(&self) -> Version {
         self.0.nvrtc_version
     }
+
+    /// Whether a driver of this version is new enough to be sure of loading it.
+    pub(super) fn suits(&self, driver: Version) -> bool {
+        match self.target() {
+            Target::Ptx(_) => self.nvrtc_version() <= driver,
+            _ => self.nvrtc_version().major <= driver.major,
+        }
+    }
 }
 
 impl fmt::Debug for Compiled {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use std::{env, thread};
 
 use cuda_core::{ComputeCapability, Program, set_disk_cache};
-use fake_driver::install_nvrtc;
+use fake_driver::{FakeDriver, install_nvrtc};
 use tempfile::TempDir;
 
 use crate::rig::{child_running, output_of};
@@ -22,6 +22,9 @@ enum Lookup {
 struct Cache {
     folder: PathBuf,
     nvrtc: PathBuf,
+    driver: FakeDriver,
+    /// The major version of the GPU's compute capability.
+    gpu: u32,
     _root: TempDir,
 }
 
@@ -31,6 +34,8 @@ impl Cache {
         Self {
             folder: root.path().join("new/cache"),
             nvrtc: install_nvrtc(root.path(), 12),
+            driver: FakeDriver::new(),
+            gpu: 9,
             _root: root,
         }
     }
@@ -38,8 +43,10 @@ impl Cache {
     /// Compiles in a new process, which checks the result.
     fn compile(&self, source: &str) -> Lookup {
         let mut child = child_running("disk_cache::a_second_process_does_not_load_the_compiler");
-        child.env("CUFRAME_NVRTC", &self.nvrtc);
-        child
+        self.driver
+            .install_in(&mut child)
+            .env("CUFRAME_NVRTC", &self.nvrtc)
+            .env("TEST_GPU", self.gpu.to_string())
             .env("TEST_CACHE", &self.folder)
             .env("TEST_SOURCE", source);
         if output_of(&mut child).contains("loaded NVRTC: false") {
@@ -57,9 +64,15 @@ impl Cache {
 
 fn compile_as_child(source: String) {
     set_disk_cache(env::var_os("TEST_CACHE").map(PathBuf::from));
-    let expected = format!("// sm_90\n{source}\0");
-    let compiled = Program::new("k.cu", source).compile_for(ComputeCapability::new(9, 0));
-    assert_eq!(compiled.unwrap().cubin(), Some(expected.as_bytes()));
+    let gpu = ComputeCapability::new(env::var("TEST_GPU").unwrap().parse().unwrap(), 0);
+    let program = Program::new("k.cu", source.clone());
+    let compiled = program.compile_for(gpu).unwrap();
+    if gpu.major == 9 {
+        let expected = format!("// sm_90\n{source}\0");
+        assert_eq!(compiled.cubin(), Some(expected.as_bytes()));
+    } else {
+        assert_eq!(compiled.ptx(), Some(&*format!("// compute_90\n{source}")));
+    }
     let libraries = fs::read_to_string("/proc/self/maps").unwrap();
     println!("loaded NVRTC: {}", libraries.contains("libnvrtc"));
 }
@@ -116,6 +129,29 @@ fn a_changed_compiler_makes_its_entries_stale() {
         .unwrap();
     assert_eq!(cache.compile("one"), Lookup::Miss);
     assert_eq!(cache.compile("one"), Lookup::Hit);
+}
+
+#[test]
+fn installing_a_compiler_that_suits_the_driver_takes_effect() {
+    let (mut cache, folder) = (Cache::new(), TempDir::new().unwrap());
+    cache.nvrtc = folder.path().to_owned();
+    cache.driver.set_version(12040);
+    install_nvrtc(&cache.nvrtc, 13);
+    cache.compile("one");
+    install_nvrtc(&cache.nvrtc, 12);
+    assert_eq!(cache.compile("one"), Lookup::Miss);
+    assert_eq!(cache.compile("one"), Lookup::Hit);
+}
+
+#[test]
+fn ptx_is_kept_only_if_the_driver_is_as_new_as_the_compiler() {
+    let mut cache = Cache::new();
+    cache.gpu = 12;
+    for (driver, second) in [(12080, Lookup::Miss), (12090, Lookup::Hit)] {
+        cache.driver.set_version(driver);
+        assert_eq!(cache.compile("one"), Lookup::Miss);
+        assert_eq!(cache.compile("one"), second);
+    }
 }
 
 #[test]
