@@ -10,7 +10,7 @@ use nvrtc_sys::{Library, nvrtcProgram, nvrtcResult};
 
 use super::compiled::Output;
 use crate::driver::text_from;
-use crate::error::c_string;
+use crate::error::{c_string, require};
 use crate::{Compiled, ComputeCapability, Driver, Error, Program, Result, Target, Version};
 
 /// Calls an NVRTC function and gives its status, or returns an error if the symbol is missing.
@@ -179,6 +179,15 @@ impl Compilation {
             "a header's name",
             program.headers.iter().map(|header| &header.0),
         )?;
+        // NVRTC would say only "invalid input".
+        for (index, header) in header_names.iter().enumerate() {
+            require!(
+                !header_names[..index].contains(header),
+                "{} has two headers named `{}`",
+                program.name,
+                header.to_string_lossy()
+            );
+        }
         let headers = c_strings("a header", program.headers.iter().map(|header| &header.1))?;
         let name_expressions = c_strings("a name expression", &program.name_expressions)?;
         let (names, texts, count) = (
@@ -269,7 +278,7 @@ impl Compilation {
             }
         }
         // An option such as -dlto makes NVRTC succeed with some other kind of output.
-        crate::error::require!(size > 1, "the program's options leave no code for {target}");
+        require!(size > 1, "the program's options leave no code for {target}");
         Ok(image)
     }
 

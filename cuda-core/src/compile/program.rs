@@ -42,7 +42,7 @@ impl Program {
         }
     }
 
-    /// Adds a header that `#include "name"` finds.
+    /// Adds a header that `#include "name"` finds. Each needs a name of its own.
     #[must_use]
     pub fn header(mut self, name: impl Into<Text>, source: impl Into<Text>) -> Self {
         self.headers.push((name.into(), source.into()));

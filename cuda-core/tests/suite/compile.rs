@@ -78,6 +78,14 @@ fn errors_and_warnings_carry_the_log() -> Result<()> {
 }
 
 #[test]
+fn a_repeated_header_name_is_the_programs_fault() {
+    let program = Program::new("k.cu", "").header("a.cuh", "");
+    let outcome = ptx_of(&program.header("b.cuh", "").header("a.cuh", ""));
+    assert!(!outcome.as_ref().unwrap_err().is_compiler_unavailable());
+    assert_fails(outcome, &["k.cu", "`a.cuh`"]);
+}
+
+#[test]
 fn unknown_targets_are_errors() {
     for name in ["", "sm_", "sm_9x", "compute_90a", "gfx1100"] {
         assert_fails(name.parse::<Target>(), &[name, "sm_86"]);
