@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::byte_size;
 use crate::error::require;
-use crate::{Plane, PlaneMut, PlaneShape, Result, Stream};
+use crate::{Error, Plane, PlaneMut, PlaneShape, Result, Stream};
 
 /// Elements that work on one stream may read: the device's `&[T]`. Threads may share it.
 #[derive(Clone, Copy, Debug)]
@@ -125,7 +125,11 @@ impl<'a, T: Pod> DeviceRef<'a, T> {
 
     /// Copies the elements to the host. Blocks.
     pub fn to_vec(self) -> Result<Vec<T>> {
-        let mut values = vec![T::zeroed(); self.len];
+        // A GPU may have more memory than its host.
+        let mut values = bytemuck::try_zeroed_vec(self.len).map_err(|()| {
+            let bytes = self.into_bytes().len;
+            Error::InvalidArgument(format!("cannot allocate {bytes} bytes of host memory"))
+        })?;
         self.stream.download(self, &mut values)?;
         Ok(values)
     }

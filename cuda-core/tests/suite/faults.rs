@@ -1,12 +1,12 @@
 //! Failures that a real driver will not produce on demand.
 
 use cuda_core::{
-    Context, DeviceBuffer, Driver, Error, PinnedBuffer, PitchedBuffer, Result, Sampler, Stream,
-    Texture,
+    Context, DeviceBuffer, DeviceRef, Driver, Error, PinnedBuffer, PitchedBuffer, Result, Sampler,
+    Stream, Texture,
 };
 use fake_driver::{FakeDriver, Live};
 
-use crate::rig::SOURCE;
+use crate::rig::{SOURCE, assert_fails};
 use crate::textures::{GRAY, Sample, sample};
 
 const UNKNOWN: u32 = 999;
@@ -143,6 +143,16 @@ fn pinned_memory_is_withheld_and_leaked_if_its_copy_cannot_be_awaited() -> Resul
     assert!(matches!(pinned.as_slice(), Err(Error::CompletionUnknown)));
     drop(pinned);
     assert_eq!(fake.live().pinned_allocations, 1);
+    Ok(())
+}
+
+#[test]
+fn a_view_too_large_for_the_host_is_an_error() -> Result<()> {
+    let fake = FakeDriver::new();
+    let stream = Stream::new(&fake.context())?;
+    // SAFETY: no work is queued through the view.
+    let view = unsafe { DeviceRef::<u8>::from_raw(&stream, 256, 1 << 60) }?;
+    assert_fails(view.to_vec(), &["1152921504606846976 bytes", "host memory"]);
     Ok(())
 }
 
