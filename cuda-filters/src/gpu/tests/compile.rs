@@ -52,7 +52,7 @@ fn stack_bytes(program: Program, hardware: &Hardware) -> u32 {
     let (before, _) = compiled
         .log()
         .split_once(" bytes stack frame")
-        .expect(compiled.log());
+        .unwrap_or_else(|| panic!("{}", compiled.log()));
     before.split_whitespace().last().unwrap().parse().unwrap()
 }
 
