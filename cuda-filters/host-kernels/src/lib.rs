@@ -97,6 +97,8 @@ impl Launch<'_> {
             return Ok(());
         }
         // SAFETY: a fault is a C string that lasts until this thread's next launch.
-        Err(unsafe { CStr::from_ptr(fault) }.to_string_lossy().into_owned())
+        Err(unsafe { CStr::from_ptr(fault) }
+            .to_string_lossy()
+            .into_owned())
     }
 }
