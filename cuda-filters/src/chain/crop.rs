@@ -58,8 +58,18 @@ impl Crop {
         let height = rounded(&self.sides, values.output, 1)?;
         // A centred crop that is too large starts before the picture: its size is the fault to name.
         Rect::new(0, 0, width, height).check_crop_of(input.size())?;
-        let x = rounded(&self.corner, values.position, 0)?;
-        let y = rounded(&self.corner, values.position, 1)?;
+        // Rounding can push a rectangle out that was inside, such as the right half of an odd width.
+        let start = |axis: usize, length: u32| {
+            let start = rounded(&self.corner, values.position, axis)?;
+            let overhang = values.position[axis] + values.output[axis] - values.input[axis];
+            let last = (input.size().sides()[axis] - length) / grid[axis] * grid[axis];
+            Ok::<_, ChainError>(if overhang < 0.5 {
+                start.min(last)
+            } else {
+                start
+            })
+        };
+        let (x, y) = (start(0, width)?, start(1, height)?);
         Ok(Op::Crop(Rect::new(x, y, width, height)))
     }
 }

@@ -130,6 +130,23 @@ fn options_become_typed_operations() {
 }
 
 #[test]
+fn rounding_does_not_push_a_crop_out_of_the_picture() {
+    let source = source(111, 195, [1, 1]);
+    for (chain, wanted) in [
+        ("crop=iw/2:ih/2:iw/2:ih/2", Rect::new(54, 96, 56, 98)),
+        (
+            "crop=iw/2:ih/2:iw/2:ih/2:exact=1",
+            Rect::new(55, 97, 56, 98),
+        ),
+        ("crop=20:ih*.9:0:ih-oh", Rect::new(0, 18, 20, 176)),
+    ] {
+        let ops = chain.parse::<Chain>().unwrap().ops(&source).unwrap();
+        assert_eq!(ops, [Op::Crop(wanted)], "{chain}");
+    }
+    assert!(plan("crop=56:98:56:0", &source).is_err());
+}
+
+#[test]
 fn steps_fold_into_passes() {
     for (chain, passes) in [
         (
