@@ -27,6 +27,12 @@ impl Kind {
             Some("raw" | "yuv") => Self::Raw,
             Some("png") => Self::Png,
             Some("jpg" | "jpeg") => Self::Jpeg,
+            Some("npy") if target::is_stream(path) => {
+                return Err(wrong_call(format_args!(
+                    "cannot write {}: npy must be a regular file, as its header counts the frames",
+                    path.display()
+                )));
+            }
             Some("npy") => Self::Npy,
             _ if target::is_stream(path) => streamed,
             _ => {

@@ -2,6 +2,7 @@
 //! end, so that a failure leaves an old file as it was.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -24,15 +25,21 @@ pub fn is_same_file(path: &Path, file: &Handle) -> bool {
 
 /// `path` with its links followed, whether or not the file exists yet.
 pub fn resolved(path: &Path) -> Result<PathBuf> {
-    if path.exists() {
-        return Ok(path.canonicalize()?);
+    // A loop of links is another error than a missing file, so the recursion ends.
+    match path.canonicalize() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        found => return Ok(found?),
     }
     let path = path::absolute(path)?;
     let (folder, name) = path
         .parent()
         .zip(path.file_name())
         .context("it names no file")?;
-    Ok(folder.canonicalize()?.join(name))
+    let folder = folder.canonicalize()?;
+    match fs::read_link(&path) {
+        Ok(target) => resolved(&folder.join(target)),
+        Err(_) => Ok(folder.join(name)),
+    }
 }
 
 /// Opens `path` for writing. A regular file comes with its draft.

@@ -55,6 +55,28 @@ fn a_replaced_output_keeps_its_link_and_permissions() {
 }
 
 #[test]
+fn a_link_to_a_file_that_is_still_to_come_is_followed() {
+    let folder = Folder::with("in.y4m", plain_clip(1));
+    symlink("new.y4m", folder.path("link.y4m")).unwrap();
+    folder.fail("-i in.y4m -o link.y4m -o new.y4m", 2, "twice");
+    folder.succeed("-i in.y4m -o link.y4m");
+    assert_eq!(folder.read("new.y4m"), plain_clip(1));
+    assert!(folder.path("link.y4m").is_symlink());
+
+    symlink("loop.y4m", folder.path("loop.y4m")).unwrap();
+    folder.fail("-i in.y4m -o loop.y4m", 1, "cannot write loop.y4m");
+}
+
+#[test]
+fn a_tensor_is_refused_before_any_of_it_goes_down_a_pipe() {
+    let folder = Folder::with("in.y4m", plain_clip(1));
+    symlink("/dev/stdout", folder.path("pipe.npy")).unwrap();
+    let output = folder.command("-i in.y4m -o pipe.npy").output().unwrap();
+    assert_failed(&output, 2, "regular file");
+    assert!(output.stdout.is_empty());
+}
+
+#[test]
 fn a_full_disk_is_an_error_and_leaves_an_old_output() {
     let folder = Folder::with("in.y4m", plain_clip(100));
     folder.fail("-i in.y4m -o /dev/full", 1, "No space left");
