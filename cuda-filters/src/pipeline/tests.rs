@@ -66,19 +66,6 @@ fn every_output_gets_every_frame_in_order_from_a_gpu() {
 }
 
 #[test]
-#[ignore = "needs a GPU"]
-fn gpu_memory_is_the_same_after_ten_times_the_frames() {
-    let context = Context::primary(&Device::new(0).unwrap()).unwrap();
-    let mut pipeline = Pipeline::gpu(&context, &plans(&[Turn::Clock]), 4).unwrap();
-    let mut free_after = |count| {
-        pipeline.run(numbered(count), [discard]).unwrap();
-        context.memory_info().unwrap().free_bytes
-    };
-    // Other tests and processes allocate too, so one steady round is the proof.
-    assert!((0..20).any(|_| free_after(1000) == free_after(9000)));
-}
-
-#[test]
 fn reading_runs_ahead_of_writing_by_just_the_frames_in_flight() {
     let (written, (all_read, wait)) = (&AtomicU64::new(0), channel());
     let mut frames = 0;

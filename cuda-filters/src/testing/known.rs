@@ -3,7 +3,7 @@
 use itertools::iproduct;
 
 use super::tables::RESAMPLERS;
-use super::{Backend, Job, Memory, Picture, apply, check, check_random};
+use super::{Backend, Job, Memory, Picture, apply, check};
 use crate::{
     Error, FrameDesc, Matrix, Op, PixelFormat as F, Plan, Ratio, Rect, Resampler, Size, Turn,
 };
@@ -23,10 +23,6 @@ fn run_columns(job: Job, code: impl Fn(usize) -> u32, backend: &mut Backend<'_>)
 fn assert_flat(job: Job, from: [u32; 3], to: [u32; 3], backend: &mut Backend<'_>) {
     let output = run(job, &Picture::flat(&job.desc(), from), backend);
     output.assert_is(&Picture::flat(job.plan().output(), to), &format!("{job:?}"));
-}
-
-pub(crate) fn random_jobs_match_the_reference(backend: &mut Backend<'_>) {
-    check_random(0..300, 100, backend);
 }
 
 pub(crate) fn stray_bits_are_ignored(backend: &mut Backend<'_>) {

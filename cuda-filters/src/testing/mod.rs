@@ -20,6 +20,8 @@ pub(crate) use job::Job;
 pub(crate) use picture::Picture;
 pub(crate) use random::check_random;
 
+use rayon::prelude::*;
+
 use crate::{CpuFilter, HostFrameMut, HostFrameRef, Plan, Result};
 
 /// Runs a plan once. One that works on copies of the frames should give them the same pitches and
@@ -30,6 +32,19 @@ pub(crate) type Backend<'a> =
 /// The CPU as a [`Backend`].
 pub(crate) fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
     CpuFilter::new(plan)?.run(source, output)
+}
+
+/// The random jobs that every back end runs.
+pub(crate) const SEEDS: std::ops::Range<u64> = 0..300;
+pub(crate) const LONGEST_SIDE: u32 = 100;
+
+/// On a GPU nearly every job compiles a kernel, which takes most of a second.
+pub(crate) fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
+    assert!(!items.is_empty());
+    items
+        .par_iter()
+        .with_max_len(1)
+        .for_each(|&item| test(item));
 }
 
 /// Defines a test for each table and each known answer. Each test evaluates the expression to get
@@ -58,7 +73,7 @@ macro_rules! backend_tests {
             table dithered_outputs,
             table changing_crops,
             table extreme_ratios,
-            known random_jobs_match_the_reference,
+            random random_jobs_match_the_reference,
             known stray_bits_are_ignored,
             known every_width_is_written_to_its_edge,
             known odd_chroma_converts_to_rgb,
@@ -87,7 +102,18 @@ macro_rules! backend_tests {
         #[test]
         $($attribute)*
         fn $name() {
-            $crate::testing::check_all(&$crate::testing::tables::$name(), &mut $backend);
+            $crate::testing::in_parallel(&$crate::testing::tables::$name(), |job| {
+                $crate::testing::check_all(&[job], &mut $backend);
+            });
+        }
+    };
+    (@test [$($attribute:tt)*] $backend:expr; random $name:ident) => {
+        #[test]
+        $($attribute)*
+        fn $name() {
+            $crate::testing::in_parallel(&Vec::from_iter($crate::testing::SEEDS), |seed| {
+                $crate::testing::check_random(seed..seed + 1, $crate::testing::LONGEST_SIDE, &mut $backend);
+            });
         }
     };
     (@test [$($attribute:tt)*] $backend:expr; known $name:ident) => {
