@@ -115,11 +115,11 @@ pub enum Error {
     #[error("the resources belong to different CUDA contexts")]
     WrongContext,
 
-    /// The call would spoil a graph capture: it allocates, frees, copies to or from the host, or
-    /// moves a buffer between streams.
+    /// The call would spoil a graph capture: it allocates, frees, makes a texture, copies to or from
+    /// the host, or moves a buffer between streams.
     #[error(
-        "a stream is being captured into a graph: allocate, copy host memory and use each buffer \
-         on that stream before the capture, and free after it"
+        "a stream is being captured into a graph: allocate, make textures, copy host memory and use \
+         each buffer on that stream before the capture, and free after it"
     )]
     Capturing,
 

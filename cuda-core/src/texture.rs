@@ -163,10 +163,8 @@ impl<'a> Texture<'a> {
         let sampling = describe_sampling(format.channel_type, sampler)?;
         let stream = plane.stream();
         let current = stream.enter()?;
-        // Querying an event would end a capture.
-        if !stream.is_capturing()? {
-            stream.retired_textures().destroy_finished(stream.context());
-        }
+        stream.require_no_capture()?;
+        stream.retired_textures().destroy_finished(stream.context());
         let mut handle = 0;
         // SAFETY: the pointers are to locals, and the resource lies inside the plane.
         unsafe {

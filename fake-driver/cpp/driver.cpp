@@ -250,6 +250,7 @@ struct Sampling {
 };
 
 EXPORT int cuTexObjectCreate(Handle* texture, const PitchedResource* plane, const Sampling* sampling, void*) IN_CONTEXT(
+    require_no_capture();
     require(plane->type == 3 && plane->address % 512 == 0 && plane->pitch % 32 == 0);
     device_span(plane->address, (plane->height - 1) * plane->pitch + plane->width * plane->channels);
     create<Resource>(texture, "texture");

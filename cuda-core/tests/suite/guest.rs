@@ -161,8 +161,10 @@ fn what_would_spoil_a_capture_is_refused(Rig { context, a, b, .. }: &Rig) -> Res
     let mut elsewhere = DeviceBuffer::<u8>::zeroed(b, 100)?;
     let mut here = DeviceBuffer::zeroed(a, 100)?;
     let mut pinned = PinnedBuffer::zeroed(context, 100)?;
+    let image = PitchedBuffer::zeroed(a, 8, 8)?;
     let nodes = capture_and_replay(a, || {
         for outcome in [
+            Texture::new(image.plane(a)?, GRAY, Sampler::default()).map(drop),
             elsewhere.view(a).map(drop),
             elsewhere.view_mut(a).map(drop),
             DeviceBuffer::<u8>::zeroed(a, 1).map(drop),
@@ -180,20 +182,13 @@ fn what_would_spoil_a_capture_is_refused(Rig { context, a, b, .. }: &Rig) -> Res
 }
 
 fn housekeeping_waits_until_a_capture_is_over(Rig { context, a, b, .. }: &Rig) -> Result<()> {
-    // A table with many finished readers, and a texture that is waiting to be destroyed.
+    // A table with many finished readers.
     let table = DeviceBuffer::from_slice(b, &[3u8; 100])?;
     for _ in 0..16 {
         table.view(&Stream::new(context)?)?;
     }
-    let image = PitchedBuffer::zeroed(a, 8, 8)?;
-    let texture = || Texture::new(image.plane(a)?, GRAY, Sampler::default());
-    texture()?;
-
-    let (mut target, mut kept) = (DeviceBuffer::zeroed(a, 100)?, None);
-    capture_and_replay(a, || {
-        kept = Some(texture()?);
-        a.copy(table.view(a)?, target.view_mut(a)?)
-    })?;
+    let mut target = DeviceBuffer::zeroed(a, 100)?;
+    capture_and_replay(a, || a.copy(table.view(a)?, target.view_mut(a)?))?;
     assert_flat(&target.to_vec(a)?, 3);
     Ok(())
 }
