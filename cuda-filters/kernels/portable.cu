@@ -1,6 +1,6 @@
 // The portable resampler: any GPU, format, ratio and alignment, in f32, with no tables.
 //
-// Each warp works alone on 32 columns by 8 rows of output, along the source's axes, one input
+// Each warp works alone on up to 32 columns by 8 rows of output, along the source's axes, one input
 // channel at a time. It filters down a stretch of source columns into shared memory, a lane to a
 // column, and then each lane filters across that for its own output column.
 //
@@ -62,6 +62,7 @@ struct Params {
     Shape shape;
     int source_field;  // the first rows of the fields, if `is_field`
     int output_field;
+    int share[2];      // the columns and rows that a warp makes
     u64 slot_bytes;
     Part parts[MAX_PARTS];
     Frame frames[MAX_FRAMES];
@@ -331,15 +332,16 @@ DEVICE void write_column(const Column& column, const Frame& output, u64 slot_off
 DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape& part_shape, const Part& part) {
     const Job& job = params.jobs[blockIdx.z];
     const PartLayout& layout = part_shape.layout;
-    const int first_x = blockIdx.x * WARP, x = first_x + lane();
-    const int first_y = ((blockIdx.y - part.first_tile_row) * WARPS + threadIdx.x / WARP) * ROWS;
-    if (first_x >= part.canvas[0] || first_y >= part.canvas[1]) return;
+    const int first_x = blockIdx.x * params.share[0], x = first_x + lane();
+    const int first_y = ((blockIdx.y - part.first_tile_row) * WARPS + warp()) * params.share[1];
+    const int end_x = min(first_x + params.share[0], part.canvas[0]), end_y = min(first_y + params.share[1], part.canvas[1]);
+    if (first_x >= end_x || first_y >= end_y) return;
 
-    const Range columns = picture_of(job.spans[0], part_shape.output[0]);
-    Range rows = picture_of(job.spans[1], part_shape.output[1]);
+    // The warp's share of the picture.
+    Range columns = picture_of(job.spans[0], part_shape.output[0]), rows = picture_of(job.spans[1], part_shape.output[1]);
     if (shape.is_field) rows = in_field(rows, params.output_field);
-    const bool shows_picture = max(first_x, columns.first) < min(first_x + WARP, columns.end) &&
-                               max(first_y, rows.first) < min(first_y + ROWS, rows.end);
+    columns = {max(columns.first, first_x), min(columns.end, end_x)};
+    rows = {max(rows.first, first_y), min(rows.end, end_y)};
 
     float mixed[MAX_CHANNELS][ROWS];
     #pragma unroll
@@ -347,8 +349,8 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
         #pragma unroll
         for (int r = 0; r < ROWS; r++) mixed[c][r] = part.color.offset[c];
     }
-    if (shows_picture) {
-        // Lanes outside the picture repeat its edge, and their results are dropped.
+    if (columns.first < columns.end && rows.first < rows.end) {
+        // Lanes outside it repeat its edge, and their results are dropped.
         const int at[2] = {min(max(x, columns.first), columns.end - 1),
                            min(max(first_y + lane() % ROWS, rows.first), rows.end - 1)};
         UNROLL_IF_COMPILED_IN
@@ -357,10 +359,10 @@ DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape&
         }
     }
 
-    if (x >= part.canvas[0]) return;
+    if (x >= end_x) return;
     const bool is_shown = columns.first <= x && x < columns.end;
     const Range shown = shape.is_padded ? Range{rows.first - first_y, is_shown ? rows.end - first_y : 0} : Range{0, ROWS};
-    const Column column = {shape.swaps ? first_y : x, shape.swaps ? x : first_y, shape.swaps, part.canvas[1] - first_y, shown};
+    const Column column = {shape.swaps ? first_y : x, shape.swaps ? x : first_y, shape.swaps, end_y - first_y, shown};
     wait_for_previous_kernel();
     write_column(column, params.frames[job.output], job.slot * params.slot_bytes, layout, part.color, mixed);
 }

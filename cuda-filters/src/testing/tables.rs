@@ -315,5 +315,19 @@ pub(crate) fn extreme_ratios() -> Vec<Job> {
         tall.output(F::RGB48LE),
         tall.fields(FieldOrder::TopFirst),
     ];
-    pairs.flat_map(jobs).chain(colored).collect()
+    let steep = Job::new(F::NV12, 900, 500)
+        .scale(18, 12)
+        .resampler(Resampler::BILINEAR);
+    let thumbnails = [
+        steep.turn(Turn::Clock),
+        steep
+            .turn(Turn::Reversal)
+            .pad([40, 30], [6, 10], Color::BLACK)
+            .output(F::RGB48LE),
+    ];
+    pairs
+        .flat_map(jobs)
+        .chain(colored)
+        .chain(thumbnails)
+        .collect()
 }

@@ -12,7 +12,10 @@ use crate::plan::{self, Geometry, Grid, Pass};
 pub const PTX: &str = include_str!("../../../kernels/portable.ptx");
 
 const WARPS: u32 = 4;
-const TILE_ROWS: u32 = 8 * WARPS;
+/// The most columns and rows that a warp makes.
+const FULL_SHARE: [u32; 2] = [WARP, 8];
+/// Past this ratio a warp makes fewer, or a whole frame would be left to a handful of warps.
+const STEEP_RATIO: u32 = 32;
 /// The size of the kernel's `Scratch`.
 const SCRATCH_BYTES: u32 = 128 * 32 + 64 * 32 + 64 * 4;
 const MAX_FRAMES: usize = 26;
@@ -79,6 +82,7 @@ pub struct Params {
     shape: Shape,
     source_field: u32,
     output_field: u32,
+    share: [u32; 2],
     slot_bytes: u64,
     parts: [Part; MAX_PARTS],
     frames: [Frame; MAX_FRAMES],
@@ -104,24 +108,14 @@ impl Jobs {
         if let Some(field) = geometry.field {
             (params.source_field, params.output_field) = (field.source, field.output);
         }
-        let mut tiles = [0, 0];
         for (part, made) in pass.parts.iter().zip(&mut params.parts) {
-            let canvas = part.axes(geometry, &Grid::LUMA).map(|axis| axis.count);
-            *made = Part {
-                color: (&part.color).into(),
-                canvas,
-                first_tile_row: tiles[1],
-                unused: 0,
-            };
-            tiles = [
-                tiles[0].max(canvas[0].div_ceil(WARP)),
-                tiles[1] + canvas[1].div_ceil(TILE_ROWS),
-            ];
+            made.color = (&part.color).into();
+            made.canvas = part.axes(geometry, &Grid::LUMA).map(|axis| axis.count);
         }
         params.slot_bytes = pass.output.packed_bytes() as u64;
         Self {
             params,
-            tiles,
+            tiles: [0, 0],
             frame_count: 0,
             job_count: 0,
         }
@@ -170,8 +164,28 @@ impl Jobs {
             slot,
             only_moves: geometry.only_moves().into(),
         };
+        let most = if self.job_count == 0 {
+            FULL_SHARE
+        } else {
+            self.params.share
+        };
+        self.cut_into_tiles(
+            [0, 1].map(|d| most[d].min(share_of(&geometry.spans[d], FULL_SHARE[d]))),
+        );
         self.params.jobs[self.job_count] = job;
         self.job_count += 1;
+    }
+
+    fn cut_into_tiles(&mut self, share: [u32; 2]) {
+        if share == self.params.share {
+            return;
+        }
+        (self.params.share, self.tiles) = (share, [0, 0]);
+        for part in &mut self.params.parts {
+            part.first_tile_row = self.tiles[1];
+            self.tiles[0] = self.tiles[0].max(part.canvas[0].div_ceil(share[0]));
+            self.tiles[1] += part.canvas[1].div_ceil(share[1] * WARPS);
+        }
     }
 
     /// The frame's place in the parameters, which jobs share.
@@ -205,6 +219,12 @@ impl Jobs {
         )
         .with_shared_memory(WARPS * SCRATCH_BYTES)
     }
+}
+
+/// A warp's outputs along one axis. Each costs the square of the ratio.
+fn share_of(span: &plan::Span, full: u32) -> u32 {
+    let ratio = (span.length / span.scaled).max(STEEP_RATIO);
+    (full * STEEP_RATIO.pow(2) / ratio.pow(2)).max(1)
 }
 
 fn shape(pass: &Pass, geometry: &Geometry) -> Shape {

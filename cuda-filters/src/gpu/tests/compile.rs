@@ -2,7 +2,7 @@
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
-use crate::gpu::kernel::abi::BATCH;
+use crate::gpu::kernel::abi::{BATCH, Frame};
 use crate::gpu::kernel::portable::Jobs;
 use crate::gpu::kernel::{Hardware, Recipe};
 use crate::testing::Job;
@@ -130,4 +130,14 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
     for (width, height) in [(1280, 720), (854, 480), (1002, 998)] {
         assert_eq!(shape(width, height), shape(1920, 1080), "{width}x{height}");
     }
+}
+
+#[test]
+fn a_tiny_output_is_shared_among_many_warps() {
+    let plan = uhd(F::NV12).scale(32, 18).plan();
+    let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
+    let mut jobs = Jobs::new(pass, geometry);
+    jobs.push(geometry, Frame::default(), Frame::default());
+    // Two columns by one row each: five rows of blocks for luma, and three for chroma.
+    assert_eq!(jobs.config().grid, [16, 8, 1]);
 }
