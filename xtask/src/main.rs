@@ -19,7 +19,7 @@ const PRODUCT: [&str; 4] = ["--workspace", "--exclude", "xtask", "--all-features
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
-    /// Run every test that needs no GPU, fetching NVRTC with pip if the machine has none
+    /// Run every test that needs no GPU, fetching NVRTC with pip if the machine has no recent one
     Test {
         /// Passed on to `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
