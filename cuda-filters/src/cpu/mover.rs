@@ -77,11 +77,9 @@ impl Mover {
             planes.push((from.plane, output.plane));
         }
         planes.dedup();
-        // In packed 4:2:2, a pixel's bytes also hold another part's samples.
-        let fills_pixels = outputs.len() * word.bytes() >= planes.len() * pixel_bytes;
         let bits = word.locate(&outputs[0]).1;
         let has_spare_bits = word == Word::U16 && outputs[0].depth < 16;
-        fills_pixels.then(|| Self {
+        part.output.fills_its_pixels().then(|| Self {
             planes,
             pixel_bytes,
             kept_bits: has_spare_bits.then_some((bits.mask << bits.shift) as u16),

@@ -37,9 +37,7 @@ struct Unit {
 impl Store {
     pub fn new(part: &Part, word: Word) -> Self {
         let (channels, pixel_bytes) = (&part.output.channels, part.output.pixel_bytes as usize);
-        let fills_pixels =
-            channels.len() * word.bytes() >= part.output.planes().len() * pixel_bytes;
-        let bytes = if fills_pixels && pixel_bytes <= 4 {
+        let bytes = if part.output.fills_its_pixels() && pixel_bytes <= 4 {
             pixel_bytes
         } else {
             word.bytes()

@@ -146,6 +146,16 @@ impl Layout {
         layouts
     }
 
+    /// Whether no other layout has bytes in these pixels. In packed 4:2:2, one does.
+    pub fn fills_its_pixels(&self) -> bool {
+        let bytes: u32 = self
+            .channels
+            .iter()
+            .map(|channel| channel.depth.div_ceil(8))
+            .sum();
+        bytes >= self.pixel_bytes * self.planes().len() as u32
+    }
+
     /// The planes that hold the channels, each once.
     pub fn planes(&self) -> Vec<usize> {
         let mut planes: Vec<usize> = self.channels.iter().map(|channel| channel.plane).collect();

@@ -11,7 +11,7 @@ use std::fmt;
 
 use cuda_core::{ComputeCapability, LaunchConfig, Overlap};
 
-use crate::plan::{Geometry, Layout, Pass};
+use crate::plan::{Geometry, Pass};
 
 /// One of the three kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +21,8 @@ pub enum KernelKind {
     Mover,
     /// Resamples on tensor cores. It needs NVRTC and compute capability 8.0.
     TensorCore,
-    /// Does anything on any GPU, more slowly, from PTX that is part of this crate.
+    /// Does anything on any GPU, more slowly. Without NVRTC it runs from PTX that is part of this
+    /// crate.
     Portable,
 }
 
@@ -84,8 +85,9 @@ impl Recipe {
         hardware: &Hardware,
         frames: usize,
     ) -> Option<Self> {
+        // The tiled kernels write whole rows.
         if pass.source.format().is_float()
-            || !pass.parts.iter().all(|part| fills_its_pixels(&part.output))
+            || !pass.parts.iter().all(|part| part.output.fills_its_pixels())
         {
             return None;
         }
@@ -121,17 +123,6 @@ impl Recipe {
                 .with_overlap(Overlap::Programmatic)
         })
     }
-}
-
-/// Whether no other part has bytes in these pixels, as in packed 4:2:2. The tiled kernels write
-/// whole rows.
-fn fills_its_pixels(layout: &Layout) -> bool {
-    let bytes: u32 = layout
-        .channels
-        .iter()
-        .map(|channel| channel.depth.div_ceil(8))
-        .sum();
-    bytes >= layout.pixel_bytes * layout.planes().len() as u32
 }
 
 /// The least pitch in shared memory, from `row_bytes` up, at which the runs that a warp accesses
