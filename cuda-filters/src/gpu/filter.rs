@@ -64,12 +64,15 @@ impl GpuFilter {
 
     fn build(context: &Context, plan: &Plan, choice: Choice) -> Result<Self> {
         let stream = &Stream::new(context)?;
-        let mut loader = InContext::new(stream, !matches!(choice, Choice::Portable));
+        let may_compile = !matches!(choice, Choice::Portable);
+        let mut loader = InContext::new(stream, may_compile);
         // On a cold start the driver compiles the embedded PTX while NVRTC does its own work. The
         // loader then finds it in the context, or meets the same error.
         let schedule = thread::scope(|scope| {
-            let _ = thread::Builder::new()
-                .spawn_scoped(scope, || context.load_ptx(portable::PTX).is_ok());
+            if may_compile {
+                let _ = thread::Builder::new()
+                    .spawn_scoped(scope, || context.load_ptx(portable::PTX).is_ok());
+            }
             Schedule::new(plan, choice, &mut loader)
         })?;
         let between = schedule.plan().passes()[1..]
