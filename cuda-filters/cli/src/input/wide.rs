@@ -15,11 +15,15 @@ pub struct WideFile(pub File);
 impl Read for WideFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let file = &mut self.0;
-        if buffer.len() <= PART_BYTES || !file.metadata()?.is_file() {
+        if buffer.len() <= PART_BYTES {
+            return file.read(buffer);
+        }
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
             return file.read(buffer);
         }
         let start = file.stream_position()?;
-        let left = file.metadata()?.len().saturating_sub(start);
+        let left = metadata.len().saturating_sub(start);
         let count = left.min(buffer.len() as u64);
         let parts = buffer[..count as usize].par_chunks_mut(PART_BYTES);
         parts.enumerate().try_for_each(|(index, part)| {
