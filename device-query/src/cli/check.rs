@@ -5,16 +5,10 @@ use std::io::Write;
 use cuda_core::{Context, Device, Driver, Error, Nvrtc, SelfTest};
 
 use crate::Result;
-use crate::survey::{means_no_device, select};
+use crate::survey::{missing_part, select};
 
 pub fn run(out: &mut impl Write, only: Option<usize>) -> Result<()> {
-    let driver = Driver::load().map_err(|error| {
-        failed(if means_no_device(&error) {
-            "device"
-        } else {
-            "driver"
-        })(error)
-    })?;
+    let driver = Driver::load().map_err(|error| failed(missing_part(&error))(error))?;
     writeln!(out, "ok  driver   CUDA {}", driver.version())?;
     for device in select(&driver, only).map_err(failed("device"))? {
         check_device(out, &device)?;

@@ -24,14 +24,8 @@ pub struct Entry {
 
 impl Survey {
     pub fn take(only: Option<usize>) -> Result<Self> {
-        let driver = Driver::load().map_err(|error| {
-            let missing = if means_no_device(&error) {
-                "device"
-            } else {
-                "driver"
-            };
-            format!("no usable CUDA {missing}: {error}")
-        })?;
+        let driver = Driver::load()
+            .map_err(|error| format!("no usable CUDA {}: {error}", missing_part(&error)))?;
         let devices =
             select(&driver, only).map_err(|error| format!("no usable CUDA device: {error}"))?;
         Ok(Self {
@@ -54,9 +48,13 @@ impl Entry {
     }
 }
 
-/// Whether a driver failed to start only because it sees no GPU.
-pub fn means_no_device(error: &Error) -> bool {
-    error.status().map(|status| status.code()) == Some(CUresult::CUDA_ERROR_NO_DEVICE.0)
+/// What is missing when the driver fails to start: it may only see no GPU.
+pub fn missing_part(error: &Error) -> &'static str {
+    if error.status().map(|status| status.code()) == Some(CUresult::CUDA_ERROR_NO_DEVICE.0) {
+        "device"
+    } else {
+        "driver"
+    }
 }
 
 /// The device asked for, or all of them. There is at least one.
