@@ -52,36 +52,4 @@ DEVICE Fragment to_fragment(const Sums& sums, bool is_left) {
     return {make_uint4(high[0], high[1], high[2], high[3]), make_uint4(low[0], low[1], low[2], low[3])};
 }
 
-// As an f16, the bits 0x6400 with a code of up to 10 bits in them are exactly 1024 + code.
-constexpr float CODE_BIAS = 1024.0f;
-
-// The 16-bit numbers at two byte offsets of a run, as one word.
-DEVICE u32 pair_at(const Run& run, int first, int second) {
-    if (first % 4 == 0 && second == first + 2) return run.words[first / 4];
-    const int selector = 0x5410 + first % 4 * 0x11 + second % 4 * 0x1100;
-    return __byte_perm(run.words[first / 4], run.words[second / 4], selector);
-}
-
-// A channel of `pixel` and the next one in a run, as two f16 with CODE_BIAS added.
-DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
-    if (channel.depth != 8) {
-        const int byte = min(channel.bit / 8, pixel_bytes - 2), first = pixel * pixel_bytes + byte;
-        const u32 pair = pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte);
-        return (pair & largest_code(channel) * 0x10001) | 0x64006400;
-    }
-    const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
-    if (first / 4 == second / 4) {
-        return __byte_perm(run.words[first / 4], 0x64646464, 0x4040 + first % 4 + second % 4 * 0x100);
-    }
-    // Whole pairs of bytes, so that two channels share the first step.
-    const u32 pair = pair_at(run, first / 2 * 2, second / 2 * 2);
-    return __byte_perm(pair, 0x64646464, 0x4240 + first % 2 + second % 2 * 0x100);
-}
-
-// A channel of 16 rows of 16 pixels as a right operand, from this lane's runs of rows g and g + 8.
-DEVICE uint4 biased_codes(const Run (&runs)[2], int pixel_bytes, const Channel& channel) {
-    return make_uint4(biased_pair(runs[0], pixel_bytes, channel, 0), biased_pair(runs[0], pixel_bytes, channel, 2),
-                      biased_pair(runs[1], pixel_bytes, channel, 0), biased_pair(runs[1], pixel_bytes, channel, 2));
-}
-
 #endif

@@ -69,6 +69,11 @@ DEVICE u32 to_half_pair(float low, float high) {
     return pair;
 }
 
+DEVICE u32 subtract_half_pairs(u32 from, u32 pair) {
+    asm("sub.f16x2 %0, %0, %1;" : "+r"(from) : "r"(pair));
+    return from;
+}
+
 // Rounds and clamps two numbers to bytes, and shifts them into the low end of `above`.
 DEVICE u32 push_bytes(u32 above, float low, float high) {
     u32 word;

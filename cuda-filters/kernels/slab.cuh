@@ -18,8 +18,10 @@ struct Slabs {
     int pitch;  // a multiple of LINE
 };
 
-// What a row's columns are XORed with.
-DEVICE u32 swizzle(int pixel_bytes, u32 row) { return row * access_words(pixel_bytes) * CHUNK % LINE; }
+// What a row's columns are XORed with. Runs of the largest pixels are read every second chunk.
+DEVICE u32 swizzle(int pixel_bytes, u32 row) {
+    return row * (pixel_bytes == MAX_PIXEL_BYTES ? 1 : access_words(pixel_bytes)) * CHUNK % LINE;
+}
 
 // Where a column, under twice the pitch, lies in a row.
 DEVICE u32 place_in_row(const Slabs& slabs, int pixel_bytes, u32 row, u32 column) {

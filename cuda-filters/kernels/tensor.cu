@@ -13,6 +13,7 @@
 // product transposes its result, so a quarter turn costs nothing.
 // `src/gpu/kernel/tensor/` makes the shape, the tables and the parameters.
 
+#include "codes.cuh"
 #include "params.cuh"
 #include "patch.cuh"
 #include "slab.cuh"
@@ -28,6 +29,7 @@ struct InputShape {
     int ring_at;      // fragments by slot, strip, channel and piece, and then by lane
     int ring_slots;
     int ring_pieces;  // 2 if each value is the sum of two f16, else 1
+    int is_centred;   // see `codes.cuh`
 };
 
 struct PartShape {
@@ -82,16 +84,20 @@ DEVICE u8* in_ring(const PartShape& shape, int i, u32 slot, int strip, int chann
     return first + min(slot, slot - input.ring_slots) * (shape.strips * channels * bytes);
 }
 
+DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 codes) {
+    add_product(sums, weights.high, codes);
+    if (pieces == 2) add_product(sums, weights.low, codes);
+}
+
 // Filters one staged block of input `i` for one strip. Bytes that were never staged only ever meet
 // zero weights, and any bytes make finite numbers.
 DEVICE void filter_block(const PartShape& shape, int i, const u8* block, const Weights& weights, int slot, int strip) {
     const Layout& layout = shape.layout.inputs[i];
     const InputShape& input = shape.inputs[i];
     const int row = lane() / 4, pixel_bytes = layout.pixel_bytes;
-    // Centred on mid-grey, the result keeps one more bit in an f16.
     Sums sums[MAX_CHANNELS];
     #pragma unroll
-    for (int c = 0; c < layout.channel_count; c++) sums[c] = all(-CODE_BIAS - (1 << (layout.channels[c].depth - 1)));
+    for (int c = 0; c < layout.channel_count; c++) sums[c] = all(start_of_sum(layout.channels[c], input.is_centred));
     for_each_step(weights, input.across, [&](int step, const Fragment& across) {
         const int column = weights.first + (step * SIDE + lane() % 4 * RUN) * pixel_bytes;
         #pragma unroll
@@ -99,9 +105,9 @@ DEVICE void filter_block(const PartShape& shape, int i, const u8* block, const W
             const u8* upper = block + c % layout.plane_count * plane_bytes(input.slabs) + row * input.slabs.pitch;
             const Run runs[2] = {load_run(input.slabs, upper, pixel_bytes, row, column),
                                  load_run(input.slabs, upper + 8 * input.slabs.pitch, pixel_bytes, row, column)};
-            const uint4 codes = biased_codes(runs, pixel_bytes, layout.channels[c]);
-            add_product(sums[c], across.high, codes);
-            if (input.across.pieces == 2) add_product(sums[c], across.low, codes);
+            const Fragment codes = codes_of(runs, pixel_bytes, layout.channels[c], input.is_centred);
+            add_across(sums[c], across, input.across.pieces, codes.high);
+            if (is_deep(layout.channels[c])) add_across(sums[c], across, input.across.pieces, codes.low);
         }
     });
     #pragma unroll

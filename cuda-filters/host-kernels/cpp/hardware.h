@@ -101,6 +101,10 @@ DEVICE float from_half(u32 bits) {
 DEVICE u32 to_half(float value) { return __builtin_bit_cast(u16, static_cast<_Float16>(value)); }
 DEVICE u32 to_half_pair(float low, float high) { return to_half(low) | to_half(high) << 16; }
 
+DEVICE u32 subtract_half_pairs(u32 from, u32 pair) {
+    return to_half_pair(from_half(from) - from_half(pair), from_half(from >> 16) - from_half(pair >> 16));
+}
+
 template <class T> DEVICE T kept(T value) { return value; }
 
 DEVICE u32 push_bytes(u32 above, float low, float high) {
@@ -108,7 +112,18 @@ DEVICE u32 push_bytes(u32 above, float low, float high) {
     return above << 16 | byte(high) << 8 | byte(low);
 }
 
-// Like the tensor cores, this multiplies exactly and rounds the sum towards zero.
+// As the least exact tensor cores do, those of compute capability 8: products are exact, but they
+// join the sum eight at a time, with 25 bits from the largest term's first, and cut towards zero.
+DEVICE float add_terms(float sum, const float (&terms)[8]) {
+    float largest = fabsf(sum);
+    for (const float term : terms) largest = std::isnan(term) ? term : max(largest, fabsf(term));
+    if (!std::isnormal(largest)) return largest;
+    const double scale = 0x1p24 / __uint_as_float(__float_as_uint(largest) & 0x7f800000);
+    i64 total = sum * scale;
+    for (const float term : terms) total += static_cast<i64>(term * scale);
+    return __builtin_bit_cast(double, __builtin_bit_cast(u64, total / scale) >> 29 << 29);
+}
+
 DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
     struct Operands { float a[2][4], b[4]; };
     const auto four = [](float (&values)[4], u32 first, u32 second) {
@@ -122,10 +137,12 @@ DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
     const Lanes lanes(own);
     for (int i = 0; i < 4; i++) {
         const int row = threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2 + i % 2;
-        double exact = sum[i];
-        for (int k = 0; k < 16; k++) {
-            exact += static_cast<double>(lanes[4 * row + k / 4].a[i / 2][k % 4]) * lanes[4 * column + k / 4].b[k % 4];
+        for (int first = 0; first < 4; first += 2) {
+            float terms[8];
+            for (int k = 0; k < 8; k++) {
+                terms[k] = lanes[4 * row + k / 2].a[i / 2][first + k % 2] * lanes[4 * column + k / 2].b[first + k % 2];
+            }
+            sum[i] = add_terms(sum[i], terms);
         }
-        sum[i] = __builtin_bit_cast(double, __builtin_bit_cast(u64, exact) >> 29 << 29);
     }
 }

@@ -11,8 +11,9 @@ macro_rules! kernel_files {
     };
 }
 
-const HEADERS: [(&str, &str); 10] = kernel_files![
+const HEADERS: [(&str, &str); 11] = kernel_files![
     "axis.cuh",
+    "codes.cuh",
     "fragment.cuh",
     "hardware.cuh",
     "params.cuh",

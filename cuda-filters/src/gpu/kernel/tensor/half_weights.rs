@@ -24,8 +24,8 @@ pub struct HalfWeights {
     pub error: f64,
     /// The most that a rounded row's sum is away from one.
     pub drift: f64,
-    /// Whether every output sample is one source sample.
-    pub only_picks: bool,
+    /// The most source samples in an output sample.
+    pub taps: usize,
 }
 
 impl HalfWeights {
@@ -37,7 +37,7 @@ impl HalfWeights {
             gain: 1.0,
             error: 0.0,
             drift: 0.0,
-            only_picks: exact.most_taps() <= 1,
+            taps: exact.most_taps(),
         };
         // Rows with equal weights share them, so their address tells them apart.
         let mut known = HashMap::new();
@@ -72,6 +72,11 @@ impl HalfWeights {
         self.drift = self.drift.max(carry.abs());
         self.distinct.push(rounded);
         self.distinct.len() - 1
+    }
+
+    /// Whether every output sample is one source sample.
+    pub fn only_picks(&self) -> bool {
+        self.taps <= 1
     }
 
     /// The strips or bands that cover the axis.

@@ -34,6 +34,7 @@ pub struct InputShape {
     pub ring_at: u32,
     pub ring_slots: u32,
     pub ring_pieces: u32,
+    pub is_centred: u32,
 }
 
 #[repr(C)]

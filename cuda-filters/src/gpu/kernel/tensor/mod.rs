@@ -1,6 +1,7 @@
 //! Shapes, tables and parameters for `kernels/tensor.cu`, which explains the structs' fields.
 
 mod across;
+mod codes;
 mod down;
 mod half_weights;
 mod input;

@@ -5,13 +5,13 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::across::Across;
+use super::codes;
 use super::down::Down;
 use super::half_weights::SIDE;
 use super::input::{Input, InputShape, Round, WeightsShape};
 use super::part_weights::{MAX_STEPS, PartWeights};
 use super::tables::{Role, Tables};
 use crate::FrameDesc;
-use crate::describe::Encoding;
 use crate::gpu::kernel::abi::{self, CHUNK, MAX_INPUTS, PartLayout, Region, WARP, padded};
 use crate::gpu::kernel::{conflict_free_pitch, turned};
 use crate::plan::Layout;
@@ -88,6 +88,7 @@ impl<'a> TiledPart<'a> {
                 pitch: across.pitch,
                 ring_slots: down.ring_slots,
                 ring_pieces: source.precision.ring,
+                is_centred: source.precision.is_centred.into(),
                 ..InputShape::default()
             };
             // A thread stages each chunk of a row.
@@ -177,13 +178,12 @@ impl<'a> TiledPart<'a> {
             .sum();
         // Fitted to what the compiler takes when it is left free.
         self.registers = 36 + 16 * self.inputs.len() as u32 + 8 * channels as u32 + 4 * held;
+        self.registers += 8 * u32::from(self.source.precision.is_centred);
     }
 
     pub fn shape(&self) -> PartShape {
         let output = &self.source.part.output;
         let patch_size = turned(self.groups, self.source.swap).map(|groups| groups * SIDE);
-        let has_bytes = output.encoding == Encoding::Integer
-            && output.channels.iter().all(|channel| channel.depth == 8);
         PartShape {
             layout: self.source.part.into(),
             groups: self.groups,
@@ -192,7 +192,7 @@ impl<'a> TiledPart<'a> {
                 patch_size[0] * output.pixel_bytes,
                 output.pixel_bytes,
             ),
-            has_bytes: has_bytes.into(),
+            has_bytes: codes::has_bytes(output).into(),
             inputs: padded(self.inputs.iter().map(|input| input.shape)),
         }
     }
@@ -236,25 +236,8 @@ impl<'a> TiledPart<'a> {
                     / self.inputs.len() as u32
                     / (input.block_bytes() / SIDE),
             });
-        // The kernel's resampled codes are centred on zero.
-        let mut color = part.color.clone();
-        for (offset, mix) in color.offset.iter_mut().zip(color.mix) {
-            let channels = part.inputs.iter().flat_map(|input| &input.channels);
-            let centres = channels
-                .zip(mix)
-                .map(|(channel, share)| f64::from(share) * f64::from(1 << (channel.depth - 1)));
-            *offset = (f64::from(*offset) + centres.sum::<f64>()) as f32;
-        }
-        if self.shape().has_bytes == 1 {
-            let rows =
-                color
-                    .mix
-                    .iter_mut()
-                    .chain([&mut color.offset, &mut color.dither, &mut color.fill]);
-            rows.flatten().for_each(|unit| *unit *= 255.0);
-        }
         abi::Part {
-            color: (&color).into(),
+            color: (&codes::color_step(part)).into(),
             picture,
             canvas: turned(canvas, swap),
             inputs: padded(inputs),

@@ -1,17 +1,17 @@
 //! Where f16 is exact enough for a part. It is judged from the real weights, for the worst picture.
 
+use super::codes::{half_range, is_deep};
 use super::half_weights::HalfWeights;
 use crate::describe::Encoding;
 use crate::plan::Part;
-
-/// The deepest codes that the kernel can turn into an exact f16.
-const MAX_SOURCE_DEPTH: u32 = 10;
 
 /// How far a result may be off before it is rounded, in codes: under half, so that it goes to the
 /// floor or the ceiling.
 const WORST_CODES: f64 = 0.45;
 /// The same on average, which is also the share of samples that go to the farther code.
 const TYPICAL_CODES: f64 = 0.07;
+/// Dither uses up nearly all of the half code that a result may be off.
+const WORST_DITHERED_CODES: f64 = 0.005;
 /// How far a float may be off, and how much of that its own rounding to f16 can take.
 const WORST_FLOAT: f64 = 0.0014;
 const HALF_ROUNDING: f64 = 0.0005;
@@ -23,21 +23,13 @@ pub struct Precision {
     pub down: u32,
     /// For the values between the two products.
     pub ring: u32,
+    /// Whether codes are centred on zero before the first product.
+    pub is_centred: bool,
 }
 
 impl Precision {
-    const CHEAPEST_FIRST: [Self; 5] = [
-        Self::of(1, 1, 1),
-        Self::of(1, 2, 1),
-        Self::of(2, 1, 1),
-        Self::of(2, 2, 1),
-        Self::EXACT,
-    ];
-    const EXACT: Self = Self::of(2, 2, 2);
-
-    const fn of(across: u32, down: u32, ring: u32) -> Self {
-        Self { across, down, ring }
-    }
+    /// The pieces across, down and in the ring.
+    const CHEAPEST_FIRST: [[u32; 3]; 5] = [[1, 1, 1], [1, 2, 1], [2, 1, 1], [2, 2, 1], [2, 2, 2]];
 
     /// The cheapest that will do for `part`, given the weights of each of its inputs, or `None` if
     /// it needs f32.
@@ -65,38 +57,47 @@ impl Precision {
                 });
             outputs.fold(0.0, f64::max)
         };
+        let is_dithered = part.color.dither[0] != 0.0;
         let (worst, typical) = match part.output.encoding {
+            Encoding::Integer if is_dithered => (WORST_DITHERED_CODES, TYPICAL_CODES),
             Encoding::Integer => (WORST_CODES, TYPICAL_CODES),
             Encoding::Half => (WORST_FLOAT - HALF_ROUNDING, f64::INFINITY),
             Encoding::Float => (WORST_FLOAT, f64::INFINITY),
         };
-        // Dither uses up nearly all of the half code that a result may be off.
-        let is_dithered = part.color.dither[0] != 0.0;
-        // The tensor cores' sums are good to about a thousandth of an input code.
-        if channels.iter().any(|&(_, depth)| depth > MAX_SOURCE_DEPTH)
-            || mixed(&|_, _| 1.0) > if is_dithered { 4.0 } else { 17.0 }
-        {
-            return None;
-        }
-        // Where the ring holds the result, rounding it twice would send near ties the wrong way.
-        let is_rounded_twice = weights
-            .iter()
-            .all(|[across, down]| down.only_picks && !across.only_picks);
+        // Sums of biased codes are good to about a thousandth of a code, which the limits leave
+        // room for unless the colour step enlarges it.
+        let is_centred = channels.iter().any(|&(_, depth)| is_deep(depth))
+            || mixed(&|_, _| 1.0) > if is_dithered { 4.0 } else { 17.0 };
+        let cut_off = if is_centred { mixed(&cut_off) } else { 0.0 };
         let will_do = |precision: &Self| {
-            mixed(&|weights, depth| precision.worst_error(weights, depth)) <= worst
-                && mixed(&|[across, _], depth| precision.rounding(across, depth) / 2.0) <= typical
+            let most = mixed(&|weights, depth| precision.worst_error(weights, depth));
+            let rounding = mixed(&|[across, _], depth| precision.rounding(across, depth));
+            most + 3.0 * cut_off <= worst && rounding / 2.0 + cut_off <= typical
         };
-        let cheapest = Self::CHEAPEST_FIRST.into_iter().find(will_do);
-        Some(
-            cheapest
-                .filter(|_| !is_dithered && !is_rounded_twice)
-                .unwrap_or(Self::EXACT),
-        )
+        // Where the ring holds the result, rounding it twice would send near ties the wrong way.
+        let is_rounded_twice = channels
+            .iter()
+            .all(|&([across, down], depth)| down.only_picks() && !fits_ring(across, depth));
+        let least_ring = if is_dithered || is_rounded_twice {
+            2
+        } else {
+            1
+        };
+        let precisions = Self::CHEAPEST_FIRST.map(|[across, down, ring]| Self {
+            across,
+            down,
+            ring,
+            is_centred,
+        });
+        precisions
+            .into_iter()
+            .filter(|precision| precision.ring >= least_ring)
+            .find(will_do)
     }
 
     /// The most that a value in the ring is rounded by, in source codes. An f16 has 11 bits.
     fn rounding(self, across: &HalfWeights, depth: u32) -> f64 {
-        if across.only_picks || self.ring == 2 {
+        if fits_ring(across, depth) || self.ring == 2 {
             0.0
         } else {
             half_range(depth) / 4096.0
@@ -117,6 +118,15 @@ impl Precision {
     }
 }
 
-fn half_range(depth: u32) -> f64 {
-    f64::from(1 << (depth - 1))
+/// Whether one f16 holds the first product exactly.
+fn fits_ring(across: &HalfWeights, depth: u32) -> bool {
+    across.only_picks() && !is_deep(depth)
+}
+
+/// About what the tensor cores cut off a sum of centred codes, in source codes, where the picture is
+/// black or white. Each term loses what lies 24 bits below the largest, and at worst it is three
+/// times this.
+fn cut_off([across, down]: &[HalfWeights; 2], depth: u32) -> f64 {
+    let terms = 0.8 * (across.taps + down.taps) as f64 + 8.0;
+    terms * half_range(depth) / f64::from(1 << 25)
 }

@@ -1,0 +1,66 @@
+// Turns source codes into exact f16, with no conversion instruction.
+//
+// The bits 0x6400 with a code of up to 10 bits in them are the f16 1024 + code. A deeper code is
+// the sum of two f16, and counts in units of 256: its high byte is made in the same way, and its
+// low byte under 0x4400 is 4 + byte / 256.
+//
+// Sums start at minus those biases, and minus mid-grey, which keeps one more bit in an f16. But
+// the tensor cores cut off what is small beside their largest term. So where those bits count, the
+// codes are centred on zero before they are multiplied.
+#ifndef CUFRAME_CODES_CUH
+#define CUFRAME_CODES_CUH
+
+#include "fragment.cuh"
+
+DEVICE bool is_deep(const Channel& channel) { return channel.depth > 10; }
+
+// Mid-grey, in the channel's units.
+DEVICE u32 middle(const Channel& channel) { return 1 << (channel.depth - (is_deep(channel) ? 9 : 1)); }
+
+// What a sum of weighted codes starts at. Deep codes are always centred.
+DEVICE float start_of_sum(const Channel& channel, bool is_centred) {
+    return is_deep(channel) ? -4.0f : is_centred ? 0.0f : -1024.0f - middle(channel);
+}
+
+// The 16-bit numbers at two byte offsets of a run, as one word.
+DEVICE u32 pair_at(const Run& run, int first, int second) {
+    if (first % 4 == 0 && second == first + 2) return run.words[first / 4];
+    const int selector = 0x5410 + first % 4 * 0x11 + second % 4 * 0x1100;
+    return __byte_perm(run.words[first / 4], run.words[second / 4], selector);
+}
+
+// The codes of a channel of `pixel` and the next one in a run, as one word.
+DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
+    const int byte = min(channel.bit / 8, pixel_bytes - 2), first = pixel * pixel_bytes + byte;
+    return pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte) & largest_code(channel) * 0x10001;
+}
+
+// The same as two f16 with 1024 added, or for deep codes their high bytes.
+DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
+    if (is_deep(channel)) return __byte_perm(code_pair(run, pixel_bytes, channel, pixel), 0x64646464, 0x4341);
+    if (channel.depth != 8) return code_pair(run, pixel_bytes, channel, pixel) | 0x64006400;
+    const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
+    if (first / 4 == second / 4) {
+        return __byte_perm(run.words[first / 4], 0x64646464, 0x4040 + first % 4 + second % 4 * 0x100);
+    }
+    // Whole pairs of bytes, so that two channels share the first step.
+    const u32 pair = pair_at(run, first / 2 * 2, second / 2 * 2);
+    return __byte_perm(pair, 0x64646464, 0x4240 + first % 2 + second % 2 * 0x100);
+}
+
+// A channel of 16 rows of 16 pixels as a right operand, from this lane's runs of rows g and g + 8.
+// Only deep codes have a low part.
+DEVICE Fragment codes_of(const Run (&runs)[2], int pixel_bytes, const Channel& channel, bool is_centred) {
+    u32 high[4], low[4] = {};
+    #pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const Run& run = runs[i / 2];
+        const int pixel = i % 2 * 2;
+        high[i] = biased_pair(run, pixel_bytes, channel, pixel);
+        if (is_centred) high[i] = subtract_half_pairs(high[i], (0x6400 + middle(channel)) * 0x10001);
+        if (is_deep(channel)) low[i] = __byte_perm(code_pair(run, pixel_bytes, channel, pixel), 0x44444444, 0x4240);
+    }
+    return {make_uint4(high[0], high[1], high[2], high[3]), make_uint4(low[0], low[1], low[2], low[3])};
+}
+
+#endif
