@@ -14,6 +14,9 @@ fn main() {
         // Its `longjmp` refuses to change stacks.
         .flag("-U_FORTIFY_SOURCE")
         .warnings_into_errors(true)
-        .files(["machine", "mover", "portable", "tensor"].map(|name| format!("cpp/{name}.cpp")))
+        .files(
+            ["machine", "mover", "portable", "tensor", "two_step"]
+                .map(|name| format!("cpp/{name}.cpp")),
+        )
         .compile("host_kernels");
 }

@@ -4,6 +4,8 @@
 #define CUFRAME_HARDWARE_CUH
 
 #define DEVICE static __device__ __forceinline__
+// For what few frames need: a call costs them little, and the kernel compiles sooner.
+#define RARE static __device__ __noinline__
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
 // A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
@@ -29,8 +31,7 @@ template <class T> DEVICE T load(const void* at) { return *static_cast<const T*>
 template <class T> DEVICE void store(void* at, T value) { *static_cast<T*>(at) = value; }
 
 // A load from a table that no kernel writes.
-DEVICE uint4 load_constant(const uint4* at) { return __ldg(at); }
-DEVICE uint2 load_constant(const uint2* at) { return __ldg(at); }
+template <class T> DEVICE T load_constant(const T* at) { return __ldg(at); }
 
 // Makes the compiler keep a value in a register, where it would work it out again in every round.
 DEVICE u32 kept(u32 value) {

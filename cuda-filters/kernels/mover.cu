@@ -16,7 +16,6 @@ struct PartShape {
     int staged_pitch;   // the bytes from one staged row to the next
     int staged_bytes;   // and from one staged plane to the next
     int step[2];        // and from a staged pixel to the one that the output shows right of it, or below
-    Sweep sweep;
     int output_at;      // where the output tile starts in shared memory
     int output_pitch;
 };
@@ -113,7 +112,7 @@ DEVICE void move_tile(const Params& params, const PartShape& shape, const Part& 
     wait_for_previous_kernel();
 
     const Rows staged = {shared_memory() + tile.staged_at, static_cast<u32>(shape.staged_pitch)};
-    stage(staged, shape.staged_bytes, frames.source, input, tile.input, shape.sweep);
+    stage(staged, shape.staged_bytes, frames.source, input, tile.input, THREADS);
     end_copy_group();
     wait_for_copies<0>();
     __syncthreads();

@@ -1,13 +1,13 @@
-// The parameters of the two tiled kernels, the mover and the tensor-core resampler. Each is
-// launched with a block for every tile (x) of every frame (y), and for up to FRAMES frames.
+// The parameters of the tiled kernels: all but the portable one. Each is launched with a block for
+// every tile (x) of every frame (y), and for up to FRAMES frames.
 #ifndef CUFRAME_PARAMS_CUH
 #define CUFRAME_PARAMS_CUH
 
 #include "run.cuh"
 
-// One input of the resampler.
+// One input of a resampler.
 struct Input {
-    int first_group[2];  // where its strips and its bands start in `Params::groups`
+    int first_group[2];  // where its entries along the source's x and y start in `Params::groups`
     int row_bytes;
     int prefetched_rows;
 };
@@ -27,10 +27,12 @@ struct FramePair {
 struct Params {
     const uint4* tiles;
     const uint4* rounds;
-    const uint2* groups;   // where a strip or band starts in shared memory, and where its weights do
-    const uint4* weights;  // fragments by step, and then by lane
-    int early_blocks;      // how many blocks fit on the GPU at once
-    int unused;
+    const uint2* groups;  // where some outputs' samples start, and where their weights do
+    const uint4* weights;
+    float* scratch;
+    u64 scratch_floats;  // for each frame
+    int early_blocks;    // how many blocks fit on the GPU at once
+    int step;            // which launch this is, of those that make a frame
     Part parts[MAX_PARTS];
     FramePair frames[FRAMES];
 };

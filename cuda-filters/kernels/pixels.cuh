@@ -1,4 +1,4 @@
-// Frames, the places of their channels, and the colour step: what all three kernels share.
+// Frames, the places of their channels, and the colour step: what all the kernels share.
 // `src/gpu/kernel/abi.rs` mirrors these structs.
 #ifndef CUFRAME_PIXELS_CUH
 #define CUFRAME_PIXELS_CUH
@@ -64,6 +64,7 @@ DEVICE u32 largest_code(const Channel& channel) { return 0xffffffffu >> (32 - ch
 
 // Exact below 2^23, and cheaper than the conversion instruction.
 DEVICE float code_to_float(u32 code) { return __uint_as_float(code | 0x4b000000) - 8388608.0f; }
+DEVICE float byte_to_float(u32 word, int byte) { return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + byte)) - 8388608.0f; }
 
 // The 8x8 Bayer pattern, between -0.5 and 0.5.
 DEVICE float dither_threshold(int x, int y) {

@@ -9,7 +9,7 @@
 // `src/gpu/kernel/portable.rs` makes the parameters.
 
 #include "axis.cuh"
-#include "pixels.cuh"
+#include "samples.cuh"
 
 constexpr int WARPS = 4;
 constexpr int ROWS = 8;       // output rows of a warp
@@ -17,7 +17,6 @@ constexpr int STRETCH = 128;  // source columns that are filtered down at a time
 constexpr int HELD = 64;      // source rows whose weights are kept at a time
 constexpr int MAX_FRAMES = 26;
 constexpr int MAX_JOBS = 64;
-constexpr u32 ALL_LANES = 0xffffffff;
 
 struct PartShape {
     PartLayout layout;
@@ -76,14 +75,6 @@ struct Scratch {
     u32 rows[HELD];
 };
 
-// Adds to a sum of partial sums, and keeps what rounding loses (Kahan). At the largest ratios there
-// are thousands of them, and 16-bit results would drift.
-DEVICE void add_partial(float& sum, float& lost, float term) {
-    const float corrected = term + lost, before = sum;
-    sum += corrected;
-    lost = corrected - (sum - before);
-}
-
 DEVICE Scratch& scratch() { return reinterpret_cast<Scratch*>(shared_memory())[threadIdx.x / WARP]; }
 
 // Adds `factor` times what the scratch has at `place` for each row.
@@ -97,15 +88,6 @@ DEVICE void add_scaled(float (&sums)[ROWS], const float4 (&values)[ROWS / 4][PLA
         sums[r + 2] = fmaf(four.z, factor, sums[r + 2]);
         sums[r + 3] = fmaf(four.w, factor, sums[r + 3]);
     }
-}
-
-// Reads byte by byte, as no alignment is promised. `at` is the sample's first byte.
-DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
-    u32 bits = load<u8>(at);
-    if (channel.bit % 8 + channel.depth > 8) bits |= load<u8>(at + 1) << 8;
-    if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_code(channel));
-    if (encoding == HALF) return from_half(bits);
-    return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
 }
 
 // How one input reaches this warp's outputs.
@@ -320,7 +302,7 @@ DEVICE void write_column(const Column& column, const Frame& output, u64 slot_off
             const u64 sample = static_cast<u64>(encode(layout.output, color, c, unit) & largest_code(channel)) << channel.bit;
             pixels[r] = covered == 0 ? sample : pixels[r] | sample;
         }
-        covered |= (2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8);
+        covered |= bytes_of(channel);
         if (layout.output.plane_count > 1 || c + 1 == layout.output.channel_count) {
             write_pixels(column, output.planes[channel.plane] + slot_offset, output.pitches[channel.plane],
                          layout.output.pixel_bytes, pixels, covered);

@@ -122,7 +122,7 @@ DEVICE void filter_block(const PartShape& shape, int i, const u8* block, const W
 DEVICE void filter_across(const PartShape& shape, int i, int slab, const Round& round,
                           const Weights (&weights)[MAX_OWN_STRIPS]) {
     const Slabs& slabs = shape.inputs[i].slabs;
-    #pragma unroll
+    #pragma unroll 1
     for (int turn = 0; turn < slabs.rows / SIDE; turn += SHAPE.warps / team_size(shape)) {
         const int block = turn + (team_size(shape) == SHAPE.warps ? 0 : warp() / team_size(shape));
         if (block >= round.blocks) break;

@@ -33,7 +33,7 @@ DEVICE bool is_aligned(Rows rows, u32 alignment) {
 }
 
 // The slow way, for planes whose address or pitch is not a multiple of CHUNK: a warp to a row.
-DEVICE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
+RARE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     const int word_bytes = is_aligned(to, 4) && is_aligned(from, 4) ? bytes / 4 * 4 : 0;
     #pragma unroll 1
     for (int row = threadIdx.x / WARP; row < rows; row += blockDim.x / WARP) {
@@ -46,18 +46,11 @@ DEVICE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     }
 }
 
-// How a block's threads share a region's chunks: each keeps one column and strides down the rows.
-struct Sweep {
-    int columns;     // at least a row's chunks, and at most the block's threads
-    int reciprocal;  // 65536 / columns, rounded up
-    int row_step;    // the block's threads / columns
-};
-
-// Starts to copy a region of each of the layout's planes to `to`, `plane_bytes` apart.
-DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout,
-                  const Region& region, const Sweep& sweep) {
-    const int first_row = threadIdx.x * sweep.reciprocal >> 16;
-    const int at = (threadIdx.x - first_row * sweep.columns) * CHUNK;
+// Starts to copy a region of each of the layout's planes to `to`, `plane_bytes` apart. Each thread
+// keeps one column of chunks and strides down the rows, so a row has at most `threads` of them.
+DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout, const Region& region, int threads) {
+    const u32 columns = to.pitch / CHUNK;
+    const int row_step = threads / columns, first_row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
     const int bytes = min(region.bytes - at, CHUNK);
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
@@ -65,14 +58,14 @@ DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& la
         u8* const staged = to.first + p * plane_bytes;
         if (!is_aligned(from, CHUNK)) {
             copy_unaligned({staged, to.pitch}, from, region.bytes, region.rows);
-        } else if (bytes > 0 && first_row < sweep.row_step) {
+        } else if (bytes > 0 && first_row < row_step) {
             u8* out = staged + first_row * to.pitch + at;
             const u8* in = from.first + static_cast<u64>(from.pitch) * static_cast<u32>(first_row) + at;
             #pragma unroll 1
-            for (int row = first_row; row < region.rows; row += sweep.row_step) {
+            for (int row = first_row; row < region.rows; row += row_step) {
                 start_copy(out, in, bytes);
-                out += sweep.row_step * to.pitch;
-                in += static_cast<u64>(from.pitch) * static_cast<u32>(sweep.row_step);
+                out += row_step * to.pitch;
+                in += static_cast<u64>(from.pitch) * static_cast<u32>(row_step);
             }
         }
     }

@@ -18,7 +18,8 @@ struct Weights {
     uint4 held[MAX_HELD];
 };
 
-// `entry` is the strip's or band's `first`, and where its weights start in `table`.
+// `entry` is the strip's or band's `first`, and where its weights start in `table`. They are
+// fragments by step, and then by lane.
 DEVICE void fetch_weights(Weights& weights, const WeightsShape& shape, const uint4* table, uint2 entry) {
     weights.first = entry.x;
     weights.table = table + (entry.y + lane());

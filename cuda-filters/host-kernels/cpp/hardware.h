@@ -10,6 +10,7 @@
 #include "machine.h"
 
 #define DEVICE static inline
+#define RARE static inline
 #define KERNEL(...) void
 #define DEFINE_SHAPE(Type) __thread Type SHAPE
 #define FRAMES 32

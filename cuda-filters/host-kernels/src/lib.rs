@@ -61,6 +61,7 @@ struct RawLaunch {
 unsafe extern "C" {
     fn run_mover(launch: &RawLaunch) -> *const c_char;
     fn run_tensor(launch: &RawLaunch) -> *const c_char;
+    fn run_two_step(launch: &RawLaunch) -> *const c_char;
     fn run_portable(launch: &RawLaunch) -> *const c_char;
 }
 
@@ -75,6 +76,7 @@ impl Launch<'_> {
         let run = match self.kernel {
             "move_samples" => run_mover,
             "resample_on_tensor_cores" => run_tensor,
+            "resample_in_two_steps" => run_two_step,
             "resample_portably" => run_portable,
             other => return Err(format!("there is no kernel {other}")),
         };

@@ -92,8 +92,8 @@ impl GpuFilter {
         self.schedule.plan()
     }
 
-    /// The kernel of each launch for a frame. A frame whose crop rectangle is not the planned one
-    /// takes the portable kernel for the first pass.
+    /// The kernel of each pass, or of each field of one. A frame whose crop rectangle is not the
+    /// planned one takes the portable kernel for the first pass.
     pub fn kernels(&self) -> Vec<KernelKind> {
         self.schedule.kinds()
     }

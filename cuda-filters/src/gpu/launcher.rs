@@ -1,10 +1,10 @@
 //! Loads the kernels into a context and launches them on a stream.
 
-use cuda_core::{Context, DeviceBuffer, Kernel, LaunchConfig, Module, Overlap, Program, Stream};
+use cuda_core::{Context, DeviceBuffer, Kernel, Module, Overlap, Program, Stream};
 
-use super::kernel::abi::{BATCH, FramePair, Params, Setup};
+use super::kernel::abi::{BATCH, FramePair, Params};
 use super::kernel::portable::{self, Jobs};
-use super::kernel::{Hardware, KernelKind, Recipe};
+use super::kernel::{Hardware, KernelKind, Launch, Recipe};
 use super::schedule::{Kernels, Launcher, Loader};
 use crate::Result;
 
@@ -96,13 +96,12 @@ enum Entry {
     Batch(Kernel<Params<BATCH>>),
 }
 
-/// A compiled mover or tensor-core resampler, with its tables in device memory.
+/// A compiled recipe, with its tables in device memory.
 pub(super) struct TiledKernel {
     entry: Entry,
     tables: DeviceBuffer<u8>,
-    setup: Setup,
-    /// For one frame. More frames stack along the grid's y.
-    config: Option<LaunchConfig>,
+    scratch: Option<DeviceBuffer<f32>>,
+    launches: Vec<Launch>,
 }
 
 impl TiledKernel {
@@ -121,21 +120,33 @@ impl TiledKernel {
             ready(module, recipe).map(|(kernel, blocks)| (Entry::Batch(kernel), blocks))?
         };
         let tables = DeviceBuffer::from_slice(stream, &recipe.tables)?;
-        let setup = recipe.setup(
+        let (scratch, scratch_address) = match recipe.scratch_floats() {
+            0 => (None, 0),
+            floats => {
+                let scratch = DeviceBuffer::zeroed(stream, floats)?;
+                let address = scratch.view(stream)?.address();
+                (Some(scratch), address)
+            }
+        };
+        let launches = recipe.launches(
             tables.view(stream)?.address(),
+            scratch_address,
             blocks * stream.context().device().multiprocessor_count()?,
         );
         Ok(Self {
             entry,
             tables,
-            setup,
-            config: recipe.config(1),
+            scratch,
+            launches,
         })
     }
 
-    /// Makes `stream` the tables' home, where using them takes no event.
+    /// Makes `stream` the home of its memory, where using that takes no event.
     pub fn move_to(&mut self, stream: &Stream) -> Result<()> {
         self.tables.view_mut(stream)?;
+        if let Some(scratch) = &mut self.scratch {
+            scratch.view_mut(stream)?;
+        }
         Ok(())
     }
 }
@@ -157,25 +168,30 @@ impl<'a> OnStream<'a> {
 }
 
 impl Launcher<Loaded> for OnStream<'_> {
-    fn launch_tiled(&self, kernel: &TiledKernel, frames: &[FramePair]) -> Result<()> {
-        let Some(mut config) = kernel.config else {
-            return Ok(());
-        };
-        config.grid[1] = frames.len() as u32;
+    fn launch_tiled(&self, kernel: &mut TiledKernel, frames: &[FramePair]) -> Result<()> {
         let _tables = kernel.tables.view(self.stream)?;
-        // SAFETY: the parameters mirror the kernel's, whose size was checked when it was compiled.
-        // Its tables are in view, its tiles are disjoint and lie inside frames of the planned size,
-        // and `new`'s caller vouches for the frames. It waits for the previous kernel before it
-        // touches them.
-        unsafe {
-            match &kernel.entry {
-                Entry::Single(entry) => {
-                    self.stream
-                        .launch(entry, config, &Params::new(&kernel.setup, frames))?
-                }
-                Entry::Batch(entry) => {
-                    self.stream
-                        .launch(entry, config, &Params::new(&kernel.setup, frames))?
+        let scratch = kernel.scratch.as_mut();
+        let _scratch = scratch
+            .map(|scratch| scratch.view_mut(self.stream))
+            .transpose()?;
+        for Launch { config, setup } in &kernel.launches {
+            let mut config = *config;
+            config.grid[1] = frames.len() as u32;
+            // SAFETY: the parameters mirror the kernel's, whose size was checked when it was
+            // compiled. Its tables and scratch are in view, and the scratch has room for as many
+            // frames as the parameters. Its tiles are disjoint and lie inside frames of the planned
+            // size, and `new`'s caller vouches for the frames. It waits for the previous kernel
+            // before it touches them or the scratch.
+            unsafe {
+                match &kernel.entry {
+                    Entry::Single(entry) => {
+                        self.stream
+                            .launch(entry, config, &Params::new(setup, frames))?
+                    }
+                    Entry::Batch(entry) => {
+                        self.stream
+                            .launch(entry, config, &Params::new(setup, frames))?
+                    }
                 }
             }
         }

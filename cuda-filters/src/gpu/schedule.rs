@@ -23,7 +23,7 @@ pub(crate) trait Loader<K: Kernels> {
 
 /// Queues kernels, in order.
 pub(crate) trait Launcher<K: Kernels> {
-    fn launch_tiled(&self, kernel: &K::Tiled, frames: &[FramePair]) -> Result<()>;
+    fn launch_tiled(&self, kernel: &mut K::Tiled, frames: &[FramePair]) -> Result<()>;
     fn launch_portable(&self, kernel: &K::Portable, jobs: &Jobs) -> Result<()>;
 }
 
@@ -51,7 +51,7 @@ pub(crate) enum Window {
     Exactly(Rect),
 }
 
-/// The launch for one pass over a frame or a field.
+/// The kernel for one pass over a frame or a field.
 struct Step<K: Kernels> {
     pass: usize,
     geometry: Geometry,
@@ -110,7 +110,7 @@ impl<K: Kernels> Schedule<K> {
         &self.plan
     }
 
-    /// The kernel of each launch for a frame with the planned crop.
+    /// The kernel of each step for a frame with the planned crop.
     pub fn kinds(&self) -> Vec<KernelKind> {
         let kind = |step: &Step<K>| {
             step.tiled
@@ -161,14 +161,14 @@ impl<K: Kernels> Schedule<K> {
         outcome.and(flushed)
     }
 
-    fn launch_batch(&self, launcher: &impl Launcher<K>, frames: &[FramePair]) -> Result<()> {
-        for step in self.steps.iter().filter(|_| !frames.is_empty()) {
+    fn launch_batch(&mut self, launcher: &impl Launcher<K>, frames: &[FramePair]) -> Result<()> {
+        for step in self.steps.iter_mut().filter(|_| !frames.is_empty()) {
             let mut fields = [FramePair::default(); BATCH];
             fields
                 .iter_mut()
                 .zip(frames)
                 .for_each(|(field, &pair)| *field = step.field_of(pair));
-            if let Some((_, kernel)) = &step.tiled {
+            if let Some((_, kernel)) = &mut step.tiled {
                 launcher.launch_tiled(kernel, &fields[..frames.len()])?;
             }
         }
@@ -195,7 +195,7 @@ impl<K: Kernels> Schedule<K> {
                     .unwrap_or(task.frames.output),
             });
             let is_planned = is_planned || step.pass > 0;
-            if let Some((_, kernel)) = step.tiled.as_ref().filter(|_| is_planned) {
+            if let Some((_, kernel)) = step.tiled.as_mut().filter(|_| is_planned) {
                 launcher.launch_tiled(kernel, &[frames])?;
                 continue;
             }

@@ -123,6 +123,12 @@ impl Geometry {
         self.spans.iter().any(Span::is_padded)
     }
 
+    /// The source samples to an output sample, along the source's x and y.
+    pub fn ratios(&self) -> [f64; 2] {
+        self.spans
+            .map(|span| f64::from(span.length) / f64::from(span.scaled))
+    }
+
     /// The rectangle of the source that is read.
     pub fn window(&self) -> Rect {
         let [x, y] = &self.spans;

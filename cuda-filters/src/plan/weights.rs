@@ -1,6 +1,8 @@
 //! The weights of one axis: a banded matrix from source samples to output samples.
 //! Edges, siting, crop and flips are all in here, so the loops that apply it have no special cases.
 
+use std::ops::{Range, RangeInclusive};
+
 use super::Axis;
 use crate::Interpolation;
 
@@ -65,7 +67,7 @@ impl Weights {
     fn push(
         &mut self,
         axis: &Axis,
-        taps: std::ops::RangeInclusive<i64>,
+        taps: RangeInclusive<i64>,
         distance: impl Fn(i64) -> f64,
     ) -> Row {
         let samples = || taps.clone().map(|tap| axis.mirrored(tap));
@@ -100,6 +102,17 @@ impl Weights {
     pub fn row(&self, i: usize) -> (u32, &[f64]) {
         let Row { first, start, taps } = self.rows[i];
         (first, &self.values[start..start + taps])
+    }
+
+    /// The source samples from the first to the last that these output samples are made from.
+    pub fn reads(&self, outputs: Range<u32>) -> Range<u32> {
+        let rows = outputs
+            .map(|i| self.rows[i as usize])
+            .filter(|row| row.taps > 0);
+        let reads = rows.map(|row| row.first..row.first + row.taps as u32);
+        reads
+            .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
+            .unwrap_or_default()
     }
 
     /// The most source samples that one output sample is made from.

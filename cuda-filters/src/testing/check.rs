@@ -18,14 +18,15 @@ const ENOUGH_SAMPLES: usize = 1000;
 pub(crate) fn check_all(jobs: &[Job], backend: &mut Backend<'_>) {
     assert!(!jobs.is_empty());
     for job in jobs {
-        check_in(job, &[Memory::TIGHT, Memory::ALIGNED, Memory::ODD], backend);
+        let memories = [Memory::TIGHT, Memory::ALIGNED, Memory::ODD];
+        check_picture(job, &noise_for(job), &memories, backend);
     }
 }
 
 /// Runs `job` on noise. Panics with the job and the first bad coordinate if a sample is out of
 /// tolerance, or if anything but samples was written.
 pub(crate) fn check(job: &Job, memory: Memory, backend: &mut Backend<'_>) {
-    check_in(job, &[memory], backend);
+    check_picture(job, &noise_for(job), &[memory], backend);
 }
 
 /// What `plan` makes of `picture`. Panics if anything but samples was written.
@@ -42,12 +43,22 @@ pub(crate) fn apply(
     }
 }
 
-fn check_in(job: &Job, memories: &[Memory], backend: &mut Backend<'_>) {
+fn noise_for(job: &Job) -> Picture {
+    let desc = job.running_desc();
+    Picture::noise(&desc, desc.packed_bytes() as u64)
+}
+
+/// As [`check`], on a picture of your own.
+pub(super) fn check_picture(
+    job: &Job,
+    source: &Picture,
+    memories: &[Memory],
+    backend: &mut Backend<'_>,
+) {
     let (plan, desc) = (job.plan(), job.running_desc());
-    let source = Picture::noise(&desc, desc.packed_bytes() as u64);
-    let expected = reference::expected(job, &source);
+    let expected = reference::expected(job, source);
     for &memory in memories {
-        let verdict = run(&plan, &desc, &source, memory, backend).and_then(|output| {
+        let verdict = run(&plan, &desc, source, memory, backend).and_then(|output| {
             let mut components = expected.0.iter();
             components.try_for_each(|(&name, exact)| compare(job, name, &output.0[&name], exact))
         });

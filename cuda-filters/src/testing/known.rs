@@ -2,6 +2,7 @@
 
 use itertools::iproduct;
 
+use super::check::check_picture;
 use super::tables::RESAMPLERS;
 use super::{Backend, Job, Memory, Picture, apply, check};
 use crate::{
@@ -151,6 +152,26 @@ pub(crate) fn same_size_copies_and_flat_stays_flat(backend: &mut Backend<'_>) {
     for (width, height) in [(32768, 1), (1, 32768)] {
         let job = Job::new(F::GRAY16LE, width, height).scale(1, 1);
         assert_flat(job, [65533; 3], [65533; 3], backend);
+    }
+}
+
+/// In a picture near black or white, the errors of a sum all lean one way.
+pub(crate) fn sixteen_bits_hold_near_black_and_white(backend: &mut Backend<'_>) {
+    let deep = |width, height| Job::new(F::P016LE, width, height).scale(48, 36);
+    for (job, white) in [
+        (deep(101, 75).resampler(Resampler::LANCZOS), 65535),
+        (deep(430, 320), 65535),
+        (deep(90, 70).output(F::RGB48LE), 65535),
+        (
+            Job::new(F::NV12, 430, 320).scale(48, 36).output(F::P016LE),
+            255,
+        ),
+    ] {
+        for darkest in [0, white - 15] {
+            let code = |_, x, y| (darkest + (x * x + 3 * y * y) % 13) as f64;
+            let source = Picture::from_fn(&job.desc(), code);
+            check_picture(&job, &source, &[Memory::ALIGNED], backend);
+        }
     }
 }
 

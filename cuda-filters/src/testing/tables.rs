@@ -296,6 +296,31 @@ pub(crate) fn changing_crops() -> Vec<Job> {
     jobs
 }
 
+/// Thumbnails: of each format, and then with each axis as the steep one, through every other step.
+pub(crate) fn steep_ratios() -> Vec<Job> {
+    let thumbnail = |&format: &F| Job::new(format, 45, 170).scale(14, 6);
+    let mut jobs = Vec::from_iter(F::ALL.iter().map(thumbnail));
+    for [width, height, x, y] in [[610, 560, 21, 18], [610, 60, 21, 42]] {
+        let scaled = |format| Job::new(format, width, height).scale(x, y);
+        let job = scaled(F::NV12);
+        jobs.extend([
+            job.resampler(Resampler::NEAREST),
+            job.crop(7, 5, width - 20, height - 9).turn(Turn::Clock),
+            job.turn(Turn::Reversal).pad([50, 60], [6, 10], BLUE),
+            job.turn(Turn::Clock)
+                .pad([50, 60], [6, 10], BLUE)
+                .output(F::BGRA),
+            job.fields(FieldOrder::BottomFirst),
+            job.output(F::RGBPF16).standardize(Standardize::IMAGENET),
+            scaled(F::P010LE).output(F::YUV420P).dither(),
+            scaled(F::GRAY).output(F::YUYV422),
+            scaled(F::X2RGB10LE).output(F::NV12),
+            scaled(F::RGBPF32).resampler(Resampler::LANCZOS),
+        ]);
+    }
+    jobs
+}
+
 /// The longest sums and the steepest enlargements that the limits allow, at 16 bits.
 pub(crate) fn extreme_ratios() -> Vec<Job> {
     let jobs = |(from, to): ([u32; 2], [u32; 2])| {

@@ -9,6 +9,8 @@ use crate::plan::{self, Axis, MAX_CHANNELS};
 pub const MAX_PARTS: usize = 2;
 pub const MAX_INPUTS: usize = 2;
 pub const WARP: u32 = 32;
+/// The pixels that a thread reads or packs at once.
+pub const RUN: u32 = 4;
 /// The bytes that a thread copies at once.
 pub const CHUNK: u32 = 16;
 /// The frames in one launch of a tiled kernel that is built for batches. Parameters may take 4 KB.
@@ -166,26 +168,6 @@ impl Region {
 
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct Sweep {
-    columns: u32,
-    reciprocal: u32,
-    row_step: u32,
-}
-
-impl Sweep {
-    /// `None` if a row has more chunks than the block has threads.
-    pub fn new(row_bytes: u32, threads: u32) -> Option<Self> {
-        let columns = row_bytes.div_ceil(CHUNK).max(1);
-        (columns <= threads).then(|| Self {
-            columns,
-            reciprocal: 65536_u32.div_ceil(columns),
-            row_step: threads / columns,
-        })
-    }
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Picture {
     first: [u32; 2],
     count: [u32; 2],
@@ -226,8 +208,10 @@ pub struct Setup {
     pub rounds: u64,
     pub groups: u64,
     pub weights: u64,
+    pub scratch: u64,
+    pub scratch_floats: u64,
     pub early_blocks: u32,
-    pub unused: u32,
+    pub step: u32,
     pub parts: [Part; MAX_PARTS],
 }
 

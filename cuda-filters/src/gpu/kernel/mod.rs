@@ -1,19 +1,23 @@
-//! The host's side of the three kernels: which one does a pass, and its tables and parameters.
+//! The host's side of the kernels: which one does a pass, and its tables and parameters.
 //! All of it is pure, so the tests can give it to the kernels built for the host.
 
 pub(crate) mod abi;
 mod mover;
 pub(crate) mod portable;
+mod recipe;
 mod source;
 mod tensor;
+mod two_step;
 
 use std::fmt;
 
-use cuda_core::{ComputeCapability, LaunchConfig, Overlap};
+use cuda_core::ComputeCapability;
 
-use crate::plan::{Geometry, Pass};
+use crate::plan::Pass;
+use recipe::TableBytes;
+pub(crate) use recipe::{Launch, Recipe};
 
-/// One of the three kernels.
+/// One of the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum KernelKind {
@@ -21,6 +25,8 @@ pub enum KernelKind {
     Mover,
     /// Resamples on tensor cores. It needs NVRTC and compute capability 8.0.
     TensorCore,
+    /// Shrinks by steep ratios, one axis in each of two launches. It needs NVRTC.
+    TwoStep,
     /// Does anything on any GPU, more slowly. Without NVRTC it runs from PTX that is part of this
     /// crate.
     Portable,
@@ -39,6 +45,7 @@ impl fmt::Display for KernelKind {
         f.pad(match self {
             Self::Mover => "mover",
             Self::TensorCore => "tensor-core resampler",
+            Self::TwoStep => "two-step resampler",
             Self::Portable => "portable resampler",
         })
     }
@@ -60,69 +67,6 @@ impl Hardware {
         multiprocessors: 132,
         shared_bytes: 227 << 10,
     };
-}
-
-/// A mover or a tensor-core resampler, made to measure for one pass and geometry.
-pub(crate) struct Recipe {
-    pub kind: KernelKind,
-    /// The kernel's `SHAPE`. It holds formats and tile shapes, and no frame size.
-    pub shape: Vec<u32>,
-    /// The most frames in a launch: 1 or [`abi::BATCH`].
-    pub frames: usize,
-    /// What to upload. The addresses in `setup` count from its start.
-    pub tables: Vec<u8>,
-    setup: abi::Setup,
-    pub tile_count: u32,
-    pub threads: u32,
-    pub shared_bytes: u32,
-}
-
-impl Recipe {
-    /// `None` if only the portable kernel can do the pass.
-    pub fn new(
-        pass: &Pass,
-        geometry: &Geometry,
-        hardware: &Hardware,
-        frames: usize,
-    ) -> Option<Self> {
-        // The tiled kernels write whole rows.
-        if pass.source.format().is_float()
-            || !pass.parts.iter().all(|part| part.output.fills_its_pixels())
-        {
-            return None;
-        }
-        mover::recipe(pass, geometry, hardware, frames)
-            .or_else(|| tensor::recipe(pass, geometry, hardware, frames))
-    }
-
-    /// The unchanging parameters, once the tables lie at `address`.
-    pub fn setup(&self, address: u64, early_blocks: u32) -> abi::Setup {
-        let abi::Setup {
-            tiles,
-            rounds,
-            groups,
-            weights,
-            ..
-        } = self.setup;
-        abi::Setup {
-            tiles: address + tiles,
-            rounds: address + rounds,
-            groups: address + groups,
-            weights: address + weights,
-            early_blocks,
-            ..self.setup
-        }
-    }
-
-    /// The launch for some frames, unless it has nothing to write, as when a field has no rows.
-    pub fn config(&self, frames: usize) -> Option<LaunchConfig> {
-        let config = LaunchConfig::new([self.tile_count, frames as u32, 1], [self.threads, 1, 1]);
-        (self.tile_count > 0).then(|| {
-            config
-                .with_shared_memory(self.shared_bytes)
-                .with_overlap(Overlap::Programmatic)
-        })
-    }
 }
 
 /// The least pitch in shared memory, from `row_bytes` up, at which the runs that a warp accesses

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::abi::{self, CHUNK, MAX_PARTS, PartLayout, Picture, Region, Sweep, padded};
+use super::abi::{self, CHUNK, MAX_PARTS, PartLayout, Picture, Region, padded};
 use super::{Hardware, KernelKind, Recipe, conflict_free_pitch, turned};
 use crate::plan::{Axis, Geometry, Layout, Part, Pass};
 
@@ -19,7 +19,6 @@ struct PartShape {
     staged_pitch: u32,
     staged_bytes: u32,
     step: [i32; 2],
-    sweep: Sweep,
     output_at: u32,
     output_pitch: u32,
 }
@@ -79,7 +78,7 @@ pub(super) fn recipe(
             parts: padded(parts.iter().map(PartMove::params)),
             ..abi::Setup::default()
         },
-        tile_count: tiles.len() as u32,
+        blocks: vec![tiles.len() as u32],
         threads: THREADS,
         shared_bytes,
     })
@@ -96,6 +95,7 @@ struct PartMove<'a> {
 }
 
 impl<'a> PartMove<'a> {
+    /// `None` if a staged row has more chunks than the block has threads.
     fn new(part: &'a Part, geometry: &Geometry) -> Option<Self> {
         let (input, swap) = (part.inputs.first().unwrap_or(&part.output), geometry.swap);
         let axes = part.axes(geometry, &input.grid);
@@ -114,14 +114,13 @@ impl<'a> PartMove<'a> {
                 [0, 1].map(|d| steps[d] * axes[d].step.signum() as i32),
                 swap,
             ),
-            sweep: Sweep::new(staged_pitch, THREADS)?,
             output_at: source_rows * staged_pitch * input.planes().len() as u32,
             output_pitch: conflict_free_pitch(
                 size[0] * part.output.pixel_bytes,
                 part.output.pixel_bytes,
             ),
         };
-        Some(Self {
+        (staged_pitch <= THREADS * CHUNK).then_some(Self {
             part,
             input,
             axes,

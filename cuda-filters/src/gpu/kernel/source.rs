@@ -11,7 +11,7 @@ macro_rules! kernel_files {
     };
 }
 
-const HEADERS: [(&str, &str); 11] = kernel_files![
+const HEADERS: [(&str, &str); 12] = kernel_files![
     "axis.cuh",
     "codes.cuh",
     "fragment.cuh",
@@ -20,6 +20,7 @@ const HEADERS: [(&str, &str); 11] = kernel_files![
     "patch.cuh",
     "pixels.cuh",
     "run.cuh",
+    "samples.cuh",
     "slab.cuh",
     "tile.cuh",
     "weights.cuh"
@@ -31,16 +32,19 @@ impl KernelKind {
         match self {
             Self::Mover => "move_samples",
             Self::TensorCore => "resample_on_tensor_cores",
+            Self::TwoStep => "resample_in_two_steps",
             Self::Portable => "resample_portably",
         }
     }
 
     /// The kernel with `shape` compiled in. It compiles only if its structs are as large as ours.
     pub(super) fn program(self, shape: &[u32], params_bytes: usize) -> Program {
-        let [mover, tensor, portable] = kernel_files!["mover.cu", "tensor.cu", "portable.cu"];
+        let [mover, tensor, two_step, portable] =
+            kernel_files!["mover.cu", "tensor.cu", "two_step.cu", "portable.cu"];
         let (name, source) = match self {
             Self::Mover => mover,
             Self::TensorCore => tensor,
+            Self::TwoStep => two_step,
             Self::Portable => portable,
         };
         let words = Vec::from_iter(shape.iter().map(|word| word.cast_signed().to_string()));

@@ -42,6 +42,17 @@ fn scaled_frames_match_the_reference() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn thumbnails_match_the_reference() {
+    let job = Job::new(F::NV12, 320, 180).scale(10, 6);
+    assert_eq!(
+        KernelKind::usual_for(&job.plan().passes()[0]),
+        KernelKind::TwoStep
+    );
+    check_batch(|_| job);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn moved_frames_match_the_reference() {
     let job = Job::new(F::NV12, 200, 136).turn(Turn::Clock);
     assert_eq!(

@@ -6,7 +6,7 @@ use cuda_core::{DeviceBuffer, Stream};
 use fake_driver::FakeDriver;
 
 use super::alone::alone_with_nvrtc;
-use crate::KernelKind::{self, Mover, Portable, TensorCore};
+use crate::KernelKind::{self, Mover, Portable, TensorCore, TwoStep};
 use crate::testing::Job;
 use crate::{
     BoxFilter, DeviceFrame, FieldOrder, GpuFilter, Op, PixelFormat as F, Plan, Rect, Result,
@@ -88,6 +88,13 @@ fn a_turn_is_one_launch() {
         &[Mover],
         &Job::new(F::YUV420P, 640, 360).turn(Turn::Clock).plan(),
     );
+}
+
+#[test]
+fn a_steep_ratio_is_two_launches() {
+    let plan = scale().scale(16, 10).plan();
+    assert_frame_takes(&[TwoStep; 2], &plan);
+    assert_batch_takes(&[TwoStep; 2], GpuFilter::for_batches, &plan, 32, |_| None);
 }
 
 #[test]

@@ -67,7 +67,9 @@ fn every_kernel_compiles_for_every_generation() {
         for (job, expected) in [
             (uhd(F::NV12).scale(1920, 1080).turn(Turn::Clock), resampler),
             (uhd(F::P010LE).turn(Turn::Clock), KernelKind::Mover),
-            (uhd(F::RGB48LE).scale(1920, 1080), KernelKind::Portable),
+            (uhd(F::RGB48LE).scale(1920, 1080), resampler),
+            (uhd(F::NV12).scale(32, 18), KernelKind::TwoStep),
+            (uhd(F::YUYV422).scale(1920, 1080), KernelKind::Portable),
         ] {
             let (kind, program) = choose(&job, &card, 1);
             assert_eq!(kind, expected, "{card:?}");
@@ -94,9 +96,32 @@ fn weights_and_sums_stay_in_registers() {
         (uhd(F::RGB24).scale(1024, 576).output(F::X2RGB10LE), 1),
         (uhd(F::NV12).output(F::YUV420P), BATCH),
         (uhd(F::P016LE).scale(224, 224).output(F::RGBPF16), 1),
+        (uhd(F::RGBA64LE).scale(32, 18), BATCH),
+        (uhd(F::RGBPF32).scale(1920, 1080), 1),
     ] {
         let (_, program) = choose(&job, &Hardware::H100, frames);
         assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
+    }
+}
+
+/// A shape that is indexed at run time is read from memory, and no loop over it unrolls.
+#[test]
+fn shapes_are_folded_into_the_code() {
+    let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
+    let job = uhd(F::NV12);
+    for job in [
+        job.turn(Turn::Clock),
+        job.scale(1920, 1080),
+        job.scale(32, 18),
+        job.scale(32, 18).output(F::BGRA),
+    ] {
+        let (_, program) = choose(&job, &Hardware::H100, 1);
+        let compiled = nvrtc
+            .compile(&program, Target::Ptx(Hardware::H100.capability))
+            .unwrap();
+        let mut lines = compiled.ptx().unwrap().lines();
+        let read = lines.find(|line| line.contains("SHAPE") && !line.starts_with(".global"));
+        assert_eq!(read, None, "{job:?}");
     }
 }
 
@@ -113,6 +138,37 @@ fn tensor_cores_take_every_usual_ratio() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn tensor_cores_take_sixteen_bits() {
+    for job in [
+        uhd(F::P016LE),
+        uhd(F::RGBA64LE),
+        uhd(F::NV12).output(F::P016LE),
+    ] {
+        for width in [7680, 1920, 640] {
+            let job = job.scale(width, width * 9 / 16);
+            assert_eq!(
+                choose(&job, &Hardware::H100, 1).0,
+                KernelKind::TensorCore,
+                "{job:?}"
+            );
+        }
+    }
+}
+
+/// The steep axis goes first, whichever it is, so the scratch is far smaller than either frame.
+#[test]
+fn crossed_ratios_take_little_scratch() {
+    for (from, to) in [([32768, 2], [2, 32768]), ([2, 32768], [32768, 2])] {
+        let plan = Job::new(F::GRAY, from[0], from[1])
+            .scale(to[0], to[1])
+            .plan();
+        let pass = &plan.passes()[0];
+        let recipe = Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1).unwrap();
+        assert_eq!(recipe.scratch_floats(), 4);
     }
 }
 

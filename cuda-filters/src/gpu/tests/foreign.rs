@@ -203,11 +203,12 @@ fn two_passes_replay_as_they_run_directly() {
     alone(|| {
         let owner = CudaContext::new(0).unwrap().new_stream().unwrap();
         let (stream, job) = (&borrow(&owner), scale_and_turn());
-        let plan = Plan::new(&job.desc(), &[Op::scale(160, 90), Op::scale(400, 226)]).unwrap();
-        assert_eq!(plan.pass_count(), 2);
+        let plan = Plan::new(&job.desc(), &[Op::scale(160, 10), Op::scale(400, 226)]).unwrap();
         let mut source = Surface::new(&owner, plan.source(), 768);
         let [mut replayed, mut direct] = [(); 2].map(|()| Surface::new(&owner, plan.output(), 512));
         let mut filter = GpuFilter::new(stream.context(), &plan).unwrap();
+        assert_eq!(filter.kernels().len(), 2);
+        assert_eq!(filter.kernels()[0], crate::KernelKind::TwoStep);
 
         filter.prepare(stream).unwrap();
         let graph = capture(&owner, || {

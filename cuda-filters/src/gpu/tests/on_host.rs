@@ -111,21 +111,26 @@ impl Loader<Self> for Host {
 }
 
 impl Launcher<Self> for Host {
-    fn launch_tiled(&self, recipe: &Recipe, frames: &[FramePair]) -> Result<()> {
+    fn launch_tiled(&self, recipe: &mut Recipe, frames: &[FramePair]) -> Result<()> {
         let tables: Vec<u128> = bytemuck::pod_collect_to_vec(&recipe.tables);
-        let (address, bytes) = (tables.as_ptr() as u64, recipe.tables.len() as u64);
-        let rows = Rows {
+        let mut scratch = vec![f32::NAN; recipe.scratch_floats()];
+        let row = |address: u64, bytes: usize, is_constant: bool| Rows {
             address,
-            pitch_bytes: bytes,
-            row_bytes: bytes,
+            pitch_bytes: bytes as u64,
+            row_bytes: bytes as u64,
             rows: 1,
-            is_writable: false,
-            is_constant: true,
+            is_writable: !is_constant,
+            is_constant,
         };
-        let params = Params::<BATCH>::new(&recipe.setup(address, 3), frames);
-        let memory = [&[rows], self.memory.as_slice()].concat();
-        if let Some(config) = recipe.config(frames.len()) {
-            self.launch(recipe.kind, &recipe.shape, config, &params, &memory);
+        let own = [
+            row(tables.as_ptr() as u64, recipe.tables.len(), true),
+            row(scratch.as_mut_ptr() as u64, size_of_val(&*scratch), false),
+        ];
+        let memory = [&own, self.memory.as_slice()].concat();
+        for mut launch in recipe.launches(own[0].address, own[1].address, 3) {
+            launch.config.grid[1] = frames.len() as u32;
+            let params = Params::<BATCH>::new(&launch.setup, frames);
+            self.launch(recipe.kind, &recipe.shape, launch.config, &params, &memory);
         }
         Ok(())
     }
@@ -215,6 +220,7 @@ fn batches_share_launches() {
     for (job, launches) in [
         (job.scale(64, 100).turn(Turn::Clock), 2),
         (job.turn(Turn::Clock), 2),
+        (job.scale(20, 4), 4),
         (job.fields(FieldOrder::TopFirst).scale(48, 80), 4),
     ] {
         let cases = Vec::from_iter((0..BATCH as u64 + 2).map(|seed| Case::new(job, seed)));

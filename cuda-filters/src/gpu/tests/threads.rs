@@ -62,7 +62,7 @@ fn eight_threads_get_right_pixels_for_a_minute() {
         nv12.scale(426, 240).turn(Turn::Clock),
         nv12.turn(Turn::Clock),
         nv12.shown(33, 17, 500, 301).scale(320, 180),
-        nv12.fields(FieldOrder::TopFirst).scale(480, 272),
+        nv12.fields(FieldOrder::TopFirst).scale(20, 12),
         nv12.scale(224, 126)
             .output(F::RGBPF16)
             .pad([224, 224], [0, 48], Color::BLACK),

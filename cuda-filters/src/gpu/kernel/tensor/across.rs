@@ -4,10 +4,8 @@ use std::ops::Range;
 
 use super::half_weights::{HalfWeights, SIDE};
 use super::tables::Window;
-use crate::gpu::kernel::abi::CHUNK;
+use crate::gpu::kernel::abi::{CHUNK, RUN};
 
-/// The pixels that a lane reads at once, so a strip starts at a multiple of this.
-const RUN: u32 = 4;
 /// See `kernels/slab.cuh`.
 const LINE: u32 = 128;
 

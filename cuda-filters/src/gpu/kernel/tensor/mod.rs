@@ -13,8 +13,8 @@ mod tile_rule;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::abi::{self, CHUNK, MAX_PARTS, WARP, padded};
-use super::{Hardware, KernelKind, Recipe};
+use super::abi::{self, MAX_PARTS, WARP, padded};
+use super::{Hardware, KernelKind, Recipe, TableBytes};
 use crate::plan::{Geometry, Pass};
 use part::{Block, PartShape, TiledPart};
 use part_weights::PartWeights;
@@ -85,18 +85,12 @@ pub(super) fn recipe(
             .iter()
             .map(|part| part.params(&mut tables, prefetched_bytes)),
     );
-    let mut bytes = Vec::new();
-    let mut append = |table: &[u8]| {
-        let start = bytes.len().next_multiple_of((WARP * CHUNK) as usize);
-        bytes.resize(start, 0);
-        bytes.extend_from_slice(table);
-        start as u64
-    };
+    let mut bytes = TableBytes::default();
     let setup = abi::Setup {
-        tiles: append(bytemuck::cast_slice(&tiles)),
-        rounds: append(bytemuck::cast_slice(&rounds)),
-        groups: append(bytemuck::cast_slice(&tables.groups)),
-        weights: append(bytemuck::cast_slice(&tables.weights)),
+        tiles: bytes.append(&tiles),
+        rounds: bytes.append(&rounds),
+        groups: bytes.append(&tables.groups),
+        weights: bytes.append(&tables.weights),
         parts: params,
         ..abi::Setup::default()
     };
@@ -113,9 +107,9 @@ pub(super) fn recipe(
         kind: KernelKind::TensorCore,
         shape: bytemuck::cast_slice(&[shape]).to_vec(),
         frames,
-        tables: bytes,
+        tables: bytes.0,
         setup,
-        tile_count: tiles.len() as u32,
+        blocks: vec![tiles.len() as u32],
         threads: block.warps * WARP,
         shared_bytes: occupancy.shared_bytes,
     })

@@ -1,0 +1,267 @@
+// The two-step resampler: for steep ratios, where a few outputs each sum a great many samples.
+//
+// It is launched twice. The first launch shrinks the steep axis, from the source into f32 scratch
+// memory. A line is a source column or row along that axis, so the scratch is small: a value for
+// each output along the axis, channel and line. The second launch sums over the lines, and does the
+// colour step. In both, threads share out each long sum, so the whole GPU works on any ratio.
+//
+// Edges, siting, crop and flips are all in the weights.
+// `src/gpu/kernel/two_step/` makes the shape, the tables and the parameters.
+
+#include "params.cuh"
+#include "samples.cuh"
+
+constexpr int THREADS = 256;
+
+// The outputs along the steep axis that a thread makes at once, from a run of lines.
+constexpr int GROUP = 4;
+
+struct PartShape {
+    PartLayout layout;
+    int shrinking_team[MAX_INPUTS];  // the threads that share a sum of the first step: powers of two
+    int finishing_team;              // and of the second, at most a warp
+};
+
+struct Shape {
+    int blocks;      // that should fit on a multiprocessor
+    int steep_axis;  // 0 for the source's x, 1 for its y
+    int swaps;
+    int part_count;
+    PartShape parts[MAX_PARTS];
+};
+
+DEFINE_SHAPE(Shape);
+
+// A block's work in the first step: a group of outputs, on some lines of an input.
+struct Tile {
+    int part;
+    int input;
+    int first_line;  // a multiple of RUN
+    int lines;
+    int first_tap;
+    int taps;
+    u32 weights;  // for each tap, those of the group's outputs
+    int outputs;
+    u32 scratch;        // the place of its first value,
+    u32 scratch_pitch;  // and from one channel to the next: outputs follow their channels
+    int unused[2];
+};
+
+// What a thread sums in the first step: by channel, output and line.
+typedef float Partials[MAX_CHANNELS][GROUP][RUN];
+
+DEVICE float* scratch_of_block(const Params& params) { return params.scratch + blockIdx.y * params.scratch_floats; }
+
+DEVICE float sample_of(const Run& run, const Layout& layout, const Channel& channel, int pixel) {
+    const int bit = pixel * layout.pixel_bytes * 8 + channel.bit;
+    const u32 word = run.words[bit / 32];
+    if (layout.encoding == FLOAT) return __uint_as_float(word);
+    if (layout.encoding == HALF) return from_half(word >> bit % 32);
+    if (channel.depth == 8) return byte_to_float(word, bit % 32 / 8);
+    return code_to_float(word >> bit % 32 & largest_code(channel));
+}
+
+DEVICE const u8* pixel_at(const Frame& frame, const Layout& layout, const Channel& channel, u32 line, u32 tap) {
+    const u32 x = SHAPE.steep_axis ? line : tap, y = SHAPE.steep_axis ? tap : line;
+    return frame.planes[channel.plane] + static_cast<u64>(frame.pitches[channel.plane]) * y + x * layout.pixel_bytes;
+}
+
+// Whether a run of lines is a run of pixels that wide loads can read.
+DEVICE bool has_aligned_runs(const Frame& frame, const Layout& layout) {
+    bool are_aligned = SHAPE.steep_axis == 1;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        are_aligned &= is_aligned(rows_of(frame, layout, p, {}), 4 * access_words(layout.pixel_bytes));
+    }
+    return are_aligned;
+}
+
+// Sums every `team`th tap from `member` on, and loads AT_ONCE of them together.
+// `read(channel, tap, values)` gives the run's samples.
+template <int AT_ONCE, class Read>
+DEVICE void sum_taps(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int member, int team, Read read) {
+    #pragma unroll AT_ONCE
+    for (int tap = member; tap < tile.taps; tap += team) {
+        const uint4 bits = load_constant(params.weights + (tile.weights + tap));
+        const u32 weights[GROUP] = {bits.x, bits.y, bits.z, bits.w};
+        #pragma unroll
+        for (int c = 0; c < layout.channel_count; c++) {
+            float values[RUN];
+            read(layout.channels[c], tile.first_tap + tap, values);
+            #pragma unroll
+            for (int i = 0; i < GROUP * RUN; i++) {
+                float& sum = sums[c][i / RUN][i % RUN];
+                sum = fmaf(values[i % RUN], __uint_as_float(weights[i / RUN]), sum);
+            }
+        }
+    }
+}
+
+// A team member's share of the run of lines that starts at `line` of the tile.
+DEVICE void sum_run(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int line, int member, int team) {
+    const Frame& source = frames_of_block(params).source;
+    if (line + RUN <= tile.lines && has_aligned_runs(source, layout)) {
+        sum_taps<4>(sums, params, layout, tile, member, team, [&](const Channel& channel, int tap, float (&values)[RUN]) {
+            const u8* at = pixel_at(source, layout, channel, tile.first_line + line, tap);
+            const int step = access_words(layout.pixel_bytes);
+            Run run = {};
+            #pragma unroll
+            for (int i = 0; i < layout.pixel_bytes; i += step) load_words(run.words + i, at + 4 * i, step);
+            #pragma unroll
+            for (int i = 0; i < RUN; i++) values[i] = sample_of(run, layout, channel, i);
+        });
+    } else if (line < tile.lines) {
+        sum_taps<2>(sums, params, layout, tile, member, team, [&](const Channel& channel, int tap, float (&values)[RUN]) {
+            #pragma unroll
+            for (int i = 0; i < RUN; i++) {
+                const u8* at = pixel_at(source, layout, channel, tile.first_line + min(line + i, tile.lines - 1), tap);
+                values[i] = read_sample(at + channel.bit / 8, layout.encoding, channel);
+            }
+        });
+    }
+}
+
+// Shared memory holds one channel's partial sums, by team member, output and line.
+DEVICE float* partial_at(int lines, int member, int output, int line) {
+    return reinterpret_cast<float*>(shared_memory()) + (member * GROUP + output) * lines + line;
+}
+
+// Adds up the team members' partial sums of channel `c`, into the scratch.
+DEVICE void gather_channel(const Params& params, const Layout& layout, const Tile& tile, int c, int team, int lines) {
+    #pragma unroll 1
+    for (u32 i = threadIdx.x; i < static_cast<u32>(tile.outputs * lines); i += THREADS) {
+        const int output = i / lines, line = i % lines;
+        float sum = 0.0f, lost = 0.0f;
+        #pragma unroll 4
+        for (int member = 0; member < team; member++) add_partial(sum, lost, load<float>(partial_at(lines, member, output, line)));
+        const u32 place = tile.scratch + (output * layout.channel_count + c) * tile.scratch_pitch + line;
+        if (line < tile.lines) store(scratch_of_block(params) + place, sum);
+    }
+}
+
+DEVICE void shrink_input(const Params& params, const Layout& layout, int team, const Tile& tile) {
+    // Neighbouring threads read neighbouring pixels.
+    const int runs = THREADS / team;
+    const int member = SHAPE.steep_axis ? threadIdx.x / runs : threadIdx.x % team;
+    const int line = (SHAPE.steep_axis ? threadIdx.x % runs : threadIdx.x / team) * RUN;
+    wait_for_previous_kernel();
+    Partials sums = {};
+    sum_run(sums, params, layout, tile, line, member, team);
+    #pragma unroll
+    for (int c = 0; c < layout.channel_count; c++) {
+        if (c > 0) __syncthreads();
+        #pragma unroll
+        for (int output = 0; output < GROUP; output++) {
+            const float (&run)[RUN] = sums[c][output];
+            store(partial_at(runs * RUN, member, output, line), make_float4(run[0], run[1], run[2], run[3]));
+        }
+        __syncthreads();
+        gather_channel(params, layout, tile, c, team, runs * RUN);
+    }
+}
+
+DEVICE void shrink(const Params& params, const PartShape& shape, const Tile& tile) {
+    const PartLayout& layout = shape.layout;
+    if (layout.input_count == 2 && tile.input == 1) {
+        shrink_input(params, layout.inputs[1], shape.shrinking_team[1], tile);
+    } else if (layout.input_count > 0) {
+        shrink_input(params, layout.inputs[0], shape.shrinking_team[0], tile);
+    }
+}
+
+// Sums one input's lines for the output pixel at `at`, along the source's axes, and leaves the
+// results with every member of the team.
+//
+// Along the steep axis, an output's entry in `groups` is its place in the scratch and the pitch
+// there. Along the other, it is its first line and its first weight, and the next entry ends them.
+DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const Input& input, const int (&at)[2],
+                      bool is_shown, int team) {
+    const int steep = SHAPE.steep_axis, other = 1 - steep;
+    const uint2 rows = load_constant(params.groups + (input.first_group[steep] + at[steep]));
+    const uint2* const entry = params.groups + (input.first_group[other] + at[other]);
+    const uint2 first = load_constant(entry);
+    const int taps = is_shown ? load_constant(entry + 1).y - first.y : 0;
+    const float* const weights = reinterpret_cast<const float*>(params.weights) + first.y;
+    const float* const lines = scratch_of_block(params) + (rows.x + first.x);
+    float lost[MAX_CHANNELS] = {};
+    wait_for_previous_kernel();
+    #pragma unroll 4
+    for (int tap = threadIdx.x % team; tap < taps; tap += team) {
+        const float weight = load_constant(weights + tap);
+        #pragma unroll
+        for (int c = 0; c < layout.channel_count; c++) add_partial(sums[c], lost[c], weight * load<float>(lines + (c * rows.y + tap)));
+    }
+    #pragma unroll
+    for (int c = 0; c < layout.channel_count; c++) {
+        #pragma unroll
+        for (int distance = 1; distance < team; distance *= 2) sums[c] += __shfl_xor_sync(ALL_LANES, sums[c], distance);
+    }
+}
+
+// Does the colour step, and writes the bytes that are the part's: packed 4:2:2 shares its pixels
+// between two parts.
+DEVICE void write_pixel(const Frame& frame, const PartLayout& layout, const Part& part, const float (&sums)[MAX_CHANNELS],
+                        int x, int y) {
+    const Layout& output = layout.output;
+    u64 pixel = 0;
+    int covered = 0;
+    #pragma unroll
+    for (int c = 0; c < output.channel_count; c++) {
+        const Channel& channel = output.channels[c];
+        const float unit = is_inside(part.picture, x, y) ? __saturatef(mixed(layout, part.color, c, sums, x, y)) : part.color.fill[c];
+        pixel |= static_cast<u64>(encode(output, part.color, c, unit) & largest_code(channel)) << channel.bit;
+        covered |= bytes_of(channel);
+        if (output.plane_count == 1 && c + 1 < output.channel_count) continue;
+        u8* const at = rows_of(frame, output, c, {x * output.pixel_bytes, 0, y, 0}).first;
+        #pragma unroll
+        for (int i = 0; i < output.pixel_bytes; i++) {
+            if (covered >> i & 1) store(at + i, static_cast<u8>(pixel >> 8 * i));
+        }
+        pixel = covered = 0;
+    }
+}
+
+DEVICE u32 pixels_of(const Part& part) { return part.canvas[0] * part.canvas[1]; }
+DEVICE u32 pixels_in_block(const PartShape& shape) { return THREADS / shape.finishing_team; }
+
+DEVICE u32 blocks_of(const PartShape& shape, const Part& part) {
+    return (pixels_of(part) + pixels_in_block(shape) - 1) / pixels_in_block(shape);
+}
+
+// A team makes one output pixel. Neighbouring teams sum neighbouring lines.
+DEVICE void finish(const Params& params, const PartShape& shape, const Part& part, u32 block) {
+    const PartLayout& layout = shape.layout;
+    const u32 own = block * pixels_in_block(shape) + threadIdx.x / shape.finishing_team, pixel = min(own, pixels_of(part) - 1);
+    const u32 length = part.canvas[SHAPE.steep_axis == SHAPE.swaps];
+    const int steep = pixel / length, other = pixel % length;
+    const int at[2] = {SHAPE.steep_axis ? other : steep, SHAPE.steep_axis ? steep : other};
+    const int x = at[SHAPE.swaps], y = at[!SHAPE.swaps];
+    float sums[MAX_CHANNELS] = {};
+    #pragma unroll
+    for (int i = 0; i < layout.input_count; i++) {
+        sum_lines(sums + i * layout.inputs[0].channel_count, params, layout.inputs[i], part.inputs[i], at,
+                  is_inside(part.picture, x, y), shape.finishing_team);
+    }
+    wait_for_previous_kernel();
+    if (own == pixel && threadIdx.x % shape.finishing_team == 0) write_pixel(frames_of_block(params).output, layout, part, sums, x, y);
+}
+
+KERNEL(THREADS, SHAPE.blocks) resample_in_two_steps(const Params params) {
+    let_next_kernel_start();
+    if (params.step == 0) {
+        const Tile tile = load_entry<Tile>(params.tiles, blockIdx.x);
+        if (SHAPE.part_count == 1 || tile.part == 0) {
+            shrink(params, SHAPE.parts[0], tile);
+        } else {
+            shrink(params, SHAPE.parts[1], tile);
+        }
+    } else {
+        // The second part's blocks follow the first's.
+        const u32 first_blocks = blocks_of(SHAPE.parts[0], params.parts[0]);
+        if (SHAPE.part_count == 1 || blockIdx.x < first_blocks) {
+            finish(params, SHAPE.parts[0], params.parts[0], blockIdx.x);
+        } else {
+            finish(params, SHAPE.parts[1], params.parts[1], blockIdx.x - first_blocks);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Shapes, tables and parameters for `kernels/two_step.cu`, which explains the structs' fields.
+
+mod tables;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::abi::{self, MAX_INPUTS, MAX_PARTS, PartLayout, Picture, RUN, padded};
+use super::{KernelKind, Recipe, TableBytes, turned};
+use crate::plan::{Geometry, Grid, Pass};
+use tables::{GROUP, THREADS, Tables};
+
+/// Shrinking down reads whole runs, so it comes first wherever it leaves the scratch this much
+/// smaller than the source.
+const ENOUGH_DOWN: f64 = 16.0;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct PartShape {
+    layout: PartLayout,
+    shrinking_team: [u32; MAX_INPUTS],
+    finishing_team: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Shape {
+    blocks: u32,
+    steep_axis: u32,
+    swaps: u32,
+    part_count: u32,
+    parts: [PartShape; MAX_PARTS],
+}
+
+/// `None` if the scratch would have more places than the kernel can count.
+pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<Recipe> {
+    let [across, down] = geometry.ratios();
+    let steep_axis = usize::from(down >= across.min(ENOUGH_DOWN));
+    let mut tables = Tables::new(steep_axis);
+    let (mut shapes, mut params, mut finishing_blocks) = (Vec::new(), Vec::new(), 0);
+    for (part, p) in pass.parts.iter().zip(0..) {
+        let inputs = part.inputs.iter().zip(0..).map(|(layout, i)| {
+            let row_bytes = pass
+                .source
+                .planes()
+                .nth(layout.channels[0].plane)?
+                .row_bytes;
+            tables.add(
+                [p, i],
+                layout,
+                row_bytes as u32,
+                &part.axes(geometry, &layout.grid),
+            )
+        });
+        let inputs: Vec<_> = inputs.collect::<Option<_>>()?;
+        let axes = part.axes(geometry, &Grid::LUMA);
+        let axes = turned(axes.each_ref(), geometry.swap);
+        let canvas = axes.map(|axis| axis.count);
+        let finishing_team = inputs
+            .iter()
+            .map(|input| input.finishing_team)
+            .fold(1, u32::max);
+        finishing_blocks += (canvas[0] * canvas[1]).div_ceil(THREADS / finishing_team);
+        shapes.push(PartShape {
+            layout: part.into(),
+            shrinking_team: padded(inputs.iter().map(|input| input.shrinking_team)),
+            finishing_team,
+        });
+        params.push(abi::Part {
+            color: (&part.color).into(),
+            picture: Picture::new(axes),
+            canvas,
+            inputs: padded(inputs.iter().map(|input| input.params)),
+        });
+    }
+    let mut bytes = TableBytes::default();
+    let setup = abi::Setup {
+        tiles: bytes.append(&tables.tiles),
+        groups: bytes.append(&tables.groups),
+        weights: bytes.append(&tables.weights),
+        scratch_floats: tables.scratch_floats.into(),
+        parts: padded(params),
+        ..abi::Setup::default()
+    };
+    // A thread keeps 16 sums in registers for each channel.
+    let mut inputs = pass.parts.iter().flat_map(|part| &part.inputs);
+    let has_many_channels = inputs.any(|input| input.channels.len() > 2);
+    let shape = Shape {
+        blocks: if has_many_channels { 2 } else { 4 },
+        steep_axis: steep_axis as u32,
+        swaps: geometry.swap.into(),
+        part_count: shapes.len() as u32,
+        parts: padded(shapes),
+    };
+    Some(Recipe {
+        kind: KernelKind::TwoStep,
+        shape: bytemuck::cast_slice(&[shape]).to_vec(),
+        frames,
+        tables: bytes.0,
+        setup,
+        blocks: vec![tables.tiles.len() as u32, finishing_blocks],
+        threads: THREADS,
+        shared_bytes: THREADS * RUN * size_of::<[f32; GROUP]>() as u32,
+    })
+}
