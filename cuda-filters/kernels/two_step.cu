@@ -1,6 +1,6 @@
 // The two-step resampler: for steep ratios, where a few outputs each sum a great many samples.
 //
-// It is launched twice. The first launch shrinks the steep axis, from the source into f32 scratch
+// It is launched twice. The first launch shrinks a steep axis, from the source into f32 scratch
 // memory. A line is a source column or row along that axis, so the scratch is small: a value for
 // each output along the axis, channel and line. The second launch sums over the lines, and does the
 // colour step. In both, threads share out each long sum, so the whole GPU works on any ratio.
@@ -13,7 +13,7 @@
 
 constexpr int THREADS = 256;
 
-// The outputs along the steep axis that a thread makes at once, from a run of lines.
+// The outputs along the first axis that a thread makes at once, from a run of lines.
 constexpr int GROUP = 4;
 
 struct PartShape {
@@ -24,7 +24,7 @@ struct PartShape {
 
 struct Shape {
     int blocks;      // that should fit on a multiprocessor
-    int steep_axis;  // 0 for the source's x, 1 for its y
+    int first_axis;  // the one shrunk first: 0 for the source's x, 1 for its y
     int swaps;
     int part_count;
     PartShape parts[MAX_PARTS];
@@ -62,13 +62,13 @@ DEVICE float sample_of(const Run& run, const Layout& layout, const Channel& chan
 }
 
 DEVICE const u8* pixel_at(const Frame& frame, const Layout& layout, const Channel& channel, u32 line, u32 tap) {
-    const u32 x = SHAPE.steep_axis ? line : tap, y = SHAPE.steep_axis ? tap : line;
+    const u32 x = SHAPE.first_axis ? line : tap, y = SHAPE.first_axis ? tap : line;
     return frame.planes[channel.plane] + static_cast<u64>(frame.pitches[channel.plane]) * y + x * layout.pixel_bytes;
 }
 
 // Whether a run of lines is a run of pixels that wide loads can read.
 DEVICE bool has_aligned_runs(const Frame& frame, const Layout& layout) {
-    bool are_aligned = SHAPE.steep_axis == 1;
+    bool are_aligned = SHAPE.first_axis == 1;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         are_aligned &= is_aligned(rows_of(frame, layout, p, {}), 4 * access_words(layout.pixel_bytes));
@@ -142,8 +142,8 @@ DEVICE void gather_channel(const Params& params, const Layout& layout, const Til
 DEVICE void shrink_input(const Params& params, const Layout& layout, int team, const Tile& tile) {
     // Neighbouring threads read neighbouring pixels.
     const int runs = THREADS / team;
-    const int member = SHAPE.steep_axis ? threadIdx.x / runs : threadIdx.x % team;
-    const int line = (SHAPE.steep_axis ? threadIdx.x % runs : threadIdx.x / team) * RUN;
+    const int member = SHAPE.first_axis ? threadIdx.x / runs : threadIdx.x % team;
+    const int line = (SHAPE.first_axis ? threadIdx.x % runs : threadIdx.x / team) * RUN;
     wait_for_previous_kernel();
     Partials sums = {};
     sum_run(sums, params, layout, tile, line, member, team);
@@ -169,27 +169,40 @@ DEVICE void shrink(const Params& params, const PartShape& shape, const Tile& til
     }
 }
 
+// The two kinds of entry in `Params::groups`: for an output along the first axis,
+struct ScratchEntry {
+    u32 place;
+    u32 pitch;
+};
+
+// and along the other, where the next entry's weights end its own.
+struct LinesEntry {
+    u32 first_line;
+    u32 first_weight;
+};
+
+template <class Entry> DEVICE Entry entry_of(const Params& params, const Input& input, int axis, int output) {
+    const uint2 entry = load_constant(params.groups + (input.first_group[axis] + output));
+    return {entry.x, entry.y};
+}
+
 // Sums one input's lines for the output pixel at `at`, along the source's axes, and leaves the
 // results with every member of the team.
-//
-// Along the steep axis, an output's entry in `groups` is its place in the scratch and the pitch
-// there. Along the other, it is its first line and its first weight, and the next entry ends them.
 DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const Input& input, const int (&at)[2],
                       bool is_shown, int team) {
-    const int steep = SHAPE.steep_axis, other = 1 - steep;
-    const uint2 rows = load_constant(params.groups + (input.first_group[steep] + at[steep]));
-    const uint2* const entry = params.groups + (input.first_group[other] + at[other]);
-    const uint2 first = load_constant(entry);
-    const int taps = is_shown ? load_constant(entry + 1).y - first.y : 0;
-    const float* const weights = reinterpret_cast<const float*>(params.weights) + first.y;
-    const float* const lines = scratch_of_block(params) + (rows.x + first.x);
+    const int first = SHAPE.first_axis, other = 1 - first;
+    const ScratchEntry scratch = entry_of<ScratchEntry>(params, input, first, at[first]);
+    const LinesEntry own = entry_of<LinesEntry>(params, input, other, at[other]);
+    const int taps = is_shown ? entry_of<LinesEntry>(params, input, other, at[other] + 1).first_weight - own.first_weight : 0;
+    const float* const weights = reinterpret_cast<const float*>(params.weights) + own.first_weight;
+    const float* const lines = scratch_of_block(params) + (scratch.place + own.first_line);
     float lost[MAX_CHANNELS] = {};
     wait_for_previous_kernel();
     #pragma unroll 4
     for (int tap = threadIdx.x % team; tap < taps; tap += team) {
         const float weight = load_constant(weights + tap);
         #pragma unroll
-        for (int c = 0; c < layout.channel_count; c++) add_partial(sums[c], lost[c], weight * load<float>(lines + (c * rows.y + tap)));
+        for (int c = 0; c < layout.channel_count; c++) add_partial(sums[c], lost[c], weight * load<float>(lines + (c * scratch.pitch + tap)));
     }
     #pragma unroll
     for (int c = 0; c < layout.channel_count; c++) {
@@ -232,9 +245,11 @@ DEVICE u32 blocks_of(const PartShape& shape, const Part& part) {
 DEVICE void finish(const Params& params, const PartShape& shape, const Part& part, u32 block) {
     const PartLayout& layout = shape.layout;
     const u32 own = block * pixels_in_block(shape) + threadIdx.x / shape.finishing_team, pixel = min(own, pixels_of(part) - 1);
-    const u32 length = part.canvas[SHAPE.steep_axis == SHAPE.swaps];
-    const int steep = pixel / length, other = pixel % length;
-    const int at[2] = {SHAPE.steep_axis ? other : steep, SHAPE.steep_axis ? steep : other};
+    // Pixels are counted along the other axis first. The canvas is in the output's axes.
+    const int other_axis = 1 - SHAPE.first_axis;
+    const u32 length = part.canvas[SHAPE.swaps ? SHAPE.first_axis : other_axis];
+    const int first = pixel / length, other = pixel % length;
+    const int at[2] = {SHAPE.first_axis ? other : first, SHAPE.first_axis ? first : other};
     const int x = at[SHAPE.swaps], y = at[!SHAPE.swaps];
     float sums[MAX_CHANNELS] = {};
     #pragma unroll

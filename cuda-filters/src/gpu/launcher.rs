@@ -178,10 +178,10 @@ impl Launcher<Loaded> for OnStream<'_> {
             let mut config = *config;
             config.grid[1] = frames.len() as u32;
             // SAFETY: the parameters mirror the kernel's, whose size was checked when it was
-            // compiled. Its tables and scratch are in view, and the scratch has room for as many
-            // frames as the parameters. Its tiles are disjoint and lie inside frames of the planned
-            // size, and `new`'s caller vouches for the frames. It waits for the previous kernel
-            // before it touches them or the scratch.
+            // compiled. Its tables and scratch are in view, and the schedule passes no more frames
+            // than the scratch has room for. Its tiles are disjoint and lie inside frames of the
+            // planned size, and `new`'s caller vouches for the frames. It waits for the previous
+            // kernel before it touches them or the scratch.
             unsafe {
                 match &kernel.entry {
                     Entry::Single(entry) => {

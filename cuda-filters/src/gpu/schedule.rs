@@ -23,6 +23,7 @@ pub(crate) trait Loader<K: Kernels> {
 
 /// Queues kernels, in order.
 pub(crate) trait Launcher<K: Kernels> {
+    /// `frames` are at most the recipe's capacity.
     fn launch_tiled(&self, kernel: &mut K::Tiled, frames: &[FramePair]) -> Result<()>;
     fn launch_portable(&self, kernel: &K::Portable, jobs: &Jobs) -> Result<()>;
 }
@@ -72,20 +73,23 @@ pub(crate) struct Schedule<K: Kernels> {
 impl<K: Kernels> Schedule<K> {
     /// A plan of several passes has room for one frame between them, so it takes no batches.
     pub fn new(plan: &Plan, choice: Choice, loader: &mut impl Loader<K>) -> Result<Self> {
-        let (hardware, capacity) = match choice {
+        let (hardware, frames) = match choice {
             Choice::Fastest(hardware, frames) => (
                 Some(hardware),
                 if plan.pass_count() == 1 { frames } else { 1 },
             ),
             Choice::Portable => (None, 1),
         };
-        let mut steps = Vec::new();
+        let (mut steps, mut capacity) = (Vec::new(), frames);
         for (index, pass) in plan.passes().iter().enumerate() {
             for &geometry in &pass.geometries {
                 let tiled = match hardware
-                    .and_then(|hardware| Recipe::new(pass, &geometry, &hardware, capacity))
+                    .and_then(|hardware| Recipe::new(pass, &geometry, &hardware, frames))
                 {
-                    Some(recipe) => Some(recipe.kind).zip(loader.tiled(recipe)?),
+                    Some(recipe) => {
+                        capacity = capacity.min(recipe.capacity());
+                        Some(recipe.kind).zip(loader.tiled(recipe)?)
+                    }
                     None => None,
                 };
                 let jobs = Jobs::new(pass, &geometry);

@@ -74,8 +74,8 @@ impl Plan {
         &self.passes[self.passes.len() - 1].output
     }
 
-    /// How often the picture goes through memory. On the GPU a pass is one launch, or one for each
-    /// field of interlaced video.
+    /// How often the picture goes through memory. On the GPU a pass is one launch, or two at a
+    /// steep ratio, for a frame or for each field of interlaced video.
     pub fn pass_count(&self) -> usize {
         self.passes.len()
     }

@@ -85,6 +85,7 @@ macro_rules! backend_tests {
             known nearest_holds_at_every_ratio,
             known same_size_copies_and_flat_stays_flat,
             known sixteen_bits_hold_near_black_and_white,
+            known dark_stripes_go_to_the_nearer_ten_bit_code,
             known ten_bits_round_or_dither_to_eight,
             known pitch_changes_no_pixel,
             known crops_start_at_any_address,

@@ -12,12 +12,15 @@ use crate::plan::{Geometry, Pass};
 const MOST_IN_ONE_LAUNCH: f64 = 26.0;
 const LEAST_IN_TWO_STEPS: f64 = 4.0;
 
+/// The most scratch for a batch. Frames that need more are large enough to go a few at a time.
+const BATCH_SCRATCH_BYTES: usize = 32 << 20;
+
 /// A tiled kernel, which is any but the portable one, made to measure for one pass and geometry.
 pub(crate) struct Recipe {
     pub kind: KernelKind,
     /// The kernel's `SHAPE`. It holds formats and tile shapes, and no frame size.
     pub shape: Vec<u32>,
-    /// The most frames in a launch: 1 or [`super::abi::BATCH`].
+    /// The frames that its parameters have room for: 1 or [`super::abi::BATCH`].
     pub frames: usize,
     /// What to upload. The addresses in `setup` count from its start.
     pub tables: Vec<u8>,
@@ -60,9 +63,15 @@ impl Recipe {
         two_step::recipe(pass, geometry, frames)
     }
 
+    /// The most frames in a launch.
+    pub fn capacity(&self) -> usize {
+        let bytes_each = self.setup.scratch_floats as usize * size_of::<f32>();
+        (BATCH_SCRATCH_BYTES / bytes_each.max(1)).clamp(1, self.frames)
+    }
+
     /// How much scratch memory the launches need.
     pub fn scratch_floats(&self) -> usize {
-        self.frames * self.setup.scratch_floats as usize
+        self.capacity() * self.setup.scratch_floats as usize
     }
 
     /// The launches, once the tables and the scratch lie at these addresses. Any that would have

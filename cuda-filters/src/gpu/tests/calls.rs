@@ -98,6 +98,34 @@ fn a_steep_ratio_is_two_launches() {
 }
 
 #[test]
+fn frames_that_need_much_scratch_go_a_few_at_a_time() {
+    // Each needs 14.7 MB.
+    let plan = Job::new(F::RGBPF16, 2560, 1920).scale(640, 480).plan();
+    assert_batch_takes(&[TwoStep; 6], GpuFilter::for_batches, &plan, 5, |_| None);
+}
+
+#[test]
+fn on_another_stream_a_filter_waits_for_its_scratch() -> Result<()> {
+    let waits = |plan: Plan| -> Result<usize> {
+        let fake = FakeDriver::new();
+        let mut filter = GpuFilter::new(&fake.context(), &plan)?;
+        let streams = [Stream::new(&fake.context())?, Stream::new(&fake.context())?];
+        filter.prepare(&streams[0])?;
+        for stream in &streams {
+            let source = DeviceFrame::new(stream, plan.source())?;
+            let mut output = DeviceFrame::new(stream, plan.output())?;
+            fake.take_calls();
+            filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
+        }
+        let calls = fake.take_work_calls();
+        let waits = calls.iter().filter(|&call| call == "cuStreamWaitEvent");
+        Ok(waits.count())
+    };
+    assert!(waits(scale().scale(16, 10).plan())? > waits(scale().plan())?);
+    Ok(())
+}
+
+#[test]
 fn each_pass_and_each_field_is_one_launch() {
     let twice = Plan::new(&scale().desc(), &[Op::scale(320, 180), Op::scale(160, 90)]);
     assert_frame_takes(&[TensorCore; 2], &twice.unwrap());

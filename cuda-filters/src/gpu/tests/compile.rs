@@ -49,11 +49,11 @@ fn stack_bytes(program: Program, hardware: &Hardware) -> u32 {
             Target::Cubin(hardware.capability),
         )
         .unwrap_or_else(|error| panic!("{error}"));
-    let (before, _) = compiled
-        .log()
-        .split_once(" bytes stack frame")
-        .unwrap_or_else(|| panic!("{}", compiled.log()));
-    before.split_whitespace().last().unwrap().parse().unwrap()
+    let frames = compiled.log().lines().filter_map(|line| {
+        let (bytes, _) = line.split_once(" bytes stack frame")?;
+        bytes.split_whitespace().last()?.parse().ok()
+    });
+    frames.max().unwrap_or_else(|| panic!("{}", compiled.log()))
 }
 
 #[test]

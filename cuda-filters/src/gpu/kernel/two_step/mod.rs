@@ -25,7 +25,7 @@ struct PartShape {
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Shape {
     blocks: u32,
-    steep_axis: u32,
+    first_axis: u32,
     swaps: u32,
     part_count: u32,
     parts: [PartShape; MAX_PARTS],
@@ -34,8 +34,8 @@ struct Shape {
 /// `None` if the scratch would have more places than the kernel can count.
 pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<Recipe> {
     let [across, down] = geometry.ratios();
-    let steep_axis = usize::from(down >= across.min(ENOUGH_DOWN));
-    let mut tables = Tables::new(steep_axis);
+    let first_axis = usize::from(down >= across.min(ENOUGH_DOWN));
+    let mut tables = Tables::new(first_axis);
     let (mut shapes, mut params, mut finishing_blocks) = (Vec::new(), Vec::new(), 0);
     for (part, p) in pass.parts.iter().zip(0..) {
         let inputs = part.inputs.iter().zip(0..).map(|(layout, i)| {
@@ -86,7 +86,7 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<
     let has_many_channels = inputs.any(|input| input.channels.len() > 2);
     let shape = Shape {
         blocks: if has_many_channels { 2 } else { 4 },
-        steep_axis: steep_axis as u32,
+        first_axis: first_axis as u32,
         swaps: geometry.swap.into(),
         part_count: shapes.len() as u32,
         parts: padded(shapes),

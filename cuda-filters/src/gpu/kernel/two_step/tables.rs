@@ -40,7 +40,7 @@ pub struct Input {
 
 #[derive(Default)]
 pub struct Tables {
-    steep_axis: usize,
+    first_axis: usize,
     pub tiles: Vec<Tile>,
     pub groups: Vec<[u32; 2]>,
     pub weights: Vec<f32>,
@@ -48,9 +48,9 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn new(steep_axis: usize) -> Self {
+    pub fn new(first_axis: usize) -> Self {
         Self {
-            steep_axis,
+            first_axis,
             ..Self::default()
         }
     }
@@ -63,7 +63,7 @@ impl Tables {
         row_bytes: u32,
         axes: &[Axis; 2],
     ) -> Option<Input> {
-        let is_down = self.steep_axis == 1;
+        let is_down = self.first_axis == 1;
         let [steep, other] = turned(axes.each_ref(), is_down);
         let (steep_weights, other_weights) = (Weights::new(steep), Weights::new(other));
         let mut lines = other_weights.reads(other.picture.clone());
