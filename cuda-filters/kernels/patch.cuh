@@ -14,7 +14,7 @@ struct Point {
 struct Patch {
     Point size;
     int pitch;
-    int has_bytes;  // whether every sample is a byte: the colour step then counts in codes
+    int has_bytes;  // whether its bytes and samples are one and the same: the colour step then counts in codes
 };
 
 // Packs a run of samples that are bytes, which one instruction rounds and clamps two at a time.

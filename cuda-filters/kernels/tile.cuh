@@ -92,6 +92,23 @@ DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
     if (bytes & 1) store(to + (bytes & 14), load<u8>(from + (bytes & 14)));
 }
 
+// In packed 4:2:2, luma and chroma are two parts that each have every other byte.
+DEVICE bool has_every_other_byte(const Layout& layout) {
+    return layout.channels[0].depth == 8 && layout.channel_count < layout.pixel_bytes;
+}
+
+// Copies such a part's bytes, and leaves the other's: a warp to a row.
+DEVICE void copy_every_other_byte(Rows to, Rows from, const Layout& layout, const Region& region, int threads) {
+    const int first = layout.channels[0].bit / 8 % 2;
+    #pragma unroll 1
+    for (int at = first + 2 * lane(); at < region.bytes; at += 2 * WARP) {
+        #pragma unroll 4
+        for (int row = warp(); row < region.rows; row += threads / WARP) {
+            store(to.first + static_cast<u64>(to.pitch) * row + at, load<u8>(from.first + row * from.pitch + at));
+        }
+    }
+}
+
 // Copies a finished tile of `width` by `height` pixels to the region, which may be smaller.
 DEVICE void store_tile(const Frame& frame, const Layout& layout, const Region& region, Rows tile,
                        int width, int height, int threads) {
@@ -104,7 +121,9 @@ DEVICE void store_tile(const Frame& frame, const Layout& layout, const Region& r
         const Rows from = {tile.first + p * height * tile.pitch, tile.pitch};
         u8* const out = to.first + static_cast<u64>(to.pitch) * static_cast<u32>(first_row) + at;
         const u8* const in = from.first + first_row * from.pitch + at;
-        if (!is_aligned(to, CHUNK)) {
+        if (has_every_other_byte(layout)) {
+            copy_every_other_byte(to, from, layout, region, threads);
+        } else if (!is_aligned(to, CHUNK)) {
             copy_unaligned(to, from, region.bytes, region.rows);
         } else if (bytes >= CHUNK) {
             #pragma unroll

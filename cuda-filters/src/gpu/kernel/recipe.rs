@@ -47,10 +47,8 @@ impl Recipe {
     ) -> Option<Self> {
         let [across, down] = geometry.ratios();
         let ratio = across.max(down);
-        // The mover and the tensor-core resampler read codes, and write whole rows.
-        let suits_one_launch = ratio <= MOST_IN_ONE_LAUNCH
-            && !pass.source.format().is_float()
-            && pass.parts.iter().all(|part| part.output.fills_its_pixels());
+        // The mover and the tensor-core resampler read codes.
+        let suits_one_launch = ratio <= MOST_IN_ONE_LAUNCH && !pass.source.format().is_float();
         if suits_one_launch
             && let Some(recipe) = mover::recipe(pass, geometry, hardware, frames)
                 .or_else(|| tensor::recipe(pass, geometry, hardware, frames))

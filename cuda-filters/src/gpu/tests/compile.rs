@@ -69,7 +69,8 @@ fn every_kernel_compiles_for_every_generation() {
             (uhd(F::P010LE).turn(Turn::Clock), KernelKind::Mover),
             (uhd(F::RGB48LE).scale(1920, 1080), resampler),
             (uhd(F::NV12).scale(32, 18), KernelKind::TwoStep),
-            (uhd(F::YUYV422).scale(1920, 1080), KernelKind::Portable),
+            (uhd(F::YUYV422).scale(1920, 1080), resampler),
+            (uhd(F::RGBPF32).scale(1920, 1080), KernelKind::Portable),
         ] {
             let (kind, program) = choose(&job, &card, 1);
             assert_eq!(kind, expected, "{card:?}");

@@ -13,9 +13,11 @@ pub fn half_range(depth: u32) -> f64 {
     f64::from(1 << (depth - 1))
 }
 
-/// Whether every sample is a byte.
+/// Whether every sample is a byte, and every byte a sample.
 pub fn has_bytes(output: &Layout) -> bool {
-    output.encoding == Encoding::Integer && output.channels.iter().all(|channel| channel.depth == 8)
+    output.encoding == Encoding::Integer
+        && output.channels.iter().all(|channel| channel.depth == 8)
+        && output.fills_its_pixels()
 }
 
 /// The part's colour step, from resampled codes that are centred on zero. It makes bytes as codes.
