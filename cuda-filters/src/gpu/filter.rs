@@ -47,7 +47,8 @@ impl GpuFilter {
     }
 
     /// As [`Self::new`], but [`Self::run_batch`] takes up to 32 frames in one launch. Single frames
-    /// cost a little more to launch.
+    /// cost a little more to launch. A [`KernelKind::TwoStep`] pass keeps up to 32 MiB of scratch
+    /// for the batch, or one frame's if that is more.
     pub fn for_batches(context: &Context, plan: &Plan) -> Result<Self> {
         Self::build(
             context,
