@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 __thread Index threadIdx, blockIdx, blockDim, gridDim;
@@ -55,6 +56,7 @@ struct Machine {
     void (*kernel)(const void*);
     unsigned blocks_run;
     std::string fault;
+    std::unordered_set<uint64_t> written;
 };
 
 __thread Machine* self;
@@ -140,6 +142,14 @@ const Memory* memory_of(const void* at, size_t bytes) {
     return nullptr;
 }
 
+// Blocks run in order here, but on a GPU two writes to a byte would race.
+bool is_first_write(uint64_t address, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++) {
+        if (!self->written.insert(address + i).second) return false;
+    }
+    return true;
+}
+
 }  // namespace
 
 const char* run(const Launch& launch, void (*kernel)(const void*)) {
@@ -152,6 +162,7 @@ const char* run(const Launch& launch, void (*kernel)(const void*)) {
     self->launch = &launch;
     self->kernel = kernel;
     self->fault.clear();
+    self->written = decltype(self->written)();
     while (self->threads.size() < launch.threads) add_thread();
     blockDim = {launch.threads, 1, 1};
     gridDim = {launch.grid[0], launch.grid[1], launch.grid[2]};
@@ -172,6 +183,7 @@ bool allows(const void* at, size_t bytes, size_t alignment, bool writes) {
     const Memory* memory = memory_of(at, bytes);
     if (!memory) return fail(writes ? "a write outside every row" : "a read outside every row");
     if (writes && !memory->is_writable) return fail("a write to a source");
+    if (writes && !is_first_write(address, bytes)) return fail("a second write to a byte");
     return memory->is_constant || running().has_waited || fail("a frame touched before the previous kernel ended");
 }
 

@@ -48,7 +48,7 @@ impl GpuFilter {
 
     /// As [`Self::new`], but [`Self::run_batch`] takes up to 32 frames in one launch. Single frames
     /// cost a little more to launch. A [`KernelKind::TwoStep`] pass keeps up to 32 MiB of scratch
-    /// for the batch, or one frame's if that is more.
+    /// for the batch, or one frame's if that is more, and as much again for a second field.
     pub fn for_batches(context: &Context, plan: &Plan) -> Result<Self> {
         Self::build(
             context,

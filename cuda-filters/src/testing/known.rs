@@ -176,13 +176,14 @@ pub(crate) fn sixteen_bits_hold_near_black_and_white(backend: &mut Backend<'_>) 
 }
 
 /// Where rows are alike, nothing averages away what was rounded between the two axes.
-pub(crate) fn dark_stripes_go_to_the_nearer_ten_bit_code(backend: &mut Backend<'_>) {
+pub(crate) fn dark_stripes_go_to_the_nearer_code(backend: &mut Backend<'_>) {
     let mut random = fastrand::Rng::with_seed(1);
     let columns = Vec::from_iter((0..1920).map(|_| 0.07 + 0.17 * random.f64()));
     for (format, white) in [(F::NV12, 255.0), (F::P010LE, 1023.0), (F::P016LE, 65535.0)] {
-        for resampler in [Resampler::BILINEAR, Resampler::BICUBIC] {
+        let resamplers = [Resampler::BILINEAR, Resampler::BICUBIC];
+        for (resampler, output) in iproduct!(resamplers, [F::NV12, F::YUV420P9LE, F::P010LE]) {
             let job = Job::new(format, 1920, 24).scale(640, 16);
-            let job = job.resampler(resampler).output(F::P010LE);
+            let job = job.resampler(resampler).output(output);
             let source = Picture::from_fn(&job.desc(), |_, x, _| (white * columns[x]).round());
             check_picture(&job, &source, &[Memory::ALIGNED], backend);
         }

@@ -204,6 +204,25 @@ pub(crate) fn padded_pictures() -> Vec<Job> {
     jobs
 }
 
+/// Packed 4:2:2 outputs, whose luma and chroma are written apart, over several tiles.
+pub(crate) fn packed_pairs() -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for output in [F::YUYV422, F::UYVY422, F::YVYU422] {
+        let deep = Job::new(F::P210LE, 601, 20).output(output);
+        jobs.extend([
+            Job::new(F::YUYV422, 601, 20).output(output),
+            Job::new(F::YUV440P, 20, 300)
+                .turn(Turn::Clock)
+                .output(output),
+            deep.dither(),
+            deep.scale(333, 14).dither(),
+            deep.scale(400, 12).fields(FieldOrder::TopFirst),
+            deep.scale(14, 301).turn(Turn::Clock),
+        ]);
+    }
+    jobs
+}
+
 /// Letterboxed and standardised floats.
 pub(crate) fn tensors() -> Vec<Job> {
     let mut jobs = Vec::new();

@@ -220,6 +220,7 @@ fn batches_share_launches() {
     for (job, launches) in [
         (job.scale(64, 100).turn(Turn::Clock), 2),
         (job.turn(Turn::Clock), 2),
+        (job.scale(64, 100).output(F::UYVY422), 2),
         (job.scale(20, 4), 4),
         (job.fields(FieldOrder::TopFirst).scale(48, 80), 4),
     ] {

@@ -1,7 +1,5 @@
 //! Where f16 is exact enough for a part. It is judged from the real weights, for the worst picture.
 
-use std::ops::Add;
-
 use super::codes::{half_range, is_deep};
 use super::half_weights::HalfWeights;
 use crate::describe::Encoding;
@@ -17,9 +15,6 @@ const WORST_DITHERED_CODES: f64 = 0.005;
 /// How far a float may be off, and how much of that its own rounding to f16 can take.
 const WORST_FLOAT: f64 = 0.0014;
 const HALF_ROUNDING: f64 = 0.0005;
-
-/// An error in source codes, from a channel's weights and its depth.
-type ChannelError<'a> = dyn Fn(&[HalfWeights; 2], u32) -> f64 + 'a;
 
 /// How many f16s stand for each number: one, or two whose sum is nearly exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,19 +41,22 @@ impl Precision {
                 .iter()
                 .map(move |channel| (weights, channel.depth))
         }));
-        // The most of the channels' errors that reaches an output channel, from 0 to 1 or in codes.
-        let reaching = |error: &ChannelError<'_>, combine: fn(f64, f64) -> f64| {
+        // The most of an input's error that reaches any output channel, from 0 to 1 or in codes.
+        let mixed = |error: &dyn Fn(&[HalfWeights; 2], u32) -> f64| {
             let is_integer = part.output.encoding == Encoding::Integer;
-            let outputs = part.color.mix.iter().zip(part.color.scale);
-            let errors = outputs.map(|(mix, codes)| {
-                let shares = channels.iter().zip(mix).map(|(&(weights, depth), share)| {
-                    error(weights, depth) * f64::from(share.abs())
+            let outputs = part
+                .color
+                .mix
+                .iter()
+                .zip(part.color.scale)
+                .map(|(mix, codes)| {
+                    let shares = channels.iter().zip(mix).map(|(&(weights, depth), share)| {
+                        error(weights, depth) * f64::from(share.abs())
+                    });
+                    shares.sum::<f64>() * if is_integer { codes.into() } else { 1.0 }
                 });
-                shares.fold(0.0, combine) * if is_integer { codes.into() } else { 1.0 }
-            });
-            errors.fold(0.0, f64::max)
+            outputs.fold(0.0, f64::max)
         };
-        let mixed = |error: &ChannelError<'_>| reaching(error, f64::add);
         let is_dithered = part.color.dither[0] != 0.0;
         let (worst, typical) = match part.output.encoding {
             Encoding::Integer if is_dithered => (WORST_DITHERED_CODES, TYPICAL_CODES),
@@ -70,20 +68,25 @@ impl Precision {
         // room for unless the colour step enlarges it.
         let is_centred = channels.iter().any(|&(_, depth)| is_deep(depth))
             || mixed(&|_, _| 1.0) > if is_dithered { 4.0 } else { 17.0 };
-        let lost = if is_centred { mixed(&cut_off) } else { 0.0 };
+        let cut_off = if is_centred { mixed(&cut_off) } else { 0.0 };
         let will_do = |precision: &Self| {
             let most = mixed(&|weights, depth| precision.worst_error(weights, depth));
-            // On average a value is rounded by half the most. But where rows are alike, a channel's
-            // values are rounded onto ties, and those go to the farther code twice as often.
-            let rounding = |[across, _]: &[_; 2], depth| precision.rounding(across, depth);
-            let usual = (mixed(&rounding) / 2.0).max(reaching(&rounding, f64::max));
-            most + 3.0 * lost <= worst && usual + lost <= typical
+            let rounding = mixed(&|[across, _], depth| precision.rounding(across, depth));
+            most + 3.0 * cut_off <= worst && rounding / 2.0 + cut_off <= typical
         };
         // Where the ring holds the result, rounding it twice would send near ties the wrong way.
         let is_rounded_twice = channels
             .iter()
             .all(|&([across, down], depth)| down.only_picks() && !fits_ring(across, depth));
-        let least_ring = if is_dithered || is_rounded_twice {
+        // So would rows that are alike, if the output's codes are as fine as 9 bits: the ring can put
+        // over a fifth of the values on ties, and nothing down the column moves them off.
+        let has_fine_codes = part.output.encoding == Encoding::Integer
+            && part.output.channels.iter().any(|channel| channel.depth > 8);
+        let makes_ties = has_fine_codes
+            && channels
+                .iter()
+                .any(|&([across, _], depth)| !fits_ring(across, depth));
+        let least_ring = if is_dithered || is_rounded_twice || makes_ties {
             2
         } else {
             1
