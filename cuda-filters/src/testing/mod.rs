@@ -20,6 +20,8 @@ pub(crate) use job::Job;
 pub(crate) use picture::Picture;
 pub(crate) use random::check_random;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rayon::prelude::*;
 
 use crate::{CpuFilter, HostFrameMut, HostFrameRef, Plan, Result};
@@ -41,10 +43,18 @@ pub(crate) const LONGEST_SIDE: u32 = 100;
 /// On a GPU nearly every job compiles a kernel, which takes most of a second.
 pub(crate) fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
     assert!(!items.is_empty());
-    items
+    // What the pool's threads print goes to whichever test started them, so say it again here.
+    let failure = |&item: &T| {
+        let panic = catch_unwind(AssertUnwindSafe(|| test(item))).err()?;
+        let message = panic.downcast::<String>();
+        Some(message.map_or("a panic: see --nocapture".into(), |message| *message))
+    };
+    let failures: Vec<_> = items
         .par_iter()
         .with_max_len(1)
-        .for_each(|&item| test(item));
+        .filter_map(failure)
+        .collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
 
 /// Defines a test for each table and each known answer. Each test evaluates the expression to get

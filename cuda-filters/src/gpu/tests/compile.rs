@@ -43,11 +43,13 @@ fn choose(job: &Job, hardware: &Hardware, frames: usize) -> (KernelKind, Program
 /// The bytes of local memory that the kernel takes, by the assembler's report.
 fn stack_bytes(program: Program, hardware: &Hardware) -> u32 {
     let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
+    let mut program = program.option("--ptxas-options=-v");
+    // Where there is a driver, NVRTC from 12.9 on keeps a cache, and a hit has no report.
+    if (nvrtc.version().major, nvrtc.version().minor) >= (12, 9) {
+        program = program.option("--no-cache");
+    }
     let compiled = nvrtc
-        .compile(
-            &program.option("--ptxas-options=-v"),
-            Target::Cubin(hardware.capability),
-        )
+        .compile(&program, Target::Cubin(hardware.capability))
         .unwrap_or_else(|error| panic!("{error}"));
     let frames = compiled.log().lines().filter_map(|line| {
         let (bytes, _) = line.split_once(" bytes stack frame")?;
