@@ -56,9 +56,11 @@ DEVICE float from_half(u32 bits) {
     return value;
 }
 
+// The f16's own register must not leave here. Asked to store its low byte, the assembler of CUDA 13.0
+// converts the number to an integer instead.
 DEVICE u32 to_half(float value) {
-    u16 bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    u32 bits;
+    asm("{ .reg .b16 half; cvt.rn.f16.f32 half, %1; mov.b32 %0, {half, 0}; }" : "=r"(bits) : "f"(value));
     return bits;
 }
 
