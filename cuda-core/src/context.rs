@@ -13,6 +13,7 @@ use crate::driver::call;
 use crate::error::require;
 use crate::memory::RawPool;
 use crate::module_cache::ModuleCache;
+use crate::queue::Queues;
 use crate::sync::lock;
 use crate::{Attribute, ComputeCapability, Device, Driver, Error, Result};
 
@@ -35,6 +36,7 @@ struct Inner {
 pub(crate) struct State {
     pub(crate) raw: Arc<RawContext>,
     pub(crate) modules: ModuleCache,
+    pub(crate) queues: Queues,
     pub(crate) default_pool: Mutex<Option<Arc<RawPool>>>,
     pub(crate) has_pools: bool,
     device: Device,
@@ -117,6 +119,7 @@ impl Context {
                 let state = Arc::new(State {
                     raw: Arc::new(raw),
                     modules: ModuleCache::new(),
+                    queues: Queues::default(),
                     default_pool: Mutex::new(None),
                     has_pools: device.attribute(Attribute::MemoryPoolsSupported)? != 0,
                     device,

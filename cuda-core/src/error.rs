@@ -123,9 +123,10 @@ pub enum Error {
     )]
     Capturing,
 
-    /// An earlier failure left no way to tell when the GPU stops using a pinned buffer.
+    /// An earlier failure left no way to tell when the GPU stops using a buffer.
     #[error(
-        "the GPU may still be using this pinned buffer, as an earlier copy could not be awaited"
+        "the GPU may still be using this buffer, as earlier work could not be awaited: a wait \
+         failed, or a stream that used the buffer was dropped during a graph capture"
     )]
     CompletionUnknown,
 

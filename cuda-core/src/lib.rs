@@ -14,6 +14,7 @@ mod launch;
 mod memory;
 mod module;
 mod module_cache;
+mod queue;
 mod self_test;
 mod status;
 mod stream;

@@ -9,18 +9,21 @@ use cuda_sys::{CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
 use crate::current::Current;
 use crate::driver::{Handle, call, readiness};
 use crate::error::require;
+use crate::queue::Queue;
 use crate::texture::RetiredTextures;
 use crate::{Context, Error, Event, Owner, Result};
 
 /// A queue of GPU work. Clones are cheap, threads may share it, and it is equal by driver handle.
 ///
-/// Buffers keep clones of the streams that use them. Dropping the last clone waits for the queued
-/// work, on a borrowed stream too: wrap a host's stream once, not on every frame.
+/// A buffer keeps a clone of its [home](crate::DeviceBuffer::home), and of no other stream.
+/// Dropping the last clone waits for the queued work, on a borrowed stream too: wrap a host's
+/// stream once, not on every frame, and keep it until any graph capture is over.
 #[derive(Clone)]
 pub struct Stream(Arc<Inner>);
 
 struct Inner {
     handle: Handle<CUstream_st>,
+    queue: Arc<Queue>,
     origin: Origin,
     retired_textures: RetiredTextures,
     context: Context,
@@ -48,7 +51,7 @@ impl Stream {
     /// # Safety
     ///
     /// The stream must belong to `context`, and stay valid until this value, its clones and every
-    /// buffer used on it are dropped. `owner` is kept until then.
+    /// buffer whose home it is are dropped. `owner` is kept until then.
     pub unsafe fn from_raw(
         context: &Context,
         raw: *mut c_void,
@@ -66,6 +69,7 @@ impl Stream {
         context.state().modules.add_stream(raw);
         Self(Arc::new(Inner {
             handle: Handle(raw),
+            queue: context.state().queues.join(raw),
             origin,
             retired_textures: RetiredTextures::default(),
             context: context.clone(),
@@ -122,18 +126,26 @@ impl Stream {
         }
     }
 
-    /// Makes later work wait for all that `other` has queued, when a buffer changes hands.
-    pub(crate) fn follow(&self, other: &Self) -> Result<()> {
-        if self == other {
+    /// Makes later work wait for all that `other` has queued, when a buffer changes hands. `other`
+    /// must be of this stream's context.
+    pub(crate) fn follow(&self, other: &Arc<Queue>) -> Result<()> {
+        if self.is_on(other) {
             return Ok(());
         }
-        let _current = self.enter()?;
-        // An event that the host knows nothing of would ruin its capture.
-        self.require_no_capture()?;
-        other.require_no_capture()?;
-        let event = Event::new(self.context())?;
-        other.record(&event)?;
-        self.wait_for(&event)
+        other.unless_finished(|other| {
+            let current = self.enter()?;
+            // An event that the host knows nothing of would ruin its capture.
+            self.require_no_capture()?;
+            // SAFETY: the queue keeps its handle valid during this closure.
+            if unsafe { is_capturing(&current, other) }? {
+                return Err(Error::Capturing);
+            }
+            let event = Event::new(self.context())?;
+            // SAFETY: as above, and the event is alive.
+            unsafe { call!(current, cuEventRecord(event.handle(), other)) }?;
+            self.wait_for(&event)
+        })?;
+        Ok(())
     }
 
     /// Guards a call that a graph cannot hold, or that would end the capture.
@@ -142,13 +154,6 @@ impl Stream {
             return Err(Error::Capturing);
         }
         Ok(())
-    }
-
-    /// Whether nothing can queue more work here, and all of it is done.
-    pub(crate) fn is_spent(&self) -> bool {
-        matches!(self.0.origin, Origin::Created)
-            && Arc::strong_count(&self.0) == 1
-            && matches!(self.is_idle(), Ok(true))
     }
 
     /// Checks that a view bound to `bound` may be used on this stream.
@@ -162,6 +167,18 @@ impl Stream {
 
     pub(crate) fn retired_textures(&self) -> &RetiredTextures {
         &self.0.retired_textures
+    }
+
+    /// A link to this stream that does not keep it alive.
+    #[inline]
+    pub(crate) fn queue(&self) -> &Arc<Queue> {
+        &self.0.queue
+    }
+
+    /// Whether `queue` is this stream's.
+    #[inline]
+    pub(crate) fn is_on(&self, queue: &Arc<Queue>) -> bool {
+        Arc::ptr_eq(self.queue(), queue)
     }
 
     #[inline]
@@ -204,6 +221,8 @@ pub(crate) unsafe fn drain(current: &Current<'_>, stream: CUstream) -> Result<()
 impl Drop for Inner {
     fn drop(&mut self) {
         let (state, stream) = (self.context.state(), self.handle.0);
+        // Leaving comes first, so that the last wrapper's wait covers the work of all the others.
+        let is_last = self.queue.leave();
         // SAFETY: the stream is alive until the end of this function.
         let drained = state
             .raw
@@ -212,6 +231,9 @@ impl Drop for Inner {
         match drained {
             Ok(()) => self.retired_textures.destroy_all(&self.context),
             Err(_) => state.modules.never_unload(),
+        }
+        if is_last {
+            state.queues.close(&self.queue, &drained);
         }
         state.raw.keep_error(drained);
         state.modules.remove_stream(stream);

@@ -4,23 +4,28 @@
 //! already queued, so an event recorded at that moment covers it.
 
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
 
 use super::byte_size;
 use crate::driver::call;
+use crate::queue::Queue;
 use crate::sync::lock;
 use crate::{Context, DeviceMut, DeviceRef, MemoryPool, Result, Stream};
 
 /// An array in device memory. Threads may share it.
 ///
-/// Work reaches it through views, each bound to a stream. The stream that last wrote it is its
-/// *home*. While it stays there, a view makes no driver call; on another stream, the view makes
-/// that stream wait, on the GPU, for conflicting work.
+/// Work reaches it through views, each bound to a stream. While it stays on one stream, a view
+/// makes no driver call; on another stream, the view makes that stream wait, on the GPU, for
+/// conflicting work. The only stream that it keeps alive is its [home](Self::home).
 ///
 /// Dropping it frees the memory after all queued work. That blocks only on a device without
-/// memory pools, or when it holds the last clone of a stream.
+/// memory pools, or when it holds the last clone of its home.
+///
+/// If another stream that used it is dropped and cannot be waited for, a view that would have to
+/// follow that stream fails with [`Error::CompletionUnknown`](crate::Error::CompletionUnknown), and
+/// the memory is leaked.
 ///
 /// It cannot be read and written at once:
 ///
@@ -54,11 +59,30 @@ pub struct DeviceBuffer<T: Pod> {
     address: u64,
     len: usize,
     home: Stream,
-    /// Whether the host has seen every write finish, so that a new reader need not wait.
-    settled: bool,
-    /// The other streams that have had a view since the last write.
-    readers: Mutex<Vec<Stream>>,
+    /// The stream that last wrote it, or else the one that allocated it. Views for reading on this
+    /// stream are not listed, since whatever follows its write follows them too.
+    writer: Arc<Queue>,
+    readers: Mutex<Readers>,
     _element: PhantomData<T>,
+}
+
+/// What has happened to a buffer since its last write.
+#[derive(Debug, Default)]
+struct Readers {
+    /// The streams that have had a view, other than the writer.
+    queues: Vec<Arc<Queue>>,
+    /// Whether the host has seen the write finish, so that a new reader need not wait.
+    settled: bool,
+}
+
+impl Readers {
+    /// Without this, a table that is never written again would list every stream that ever read it.
+    fn forget_finished(&mut self) {
+        let before = self.queues.len();
+        self.queues.retain(|queue| !queue.is_finished());
+        // A reader comes after the write, so if a reader has finished then the write has too.
+        self.settled |= self.queues.len() < before;
+    }
 }
 
 impl<T: Pod> DeviceBuffer<T> {
@@ -87,9 +111,12 @@ impl<T: Pod> DeviceBuffer<T> {
         // SAFETY: the upload writes every element.
         let mut buffer = unsafe { Self::uninitialized(stream, values.len()) }?;
         stream.upload(values, buffer.view_mut(stream)?)?;
-        buffer.settled = true;
-        // Such a buffer is often made on one stream for another, whose first view should not allocate.
-        buffer.readers = Mutex::new(Vec::with_capacity(1));
+        buffer.readers = Mutex::new(Readers {
+            // Such a buffer is often made on one stream for another, whose first view should not
+            // allocate.
+            queues: Vec::with_capacity(1),
+            settled: true,
+        });
         Ok(buffer)
     }
 
@@ -109,7 +136,7 @@ impl<T: Pod> DeviceBuffer<T> {
             address,
             len,
             home: stream.clone(),
-            settled: false,
+            writer: stream.queue().clone(),
             readers: Mutex::default(),
             _element: PhantomData,
         })
@@ -135,7 +162,8 @@ impl<T: Pod> DeviceBuffer<T> {
         self.home.context()
     }
 
-    /// The stream that last had a mutable view, or else the one that allocated it.
+    /// The stream of the last [`view_mut`](Self::view_mut), or else the one that allocated it. The
+    /// buffer keeps it alive, and is freed on it.
     pub fn home(&self) -> &Stream {
         &self.home
     }
@@ -143,30 +171,32 @@ impl<T: Pod> DeviceBuffer<T> {
     /// A view for reading on `stream`, after every earlier write. Does not block.
     #[inline]
     pub fn view<'a>(&'a self, stream: &'a Stream) -> Result<DeviceRef<'a, T>> {
-        if *stream != self.home {
+        if !stream.is_on(&self.writer) {
             self.add_reader(stream)?;
         }
         Ok(DeviceRef::new(stream, self.address, self.len))
     }
 
     /// A view for writing on `stream`, after every earlier read and write. `stream` becomes the
-    /// buffer's home. Does not block, unless the buffer held the last clone of another stream.
+    /// buffer's home. Does not block, unless the buffer held the last clone of its old home.
     #[inline]
     pub fn view_mut<'a>(&'a mut self, stream: &'a Stream) -> Result<DeviceMut<'a, T>> {
-        self.settled = false;
-        let readers = self
-            .readers
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
-        if *stream != self.home || !readers.is_empty() {
-            self.home.context().require_same(stream.context())?;
-            stream.follow(&self.home)?;
-            readers
-                .iter()
-                .try_for_each(|reader| stream.follow(reader))?;
-            readers.clear();
+        self.set_writer(stream)?;
+        if *stream != self.home {
             self.home = stream.clone();
         }
+        Ok(DeviceMut::new(stream, self.address, self.len))
+    }
+
+    /// As [`view_mut`](Self::view_mut), but the buffer keeps its home and does not keep `stream`
+    /// alive. Does not block or allocate.
+    ///
+    /// This suits a library's own memory on a caller's stream: the caller may drop and destroy that
+    /// stream before the buffer. Further views on `stream` make no driver call until another stream
+    /// has had one, so they can be taken during a graph capture.
+    #[inline]
+    pub fn view_mut_away<'a>(&'a mut self, stream: &'a Stream) -> Result<DeviceMut<'a, T>> {
+        self.set_writer(stream)?;
         Ok(DeviceMut::new(stream, self.address, self.len))
     }
 
@@ -177,23 +207,36 @@ impl<T: Pod> DeviceBuffer<T> {
 
     fn add_reader(&self, stream: &Stream) -> Result<()> {
         let mut readers = lock(&self.readers);
-        if !readers.contains(stream) {
+        if !readers.queues.iter().any(|reader| stream.is_on(reader)) {
             self.context().require_same(stream.context())?;
-            if !self.settled {
-                stream.follow(&self.home)?;
+            readers.forget_finished();
+            if !readers.settled {
+                stream.follow(&self.writer)?;
             }
-            // A table that is never written again must not collect every stream that ever read it.
-            // Querying them would end a capture.
-            if readers.len() >= READERS_BEFORE_PRUNING && !stream.is_capturing()? {
-                readers.retain(|reader| !reader.is_spent());
-            }
-            readers.push(stream.clone());
+            readers.queues.push(stream.queue().clone());
         }
         Ok(())
     }
-}
 
-const READERS_BEFORE_PRUNING: usize = 16;
+    #[inline]
+    fn set_writer(&mut self, stream: &Stream) -> Result<()> {
+        let readers = self
+            .readers
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        if !stream.is_on(&self.writer) || !readers.queues.is_empty() {
+            self.home.context().require_same(stream.context())?;
+            stream.follow(&self.writer)?;
+            for reader in &readers.queues {
+                stream.follow(reader)?;
+            }
+            readers.queues.clear();
+            self.writer = stream.queue().clone();
+        }
+        readers.settled = false;
+        Ok(())
+    }
+}
 
 impl<T: Pod> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
@@ -203,7 +246,9 @@ impl<T: Pod> Drop for DeviceBuffer<T> {
         // Any failure before the free leaks the memory, since work may still be using it.
         self.context().clean_up(|current| {
             self.home.require_no_capture()?;
+            self.home.follow(&self.writer)?;
             lock(&self.readers)
+                .queues
                 .iter()
                 .try_for_each(|reader| self.home.follow(reader))?;
             if self.context().state().has_pools {

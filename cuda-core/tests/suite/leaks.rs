@@ -47,7 +47,7 @@ fn a_table_lets_go_of_the_streams_that_read_it() {
         for _ in 0..1000 {
             assert_eq!(table.to_vec(&Stream::new(context)?)?, [1]);
         }
-        assert!(fake.live().streams < 20, "{:?}", fake.live());
+        assert_eq!(fake.live().streams, 2);
         Ok(())
     });
 }

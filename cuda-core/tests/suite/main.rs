@@ -7,6 +7,7 @@ mod faults;
 mod guest;
 mod kernels;
 mod leaks;
+mod links;
 mod loading;
 mod ordering;
 mod rig;
