@@ -6,6 +6,7 @@ use std::{fmt, ptr};
 
 use cuda_sys::{CUfunc_st, CUfunction, CUfunction_attribute as Raw};
 
+use crate::current::Current;
 use crate::driver::{Handle, call};
 use crate::error::require;
 use crate::{Context, Error, Module, Result};
@@ -18,6 +19,8 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 pub struct Kernel<P> {
     handle: Handle<CUfunc_st>,
     module: Module,
+    /// Whether the GPU and the code are both new enough for a programmatic dependent launch.
+    can_overlap: bool,
     _parameters: PhantomData<fn(&P)>,
 }
 
@@ -73,11 +76,17 @@ impl Module {
                 std::any::type_name::<P>()
             );
         }
-        Ok(Kernel {
+        let mut kernel = Kernel {
             handle: Handle(raw),
             module: self.clone(),
+            can_overlap: false,
             _parameters: PhantomData,
-        })
+        };
+        // A new GPU also runs PTX for an older architecture, in which a kernel cannot wait. The
+        // driver gives that architecture as a number: 90 is 9.0.
+        kernel.can_overlap = self.context().compute_capability().major >= 9
+            && kernel.attribute(&current, Raw::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
+        Ok(kernel)
     }
 }
 
@@ -96,17 +105,7 @@ impl<P> Kernel<P> {
     /// Its registers, memory and limits.
     pub fn attributes(&self) -> Result<KernelAttributes> {
         let current = self.context().enter()?;
-        let get = |attribute| {
-            let mut value = 0;
-            // SAFETY: the pointer is to a local, and the function is alive.
-            unsafe {
-                call!(
-                    current,
-                    cuFuncGetAttribute(&mut value, attribute, self.handle())
-                )
-            }
-            .map(|()| value.cast_unsigned())
-        };
+        let get = |attribute| self.attribute(&current, attribute);
         Ok(KernelAttributes {
             max_threads_per_block: get(Raw::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             registers: get(Raw::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
@@ -180,6 +179,23 @@ impl<P> Kernel<P> {
         Ok(threads.cast_unsigned())
     }
 
+    fn attribute(&self, current: &Current<'_>, attribute: Raw) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the pointer is to a local, and the function is alive.
+        unsafe {
+            call!(
+                current,
+                cuFuncGetAttribute(&mut value, attribute, self.handle())
+            )
+        }?;
+        Ok(value.cast_unsigned())
+    }
+
+    #[inline]
+    pub(crate) fn can_overlap(&self) -> bool {
+        self.can_overlap
+    }
+
     #[inline]
     pub(crate) fn handle(&self) -> CUfunction {
         self.handle.0
@@ -193,6 +209,7 @@ impl<P> Clone for Kernel<P> {
         Self {
             handle: Handle(self.handle()),
             module: self.module.clone(),
+            can_overlap: self.can_overlap,
             _parameters: PhantomData,
         }
     }

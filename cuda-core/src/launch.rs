@@ -31,7 +31,10 @@ pub enum Overlap {
     #[default]
     None,
     /// Programmatic dependent launch. The kernel must execute `griddepcontrol.wait` before it
-    /// touches memory that earlier work uses. Below compute capability 9.0 this is a plain launch.
+    /// touches memory that earlier work uses.
+    ///
+    /// That instruction exists from compute capability 9.0 on. If the GPU is older, or the kernel
+    /// was compiled for an older architecture, this is a plain launch.
     Programmatic,
 }
 
@@ -151,41 +154,40 @@ impl Stream {
         let mut pointers: [*mut c_void; 1] = [ptr::from_ref(parameters).cast_mut().cast()];
         let (function, pointers, extra) = (kernel.handle(), pointers.as_mut_ptr(), ptr::null_mut());
 
-        let outcome =
-            if overlap == Overlap::Programmatic && self.context().compute_capability().major >= 9 {
-                let mut attribute = CUlaunchAttribute {
-                    id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                    ..Default::default()
-                };
-                attribute.value.programmaticStreamSerializationAllowed = 1;
-                let raw = CUlaunchConfig {
-                    gridDimX: grid[0],
-                    gridDimY: grid[1],
-                    gridDimZ: grid[2],
-                    blockDimX: block[0],
-                    blockDimY: block[1],
-                    blockDimZ: block[2],
-                    sharedMemBytes: shared_memory_bytes,
-                    hStream: self.handle(),
-                    attrs: &mut attribute,
-                    numAttrs: 1,
-                };
-                // SAFETY: the handles are alive, the driver only reads the locals, and the caller
-                // vouches for the kernel.
-                unsafe { call!(current, cuLaunchKernelEx(&raw, function, pointers, extra)) }
-            } else {
-                let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
-                let (shared, stream) = (shared_memory_bytes, self.handle());
-                // SAFETY: as above.
-                unsafe {
-                    call!(
-                        current,
-                        cuLaunchKernel(
-                            function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra
-                        )
-                    )
-                }
+        let outcome = if overlap == Overlap::Programmatic && kernel.can_overlap() {
+            let mut attribute = CUlaunchAttribute {
+                id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                ..Default::default()
             };
+            attribute.value.programmaticStreamSerializationAllowed = 1;
+            let raw = CUlaunchConfig {
+                gridDimX: grid[0],
+                gridDimY: grid[1],
+                gridDimZ: grid[2],
+                blockDimX: block[0],
+                blockDimY: block[1],
+                blockDimZ: block[2],
+                sharedMemBytes: shared_memory_bytes,
+                hStream: self.handle(),
+                attrs: &mut attribute,
+                numAttrs: 1,
+            };
+            // SAFETY: the handles are alive, the driver only reads the locals, and the caller
+            // vouches for the kernel.
+            unsafe { call!(current, cuLaunchKernelEx(&raw, function, pointers, extra)) }
+        } else {
+            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+            let (shared, stream) = (shared_memory_bytes, self.handle());
+            // SAFETY: as above.
+            unsafe {
+                call!(
+                    current,
+                    cuLaunchKernel(
+                        function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra
+                    )
+                )
+            }
+        };
         if outcome
             .as_ref()
             .is_err_and(|error| error.is(CUresult::CUDA_ERROR_INVALID_VALUE))

@@ -274,6 +274,16 @@ static std::string read_image(const char* image) {
     return std::string(image, header.e_shoff);
 }
 
+// The fake NVRTC names its target in the first line, and PTX in a directive. Other code counts as
+// compiled for the device.
+static int architecture_of(const std::string& image) {
+    int number;
+    if (sscanf(image.c_str(), "// sm_%d", &number) == 1 || sscanf(image.c_str(), "// compute_%d", &number) == 1) return number;
+    size_t directive = image.find("\n.target sm_");
+    if (directive != std::string::npos && sscanf(image.c_str() + directive, " .target sm_%d", &number) == 1) return number;
+    return 10 * current_device().attributes[75] + current_device().attributes[76];
+}
+
 // A module has every symbol whose name appears in its image.
 static Handle& symbol(Handle handle, const char* name) {
     Module& module = find<Module>(handle);
@@ -289,7 +299,9 @@ static Function& find_function(Handle handle) {
 
 EXPORT int cuModuleLoadDataEx(Handle* module, const char* image, unsigned, int*, void**) IN_CONTEXT(
     std::string text = read_image(image);
-    create<Module>(module, "module").image = text)
+    Module& loaded = create<Module>(module, "module");
+    loaded.image = text;
+    loaded.architecture = architecture_of(text))
 
 EXPORT int cuModuleUnload(Handle handle) IN_CONTEXT(
     Module& module = find<Module>(handle);
@@ -319,8 +331,10 @@ EXPORT int cuFuncGetParamInfo(Handle function, size_t, size_t* offset, size_t* s
     *offset = 0;
     if (state.parameter_bytes) *size = state.parameter_bytes)
 
-EXPORT int cuFuncGetAttribute(int* value, int attribute, Handle function) IN_CONTEXT(
-    std::map<int, int> values = {{0, 1024}, {1, 0}, {3, 0}, {4, 32}, {8, find_function(function).max_dynamic_shared}};
+EXPORT int cuFuncGetAttribute(int* value, int attribute, Handle handle) IN_CONTEXT(
+    Function& function = find_function(handle);
+    std::map<int, int> values = {
+        {0, 1024}, {1, 0}, {3, 0}, {4, 32}, {5, function.module->architecture}, {8, function.max_dynamic_shared}};
     require(values.count(attribute));
     *value = values[attribute])
 

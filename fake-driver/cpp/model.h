@@ -83,6 +83,7 @@ struct Pool : Resource {
 
 struct Module : Resource {
     std::string image;
+    int architecture = 0;  // What it was compiled for, such as 86.
     std::map<std::string, Handle> symbols;
 };
 

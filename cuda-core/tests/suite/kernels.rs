@@ -7,7 +7,7 @@ use cuda_core::{
 use fake_driver::{FakeDriver, Launch};
 
 use crate::guest::capture_and_replay;
-use crate::rig::{Add, Rig, SOURCE, assert_fails, assert_flat, on_fake_and_gpu, on_gpu, with_fake};
+use crate::rig::{Add, Rig, assert_fails, assert_flat, on_fake_and_gpu, on_gpu, with_fake};
 
 on_fake_and_gpu! {
     a_refused_launch_names_the_limit,
@@ -101,6 +101,50 @@ fn launches_run_in_order_with_and_without_overlap() {
             (0..25).try_for_each(|_| apply(a, &kernel, config, &mut values))?;
         }
         assert_flat(&values.to_vec(a)?, 500);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn code_for_an_older_gpu_never_starts_early() {
+    // `slow` lets the next kernel start long before it writes, and `twice` has no wait.
+    const SLOW: &str = r#"
+        extern "C" __global__ void slow(unsigned* value) {
+        #if __CUDA_ARCH__ >= 900
+            asm volatile("griddepcontrol.launch_dependents;");
+        #endif
+            for (long long start = clock64(); clock64() - start < 100000000;) {}
+            *value = 1;
+        }"#;
+    const OLD: &str = "
+        .version 8.0
+        .target sm_50
+        .address_size 64
+        .visible .entry twice(.param .u64 value) {
+            .reg .u64 address;
+            .reg .u32 word;
+            ld.param.u64 address, [value];
+            ld.u32 word, [address];
+            add.u32 word, word, word;
+            st.u32 [address], word;
+            ret;
+        }";
+    on_gpu(|Rig { context, a, .. }| {
+        let slow = context.load_program(&Program::new("slow.cu", SLOW))?;
+        let (slow, twice) = (
+            slow.kernel("slow")?,
+            context.load_ptx(OLD)?.kernel("twice")?,
+        );
+        let mut value = DeviceBuffer::<u32>::zeroed(a, 1)?;
+        let (address, config) = (value.view_mut(a)?.address(), LaunchConfig::linear(1, 1));
+        // SAFETY: each kernel takes a pointer, and its one thread uses the view's one element. The
+        // second is compiled for an architecture below 9.0, so it need not wait.
+        unsafe {
+            a.launch(&slow, config, &address)?;
+            a.launch(&twice, config.with_overlap(Overlap::Programmatic), &address)?;
+        }
+        assert_eq!(value.to_vec(a)?, [2]);
         Ok(())
     });
 }
@@ -220,20 +264,27 @@ fn a_launch_is_one_context_query_and_one_call() {
 }
 
 #[test]
-fn launches_overlap_from_compute_capability_9() -> Result<()> {
-    for (major, overlaps) in [(8, false), (9, true)] {
+fn launches_overlap_only_if_the_gpu_and_the_code_are_of_9_0_or_later() -> Result<()> {
+    for (major, target, overlaps) in [
+        (8, "sm_80", false),
+        (9, "sm_90", true),
+        (9, "sm_87", false),
+        (12, "sm_90", true),
+        (12, "sm_89", false),
+    ] {
         let fake = FakeDriver::new();
         fake.set_compute_capability(0, ComputeCapability::new(major, 0));
         let stream = Stream::new(&fake.context())?;
-        let kernel = stream.context().load_ptx(SOURCE)?.kernel("add")?;
+        let ptx = format!(".version 8.0\n.target {target}\n.entry add");
+        let kernel = stream.context().load_ptx(&ptx)?.kernel("add")?;
         let config = LaunchConfig::linear(1, 1).with_overlap(Overlap::Programmatic);
         apply(
             &stream,
-            &kernel,
+            &kernel.clone(),
             config,
             &mut DeviceBuffer::zeroed(&stream, 1)?,
         )?;
-        assert_eq!(fake.take_launches()[0].overlaps, overlaps);
+        assert_eq!(fake.take_launches()[0].overlaps, overlaps, "{target}");
     }
     Ok(())
 }
