@@ -9,10 +9,12 @@ use cuda_sys::{CUfunc_st, CUfunction, CUfunction_attribute as Raw};
 use crate::current::Current;
 use crate::driver::{Handle, call};
 use crate::error::require;
-use crate::{Context, Error, Module, Result};
+use crate::{Context, Error, Module, Result, Version};
 
-/// What every GPU accepts as a kernel's parameters.
-const MAX_PARAMETER_BYTES: usize = 4096;
+/// What every GPU and driver accept as a kernel's parameters.
+const SMALL_PARAMETER_BYTES: usize = 4096;
+/// What they accept from CUDA 12.1 and compute capability 7.0 on.
+const LARGE_PARAMETER_BYTES: usize = 32_764;
 
 /// A `__global__` function whose only parameter is the `#[repr(C)]` type `P`, taken by value.
 /// `P` is `()` for a kernel with none. Clones are cheap, and threads may share it.
@@ -40,15 +42,37 @@ pub struct KernelAttributes {
     pub max_dynamic_shared_memory_bytes: u32,
 }
 
+impl Context {
+    /// The largest parameter that a kernel may take: 32,764 bytes with a driver for CUDA 12.1 or
+    /// later and a GPU of compute capability 7.0 or later, and otherwise 4096. It makes no driver
+    /// call.
+    ///
+    /// A kernel that takes more than 4096 bytes must also be compiled by CUDA 12.1 or later, for
+    /// 7.0 or later.
+    pub fn max_parameter_bytes(&self) -> usize {
+        let Version { major, minor } = self.driver().version();
+        if (major, minor) >= (12, 1) && self.compute_capability().major >= 7 {
+            LARGE_PARAMETER_BYTES
+        } else {
+            SMALL_PARAMETER_BYTES
+        }
+    }
+}
+
 impl Module {
     /// Finds a kernel by its `extern "C"` name or by one of the program's name expressions.
     ///
-    /// With a driver for CUDA 12.4 or later, the size of its first parameter is checked against `P`.
+    /// `P` may have up to [`Context::max_parameter_bytes`]. With a driver for CUDA 12.4 or later,
+    /// the size of the kernel's first parameter is checked against it.
     pub fn kernel<P>(&self, name: &str) -> Result<Kernel<P>> {
-        let size = size_of::<P>();
+        let (size, limit) = (size_of::<P>(), self.context().max_parameter_bytes());
         require!(
-            size <= MAX_PARAMETER_BYTES,
-            "the parameters of `{name}` have {size} bytes, and the limit is {MAX_PARAMETER_BYTES}"
+            size <= limit,
+            "the parameters of `{name}` have {size} bytes, and the limit is {limit}{}",
+            match limit {
+                SMALL_PARAMETER_BYTES => ": more needs CUDA 12.1 and compute capability 7.0",
+                _ => "",
+            }
         );
         let (current, mut raw) = (self.context().enter()?, ptr::null_mut());
         // SAFETY: the pointer is to a local, and the module is alive.

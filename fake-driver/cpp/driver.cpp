@@ -385,6 +385,7 @@ static void launch(const Launch& config, Handle handle, void** parameters) {
     }
     require(config.block[0] * config.block[1] * config.block[2] <= 1024);
     require(config.shared <= unsigned(function.max_dynamic_shared));
+    require(state.parameter_bytes <= (state.version >= 12010 && limits[75] >= 7 ? 32764u : 4096u));
     std::vector<Resource*> uses = resources_named_in(parameters);
     uses.push_back(function.module);
     enqueue(config.stream, uses, [] {});

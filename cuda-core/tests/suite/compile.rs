@@ -2,6 +2,7 @@
 
 use cuda_core::{ComputeCapability, Error, Nvrtc, Program, Result, Target};
 
+use crate::kernels::LARGE;
 use crate::rig::{SOURCE, assert_fails};
 
 const AMPERE: ComputeCapability = ComputeCapability::new(8, 6);
@@ -26,6 +27,17 @@ fn the_test_kernels_and_the_example_compile_to_cubins() -> Result<()> {
             assert_eq!(compiled.target().to_string(), target);
         }
     }
+    Ok(())
+}
+
+#[test]
+fn the_compiler_takes_32764_bytes_of_parameters_and_no_more() -> Result<()> {
+    let compile = |words: usize| {
+        let program = Program::new("large.cu", LARGE).define("WORDS", words);
+        nvrtc().compile(&program, Target::Cubin(AMPERE))
+    };
+    compile(32_764 / 4)?;
+    assert_fails(compile(32_768 / 4), &["32764"]);
     Ok(())
 }
 

@@ -16,6 +16,12 @@ on_fake_and_gpu! {
     missing_symbols_are_named,
 }
 
+/// A kernel whose parameter is `WORDS` words, of which it keeps the last.
+pub const LARGE: &str = r#"
+    struct Large { unsigned words[WORDS]; };
+    __device__ unsigned last;
+    extern "C" __global__ void large(Large p) { last = p.words[WORDS - 1]; }"#;
+
 /// Launches `add` or `reverse` on all of `values`.
 fn apply(
     stream: &Stream,
@@ -231,9 +237,56 @@ fn a_parameter_of_another_size_is_refused() {
     with_fake(|fake, Rig { module, .. }| {
         fake.set_parameter_bytes(16);
         assert_fails(module.kernel::<u64>("add"), &["16 bytes", "u64 has 8"]);
-        assert_fails(module.kernel::<[u8; 5000]>("add"), &["5000", "4096"]);
         module.kernel::<Add>("add").map(drop)
     });
+}
+
+#[test]
+fn large_parameters_need_cuda_12_1_and_compute_capability_7() -> Result<()> {
+    fn launch<const BYTES: usize>(fake: &FakeDriver, stream: &Stream) -> Result<()> {
+        fake.set_parameter_bytes(BYTES);
+        let kernel = stream.context().load_ptx("large")?.kernel("large")?;
+        // SAFETY: the fake runs no code.
+        unsafe { stream.launch(&kernel, LaunchConfig::linear(1, 1), &[0u8; BYTES]) }
+    }
+    for (version, major, limit) in [(12000, 9, 4096), (12010, 6, 4096), (12010, 7, 32_764)] {
+        let fake = &FakeDriver::new();
+        fake.set_version(version);
+        fake.set_compute_capability(0, ComputeCapability::new(major, 0));
+        let stream = &Stream::new(&fake.context())?;
+        fake.take_calls();
+        assert_eq!(stream.context().max_parameter_bytes(), limit);
+        assert_eq!(fake.take_calls(), [""; 0]);
+
+        launch::<4096>(fake, stream)?;
+        if limit == 4096 {
+            assert_fails(launch::<4097>(fake, stream), &["4097", "4096", "12.1"]);
+        } else {
+            launch::<32_764>(fake, stream)?;
+            assert_fails(launch::<32_765>(fake, stream), &["32765", "32764"]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_reads_the_end_of_the_largest_parameters() {
+    fn last_of<const WORDS: usize>(stream: &Stream) -> Result<()> {
+        let program = Program::new("large.cu", LARGE).define("WORDS", WORDS);
+        let module = stream.context().load_program(&program)?;
+        let words: [u32; WORDS] = std::array::from_fn(|index| index as u32 + 1);
+        // SAFETY: the kernel takes that many words, and its one thread writes one global.
+        unsafe { stream.launch(&module.kernel("large")?, LaunchConfig::linear(1, 1), &words) }?;
+        assert_eq!(module.global::<u32>("last")?.read(stream)?, [WORDS as u32]);
+        Ok(())
+    }
+    on_gpu(
+        |Rig { context, a, .. }| match context.max_parameter_bytes() {
+            4096 => last_of::<1024>(a),
+            _ => last_of::<8191>(a),
+        },
+    );
 }
 
 #[test]
