@@ -17,7 +17,7 @@ use crate::{Compiled, Context, Error, Program, Result};
 ///
 /// A context loads the same code once, so its global variables are shared by all who load it. The
 /// code stays loaded while a module, kernel or global refers to it; past that, the context keeps
-/// up to 128 modules for reuse.
+/// up to 128 modules for reuse. Later loads unload the others, once no stream can be running them.
 #[derive(Clone, Debug)]
 pub struct Module {
     // Fields drop in order: unloading needs the context.

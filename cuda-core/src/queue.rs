@@ -96,6 +96,11 @@ impl Queues {
         queue
     }
 
+    /// The queues that are open now.
+    pub(crate) fn open(&self) -> Vec<Arc<Queue>> {
+        lock(&self.0).clone()
+    }
+
     /// Ends all use of a queue's handle. `waited` is the outcome of the wait for its work.
     pub(crate) fn close(&self, queue: &Arc<Queue>, waited: &Result<()>) {
         *lock(&queue.phase) = match waited {

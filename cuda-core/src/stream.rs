@@ -66,7 +66,6 @@ impl Stream {
     }
 
     fn wrap(context: &Context, raw: CUstream, origin: Origin) -> Self {
-        context.state().modules.add_stream(raw);
         Self(Arc::new(Inner {
             handle: Handle(raw),
             queue: context.state().queues.join(raw),
@@ -195,7 +194,7 @@ impl Stream {
 /// # Safety
 ///
 /// `stream` must be alive.
-unsafe fn is_capturing(current: &Current<'_>, stream: CUstream) -> Result<bool> {
+pub(crate) unsafe fn is_capturing(current: &Current<'_>, stream: CUstream) -> Result<bool> {
     let none = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
     let mut status = none;
     // SAFETY: the pointer is to a local, and the caller vouches for the stream.
@@ -208,7 +207,7 @@ unsafe fn is_capturing(current: &Current<'_>, stream: CUstream) -> Result<bool> 
 /// # Safety
 ///
 /// `stream` must be alive.
-pub(crate) unsafe fn drain(current: &Current<'_>, stream: CUstream) -> Result<()> {
+unsafe fn drain(current: &Current<'_>, stream: CUstream) -> Result<()> {
     // SAFETY: the caller vouches for the stream.
     unsafe {
         if is_capturing(current, stream)? {
@@ -236,7 +235,6 @@ impl Drop for Inner {
             state.queues.close(&self.queue, &drained);
         }
         state.raw.keep_error(drained);
-        state.modules.remove_stream(stream);
         if let Origin::Created = self.origin {
             // SAFETY: this was the last user of a stream that we created. The driver lets any
             // queued work finish.
