@@ -4,6 +4,16 @@ use cuda_core::{Attribute, Device, Result};
 
 use crate::ComputeMode;
 
+fn read(device: &Device, attribute: Attribute) -> Result<u32> {
+    match attribute {
+        // NVIDIA has deprecated this attribute for a function, since the limit depends on the texel.
+        Attribute::MaxTexture1dLinearWidth => {
+            Ok(u32::try_from(device.max_texture_1d_linear_width()?).unwrap_or(u32::MAX))
+        }
+        _ => device.attribute(attribute),
+    }
+}
+
 /// A field made of `N` attributes.
 trait Field<const N: usize>: Sized {
     fn from_values(values: [u32; N]) -> Self;
@@ -11,7 +21,7 @@ trait Field<const N: usize>: Sized {
     fn query(device: &Device, attributes: [Attribute; N]) -> Result<Self> {
         let mut values = [0; N];
         for (value, attribute) in values.iter_mut().zip(attributes) {
-            *value = device.attribute(attribute)?;
+            *value = read(device, attribute)?;
         }
         Ok(Self::from_values(values))
     }
@@ -120,7 +130,7 @@ groups! {
         max_1d: u32 = MaxTexture1dWidth as "maxTexture1D";
         /// Width, with mipmaps.
         max_1d_mipmap: u32 = MaxTexture1dMipmappedWidth as "maxTexture1DMipmap";
-        /// Width, over linear memory.
+        /// Width, over linear memory, for texels of one byte.
         max_1d_linear: u32 = MaxTexture1dLinearWidth as "maxTexture1DLinear";
         /// Width and layers.
         max_1d_layered: [u32; 2] = MaxTexture1dLayeredWidth, MaxTexture1dLayeredLayers as "maxTexture1DLayered";

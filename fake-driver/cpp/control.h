@@ -16,6 +16,7 @@ EXPORT void fake_configure(const char* settings) {
     while (in >> word) {
         if (word == "devices" && in >> index) state.devices.resize(index);
         else if (word == "memory" && in >> index) in >> state.devices.at(index).memory;
+        else if (word == "linear_texture_width" && in >> index) in >> state.devices.at(index).linear_texture_width;
         else if (word == "attribute" && in >> index >> attribute) in >> state.devices.at(index).attributes[attribute];
         else if (word == "version") in >> state.version;
         else if (word == "refuse_ptx") state.refuse_ptx = true;

@@ -34,7 +34,7 @@ EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) GLOBAL(
     *value = device_at(device).attributes[attribute])
 
 EXPORT int cuDeviceGetTexture1DLinearMaxWidth(size_t* width, int, unsigned, int device) GLOBAL(
-    *width = device_at(device).attributes[69])
+    *width = device_at(device).linear_texture_width)
 
 EXPORT int cuDevicePrimaryCtxRetain(Handle* context, int device) GLOBAL(
     device_at(device);

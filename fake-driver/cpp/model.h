@@ -96,6 +96,7 @@ struct Function : Resource {
 struct Device {
     std::map<int, int> attributes = H200_ATTRIBUTES;
     size_t memory = 150109880320, used = 0;
+    size_t linear_texture_width = 1 << 28;
 };
 
 struct Context {

@@ -106,6 +106,11 @@ impl FakeDriver {
         self.configure(format!("memory {device} {bytes}"));
     }
 
+    /// Sets what `cuDeviceGetTexture1DLinearMaxWidth` answers for a device.
+    pub fn set_linear_texture_width(&self, device: usize, texels: u64) {
+        self.configure(format!("linear_texture_width {device} {texels}"));
+    }
+
     /// Sets a device attribute, by its number in `CUdevice_attribute`.
     pub fn set_attribute(&self, device: usize, attribute: u32, value: u32) {
         self.configure(format!("attribute {device} {attribute} {value}"));

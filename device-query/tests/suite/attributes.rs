@@ -9,8 +9,9 @@ use crate::program::{devices, program, program_on};
 
 const FLAGS: [u32; 9] = [17, 18, 19, 31, 32, 35, 41, 83, 115];
 
-/// The groups of a device's report, given each attribute's value.
-fn expected(value: impl Fn(u32) -> u32) -> Value {
+/// The groups of a device's report, given each attribute's value and the one limit that has a
+/// function of its own.
+fn expected(value: impl Fn(u32) -> u32, max_1d_linear: usize) -> Value {
     let (n, flag) = (&value, |attribute| value(attribute) != 0);
     json!({
         "compute_capability": { "major": n(75), "minor": n(76) },
@@ -29,7 +30,8 @@ fn expected(value: impl Fn(u32) -> u32) -> Value {
         },
         "textures": {
             "alignment_bytes": n(14), "pitch_alignment_bytes": n(51), "max_1d": n(21),
-            "max_1d_mipmap": n(77), "max_1d_linear": n(69), "max_1d_layered": [n(42), n(43)],
+            "max_1d_mipmap": n(77), "max_1d_linear": max_1d_linear,
+            "max_1d_layered": [n(42), n(43)],
             "max_2d": [n(22), n(23)], "max_2d_mipmap": [n(73), n(74)],
             "max_2d_linear": [n(70), n(71), n(72)], "max_2d_gather": [n(45), n(46)],
             "max_2d_layered": [n(27), n(28), n(29)], "max_3d": [n(24), n(25), n(26)],
@@ -50,8 +52,8 @@ fn expected(value: impl Fn(u32) -> u32) -> Value {
     })
 }
 
-fn compare(report: &Value, value: impl Fn(u32) -> u32) {
-    for (group, fields) in expected(value).as_object().unwrap() {
+fn compare(report: &Value, max_1d_linear: usize, value: impl Fn(u32) -> u32) {
+    for (group, fields) in expected(value, max_1d_linear).as_object().unwrap() {
         assert_eq!(&report[group], fields, "{group}");
     }
 }
@@ -69,8 +71,17 @@ fn each_field_comes_from_its_own_attribute() {
         };
         let fake = FakeDriver::new();
         (1..=115).for_each(|attribute| fake.set_attribute(0, attribute, value(attribute)));
-        compare(&devices(&mut program_on(&fake, &[]))[0], value);
+        fake.set_linear_texture_width(0, 5000);
+        compare(&devices(&mut program_on(&fake, &[]))[0], 5000, value);
     }
+}
+
+#[test]
+fn a_linear_texture_width_past_32_bits_is_capped() {
+    let fake = FakeDriver::new();
+    fake.set_linear_texture_width(0, 1 << 32);
+    let report = &devices(&mut program_on(&fake, &[]))[0];
+    assert_eq!(report["textures"]["max_1d_linear"], u32::MAX);
 }
 
 #[test]
@@ -81,7 +92,9 @@ fn the_report_agrees_with_the_drivers_attributes() {
     assert_eq!(reports.len(), driver.device_count().unwrap());
     let get = driver.functions().cuDeviceGetAttribute.as_ref().unwrap();
     for (report, device) in reports.iter().zip(0..) {
-        compare(report, |attribute| {
+        let gpu = driver.device(device as usize).unwrap();
+        let max_1d_linear = gpu.max_texture_1d_linear_width().unwrap();
+        compare(report, max_1d_linear, |attribute| {
             let mut value = 0;
             // SAFETY: the pointer is to a local.
             let status = unsafe { get(&mut value, CUdevice_attribute(attribute), device) };
