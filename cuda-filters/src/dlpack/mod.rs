@@ -11,7 +11,7 @@
 //! has no such shape, like `yuv420p`, can lie packed in any tensor: see [`memory`].
 //!
 //! DLPack carries no stream. The producer of a tensor orders its own work before a stream that the
-//! consumer names: in Python, that is `tensor.__dlpack__(stream=...)` with [`Stream::raw`].
+//! consumer names: in Python, that is `tensor.__dlpack__(stream=...)` with [`stream_number`].
 
 mod layout;
 #[cfg(all(test, target_os = "linux"))]
@@ -26,10 +26,22 @@ pub use dlpark;
 use dlpark::ffi::DLDevice;
 use dlpark::metadata::Dynamic;
 use dlpark::versioned::Dlpack;
-use dlpark::{Managed, ManagedTensorBase, TensorRef};
+use dlpark::{Managed, ManagedTensorBase, TensorRef, legacy};
 
 use self::layout::Layout;
 use crate::{DeviceFrameMut, DeviceFrameRef, Error, FrameDesc, Result};
+
+/// The number that names `stream` in Python's `tensor.__dlpack__(stream=...)`, which makes that
+/// stream wait for the tensor's producer.
+///
+/// It is the stream's handle, except for the legacy default stream. That one's handle may be null,
+/// but DLPack forbids 0 and calls it 1.
+pub fn stream_number(stream: &Stream) -> usize {
+    match stream.raw().addr() {
+        0 => 1,
+        handle => handle,
+    }
+}
 
 /// Borrows a tensor as a frame to read. Does not block.
 ///
@@ -99,7 +111,8 @@ pub unsafe fn memory_mut<'a, M: ManagedTensorBase>(
 /// `rgbpf16` and `rgbpf32`. Does not wait for the GPU.
 ///
 /// Work queued next on `consumer` sees every write to the buffer. Deleting the tensor frees the
-/// buffer after the work on that stream, so work on any other must be finished by then.
+/// buffer after the work on that stream, so work on any other must be finished by then. The tensor
+/// keeps a clone of `consumer`, so a borrowed stream must stay valid until it is deleted.
 ///
 /// ```no_run
 /// # use cuda_filters::{cuda_core::*, *};
@@ -113,8 +126,26 @@ pub unsafe fn memory_mut<'a, M: ManagedTensorBase>(
 pub fn export<T: Pod + Send>(
     consumer: &Stream,
     desc: &FrameDesc,
-    mut buffer: DeviceBuffer<T>,
+    buffer: DeviceBuffer<T>,
 ) -> Result<Dlpack> {
+    export_as(consumer, desc, buffer)
+}
+
+/// As [`export`], but the tensor is a `DLManagedTensor`, which has no version. That is what a
+/// consumer expects if it calls `__dlpack__` with no `max_version`, or one below 1.0.
+pub fn export_legacy<T: Pod + Send>(
+    consumer: &Stream,
+    desc: &FrameDesc,
+    buffer: DeviceBuffer<T>,
+) -> Result<legacy::Dlpack> {
+    export_as(consumer, desc, buffer)
+}
+
+fn export_as<M: ManagedTensorBase, T: Pod + Send>(
+    consumer: &Stream,
+    desc: &FrameDesc,
+    mut buffer: DeviceBuffer<T>,
+) -> Result<Managed<M>> {
     let (layout, bytes) = (Layout::of(desc)?, buffer.view_mut(consumer)?.into_bytes());
     let (address, len, frame_bytes) = (bytes.address(), bytes.len(), desc.packed_bytes());
     if len % frame_bytes != 0 {
@@ -124,7 +155,7 @@ pub fn export<T: Pod + Send>(
     }
     let shape = [&[len / frame_bytes], layout.shape()].concat();
     let mut tensor = Dynamic::compact(shape)
-        .initialize(Box::new(buffer))
+        .initialize_as::<M>(Box::new(buffer))
         .map_err(refusal)?;
     tensor
         .set_data(ptr::without_provenance_mut(address as usize))
@@ -155,7 +186,7 @@ fn address_of(tensor: &TensorRef<'_>, stream: &Stream) -> Result<u64> {
 }
 
 fn bytes_of(tensor: &TensorRef<'_>, stream: &Stream) -> Result<(u64, usize)> {
-    if !tensor.is_compact().map_err(refusal)? {
+    if !is_contiguous(tensor) {
         return Err(refusal(format_args!(
             "its shape {:?} with the strides {:?} is not contiguous",
             tensor.shape(),
@@ -163,6 +194,27 @@ fn bytes_of(tensor: &TensorRef<'_>, stream: &Stream) -> Result<(u64, usize)> {
         )));
     }
     Ok((address_of(tensor, stream)?, tensor.num_bytes()))
+}
+
+/// Whether the elements lie in row-major order with no gaps.
+///
+/// The stride of an axis of one element is never used, so it may be anything: older PyTorch gives a
+/// batch of one the stride 1. dlpark's own check refuses that.
+fn is_contiguous(tensor: &TensorRef<'_>) -> bool {
+    let Some(strides) = tensor.strides().filter(|_| tensor.num_elements() > 0) else {
+        return true;
+    };
+    let mut inner_elements = 1i64;
+    for (&length, &stride) in tensor.shape().iter().zip(strides).rev() {
+        if length > 1 && stride != inner_elements {
+            return false;
+        }
+        let Some(elements) = inner_elements.checked_mul(length) else {
+            return false;
+        };
+        inner_elements = elements;
+    }
+    true
 }
 
 fn refusal(reason: impl Display) -> Error {

@@ -184,6 +184,29 @@ fn only_a_contiguous_tensor_is_plain_memory() -> Result<()> {
 }
 
 #[test]
+fn the_stride_of_an_axis_of_one_element_does_not_count() -> Result<()> {
+    let fake = FakeDriver::new();
+    let stream = &Stream::new(&fake.context())?;
+    let len_of = |shape: &[i64], strides: &[i64]| {
+        let mut tensor = described(Type::U8, shape, strides);
+        // SAFETY: no work is queued.
+        unsafe {
+            let len = memory(stream, &tensor)?.len();
+            assert_eq!(memory_mut(stream, &mut tensor)?.len(), len);
+            Ok(len)
+        }
+    };
+    // The first is how older PyTorch exports a batch of one.
+    assert_eq!(len_of(&[1, 3, 4, 6], &[1, 24, 6, 1])?, 72);
+    assert_eq!(len_of(&[2, 1, 6, 1], &[6, -9, 1, 0])?, 12);
+    assert_eq!(len_of(&[0, 6], &[99, 2])?, 0);
+    assert_refused(len_of(&[1, 3, 4, 6], &[1, 25, 6, 1]), "not contiguous");
+    assert_refused(len_of(&[4, 1], &[2, 1]), "not contiguous");
+    assert_refused(len_of(&[1, 4], &[4, -1]), "not contiguous");
+    Ok(())
+}
+
+#[test]
 fn an_export_owns_its_buffer_and_follows_the_writes_to_it() -> Result<()> {
     let fake = FakeDriver::new();
     let (producer, consumer) = (
@@ -216,6 +239,41 @@ fn an_export_owns_its_buffer_and_follows_the_writes_to_it() -> Result<()> {
         export(consumer, &desc, short),
         "25 bytes are not a whole number",
     );
+    Ok(())
+}
+
+#[test]
+fn a_legacy_export_is_the_same_tensor() -> Result<()> {
+    let fake = FakeDriver::new();
+    let producer = &Stream::new(&fake.context())?;
+    let consumer = &Stream::new(&fake.context())?;
+    let desc = FrameDesc::new(F::RGBPF16, 6, 4)?;
+    let mut buffer = DeviceBuffer::zeroed(producer, 2 * desc.packed_bytes())?;
+    producer.fill(buffer.view_mut(producer)?, 7u8)?;
+    let tensor: legacy::Dlpack = export_legacy(consumer, &desc, buffer)?;
+
+    let seen = tensor.validate().unwrap();
+    assert_eq!((seen.dtype(), seen.shape()), (Type::F16, &[2, 3, 4, 6][..]));
+    assert_eq!(seen.strides(), Some(&[72, 24, 6, 1][..]));
+    // SAFETY: the tensor is ordered on this stream, and outlives the copy.
+    let bytes = unsafe { memory(consumer, &tensor) }?.to_vec()?;
+    assert_eq!(bytes, vec![7; 2 * desc.packed_bytes()]);
+    drop(tensor);
+    assert_eq!(fake.live().device_allocations, 0);
+    Ok(())
+}
+
+#[test]
+fn the_default_streams_number_is_one_and_any_others_is_its_handle() -> Result<()> {
+    let fake = FakeDriver::new();
+    let context = fake.context();
+    for handle in [ptr::null_mut(), cuda_core::sys::CU_STREAM_LEGACY.cast()] {
+        // SAFETY: the default stream lasts as long as the context.
+        let default = unsafe { Stream::from_raw(&context, handle, None) }?;
+        assert_eq!(stream_number(&default), 1);
+    }
+    let stream = Stream::new(&context)?;
+    assert_eq!(stream_number(&stream), stream.raw().addr());
     Ok(())
 }
 
