@@ -1,24 +1,34 @@
 //! `--bench`: times a plan on frames that stay on the GPU, through the public API.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use anyhow::Result;
-use cuda_core::{Context, Device, Event, Stream};
-use cuda_filters::{DeviceFrame, GpuFilter, HostFrame, Plan};
+use cuda_core::{Context, Device, DeviceBuffer, Event, Stream};
+use cuda_filters::{DeviceFrame, FrameDesc, GpuFilter, HostFrame, Plan};
 
 use crate::args::{Args, Backend};
 use crate::report::{say, wrong_call};
 
-/// Frames take turns in a ring this large, so that none is still in the GPU's cache.
-const RING_BYTES: usize = 400 << 20;
-const MAX_RING_FRAMES: usize = 256;
+/// This much other traffic between two uses of a frame pushes it out of the GPU's L2 cache.
+const EVICTING_BYTES: usize = 400 << 20;
+/// The most that the ring's outputs may take, when they are much larger than their sources.
+const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
-/// The fewest frames in a timed round.
+/// The fewest frames in a timed round, and the most in the ring.
 const ROUND_FRAMES: usize = 500;
 const ROUNDS: usize = 9;
 
-/// Sources, each with its output.
-type Ring = Vec<(DeviceFrame, DeviceFrame)>;
+/// A source and its output.
+type Pair = (DeviceFrame, DeviceFrame);
+
+/// Frames that take turns, so that none is still in the cache when its turn comes.
+struct Ring {
+    pairs: Vec<Pair>,
+    /// Small frames fit in the cache even when there are enough for a whole round. Then a round
+    /// uses each of them once, and this buffer is filled beforehand to push them out.
+    evictor: Option<DeviceBuffer<u8>>,
+}
 
 pub fn run(args: &Args) -> Result<()> {
     let (Some(source), [rung], false) = (
@@ -39,16 +49,16 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(cause) = filter.missing_compiler() {
         say(format_args!("timing the slower, portable kernel: {cause}"));
     }
-    let frame = median_microseconds(stream, &mut ring, |ring| {
-        for (source, output) in ring {
+    let frame = median_microseconds(stream, &mut ring, |pairs| {
+        for (source, output) in pairs {
             filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
         }
         Ok(())
     })?;
 
     let mut filter = GpuFilter::for_batches(&context, &plan)?;
-    let batch = median_microseconds(stream, &mut ring, |ring| {
-        let pairs = ring
+    let batch = median_microseconds(stream, &mut ring, |pairs| {
+        let pairs = pairs
             .iter_mut()
             .map(|(source, output)| Ok((source.view(stream)?, output.view_mut(stream)?)));
         Ok(filter.run_batch(stream, pairs.collect::<Result<Vec<_>>>()?)?)
@@ -60,40 +70,141 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn ring_of_noise(stream: &Stream, plan: &Plan) -> Result<Ring> {
-    let mut noise = HostFrame::new(plan.source())?;
-    fastrand::fill(noise.as_bytes_mut());
+    let noise = noise(plan.source())?;
     let pair = |_| {
         let mut source = DeviceFrame::new(stream, plan.source())?;
         source.upload(stream, noise.view())?;
         Ok((source, DeviceFrame::new(stream, plan.output())?))
     };
-    let frames = RING_BYTES
-        .div_ceil(plan.source().packed_bytes())
-        .min(MAX_RING_FRAMES);
-    (0..frames).map(pair).collect()
+    let (source_bytes, output_bytes) = (plan.source().packed_bytes(), plan.output().packed_bytes());
+    let frames = ring_frames(source_bytes, output_bytes);
+    let needs_evictor = frames * (source_bytes + output_bytes) < EVICTING_BYTES;
+    Ok(Ring {
+        pairs: (0..frames).map(pair).collect::<Result<_>>()?,
+        evictor: needs_evictor
+            .then(|| DeviceBuffer::zeroed(stream, EVICTING_BYTES))
+            .transpose()?,
+    })
+}
+
+/// How many pairs the ring has: enough for the sources alone to empty the cache, within the limits.
+fn ring_frames(source_bytes: usize, output_bytes: usize) -> usize {
+    EVICTING_BYTES
+        .div_ceil(source_bytes)
+        .min(MAX_OUTPUT_BYTES / output_bytes)
+        .clamp(1, ROUND_FRAMES)
+}
+
+/// A frame of random samples. Floats lie between 0 and 1, since random bits would include NaNs and
+/// infinities, which no real frame has.
+fn noise(desc: &FrameDesc) -> Result<HostFrame> {
+    /// The bits of the 16-bit floats from 1/128 up to 1.
+    const HALVES: Range<u16> = 0x2000..0x3C00;
+
+    let mut frame = HostFrame::new(desc)?;
+    let bytes = frame.as_bytes_mut();
+    match (desc.format().is_float(), desc.format().depth()) {
+        (false, _) => fastrand::fill(bytes),
+        (true, 16) => bytes
+            .as_chunks_mut()
+            .0
+            .fill_with(|| fastrand::u16(HALVES).to_le_bytes()),
+        (true, _) => bytes
+            .as_chunks_mut()
+            .0
+            .fill_with(|| fastrand::f32().to_le_bytes()),
+    }
+    Ok(frame)
 }
 
 /// The time for one frame, when `lap` queues the whole ring.
 fn median_microseconds(
     stream: &Stream,
     ring: &mut Ring,
-    mut lap: impl FnMut(&mut Ring) -> Result<()>,
+    mut lap: impl FnMut(&mut [Pair]) -> Result<()>,
 ) -> Result<f64> {
     let (start, end) = (
         Event::timed(stream.context())?,
         Event::timed(stream.context())?,
     );
-    let laps = ROUND_FRAMES.div_ceil(ring.len());
+    let Ring { pairs, evictor } = ring;
+    let laps = ROUND_FRAMES.div_ceil(pairs.len());
     let mut times = Vec::new();
     for _ in 0..ROUNDS {
         // An untimed lap first, so that the GPU is busy when the clock starts.
-        lap(ring)?;
+        lap(pairs)?;
+        if let Some(evictor) = evictor {
+            stream.fill(evictor.view_mut(stream)?, 0)?;
+        }
         stream.record(&start)?;
-        (0..laps).try_for_each(|_| lap(ring))?;
+        (0..laps).try_for_each(|_| lap(pairs))?;
         stream.record(&end)?;
         end.synchronize()?;
-        times.push(end.elapsed_since(&start)?.as_secs_f64() * 1e6 / (laps * ring.len()) as f64);
+        times.push(end.elapsed_since(&start)?.as_secs_f64() * 1e6 / (laps * pairs.len()) as f64);
     }
     times.sort_by(f64::total_cmp);
     Ok(times[ROUNDS / 2])
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use cuda_filters::{Chain, PixelFormat};
+    use fake_driver::FakeDriver;
+
+    use super::*;
+
+    const fn nv12_bytes(width: usize, height: usize) -> usize {
+        width * height * 3 / 2
+    }
+
+    #[test]
+    fn the_ring_holds_400_mib_of_sources_unless_its_outputs_would_pass_2_gib() {
+        let (small, hd) = (nv12_bytes(320, 180), nv12_bytes(1920, 1080));
+        let (uhd, huge) = (nv12_bytes(3840, 2160), nv12_bytes(7680, 4320));
+        assert_eq!(ring_frames(hd, small), 135);
+        assert_eq!(ring_frames(hd, uhd), 135);
+        assert_eq!(ring_frames(uhd, hd), 34);
+        assert_eq!(ring_frames(small, huge), 43);
+        assert_eq!(ring_frames(small, 3 << 30), 1);
+    }
+
+    #[test]
+    fn small_frames_are_pushed_out_of_the_cache_and_then_timed_once() -> Result<()> {
+        let fake = FakeDriver::new();
+        let stream = &Stream::new(&fake.context())?;
+        let source = FrameDesc::new(PixelFormat::NV12, 64, 64)?;
+        let plan = "scale=32:32".parse::<Chain>()?.plan(&source)?;
+        let mut ring = ring_of_noise(stream, &plan)?;
+        assert_eq!(
+            ring.evictor.as_ref().map(DeviceBuffer::len),
+            Some(400 << 20)
+        );
+
+        // A small buffer shows the order of the calls as well, and is quicker to fill.
+        ring.evictor = Some(DeviceBuffer::zeroed(stream, 1)?);
+        let mut calls_before_laps = Vec::new();
+        median_microseconds(stream, &mut ring, |_| {
+            calls_before_laps.push(fake.take_work_calls());
+            Ok(())
+        })?;
+        assert_eq!(calls_before_laps.len(), 2 * ROUNDS);
+        for round in calls_before_laps.chunks(2) {
+            assert_eq!(round[1], ["cuMemsetD8Async", "cuEventRecord"]);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn float_noise_lies_between_0_and_1() -> Result<()> {
+        let halves = noise(&FrameDesc::new(PixelFormat::RGBPF16, 64, 64)?)?;
+        for bytes in halves.as_bytes().as_chunks().0 {
+            assert!((1..0x3C00).contains(&u16::from_le_bytes(*bytes)));
+        }
+        let floats = noise(&FrameDesc::new(PixelFormat::RGBPF32, 64, 64)?)?;
+        for bytes in floats.as_bytes().as_chunks().0 {
+            assert!((0.0..1.0).contains(&f32::from_le_bytes(*bytes)));
+        }
+        assert!(floats.as_bytes().iter().any(|&byte| byte != 0));
+        Ok(())
+    }
 }
