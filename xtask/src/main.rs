@@ -1,13 +1,19 @@
 //! The workspace's own tooling: `cargo xtask --help`.
 
+#[cfg(feature = "api")]
 mod api;
 mod bundle;
+#[cfg(feature = "codegen")]
 mod codegen;
 mod package;
 mod test;
+// Most of the wheels are for code generation alone.
+#[cfg_attr(not(feature = "codegen"), allow(dead_code))]
 mod wheel;
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::process::{self, Command};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -37,6 +43,7 @@ enum Task {
     /// Write the generated files (needs pip, libclang and a C compiler)
     Codegen {
         /// Run this step alone
+        #[cfg(feature = "codegen")]
         step: Option<codegen::Step>,
         /// Write nothing, and fail if a committed file is out of date
         #[arg(long)]
@@ -45,6 +52,9 @@ enum Task {
 }
 
 fn main() -> Result<()> {
+    if let Some(feature) = missing_feature() {
+        return run_again_with(feature);
+    }
     let task = Task::parse();
     let shell = Shell::new()?;
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
@@ -53,7 +63,9 @@ fn main() -> Result<()> {
         Task::Test { arguments } => test::run(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
+        #[cfg(feature = "api")]
         Task::Api => api::run(&shell),
+        #[cfg(feature = "codegen")]
         Task::Codegen { step, check } => {
             let mode = if check {
                 codegen::Mode::Check
@@ -62,5 +74,29 @@ fn main() -> Result<()> {
             };
             codegen::run(&shell, step, mode)
         }
+        #[cfg(not(all(feature = "api", feature = "codegen")))]
+        _ => anyhow::bail!("xtask was built without the feature for this task"),
     }
+}
+
+/// The feature that the task on the command line needs, if this build lacks it. The parser cannot
+/// tell, since a task's arguments may need the feature too.
+fn missing_feature() -> Option<&'static str> {
+    let task = env::args_os().skip(1).find(|word| word != "help")?;
+    match task.to_str()? {
+        "api" if !cfg!(feature = "api") => Some("api"),
+        "codegen" if !cfg!(feature = "codegen") => Some("codegen"),
+        _ => None,
+    }
+}
+
+/// Builds xtask with `feature`, gives it the same arguments, and exits with its status.
+fn run_again_with(feature: &str) -> Result<()> {
+    let status = Command::new("cargo")
+        .args(["run", "--quiet", "--package", "xtask"])
+        .args(["--features", feature, "--"])
+        .args(env::args_os().skip(1))
+        .status()
+        .context("cannot run cargo")?;
+    process::exit(status.code().unwrap_or(1))
 }
