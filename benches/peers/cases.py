@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+# The ring of the peers and the floor. `cuframe --bench` makes its own: see README.md.
 RING_BYTES = 400 << 20
 RING_FRAMES = 256
 
