@@ -1,4 +1,4 @@
-"""Times PyTorch on the `boxes` job of cuda-filters/benches/gpu.rs.
+"""Times PyTorch on the `boxes` job of cuda-filters/benches/gpu/main.rs.
 
 64 boxes, with sides drawn evenly from 32 to 512 and new on every frame, go from a
 1080p NV12 frame on the GPU to one standardised 64x3x224x224 tensor of halves.

@@ -26,6 +26,25 @@ pub struct Kernel<P> {
     _parameters: PhantomData<fn(&P)>,
 }
 
+/// A kernel whose only parameter is given as bytes, to
+/// [`Stream::launch_untyped`](crate::Stream::launch_untyped). Clones are cheap, and threads may
+/// share it.
+#[derive(Clone, Debug)]
+pub struct UntypedKernel {
+    kernel: Kernel<Unnamed>,
+    pub(crate) parameter_bytes: usize,
+}
+
+/// A type with no values, so the kernel inside an [`UntypedKernel`] cannot be launched by itself.
+type Unnamed = std::convert::Infallible;
+
+impl UntypedKernel {
+    /// The kernel, for its limits and occupancy.
+    pub fn kernel(&self) -> &Kernel<Unnamed> {
+        &self.kernel
+    }
+}
+
 /// What a compiled kernel uses and allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -65,7 +84,21 @@ impl Module {
     /// `P` may have up to [`Context::max_parameter_bytes`]. With a driver for CUDA 12.4 or later,
     /// the size of the kernel's first parameter is checked against it.
     pub fn kernel<P>(&self, name: &str) -> Result<Kernel<P>> {
-        let (size, limit) = (size_of::<P>(), self.context().max_parameter_bytes());
+        self.kernel_of_size(name, size_of::<P>(), std::any::type_name::<P>())
+    }
+
+    /// As [`kernel`](Self::kernel), for one whose parameter has a size that is chosen at run time,
+    /// as when the length of an array in it is compiled in.
+    pub fn untyped_kernel(&self, name: &str, parameter_bytes: usize) -> Result<UntypedKernel> {
+        let kernel = self.kernel_of_size(name, parameter_bytes, "the caller's")?;
+        Ok(UntypedKernel {
+            kernel,
+            parameter_bytes,
+        })
+    }
+
+    fn kernel_of_size<P>(&self, name: &str, size: usize, type_name: &str) -> Result<Kernel<P>> {
+        let limit = self.context().max_parameter_bytes();
         require!(
             size <= limit,
             "the parameters of `{name}` have {size} bytes, and the limit is {limit}{}",
@@ -96,8 +129,7 @@ impl Module {
             }
             require!(
                 wanted == size,
-                "`{name}` takes a parameter of {wanted} bytes, but {} has {size}",
-                std::any::type_name::<P>()
+                "`{name}` takes a parameter of {wanted} bytes, but {type_name} has {size}"
             );
         }
         let mut kernel = Kernel {

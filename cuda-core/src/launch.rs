@@ -7,7 +7,7 @@ use cuda_sys::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUresult}
 
 use crate::driver::call;
 use crate::error::require;
-use crate::{Attribute, Kernel, Result, Stream};
+use crate::{Attribute, Kernel, Result, Stream, UntypedKernel};
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,6 +143,42 @@ impl Stream {
         config: LaunchConfig,
         parameters: &P,
     ) -> Result<()> {
+        // SAFETY: the caller makes the same promises.
+        unsafe { self.launch_with(kernel, config, ptr::from_ref(parameters).cast()) }
+    }
+
+    /// As [`launch`](Self::launch), with the parameter as bytes. It is an error if they are not as
+    /// many as the kernel was found with.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch`, with `parameters` laid out as the kernel's only parameter is.
+    #[inline]
+    pub unsafe fn launch_untyped(
+        &self,
+        kernel: &UntypedKernel,
+        config: LaunchConfig,
+        parameters: &[u8],
+    ) -> Result<()> {
+        let (given, needed) = (parameters.len(), kernel.parameter_bytes);
+        require!(
+            given == needed,
+            "the kernel takes a parameter of {needed} bytes, but {given} were given"
+        );
+        // SAFETY: the length is right, and the caller vouches for the rest.
+        unsafe { self.launch_with(kernel.kernel(), config, parameters.as_ptr().cast()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch), with `parameters` pointing to the kernel's parameter.
+    #[inline]
+    unsafe fn launch_with<P>(
+        &self,
+        kernel: &Kernel<P>,
+        config: LaunchConfig,
+        parameters: *const c_void,
+    ) -> Result<()> {
         self.context().require_same(kernel.context())?;
         let current = self.enter()?;
         let LaunchConfig {
@@ -151,7 +187,7 @@ impl Stream {
             shared_memory_bytes,
             overlap,
         } = config;
-        let mut pointers: [*mut c_void; 1] = [ptr::from_ref(parameters).cast_mut().cast()];
+        let mut pointers: [*mut c_void; 1] = [parameters.cast_mut()];
         let (function, pointers, extra) = (kernel.handle(), pointers.as_mut_ptr(), ptr::null_mut());
 
         let outcome = if overlap == Overlap::Programmatic && kernel.can_overlap() {

@@ -32,7 +32,7 @@ pub use driver::{Driver, Version};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use global::Global;
-pub use kernel::{Kernel, KernelAttributes};
+pub use kernel::{Kernel, KernelAttributes, UntypedKernel};
 pub use launch::{LaunchConfig, Overlap};
 pub use memory::{
     DeviceBuffer, DeviceMut, DeviceRef, HostRows, MemoryPool, PinnedBuffer, PitchedBuffer, Plane,

@@ -15,8 +15,10 @@ fn main() {
         .flag("-U_FORTIFY_SOURCE")
         .warnings_into_errors(true)
         .files(
-            ["machine", "mover", "portable", "tensor", "two_step"]
-                .map(|name| format!("cpp/{name}.cpp")),
+            [
+                "machine", "embedded", "mover", "portable", "regions", "tensor", "two_step",
+            ]
+            .map(|name| format!("cpp/{name}.cpp")),
         )
         .compile("host_kernels");
 }

@@ -1,34 +1,21 @@
-// Sample positions and weights, worked out on the GPU from whole numbers, so that a crop can
-// change with every launch. `src/plan/axis.rs` does the same sums on the host and explains them.
+// Sample positions and weights along one direction, worked out on the GPU, so that every job may
+// have a geometry of its own. `src/plan/axis.rs` and `weights.rs` do the same on the host.
 #ifndef CUFRAME_AXIS_CUH
 #define CUFRAME_AXIS_CUH
 
-#include "hardware.cuh"
+#include "abi/jobs.cuh"
+#include "kahan.cuh"
 
-// One direction of a pass, in luma samples: see `Span` in `src/plan/geometry.rs`.
-struct Span {
-    u16 origin;
-    u16 length;
-    u16 scaled;
-    u16 skip;
-    u16 shown;
-    u16 offset;
-};
+// Half a sample, as a position.
+constexpr i64 HALF_SAMPLE = 1ll << (POSITION_BITS - 1);
+constexpr float POSITION_UNIT = 0.5f / HALF_SAMPLE;
 
-// A grid along one direction.
-struct Spacing {
-    int shift;  // the subsampling's base-2 logarithm
-    int site;   // a sample's distance from its cell's middle, in half luma samples
-};
+// A position is up to 2^-27 samples off. The nearest sample is looked up 2^-24 further on, so that a
+// centre that lies just on an edge always takes the later sample.
+constexpr i64 TIE_MARGIN = HALF_SAMPLE >> 23;
 
-enum Interpolation { NEAREST, BILINEAR, BICUBIC, LANCZOS };
-
-struct Curve {
-    int interpolation;
-    int antialiases;
-    int radius_bits;  // of floats, as a shape is made of whole numbers
-    int c_bits;
-};
+// See `MOST_OUTSIDE` in `src/plan/axis.rs`.
+constexpr float MOST_OUTSIDE = 0.375f;
 
 // Samples from `first` up to `end`.
 struct Range {
@@ -36,96 +23,156 @@ struct Range {
     int end;
 };
 
-// Output sample `i` is centred on (start + i * step) / denominator.
-struct Axis {
-    i64 start;
-    int step;
-    int denominator;
-    Range window;
-};
+DEVICE int length(Range range) { return range.end - range.first; }
+DEVICE bool contains(Range range, int i) { return range.first <= i && i < range.end; }
+DEVICE int nearest_in(Range range, int i) { return min(max(i, range.first), range.end - 1); }
+DEVICE Range hull(Range a, Range b) { return {min(a.first, b.first), max(a.end, b.end)}; }
+DEVICE Range overlap(Range a, Range b) { return {max(a.first, b.first), min(a.end, b.end)}; }
 
-// The source samples that make one output sample. They may lie outside the window.
-struct Taps {
-    Range range;
-    int under;      // the sample under the output's centre
-    float past;     // how far the output's centre lies past that sample's
-    float squeeze;  // from a distance in samples to one on the curve
-};
-
-DEVICE int cells(int samples, const Spacing& spacing) { return (samples + (1 << spacing.shift) - 1) >> spacing.shift; }
+// The groups of 2^shift samples that a range touches.
+DEVICE Range coarser(Range range, int shift) { return {range.first >> shift, (range.end + (1 << shift) - 1) >> shift}; }
 
 // The rows of `range` in the field that starts at `first_row`, counted within that field.
 DEVICE Range in_field(Range range, int first_row) {
     return {(range.first + 1 - first_row) / 2, (range.end + 1 - first_row) / 2};
 }
 
-// The output samples that show the picture.
-DEVICE Range picture_of(const Span& span, const Spacing& output) {
-    const int first = span.offset >> output.shift;
-    return {first, first + cells(span.shown, output)};
+// The map from the samples of an output plane to those of a source plane.
+struct Axis {
+    i64 start;       // the centre of the first output sample in the picture
+    i64 stride;
+    Range window;    // the source samples that may be read
+    Range picture;   // the output samples that are not padding
+    float widening;  // how many times wider than usual the curve is
+    int picks;       // whether each output sample is one source sample
+};
+
+// The output samples of a part that show the picture, along the source's x (`d` 0) or y (1).
+DEVICE Range picture_of(const JobSetup& setup, const PassShape& pass, const PartGrids& part, const Job& job, int d) {
+    const Range picture = coarser({job.spans[d].shown[0], job.spans[d].shown[1]}, part.output[d].shift);
+    return d == 1 && pass.is_field ? in_field(picture, setup.output_field) : picture;
 }
 
-DEVICE Axis axis_of(const Span& span, bool flips, bool only_moves, const Spacing& source, const Spacing& output) {
-    Axis axis;
-    axis.window = {span.origin >> source.shift, cells(span.origin + span.length, source)};
-    if (only_moves) {
-        axis.start = flips ? 2 * axis.window.end - 1 : 2 * axis.window.first + 1;
-        axis.step = flips ? -2 : 2;
-        axis.denominator = 2;
-    } else {
-        const int cell = 1 << output.shift, centre = 2 * span.skip + cell + output.site;
-        axis.start = static_cast<i64>(flips ? 2 * span.scaled - centre : centre) * span.length +
-                     static_cast<i64>(2 * span.origin - source.site) * span.scaled;
-        axis.step = (flips ? -2 : 2) * cell * span.length;
-        axis.denominator = 2 * span.scaled << source.shift;
-    }
-    axis.start -= static_cast<i64>(span.offset >> output.shift) * axis.step;
+// The same positions, counted in every second row from `source_row` on and from `output_row` on.
+DEVICE Axis between_fields(Axis axis, int source_row, int output_row) {
+    if (axis.picture.first % 2 != output_row) axis.start += axis.stride;
+    axis.start = (axis.start + (1 - 2 * source_row) * HALF_SAMPLE) >> 1;
+    axis.window = in_field(axis.window, source_row);
+    axis.picture = in_field(axis.picture, output_row);
     return axis;
 }
 
-DEVICE Axis between_fields(const Axis& axis, int source_row, int output_row) {
-    const i64 centre = axis.start + output_row * axis.step;
-    return {2 * centre + (1 - 2 * source_row) * axis.denominator, 4 * axis.step, 4 * axis.denominator,
-            in_field(axis.window, source_row)};
-}
-
-DEVICE Taps taps_of(const Axis& axis, const Curve& curve, bool only_moves, int i) {
-    // A float quotient is at most one off, and the exact remainder mends it.
-    const i64 position = axis.start + static_cast<i64>(i) * axis.step;
-    const float unit = reciprocal(axis.denominator);
-    int under = __float2int_rd(static_cast<float>(position) * unit);
-    int remainder = static_cast<int>(position - static_cast<i64>(under) * axis.denominator);
-    const int correction = remainder < 0 ? -1 : remainder >= axis.denominator ? 1 : 0;
-    under += correction;
-    remainder -= correction * axis.denominator;
-    if (only_moves || curve.interpolation == NEAREST) {
-        under = min(max(under, axis.window.first), axis.window.end - 1);
-        return {{under, under + 1}, under, 0.0f, 0.0f};
+// The axis from input `i` of a part, along the source's x (`d` 0) or y (1).
+DEVICE Axis axis_of(const JobSetup& setup, const PassShape& pass, const PartGrids& part, const Job& job, int i, int d) {
+    const Span& span = job.spans[d];
+    const Spacing &source = part.inputs[i][d], &output = part.output[d];
+    const int cell = 1 << output.shift;
+    Axis axis;
+    axis.window = coarser({span.window[0], span.window[1]}, source.shift);
+    axis.picture = coarser({span.shown[0], span.shown[1]}, output.shift);
+    axis.picks = job.only_moves || pass.curve.interpolation == NEAREST;
+    if (job.only_moves) {
+        axis.start = (span.stride < 0 ? 2 * axis.window.end - 1 : 2 * axis.window.first + 1) * HALF_SAMPLE;
+        axis.stride = span.stride;
+    } else {
+        // The first sample's centre, in half luma samples from where the picture starts.
+        const int centre = 2 * (axis.picture.first * cell - span.shown[0]) + cell + output.site;
+        axis.start = (span.start + (span.stride >> 1) * centre - source.site * HALF_SAMPLE) >> source.shift;
+        axis.stride = static_cast<u64>(span.stride >> source.shift) << output.shift;
     }
-    const float past = (2 * remainder - axis.denominator) * 0.5f * unit;
-    const float stretch = curve.antialiases ? fmaxf(abs(axis.step) * unit, 1.0f) : 1.0f;
-    const float reach = __int_as_float(curve.radius_bits) * stretch;
-    const Range range = {under + __float2int_rd(past - reach) + 1, under + __float2int_ru(past + reach)};
-    return {range, under, past, reciprocal(stretch)};
+    const float ratio = fabsf(static_cast<float>(span.stride >> source.shift)) * (POSITION_UNIT * cell);
+    const bool widens = pass.curve.antialiases && !axis.picks;
+    axis.widening = pass.curve.interpolation == AREA ? ratio : widens ? fmaxf(ratio, 1.0f) : 1.0f;
+    return d == 1 && pass.is_field ? between_fields(axis, setup.source_field, setup.output_field) : axis;
 }
 
-// The weight of one of the taps, before the weights are scaled to sum to one.
-DEVICE float weight_of(const Taps& taps, const Curve& curve, int tap) {
-    const float x = fabsf((tap - taps.under) - taps.past) * taps.squeeze;
-    const float radius = __int_as_float(curve.radius_bits), c = __int_as_float(curve.c_bits);
+// The source samples that one output sample is made from.
+struct Taps {
+    int edge;      // the sample whose leading edge is nearest to the output's centre
+    float past;    // how far past that edge the centre lies
+    Range range;   // it may reach outside the window
+};
+
+// The taps of output sample `i`. Padding gets those of the nearest sample in the picture.
+DEVICE Taps taps_of(const Axis& axis, const Curve& curve, int i) {
+    const i64 position = axis.start + axis.stride * (nearest_in(axis.picture, i) - axis.picture.first);
+    if (axis.picks) {
+        const int under = nearest_in(axis.window, (position + TIE_MARGIN) >> POSITION_BITS);
+        return {under, 0.5f, {under, under + 1}};
+    }
+    int edge = (position + HALF_SAMPLE) >> POSITION_BITS;
+    float past = static_cast<float>(position - 2 * HALF_SAMPLE * edge) * POSITION_UNIT;
+    if (curve.drops_edges) {
+        const float margin = MOST_OUTSIDE * axis.widening;
+        if (edge - axis.window.first + past < -margin) edge = axis.window.first, past = -margin;
+        if (edge - axis.window.end + past > margin) edge = axis.window.end, past = margin;
+    }
+    // These are the distances from the centre to a tap's near edge, at which its weight ends.
+    const float reach = __int_as_float(curve.radius_bits) * axis.widening - (curve.interpolation == AREA ? 0.0f : 0.5f);
+    return {edge, past, {edge + __float2int_rd(past - reach), edge + __float2int_ru(past + reach)}};
+}
+
+DEVICE bool is_inside_window(const Axis& axis, Range taps) { return axis.window.first <= taps.first && taps.end <= axis.window.end; }
+
+// The samples of the window that stand in for some taps.
+DEVICE Range samples_for(const Axis& axis, Range taps) {
+    const Range window = axis.window;
+    return {nearest_in(window, min(taps.first, 2 * window.end - taps.end)),
+            nearest_in(window, max(taps.end, 2 * window.first - taps.first) - 1) + 1};
+}
+
+// The weight of the tap that lies `offset` samples past `taps.edge`, before the weights are scaled
+// to sum to one. It is zero for any sample that is not a tap.
+DEVICE float height(const Axis& axis, const Curve& curve, const Taps& taps, float offset) {
+    if (curve.interpolation == AREA) {
+        const float half = 0.5f * axis.widening;
+        return fmaxf(fminf(offset + 1.0f - taps.past, half) - fmaxf(offset - taps.past, -half), 0.0f);
+    }
+    const float x = fabsf(offset - (taps.past - 0.5f)) * reciprocal(axis.widening), near = __saturatef(1.0f - x);
     if (curve.interpolation == BICUBIC) {
-        const float near = fmaf(fmaf(2.0f - c, x, c - 3.0f), x * x, 1.0f);
-        return x < 1.0f ? near : -c * (x - 1.0f) * (x - 2.0f) * (x - 2.0f);
+        // The cubic's inner piece is a polynomial in `near`, and its outer piece one in `far`. Each
+        // is zero where the other holds, so they can be added.
+        const float c = __int_as_float(curve.c_bits), far = __saturatef(2.0f - x);
+        return fmaf(near, fmaf(near, fmaf(near, c - 2.0f, 3.0f - 2.0f * c), c), far * far * fmaf(far, c, -c));
     }
-    if (curve.interpolation != LANCZOS || x == 0.0f) return 1.0f - x;
+    if (curve.interpolation != LANCZOS) return near;
     constexpr float PI_SQUARED = 9.869604401f;
-    return radius * sinpif(x) * sinpif(x * (1.0f / radius)) * reciprocal(PI_SQUARED * x * x);
+    const float radius = __int_as_float(curve.radius_bits);
+    const float sinc = radius * sinpif(x) * sinpif(x * (1.0f / radius)) * reciprocal(PI_SQUARED * x * x);
+    return x < 1e-6f ? 1.0f : x < radius ? sinc : 0.0f;
 }
 
-// The sample that stands in for `tap`.
-DEVICE int mirrored(const Range& window, int tap) {
-    const int inside = tap < window.first ? 2 * window.first - 1 - tap : min(tap, 2 * window.end - 1 - tap);
-    return min(max(inside, window.first), window.end - 1);
+// What the window's first sample and its last gain from the taps that lie so far outside that
+// their mirror images pass the other end. Only a window narrower than the curve has any.
+struct Overflow {
+    float to_ends[2];
+};
+
+DEVICE Overflow overflow_of(const Axis& axis, const Curve& curve, const Taps& taps) {
+    Overflow overflow = {};
+    if (curve.drops_edges) return overflow;
+    const int width = length(axis.window);
+    #pragma unroll
+    for (int side = 0; side < 2; side++) {
+        const Range far = side == 0 ? Range{axis.window.end + width, taps.range.end} : Range{taps.range.first, axis.window.first - width};
+        float lost = 0.0f;
+        #pragma unroll 1
+        for (int tap = far.first; tap < far.end; tap++) add_partial(overflow.to_ends[side], lost, height(axis, curve, taps, tap - taps.edge));
+    }
+    return overflow;
+}
+
+// The weight of a sample, with that of every tap outside the window that it stands in for.
+DEVICE float folded_height(const Axis& axis, const Curve& curve, const Taps& taps, const Overflow& overflow, int sample) {
+    const Range window = axis.window;
+    if (!contains(window, sample)) return 0.0f;
+    float weight = (sample == window.first ? overflow.to_ends[0] : 0.0f) + (sample == window.end - 1 ? overflow.to_ends[1] : 0.0f);
+    #pragma unroll 1
+    for (int image = 0; image < (curve.drops_edges ? 1 : 3); image++) {
+        const int tap = image == 0 ? sample : 2 * (image == 1 ? window.first : window.end) - 1 - sample;
+        if (contains(taps.range, tap)) weight += height(axis, curve, taps, tap - taps.edge);
+    }
+    return weight;
 }
 
 #endif

@@ -6,16 +6,20 @@
 //     (g, 2t)  (g + 8, 2t)  (g, 2t + 8)  (g + 8, 2t + 8)
 //
 // and its right operand, which is used transposed, has the middle two swapped. Sums come out in
-// the same places. Nothing says which sample a row or column stands for, so the host orders the
-// weights to make a lane's four columns a run: four neighbouring pixels.
+// the same places. We are free to choose which sample each row and column stands for. The weights
+// are ordered so that a lane's four columns are a run: four neighbouring pixels.
 #ifndef CUFRAME_FRAGMENT_CUH
 #define CUFRAME_FRAGMENT_CUH
 
 #include "run.cuh"
 
-constexpr int SIDE = 16;
+// A cell is 16x16 output pixels. Strips and bands lie along the source's axes, so a swap turns them.
+DEVICE Point corner_of_cell(bool swaps, int strip, int band) {
+    return swaps ? Point{band * SIDE, strip * SIDE} : Point{strip * SIDE, band * SIDE};
+}
 
-// A matrix, and when results must be precise, what f16 rounded away from it.
+// A matrix in two pieces: `high` is the nearest f16, and `low` is what that leaves. Only precise
+// results use `low`.
 struct Fragment {
     uint4 high;
     uint4 low;
@@ -32,6 +36,8 @@ DEVICE Sums all(float value) { return {{{value, value, value, value}, {value, va
 DEVICE float element(const Sums& sums, int lower, int pixel) {
     return sums.halves[pixel / 2][2 * lower + pixel % 2];
 }
+
+DEVICE float& element(Sums& sums, int lower, int pixel) { return sums.halves[pixel / 2][2 * lower + pixel % 2]; }
 
 // sums += left * transpose(right)
 DEVICE void add_product(Sums& sums, uint4 left, uint4 right) {

@@ -4,13 +4,17 @@
 #define CUFRAME_HARDWARE_CUH
 
 #define DEVICE static __device__ __forceinline__
-// For what few frames need: a call costs them little, and the kernel compiles sooner.
+// A function that is seldom called is not inlined, so that the kernel compiles sooner.
 #define RARE static __device__ __noinline__
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
 // A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
 // tests of it vanish, so one source serves every format. On the host it is a variable.
 #define DEFINE_SHAPE(Type) __device__ constexpr Type SHAPE = {SHAPE_WORDS}
+
+// A kernel is given its parameters by value. On the host it is given a reference, as a copy for each
+// thread would not fit on that thread's stack.
+template <class T> using Given = const T;
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -20,7 +24,8 @@ typedef long long i64;
 
 DEVICE u8* shared_memory() {
     extern __shared__ __align__(128) uint4 shared[];
-    // Hidden from the compiler, which would read a special register for it at every use.
+    // The empty `asm` keeps the address in a register. Without it, the compiler reads a special
+    // register at every use.
     u32 address = __cvta_generic_to_shared(shared);
     asm("" : "+r"(address));
     return static_cast<u8*>(__cvta_shared_to_generic(address));
@@ -29,6 +34,12 @@ DEVICE u8* shared_memory() {
 // Every access to pixels and tables goes through these, at an address aligned for T.
 template <class T> DEVICE T load(const void* at) { return *static_cast<const T*>(at); }
 template <class T> DEVICE void store(void* at, T value) { *static_cast<T*>(at) = value; }
+
+// Tells the compiler that an address is in global memory, where it cannot see that for itself.
+template <class T> DEVICE T* as_global(T* at) {
+    __builtin_assume(__isGlobal(at));
+    return at;
+}
 
 // A load from a table that no kernel writes.
 template <class T> DEVICE T load_constant(const T* at) { return __ldg(at); }
@@ -44,10 +55,14 @@ DEVICE u64 kept(u64 value) {
     return value;
 }
 
+// Whether a condition holds in any lane. The whole warp must ask.
+DEVICE bool any_lane(bool condition) { return __any_sync(0xffffffff, condition); }
+
 // Good to one unit in the last place.
 DEVICE float reciprocal(float value) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
-    return value;
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
+    return inverse;
 }
 
 DEVICE float from_half(u32 bits) {
@@ -64,6 +79,20 @@ DEVICE u32 to_half(float value) {
     return bits;
 }
 
+// Rounds and clamps two numbers to bytes, and shifts them into the low end of `above`.
+DEVICE u32 push_bytes(u32 above, float low, float high) {
+#if __CUDA_ARCH__ >= 750
+    u32 word;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
+    return word;
+#else
+    return above << 16 | min(__float2uint_rn(high), 255u) << 8 | min(__float2uint_rn(low), 255u);
+#endif
+}
+
+// Asks L2 for the line that holds a byte. It is harmless while an earlier kernel still writes there.
+DEVICE void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" :: "l"(at)); }
+
 #if __CUDA_ARCH__ >= 800
 
 DEVICE u32 to_half_pair(float low, float high) {
@@ -75,13 +104,6 @@ DEVICE u32 to_half_pair(float low, float high) {
 DEVICE u32 subtract_half_pairs(u32 from, u32 pair) {
     asm("sub.f16x2 %0, %0, %1;" : "+r"(from) : "r"(pair));
     return from;
-}
-
-// Rounds and clamps two numbers to bytes, and shifts them into the low end of `above`.
-DEVICE u32 push_bytes(u32 above, float low, float high) {
-    u32 word;
-    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
-    return word;
 }
 
 // sum += a * b, by the whole warp: a 16x16 and a 16x8 matrix of f16, and a 16x8 one of f32.

@@ -1,41 +1,19 @@
-// The parameters of the tiled kernels: all but the portable one. Each is launched with a block for
-// every tile (x) of every frame (y), and for up to FRAMES frames.
+// The parameters of the tiled kernels: the mover, and the tensor-core and two-step resamplers. Each
+// is launched with a block for every tile (x) of every frame (y), for up to CAPACITY frames.
 #ifndef CUFRAME_PARAMS_CUH
 #define CUFRAME_PARAMS_CUH
 
 #include "run.cuh"
+#include "tile.cuh"
 
-// One input of a resampler.
-struct Input {
-    int first_group[2];  // where its entries along the source's x and y start in `Params::groups`
-    int row_bytes;
-    int prefetched_rows;
+struct Params : Setup {
+    FramePair frames[CAPACITY];
 };
 
-struct Part {
-    ColorStep color;
-    Picture picture;
-    int canvas[2];  // the output's width and height
-    Input inputs[MAX_INPUTS];
-};
-
-struct FramePair {
-    Frame source;
-    Frame output;
-};
-
-struct Params {
-    const uint4* tiles;
-    const uint4* rounds;
-    const uint2* groups;  // where some outputs' samples start, and where their weights do
-    const uint4* weights;
-    float* scratch;
-    u64 scratch_floats;  // for each frame
-    int early_blocks;    // how many blocks fit on the GPU at once
-    int step;            // which launch this is, of those that make a frame
-    Part parts[MAX_PARTS];
-    FramePair frames[FRAMES];
-};
+DEVICE bool is_inside(const Picture& picture, int x, int y) {
+    return static_cast<u32>(x - picture.first[0]) < static_cast<u32>(picture.count[0]) &&
+           static_cast<u32>(y - picture.first[1]) < static_cast<u32>(picture.count[1]);
+}
 
 // An entry of a table of structs that are made of whole chunks.
 template <class Entry> DEVICE Entry load_entry(const uint4* table, u32 index) {
@@ -48,7 +26,7 @@ template <class Entry> DEVICE Entry load_entry(const uint4* table, u32 index) {
     return entry;
 }
 
-DEVICE const FramePair& frames_of_block(const Params& params) { return params.frames[FRAMES == 1 ? 0 : blockIdx.y]; }
+DEVICE const FramePair& frames_of_block(const Params& params) { return params.frames[CAPACITY == 1 ? 0 : blockIdx.y]; }
 
 // Whether this block can be running before the previous kernel has ended.
 DEVICE bool may_start_early(const Params& params) {

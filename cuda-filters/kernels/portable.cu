@@ -1,38 +1,14 @@
 // The portable resampler: any GPU, format, ratio and alignment, in f32, with no tables.
 //
 // Each warp works alone on up to 32 columns by 8 rows of output, along the source's axes, one input
-// channel at a time. It filters down a stretch of source columns into shared memory, a lane to a
-// column, and then each lane filters across that for its own output column.
+// channel at a time. It filters down 128 source columns at a time into shared memory, a lane to a
+// column, and then each lane filters across them for its own output column.
 //
 // Built as it stands, it reads its shape from its parameters: that is the embedded PTX. With NVRTC
 // at hand the shape is compiled in, which is faster.
-// `src/gpu/kernel/portable.rs` makes the parameters.
+// `src/gpu/kernel/portable.rs` makes the shape and cuts the tiles.
 
-#include "axis.cuh"
-#include "samples.cuh"
-
-constexpr int WARPS = 4;
-constexpr int ROWS = 8;       // output rows of a warp
-constexpr int STRETCH = 128;  // source columns that are filtered down at a time
-constexpr int HELD = 64;      // source rows whose weights are kept at a time
-constexpr int MAX_FRAMES = 26;
-constexpr int MAX_JOBS = 64;
-
-struct PartShape {
-    PartLayout layout;
-    Spacing inputs[MAX_INPUTS][2];  // all along the source's x and y
-    Spacing output[2];
-};
-
-struct Shape {
-    int swaps;
-    int flips[2];
-    int is_field;
-    int is_padded;
-    Curve curve;
-    int part_count;
-    PartShape parts[MAX_PARTS];
-};
+#include "abi/portable.cuh"
 
 #ifdef SHAPE_WORDS
 DEFINE_SHAPE(Shape);
@@ -41,39 +17,30 @@ DEFINE_SHAPE(Shape);
 #define UNROLL_IF_COMPILED_IN _Pragma("unroll 1")
 #endif
 
-// One picture to make: a window of one frame into another.
-struct Job {
-    Span spans[2];
-    u8 source;  // places in `Params::frames`
-    u8 output;
-    u8 slot;    // how many times `Params::slot_bytes` past that frame the output lies
-    u8 only_moves;
-};
+#ifndef CAPACITY
+#define CAPACITY EMBEDDED_RECORDS
+#endif
 
-struct Part {
-    ColorStep color;
-    int canvas[2];  // the output's samples along the source's x and y
-    int first_tile_row;
-    int unused;
-};
+#include "jobs.cuh"
+#include "samples.cuh"
+
+// The source columns that are filtered down at a time, and the source rows whose weights are kept.
+constexpr int COLUMNS = 128;
+constexpr int HELD = 64;
 
 struct Params {
     Shape shape;
-    int source_field;  // the first rows of the fields, if `is_field`
-    int output_field;
-    int share[2];      // the columns and rows that a warp makes
-    u64 slot_bytes;
-    Part parts[MAX_PARTS];
-    Frame frames[MAX_FRAMES];
-    Job jobs[MAX_JOBS];
+    JobList list;
 };
 
 // A warp's shared memory. The float4s of one place have a value for each of its output rows.
 struct Scratch {
-    float4 columns[ROWS / 4][STRETCH];
+    float4 columns[ROWS / 4][COLUMNS];
     float4 weights[ROWS / 4][HELD];
-    u32 rows[HELD];
+    Job job;
 };
+
+static_assert(sizeof(Scratch) == SCRATCH_BYTES);
 
 DEVICE Scratch& scratch() { return reinterpret_cast<Scratch*>(shared_memory())[threadIdx.x / WARP]; }
 
@@ -90,15 +57,23 @@ DEVICE void add_scaled(float (&sums)[ROWS], const float4 (&values)[ROWS / 4][PLA
     }
 }
 
-// How one input reaches this warp's outputs.
+// How one input reaches this warp's outputs. Pairs are across, for this lane's column, and down,
+// for row `lane % ROWS`.
 struct Filter {
     Curve curve;
-    Range windows[2];
-    Taps taps[2];    // across, for this lane's column; down, for row `lane % ROWS`
-    Range reads[2];  // the taps of the whole warp
+    Axis axes[2];
+    Taps taps[2];
+    Overflow overflows[2];
+    Range reads[2];  // the samples that the whole warp reads
 };
 
-// Fills the scratch with the weights and places of the source rows from `first` on, and returns
+DEVICE float weight_of(const Filter& filter, int d, int sample) {
+    const Taps& taps = filter.taps[d];
+    if (!is_inside_window(filter.axes[d], taps.range)) return folded_height(filter.axes[d], filter.curve, taps, filter.overflows[d], sample);
+    return contains(taps.range, sample) ? height(filter.axes[d], filter.curve, taps, sample - taps.edge) : 0.0f;
+}
+
+// Fills the scratch with the weights of the source rows from `first` on, and returns
 // this lane's share of its output row's weights.
 DEVICE float hold_rows(const Filter& filter, int first) {
     const int count = min(filter.reads[1].end - first, HELD);
@@ -106,10 +81,8 @@ DEVICE float hold_rows(const Filter& filter, int first) {
     __syncwarp();
     #pragma unroll 1
     for (int row = lane() / ROWS; row < count; row += WARP / ROWS) {
-        const bool is_tap = filter.taps[1].range.first <= first + row && first + row < filter.taps[1].range.end;
-        const float weight = is_tap ? weight_of(filter.taps[1], filter.curve, first + row) : 0.0f;
+        const float weight = weight_of(filter, 1, first + row);
         store(&scratch().weights[lane() % ROWS / 4][row].x + lane() % 4, weight);
-        if (lane() % ROWS == 0) store(scratch().rows + row, static_cast<u32>(mirrored(filter.windows[1], first + row)));
         share += weight;
     }
     __syncwarp();
@@ -146,7 +119,7 @@ DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, 
         float partial[ROWS] = {};
         #pragma unroll 4
         for (int row = 0; row < min(rows.end - first, HELD); row++) {
-            const u64 at = top + static_cast<u64>(pitch) * load<u32>(scratch().rows + row);
+            const u64 at = top + static_cast<u64>(pitch) * static_cast<u32>(first + row);
             add_scaled(partial, scratch().weights, row, read_sample(reinterpret_cast<const u8*>(at), encoding, channel));
         }
         if (are_held) return store_column(place, partial);
@@ -158,21 +131,21 @@ DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, 
 
 // Adds to `sums` this lane's taps among the source columns from `first` up to `end`, and returns
 // the sum of their weights.
-DEVICE float add_stretch(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
+DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
                          const Channel& channel, int first, int end) {
     const u8* const plane = source.planes[channel.plane] + channel.bit / 8;
     #pragma unroll 1
     for (int group = first; group < end; group += WARP) {
-        const u8* top = plane + mirrored(filter.windows[0], group + lane()) * layout.pixel_bytes;
+        const u8* top = plane + min(group + lane(), end - 1) * layout.pixel_bytes;
         filter_down(filter, kept(reinterpret_cast<u64>(top)), source.pitches[channel.plane], layout.encoding, channel,
                     group - first + lane());
     }
     __syncwarp();
     float total = 0.0f;
-    const Range own = filter.taps[0].range;
+    const Range own = samples_for(filter.axes[0], filter.taps[0].range);
     #pragma unroll 1
     for (int tap = max(own.first, first); tap < min(own.end, end); tap++) {
-        const float weight = weight_of(filter.taps[0], filter.curve, tap);
+        const float weight = weight_of(filter, 0, tap);
         add_scaled(sums, scratch().columns, tap - first, weight);
         total += weight;
     }
@@ -186,10 +159,10 @@ DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& so
     const Range columns = filter.reads[0];
     float lost[ROWS] = {}, total = 0.0f, total_lost = 0.0f;
     #pragma unroll 1
-    for (int first = columns.first; first < columns.end; first += STRETCH) {
+    for (int first = columns.first; first < columns.end; first += COLUMNS) {
         float partial[ROWS] = {};
-        const float partial_total = add_stretch(partial, filter, source, layout, channel, first, min(first + STRETCH, columns.end));
-        if (columns.end - columns.first <= STRETCH) {
+        const float partial_total = add_columns(partial, filter, source, layout, channel, first, min(first + COLUMNS, columns.end));
+        if (columns.end - columns.first <= COLUMNS) {
             #pragma unroll
             for (int r = 0; r < ROWS; r++) sums[r] = partial[r];
             return partial_total;
@@ -201,49 +174,38 @@ DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& so
     return total;
 }
 
-// The filter from input `i` to the outputs at `at`, which lie in the picture.
-DEVICE Filter filter_for(const Params& params, const Shape& shape, const PartShape& part, const Job& job,
-                         int i, const int (&at)[2]) {
+// The filter from input `i` to the outputs at `at`.
+DEVICE Filter filter_for(const JobList& list, const PassShape& pass, const PartGrids& part, const Job& job, int i, const int (&at)[2]) {
     Filter filter;
-    filter.curve = shape.curve;
+    filter.curve = pass.curve;
     #pragma unroll
     for (int d = 0; d < 2; d++) {
-        Axis axis = axis_of(job.spans[d], shape.flips[d], job.only_moves, part.inputs[i][d], part.output[d]);
-        if (d == 1 && shape.is_field) axis = between_fields(axis, params.source_field, params.output_field);
-        filter.windows[d] = axis.window;
-        filter.taps[d] = taps_of(axis, shape.curve, job.only_moves, at[d]);
+        filter.axes[d] = axis_of(list, pass, part, job, i, d);
+        filter.taps[d] = taps_of(filter.axes[d], pass.curve, at[d]);
+        filter.overflows[d] = overflow_of(filter.axes[d], pass.curve, filter.taps[d]);
         // Taps move one way along an axis, so the first and last lanes hold the extremes.
-        const int lowest = shape.flips[d] ? WARP - 1 : 0;
-        filter.reads[d] = {__shfl_sync(ALL_LANES, filter.taps[d].range.first, lowest),
-                           __shfl_sync(ALL_LANES, filter.taps[d].range.end, WARP - 1 - lowest)};
+        const Range own = samples_for(filter.axes[d], filter.taps[d].range);
+        const auto of_lane = [&](int lane) { return Range{__shfl_sync(ALL_LANES, own.first, lane), __shfl_sync(ALL_LANES, own.end, lane)}; };
+        filter.reads[d] = hull(of_lane(0), of_lane(WARP - 1));
     }
     return filter;
 }
 
-// Adds input channel `channel` to each output channel's rows.
-DEVICE void mix_in(float (&mixed)[MAX_CHANNELS][ROWS], const PartLayout& layout, const ColorStep& color, int channel,
-                   const float (&values)[ROWS]) {
-    #pragma unroll
-    for (int c = 0; c < MAX_CHANNELS; c++) {
-        #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            if (layout.mixes[c] >> channel & 1) mixed[c][r] = fmaf(values[r], color.mix[c][channel], mixed[c][r]);
-        }
-    }
-}
-
-// Resamples each channel of an input, and mixes it in.
-DEVICE void add_input(float (&mixed)[MAX_CHANNELS][ROWS], const Filter& filter, const Frame& source,
-                      const PartLayout& layout, const ColorStep& color, int i) {
+// Resamples each channel of input `i` into `values`, which has the input channels of each row.
+DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& filter, const Frame& source, const PartLayout& layout, int i) {
     const float own_scale = reciprocal(total_down(filter));
     wait_for_previous_kernel();
     UNROLL_IF_COMPILED_IN
     for (int k = 0; k < layout.inputs[i].channel_count; k++) {
-        float values[ROWS] = {};
-        const float scale = reciprocal(resample(values, filter, source, layout.inputs[i], layout.inputs[i].channels[k]));
+        float sums[ROWS] = {};
+        const float scale = reciprocal(resample(sums, filter, source, layout.inputs[i], layout.inputs[i].channels[k]));
         #pragma unroll
-        for (int r = 0; r < ROWS; r++) values[r] *= scale * __shfl_sync(ALL_LANES, own_scale, r);
-        mix_in(mixed, layout, color, i * layout.inputs[0].channel_count + k, values);
+        for (int r = 0; r < ROWS; r++) {
+            const float value = sums[r] * (scale * __shfl_sync(ALL_LANES, own_scale, r));
+            // An index that is not a constant would take `values` out of the registers.
+            #pragma unroll
+            for (int c = 0; c < MAX_CHANNELS; c++) values[r][c] = c == i * layout.inputs[0].channel_count + k ? value : values[r][c];
+        }
     }
 }
 
@@ -253,115 +215,99 @@ struct Column {
     int y;
     int swaps;
     int count;    // how many are on the canvas
-    Range shown;  // and which are in the picture
 };
 
-template <class Word> DEVICE void write_each(u8* first, u32 stride, int count, const u64 (&pixels)[ROWS], int shift) {
+template <class Word> DEVICE void write_each(u8* first, u32 stride, int count, const u64 (&units)[ROWS], int shift) {
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-        if (r < count) store(first + static_cast<u64>(stride) * r, static_cast<Word>(pixels[r] >> shift));
+        if (r < count) store(first + static_cast<u64>(stride) * r, static_cast<Word>(units[r] >> shift));
     }
 }
 
-// Writes the bytes of each pixel whose bits in `covered` are set: packed 4:2:2 shares its pixels
-// between two parts.
-DEVICE void write_pixels(const Column& column, u8* plane, u32 pitch, int bytes, const u64 (&pixels)[ROWS], int covered) {
-    u8* const first = plane + static_cast<u64>(pitch) * static_cast<u32>(column.y) + column.x * bytes;
-    const u32 stride = column.swaps ? bytes : pitch;
+// Writes one unit of each pixel, from `first` on. Only the bytes whose bits are set in `covered`
+// are written, since packed 4:2:2 shares its pixels between two parts.
+DEVICE void write_units(u8* first, u32 stride, int count, int bytes, const u64 (&units)[ROWS], int covered) {
     const bool is_whole = covered + 1 == 1 << bytes && ((reinterpret_cast<u64>(first) | stride) & (bytes - 1)) == 0;
     if (bytes == 1) {
-        write_each<u8>(first, stride, column.count, pixels, 0);
+        write_each<u8>(first, stride, count, units, 0);
     } else if (bytes == 2 && is_whole) {
-        write_each<u16>(first, stride, column.count, pixels, 0);
+        write_each<u16>(first, stride, count, units, 0);
     } else if (bytes == 4 && is_whole) {
-        write_each<u32>(first, stride, column.count, pixels, 0);
+        write_each<u32>(first, stride, count, units, 0);
     } else {
         UNROLL_IF_COMPILED_IN
         for (int i = 0; i < bytes; i++) {
-            if (covered >> i & 1) write_each<u8>(first + i, stride, column.count, pixels, 8 * i);
+            if (covered >> i & 1) write_each<u8>(first + i, stride, count, units, 8 * i);
         }
     }
 }
 
-// Finishes the colour step, and writes each plane once its pixels are whole.
-DEVICE void write_column(const Column& column, const Frame& output, u64 slot_offset, const PartLayout& layout,
-                         const ColorStep& color, const float (&mixed)[MAX_CHANNELS][ROWS]) {
-    u64 pixels[ROWS] = {};
+DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offset, const Layout& output, const Pixel (&pixels)[ROWS]) {
+    u64 units[ROWS] = {};
     int covered = 0;
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
-        if (c >= layout.output.channel_count) continue;
-        const Channel& channel = layout.output.channels[c];
+        if (c >= output.channel_count) continue;
+        const Channel& channel = output.channels[c];
         #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            float unit = mixed[c][r];
-            if (layout.is_dithered) {
-                unit = fmaf(dither_threshold(column.x + column.swaps * r, column.y + !column.swaps * r), color.dither[c], unit);
-            }
-            unit = column.shown.first <= r && r < column.shown.end ? __saturatef(unit) : color.fill[c];
-            const u64 sample = static_cast<u64>(encode(layout.output, color, c, unit) & largest_code(channel)) << channel.bit;
-            pixels[r] = covered == 0 ? sample : pixels[r] | sample;
-        }
-        covered |= bytes_of(channel);
-        if (layout.output.plane_count > 1 || c + 1 == layout.output.channel_count) {
-            write_pixels(column, output.planes[channel.plane] + slot_offset, output.pitches[channel.plane],
-                         layout.output.pixel_bytes, pixels, covered);
-            covered = 0;
-        }
+        for (int r = 0; r < ROWS; r++) units[r] = (covered == 0 ? 0 : units[r]) | in_unit(output, channel, pixels[r].codes[c]);
+        covered |= bytes_of(output, channel);
+        if (!ends_unit(output, c)) continue;
+        const Rows rows = rows_from(frame, output, c, column.x * output.pixel_bytes + unit_offset(output, channel), column.y);
+        write_units(rows.first + slot_offset, column.swaps ? output.pixel_bytes : rows.pitch, column.count, unit_bytes(output), units, covered);
+        covered = 0;
     }
 }
 
-DEVICE void make_tile(const Params& params, const Shape& shape, const PartShape& part_shape, const Part& part) {
-    const Job& job = params.jobs[blockIdx.z];
-    const PartLayout& layout = part_shape.layout;
-    const int first_x = blockIdx.x * params.share[0], x = first_x + lane();
-    const int first_y = ((blockIdx.y - part.first_tile_row) * WARPS + warp()) * params.share[1];
-    const int end_x = min(first_x + params.share[0], part.canvas[0]), end_y = min(first_y + params.share[1], part.canvas[1]);
-    if (first_x >= end_x || first_y >= end_y) return;
+DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& grids, const JobPart& part, const Job& job) {
+    const PassShape& pass = shape.pass;
+    const PartLayout& layout = grids.layout;
+    Range tile[2];
+    find_tile(part, tile);
+    const int rows_each = part.tile_size[1] / WARPS, x = tile[0].first + lane(), y = tile[1].first + warp() * rows_each;
+    tile[1] = overlap(tile[1], {y, y + rows_each});
+    if (length(tile[1]) <= 0) return;
 
-    // The warp's share of the picture.
-    Range columns = picture_of(job.spans[0], part_shape.output[0]), rows = picture_of(job.spans[1], part_shape.output[1]);
-    if (shape.is_field) rows = in_field(rows, params.output_field);
-    columns = {max(columns.first, first_x), min(columns.end, end_x)};
-    rows = {max(rows.first, first_y), min(rows.end, end_y)};
-
-    float mixed[MAX_CHANNELS][ROWS];
-    #pragma unroll
-    for (int c = 0; c < MAX_CHANNELS; c++) {
-        #pragma unroll
-        for (int r = 0; r < ROWS; r++) mixed[c][r] = part.color.offset[c];
-    }
-    if (columns.first < columns.end && rows.first < rows.end) {
-        // Lanes outside it repeat its edge, and their results are dropped.
-        const int at[2] = {min(max(x, columns.first), columns.end - 1),
-                           min(max(first_y + lane() % ROWS, rows.first), rows.end - 1)};
+    const Range columns = overlap(tile[0], picture_of(list, pass, grids, job, 0));
+    const Range rows = overlap(tile[1], picture_of(list, pass, grids, job, 1));
+    float values[ROWS][MAX_CHANNELS] = {};
+    if (length(columns) > 0 && length(rows) > 0) {
+        // Lanes outside the warp's share of the picture repeat its edge, and their results are dropped.
+        const int at[2] = {nearest_in(columns, x), nearest_in(rows, y + lane() % ROWS)};
         UNROLL_IF_COMPILED_IN
         for (int i = 0; i < layout.input_count; i++) {
-            add_input(mixed, filter_for(params, shape, part_shape, job, i, at), params.frames[job.source], layout, part.color, i);
+            resample_input(values, filter_for(list, pass, grids, job, i, at), frame_in(list, job.source).frame, layout, i);
         }
     }
 
-    if (x >= end_x) return;
-    const bool is_shown = columns.first <= x && x < columns.end;
-    const Range shown = shape.is_padded ? Range{rows.first - first_y, is_shown ? rows.end - first_y : 0} : Range{0, ROWS};
-    const Column column = {shape.swaps ? first_y : x, shape.swaps ? x : first_y, shape.swaps, end_y - first_y, shown};
+    if (x >= tile[0].end) return;
+    const Column column = {pass.swaps ? y : x, pass.swaps ? x : y, pass.swaps, length(tile[1])};
+    Pixel pixels[ROWS];
+    #pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        const Pixel pixel = finish_pixel(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
+        pixels[r] = shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
+    }
     wait_for_previous_kernel();
-    write_column(column, params.frames[job.output], job.slot * params.slot_bytes, layout, part.color, mixed);
+    write_column(column, frame_in(list, job.output).frame, job.slot * list.slot_bytes, layout.output, pixels);
 }
 
-// One block for each tile (x and y, with the second part's below the first's) of each job (z).
-// With more than four on a multiprocessor, registers spill.
-KERNEL(WARPS * WARP, 4) resample_portably(const Params params) {
+// With more than four blocks on a multiprocessor, registers spill.
+KERNEL(WARPS * WARP, 4) resample_portably(Given<Params> params) {
     let_next_kernel_start();
-    const int is_second = static_cast<int>(blockIdx.y) >= params.parts[1].first_tile_row;
+    const JobList& list = params.list;
+    Job& job = scratch().job;
+    if (lane() == 0) job = job_of_block(list);
+    __syncwarp();
+    if (job.source == NO_RECORD) return;
 #ifdef SHAPE_WORDS
-    if (SHAPE.part_count == 2 && is_second) {
-        make_tile(params, SHAPE, SHAPE.parts[1], params.parts[1]);
+    if (makes_second_part(list, SHAPE.pass)) {
+        make_tile(list, SHAPE, SHAPE.pass.parts[1], list.parts[1], job);
     } else {
-        make_tile(params, SHAPE, SHAPE.parts[0], params.parts[0]);
+        make_tile(list, SHAPE, SHAPE.pass.parts[0], list.parts[0], job);
     }
 #else
-    const int part = params.shape.part_count == 2 && is_second;
-    make_tile(params, params.shape, params.shape.parts[part], params.parts[part]);
+    const int part = makes_second_part(list, params.shape.pass);
+    make_tile(list, params.shape, params.shape.pass.parts[part], list.parts[part], job);
 #endif
 }

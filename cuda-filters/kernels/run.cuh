@@ -3,28 +3,16 @@
 #ifndef CUFRAME_RUN_CUH
 #define CUFRAME_RUN_CUH
 
-#include "tile.cuh"
+#include "finish.cuh"
 
-constexpr int RUN = 4;
-constexpr int MAX_PIXEL_BYTES = 8;
+constexpr int MAX_PIXEL_BYTES = 12;
 
 // A run of one plane, as it lies in memory: as many words as a pixel has bytes.
 struct Run {
     u32 words[MAX_PIXEL_BYTES];
 };
 
-// The output samples that show the picture, along the output's x and y. The rest are padding.
-struct Picture {
-    int first[2];
-    int count[2];
-};
-
-DEVICE bool is_inside(const Picture& picture, int x, int y) {
-    return static_cast<u32>(x - picture.first[0]) < static_cast<u32>(picture.count[0]) &&
-           static_cast<u32>(y - picture.first[1]) < static_cast<u32>(picture.count[1]);
-}
-
-// The words in the widest access that a run's size, and so its alignment, allows.
+// How many words of a run one instruction can move. A run of 12 bytes is only aligned to 4.
 DEVICE int access_words(int pixel_bytes) { return pixel_bytes % 4 == 0 ? 4 : pixel_bytes % 2 == 0 ? 2 : 1; }
 
 DEVICE void load_words(u32* words, const u8* at, int count) {
@@ -40,13 +28,13 @@ DEVICE void load_words(u32* words, const u8* at, int count) {
 }
 
 DEVICE void store_run(u8* at, const Run& run, int pixel_bytes) {
-    const int step = access_words(pixel_bytes);
+    const int width = access_words(pixel_bytes);
     #pragma unroll
-    for (int i = 0; i < pixel_bytes; i += step) {
+    for (int i = 0; i < pixel_bytes; i += width) {
         const u32* words = run.words + i;
-        if (step == 4) {
+        if (width == 4) {
             store(at + 4 * i, make_uint4(words[0], words[1], words[2], words[3]));
-        } else if (step == 2) {
+        } else if (width == 2) {
             store(at + 4 * i, make_uint2(words[0], words[1]));
         } else {
             store(at + 4 * i, words[0]);
@@ -54,8 +42,8 @@ DEVICE void store_run(u8* at, const Run& run, int pixel_bytes) {
     }
 }
 
-// Puts a sample into a run. Samples must come in memory order and fill the run, as the first
-// one of a word leaves its junk bits there for the others to replace.
+// Puts a sample into a run. The first sample of a word is stored with its junk bits, which the
+// later ones overwrite. So samples must come in memory order, and fill the run.
 DEVICE void put_sample(Run& run, const Layout& layout, const Channel& channel, int pixel, u32 code) {
     const int bit = pixel * layout.pixel_bytes * 8 + channel.bit;
     const int slot_bits = layout.pixel_bytes * 8 * layout.plane_count / layout.channel_count;
@@ -72,31 +60,31 @@ DEVICE void put_sample(Run& run, const Layout& layout, const Channel& channel, i
     }
 }
 
-// Packs a run of every output channel into a tile whose planes lie `plane_bytes` apart.
-DEVICE void pack(u8* at, int plane_bytes, const Layout& layout, const u32 (&codes)[MAX_CHANNELS][RUN]) {
+// The run of the output's `p`th plane.
+DEVICE Run packed_run(const PartLayout& part, int p, const Pixel (&pixels)[RUN]) {
+    const Layout& layout = part.output;
     const int interleaved = layout.channel_count / layout.plane_count;
-    #pragma unroll
-    for (int p = 0; p < layout.plane_count; p++) {
-        Run run = {};
+    Run run = {};
+    if (part.makes_bytes) {
+        const auto value = [&](int byte) { return __uint_as_float(pixels[byte / interleaved].codes[p + byte % interleaved]); };
         #pragma unroll
-        for (int pixel = 0; pixel < RUN; pixel++) {
-            #pragma unroll
-            for (int c = p; c < p + interleaved; c++) put_sample(run, layout, layout.channels[c], pixel, codes[c][pixel]);
+        for (int i = 0; i < interleaved; i++) {
+            run.words[i] = push_bytes(push_bytes(0, value(4 * i + 2), value(4 * i + 3)), value(4 * i), value(4 * i + 1));
         }
-        store_run(at + p * plane_bytes, run, layout.pixel_bytes);
+        return run;
     }
+    #pragma unroll
+    for (int pixel = 0; pixel < RUN; pixel++) {
+        #pragma unroll
+        for (int c = p; c < p + interleaved; c++) put_sample(run, layout, layout.channels[c], pixel, pixels[pixel].codes[c]);
+    }
+    return run;
 }
 
-// The colour step for output channel `c` of the pixel at (x, y), up to the clamp.
-DEVICE float mixed(const PartLayout& layout, const ColorStep& color, int c,
-                   const float (&inputs)[MAX_CHANNELS], int x, int y) {
-    float unit = color.offset[c];
-    if (layout.is_dithered) unit = fmaf(dither_threshold(x, y), color.dither[c], unit);
+// Packs a run of finished pixels into a tile whose planes lie `plane_bytes` apart.
+DEVICE void pack(u8* at, int plane_bytes, const PartLayout& part, const Pixel (&pixels)[RUN]) {
     #pragma unroll
-    for (int i = 0; i < MAX_CHANNELS; i++) {
-        if (layout.mixes[c] >> i & 1) unit = fmaf(inputs[i], color.mix[c][i], unit);
-    }
-    return unit;
+    for (int p = 0; p < part.output.plane_count; p++) store_run(at + p * plane_bytes, packed_run(part, p, pixels), part.output.pixel_bytes);
 }
 
 #endif

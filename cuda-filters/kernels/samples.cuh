@@ -1,10 +1,9 @@
-// Single samples, and long sums of them: what the two resamplers that count in f32 share.
+// Reads and writes single samples: what the two resamplers that count in f32 share.
 #ifndef CUFRAME_SAMPLES_CUH
 #define CUFRAME_SAMPLES_CUH
 
-#include "pixels.cuh"
-
-constexpr u32 ALL_LANES = 0xffffffff;
+#include "finish.cuh"
+#include "kahan.cuh"
 
 // Reads byte by byte, as no alignment is promised. `at` is the sample's first byte.
 DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
@@ -12,20 +11,27 @@ DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
     if (channel.bit % 8 + channel.depth > 8) bits |= load<u8>(at + 1) << 8;
     if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_code(channel));
     if (encoding == HALF) return from_half(bits);
+    if (encoding == BFLOAT) return __uint_as_float(bits << 16);
     return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
 }
 
-// A bit for each byte of a pixel that the channel reaches into.
-DEVICE int bytes_of(const Channel& channel) {
-    return (2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8);
+// A unit is the bytes of a pixel that are written together: all that it has in one plane, or for
+// floats, which can be 12 bytes to a pixel, one sample.
+DEVICE int unit_offset(const Layout& layout, const Channel& channel) { return layout.encoding == INTEGER ? 0 : channel.bit / 8; }
+DEVICE int unit_bytes(const Layout& layout) { return layout.encoding == INTEGER ? layout.pixel_bytes : layout.channels[0].depth / 8; }
+
+DEVICE bool ends_unit(const Layout& layout, int c) {
+    return layout.encoding != INTEGER || layout.plane_count > 1 || c + 1 == layout.channel_count;
 }
 
-// Adds to a sum of partial sums, and keeps what rounding loses (Kahan). At the largest ratios there
-// are thousands of them, and 16-bit results would drift.
-DEVICE void add_partial(float& sum, float& lost, float term) {
-    const float corrected = term + lost, before = sum;
-    sum += corrected;
-    lost = corrected - (sum - before);
+// A channel's code at its place in its unit.
+DEVICE u64 in_unit(const Layout& layout, const Channel& channel, u32 code) {
+    return static_cast<u64>(code & largest_code(channel)) << (channel.bit - 8 * unit_offset(layout, channel));
+}
+
+// A bit for each byte of its unit that the channel reaches into.
+DEVICE int bytes_of(const Layout& layout, const Channel& channel) {
+    return ((2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8)) >> unit_offset(layout, channel);
 }
 
 #endif

@@ -1,26 +1,21 @@
 // A slab is some source rows in shared memory, laid out to suit both the copy and its readers.
 //
 // Asynchronous copies run at full speed only if each 128-byte line of a plane lands on one line of
-// shared memory. So a byte's column is its distance from the region's first line, and wraps round
-// at the pitch: the partial lines at a row's two ends share one. Within a line, chunks change
+// shared memory. So a byte's column counts from the start of the line where the rectangle begins.
+// Columns wrap round at the pitch, which lets the partial lines at a row's two ends share a line.
+// Within a line, chunks change
 // places by row, so that the runs that a warp reads together lie in different banks.
 #ifndef CUFRAME_SLAB_CUH
 #define CUFRAME_SLAB_CUH
 
+#include "abi/tensor.cuh"
 #include "run.cuh"
+#include "tile.cuh"
 
-constexpr int LINE = 128;
-
-// How one input is staged.
-struct Slabs {
-    int first;  // where the first slab starts in shared memory
-    int rows;   // of each plane of a slab
-    int pitch;  // a multiple of LINE
-};
-
-// What a row's columns are XORed with. Runs of the largest pixels are read every second chunk.
+// What a row's columns are XORed with. Each row moves by the chunks that four lanes read at once.
+// With 8-byte pixels the lanes read every second chunk, so a row moves by one, into the gaps.
 DEVICE u32 swizzle(int pixel_bytes, u32 row) {
-    return row * (pixel_bytes == MAX_PIXEL_BYTES ? 1 : access_words(pixel_bytes)) * CHUNK % LINE;
+    return row * (pixel_bytes == 8 ? 1 : access_words(pixel_bytes)) * CHUNK % LINE;
 }
 
 // Where a column, under twice the pitch, lies in a row.
@@ -62,9 +57,9 @@ RARE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-// A thread's share in staging a region: it keeps one column, and strides down the rows.
+// A thread's share in staging a rectangle: it keeps one column, and strides down the rows.
 struct Stager {
-    u64 sources[MAX_PLANES];  // its chunk of its first row of the region
+    u64 sources[MAX_PLANES];  // its chunk of its first row of the rectangle
     u32 row;                  // its first row of a slab
     u32 place;                // and where its chunk of that lies
     u32 bytes;                // of its chunks: none if it is idle
@@ -72,24 +67,25 @@ struct Stager {
     u32 is_inside_row;
 };
 
-// A power of two, so that the swizzles of a sum of rows combine.
-DEVICE u32 row_step(const Slabs& slabs, u32 threads) { return 1u << (31 - __clz(threads / (slabs.pitch / CHUNK))); }
+// The rows from one of a thread's chunks to its next. It is a power of two, so that the swizzle of
+// row `a + b` is the XOR of the swizzles of `a` and of `b`.
+DEVICE u32 row_stride(const Slabs& slabs, u32 threads) { return 1u << (31 - __clz(threads / (slabs.pitch / CHUNK))); }
 
 // The planes' rows have `row_bytes`.
 DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
-                        const Region& region, int row_bytes) {
+                        const ByteRect& rect, int row_bytes) {
     const u32 columns = slabs.pitch / CHUNK, row = threadIdx.x / columns, column = threadIdx.x % columns * CHUNK;
-    const u32 unwrapped = column - static_cast<u32>(region.first_byte) % LINE;
-    const int at = min(unwrapped, unwrapped + slabs.pitch), in_row = region.first_byte + at;
+    const u32 unwrapped = column - static_cast<u32>(rect.first_byte) % LINE;
+    const int at = min(unwrapped, unwrapped + slabs.pitch), in_row = rect.first_byte + at;
     Stager stager;
     stager.row = kept(row);
     stager.place = kept(row * slabs.pitch + (column ^ swizzle(layout.pixel_bytes, row)));
-    stager.bytes = kept(static_cast<u32>(row < row_step(slabs, threads) ? max(min(region.bytes - at, CHUNK), 0) : 0));
+    stager.bytes = kept(static_cast<u32>(row < row_stride(slabs, threads) ? max(min(rect.bytes - at, CHUNK), 0) : 0));
     stager.is_inside_row = in_row > 0 && in_row + CHUNK + 4 <= row_bytes;
     u32 is_fast = stager.bytes == CHUNK;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
-        const Rows from = rows_of(frame, layout, p, region);
+        const Rows from = rows_of(frame, layout, p, rect);
         stager.sources[p] = kept(reinterpret_cast<u64>(from.first) + at + static_cast<u64>(from.pitch) * row);
         is_fast &= is_aligned(from, CHUNK);
     }
@@ -97,10 +93,10 @@ DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, con
     return stager;
 }
 
-// Starts to copy to a slab the region's rows from `first` up to `end`. `first` may be negative.
+// Starts to copy to a slab the rectangle's rows from `first` up to `end`. `first` may be negative.
 DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
                        const Stager& stager, u8* slab, int first, int end) {
-    const u32 step = row_step(slabs, threads);
+    const u32 stride = row_stride(slabs, threads);
     const int first_wanted = -first - stager.row, end_wanted = end + first_wanted;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
@@ -112,12 +108,12 @@ DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, cons
         };
         if (stager.is_fast && first >= 0) {
             #pragma unroll
-            for (int down = 0; down < slabs.rows; down += step) {
+            for (int down = 0; down < slabs.rows; down += stride) {
                 if (down < end_wanted) start_copy(target(down), source(down), CHUNK);
             }
         } else if (stager.bytes > 0) {
             #pragma unroll 1
-            for (int down = 0; down < end_wanted; down += step) {
+            for (int down = 0; down < end_wanted; down += stride) {
                 if (down < first_wanted) continue;
                 if (reinterpret_cast<u64>(source(down)) % CHUNK == 0) {
                     start_copy(target(down), source(down), stager.bytes);

@@ -1,12 +1,12 @@
 // The tensor-core resampler: output = down * source * transpose(across), two banded products.
 //
 // Along the source's axes, the output is strips of 16 columns by bands of 16 rows, and the source's
-// rows come in blocks of 16. A tile is a few strips wide. Its thread block marches down it in
+// rows come in slices of 16. A tile is a few strips wide. Its block marches down it in
 // rounds, and makes a patch of a few bands at a time:
 //
-//   1. stage_slab     copy the next blocks of rows to shared memory, some rounds ahead
-//   2. filter_across  each block times each strip's weights, kept as f16 in a ring
-//   3. make_patch     each band's weights times the ring, and then the colour step
+//   1. stage_slab     copy the next slices of rows to shared memory, some rounds ahead
+//   2. filter_across  each slice times each strip's weights, kept as f16 in a ring
+//   3. make_patch     each band's weights times the ring, and then the colour program
 //   4. store_patch    copy that to the frame
 //
 // Edges, siting, crop and flips are all in the weights. Swapping the operands of the second
@@ -21,62 +21,17 @@
 
 constexpr int MAX_OWN_STRIPS = 4;
 
-// How one input passes through shared memory.
-struct InputShape {
-    WeightsShape across;
-    WeightsShape down;
-    Slabs slabs;
-    int ring_at;      // fragments by slot, strip, channel and piece, and then by lane
-    int ring_slots;
-    int ring_pieces;  // 2 if each value is the sum of two f16, else 1
-    int is_centred;   // see `codes.cuh`
-};
-
-struct PartShape {
-    PartLayout layout;
-    int strips;  // in a patch: powers of two, the bands at most `warps`
-    int bands;
-    Patch patch;
-    InputShape inputs[MAX_INPUTS];
-};
-
-struct Shape {
-    int warps;
-    int blocks;  // that should fit on a multiprocessor
-    int slabs;
-    int swaps;
-    int is_padded;
-    int part_count;
-    PartShape parts[MAX_PARTS];
-};
-
 DEFINE_SHAPE(Shape);
-
-struct Tile {
-    Region inputs[MAX_INPUTS];
-    int part;
-    int first_strip;
-    int first_round;
-    int rounds;
-};
-
-// What a round does with one input.
-struct Round {
-    u16 blocks;      // it filters so many from the oldest slab,
-    u16 slot;        // into the ring from here on,
-    int first_row;   // then refills that slab with these rows of the region,
-    int end_row;
-    int first_band;  // and makes the patch that starts here, unless this is negative
-};
 
 DEVICE int threads() { return SHAPE.warps * WARP; }
 
-// A team of warps shares out the strips, and teams take turns with the blocks.
+// With fewer strips than warps, the warps form teams. A team has a warp for each strip, and the
+// teams take turns with the slices.
 DEVICE int team_size(const PartShape& shape) { return min(shape.strips, SHAPE.warps); }
 DEVICE int own_strip_count(const PartShape& shape) { return shape.strips / team_size(shape); }
 DEVICE int own_strip(const PartShape& shape, int k) { return warp() % team_size(shape) + k * team_size(shape); }
 
-// Where this lane keeps its share of a filtered block. `slot` may be past the ring's end.
+// Where this lane keeps its share of a filtered slice. `slot` may be past the ring's end.
 DEVICE u8* in_ring(const PartShape& shape, int i, u32 slot, int strip, int channel) {
     const InputShape& input = shape.inputs[i];
     const int channels = shape.layout.inputs[i].channel_count, bytes = input.ring_pieces * WARP * CHUNK;
@@ -89,20 +44,20 @@ DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 co
     if (pieces == 2) add_product(sums, weights.low, codes);
 }
 
-// Filters one staged block of input `i` for one strip. Bytes that were never staged only ever meet
-// zero weights, and any bytes make finite numbers.
-DEVICE void filter_block(const PartShape& shape, int i, const u8* block, const Weights& weights, int slot, int strip) {
+// Filters one staged slice of input `i` for one strip. It also reads bytes that were never staged.
+// That is harmless: their weights are zero, and any byte becomes a finite number.
+DEVICE void filter_slice(const PartShape& shape, int i, const u8* rows, const Weights& weights, int slot, int strip) {
     const Layout& layout = shape.layout.inputs[i];
     const InputShape& input = shape.inputs[i];
     const int row = lane() / 4, pixel_bytes = layout.pixel_bytes;
     Sums sums[MAX_CHANNELS];
     #pragma unroll
     for (int c = 0; c < layout.channel_count; c++) sums[c] = all(start_of_sum(layout.channels[c], input.is_centred));
-    for_each_step(weights, input.across, [&](int step, const Fragment& across) {
-        const int column = weights.first + (step * SIDE + lane() % 4 * RUN) * pixel_bytes;
+    for_each_slice(weights, input.across, [&](int slice, const Fragment& across) {
+        const int column = weights.first + (slice * SIDE + lane() % 4 * RUN) * pixel_bytes;
         #pragma unroll
         for (int c = 0; c < layout.channel_count; c++) {
-            const u8* upper = block + c % layout.plane_count * plane_bytes(input.slabs) + row * input.slabs.pitch;
+            const u8* upper = rows + c % layout.plane_count * plane_bytes(input.slabs) + row * input.slabs.pitch;
             const Run runs[2] = {load_run(input.slabs, upper, pixel_bytes, row, column),
                                  load_run(input.slabs, upper + 8 * input.slabs.pitch, pixel_bytes, row, column)};
             const Fragment codes = codes_of(runs, pixel_bytes, layout.channels[c], input.is_centred);
@@ -124,12 +79,12 @@ DEVICE void filter_across(const PartShape& shape, int i, int slab, const Round& 
     const Slabs& slabs = shape.inputs[i].slabs;
     #pragma unroll 1
     for (int turn = 0; turn < slabs.rows / SIDE; turn += SHAPE.warps / team_size(shape)) {
-        const int block = turn + (team_size(shape) == SHAPE.warps ? 0 : warp() / team_size(shape));
-        if (block >= round.blocks) break;
-        const u8* rows = slab_at(slabs, shape.layout.inputs[i], slab) + block * SIDE * slabs.pitch;
+        const int slice = turn + (team_size(shape) == SHAPE.warps ? 0 : warp() / team_size(shape));
+        if (slice >= round.slices) break;
+        const u8* rows = slab_at(slabs, shape.layout.inputs[i], slab) + slice * SIDE * slabs.pitch;
         #pragma unroll
         for (int k = 0; k < own_strip_count(shape); k++) {
-            filter_block(shape, i, rows, weights[k], round.slot + block, own_strip(shape, k));
+            filter_slice(shape, i, rows, weights[k], round.slot + slice, own_strip(shape, k));
         }
     }
 }
@@ -143,11 +98,11 @@ DEVICE void filter_down(const PartShape& shape, const Weights (&weights)[MAX_INP
     #pragma unroll
     for (int i = 0; i < shape.layout.input_count; i++) {
         const InputShape& input = shape.inputs[i];
-        for_each_step(weights[i], input.down, [&](int step, const Fragment& down) {
+        for_each_slice(weights[i], input.down, [&](int slice, const Fragment& down) {
             #pragma unroll
             for (int c = 0; c < shape.layout.inputs[i].channel_count; c++) {
                 Sums& sum = sums[i * shape.layout.inputs[0].channel_count + c];
-                const u8* at = in_ring(shape, i, weights[i].first + step, strip, c);
+                const u8* at = in_ring(shape, i, weights[i].first + slice, strip, c);
                 const uint4 values = load<uint4>(at);
                 add_down(sum, down.high, values);
                 if (input.down.pieces == 2) add_down(sum, down.low, values);
@@ -157,9 +112,7 @@ DEVICE void filter_down(const PartShape& shape, const Weights (&weights)[MAX_INP
     }
 }
 
-DEVICE Point in_output(int strip, int band) {
-    return SHAPE.swaps ? Point{band * SIDE, strip * SIDE} : Point{strip * SIDE, band * SIDE};
-}
+DEVICE Point in_output(int strip, int band) { return corner_of_cell(SHAPE.swaps, strip, band); }
 
 // Whether any of the 16x16 pixels at `corner` are in the picture.
 DEVICE bool shows_picture(const Picture& picture, Point corner) {
@@ -170,29 +123,28 @@ DEVICE bool shows_picture(const Picture& picture, Point corner) {
 
 // A warp keeps to one band, whose weights it has.
 DEVICE void make_patch(const PartShape& shape, const Part& part, Point corner, const Weights (&weights)[MAX_INPUTS]) {
-    const Layout& output = shape.layout.output;
     #pragma unroll
     for (int first_strip = 0; first_strip < shape.strips; first_strip += SHAPE.warps / shape.bands) {
         const int strip = first_strip + warp() / shape.bands;
         if (shape.strips * shape.bands < SHAPE.warps && strip >= shape.strips) break;
         const Point at = in_output(strip, warp() % shape.bands);
         if (SHAPE.is_padded && !shows_picture(part.picture, {corner.x + at.x, corner.y + at.y})) {
-            write_runs(shape.patch, output, part.color, at, [&](int c, int, int, int, int) { return part.color.fill[c]; });
+            write_runs(shape.patch, shape.layout, at, [&](int, int, int, int) { return padding(part.color); });
             continue;
         }
         Sums sums[MAX_CHANNELS] = {};
         filter_down(shape, weights, strip, sums);
-        write_runs(shape.patch, output, part.color, at, [&](int c, int lower, int pixel, int x, int y) {
+        write_runs(shape.patch, shape.layout, at, [&](int lower, int pixel, int x, int y) {
             float values[MAX_CHANNELS];
             #pragma unroll
             for (int i = 0; i < MAX_CHANNELS; i++) values[i] = element(sums[i], lower, pixel);
-            const float value = mixed(shape.layout, part.color, c, values, corner.x + x, corner.y + y);
-            return SHAPE.is_padded && !is_inside(part.picture, corner.x + x, corner.y + y) ? part.color.fill[c] : value;
+            const bool is_shown = !SHAPE.is_padded || is_inside(part.picture, corner.x + x, corner.y + y);
+            return shown_or_padding(part.color, is_shown, finish_pixel(shape.layout, part.color, values, corner.x + x, corner.y + y));
         });
     }
 }
 
-DEVICE uint2 group_entry(const Params& params, const Input& input, int axis, u32 group) {
+DEVICE uint2 group_entry(const Params& params, const InputSetup& input, int axis, u32 group) {
     return load_constant(params.groups + (input.first_group[axis] + group));
 }
 
@@ -228,15 +180,15 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
     Stager stagers[MAX_INPUTS];
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) {
-        const Input& input = part.inputs[i];
+        const InputSetup& input = part.inputs[i];
         #pragma unroll
         for (int k = 0; k < own_strip_count(shape); k++) {
             const uint2 strip = group_entry(params, input, 0, tile.first_strip + own_strip(shape, k));
             fetch_weights(across[i][k], shape.inputs[i].across, params.weights, strip);
         }
-        Region start = tile.inputs[i];
+        ByteRect start = tile.inputs[i];
         start.rows = min(start.rows, input.prefetched_rows);
-        if (may_start_early(params)) prefetch_region(frames.source, layout.inputs[i], start);
+        if (may_start_early(params)) prefetch_rect(frames.source, layout.inputs[i], start);
         stagers[i] = stager_of(shape.inputs[i].slabs, threads(), frames.source, layout.inputs[i], tile.inputs[i], input.row_bytes);
     }
     wait_for_previous_kernel();
@@ -278,7 +230,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
     }
 }
 
-KERNEL(SHAPE.warps * WARP, SHAPE.blocks) resample_on_tensor_cores(const Params params) {
+KERNEL(SHAPE.warps * WARP, SHAPE.blocks) resample_on_tensor_cores(Given<Params> params) {
     let_next_kernel_start();
     const Tile tile = load_entry<Tile>(params.tiles, blockIdx.x);
     if (SHAPE.part_count == 1 || tile.part == 0) {

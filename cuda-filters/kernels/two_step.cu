@@ -2,50 +2,17 @@
 //
 // It is launched twice. The first launch shrinks a steep axis, from the source into f32 scratch
 // memory. A line is a source column or row along that axis, so the scratch is small: a value for
-// each output along the axis, channel and line. The second launch sums over the lines, and does the
-// colour step. In both, threads share out each long sum, so the whole GPU works on any ratio.
+// each output along the axis, channel and line. The second launch sums over the lines, and finishes
+// the pixels. In both, threads share out each long sum, so the whole GPU works on any ratio.
 //
 // Edges, siting, crop and flips are all in the weights.
 // `src/gpu/kernel/two_step/` makes the shape, the tables and the parameters.
 
+#include "abi/two_step.cuh"
 #include "params.cuh"
 #include "samples.cuh"
 
-constexpr int THREADS = 256;
-
-// The outputs along the first axis that a thread makes at once, from a run of lines.
-constexpr int GROUP = 4;
-
-struct PartShape {
-    PartLayout layout;
-    int shrinking_team[MAX_INPUTS];  // the threads that share a sum of the first step: powers of two
-    int finishing_team;              // and of the second, at most a warp
-};
-
-struct Shape {
-    int blocks;      // that should fit on a multiprocessor
-    int first_axis;  // the one shrunk first: 0 for the source's x, 1 for its y
-    int swaps;
-    int part_count;
-    PartShape parts[MAX_PARTS];
-};
-
 DEFINE_SHAPE(Shape);
-
-// A block's work in the first step: a group of outputs, on some lines of an input.
-struct Tile {
-    int part;
-    int input;
-    int first_line;  // a multiple of RUN
-    int lines;
-    int first_tap;
-    int taps;
-    u32 weights;  // for each tap, those of the group's outputs
-    int outputs;
-    u32 scratch;        // the place of its first value,
-    u32 scratch_pitch;  // and from one channel to the next: outputs follow their channels
-    int unused[2];
-};
 
 // What a thread sums in the first step: by channel, output and line.
 typedef float Partials[MAX_CHANNELS][GROUP][RUN];
@@ -57,6 +24,7 @@ DEVICE float sample_of(const Run& run, const Layout& layout, const Channel& chan
     const u32 word = run.words[bit / 32];
     if (layout.encoding == FLOAT) return __uint_as_float(word);
     if (layout.encoding == HALF) return from_half(word >> bit % 32);
+    if (layout.encoding == BFLOAT) return __uint_as_float(word >> bit % 32 << 16);
     if (channel.depth == 8) return byte_to_float(word, bit % 32 / 8);
     return code_to_float(word >> bit % 32 & largest_code(channel));
 }
@@ -103,10 +71,10 @@ DEVICE void sum_run(Partials& sums, const Params& params, const Layout& layout, 
     if (line + RUN <= tile.lines && has_aligned_runs(source, layout)) {
         sum_taps<4>(sums, params, layout, tile, member, team, [&](const Channel& channel, int tap, float (&values)[RUN]) {
             const u8* at = pixel_at(source, layout, channel, tile.first_line + line, tap);
-            const int step = access_words(layout.pixel_bytes);
+            const int width = access_words(layout.pixel_bytes);
             Run run = {};
             #pragma unroll
-            for (int i = 0; i < layout.pixel_bytes; i += step) load_words(run.words + i, at + 4 * i, step);
+            for (int i = 0; i < layout.pixel_bytes; i += width) load_words(run.words + i, at + 4 * i, width);
             #pragma unroll
             for (int i = 0; i < RUN; i++) values[i] = sample_of(run, layout, channel, i);
         });
@@ -169,26 +137,26 @@ DEVICE void shrink(const Params& params, const PartShape& shape, const Tile& til
     }
 }
 
-// The two kinds of entry in `Params::groups`: for an output along the first axis,
+// The entry in `Params::groups` of an output along the first axis: where its lines lie in the scratch.
 struct ScratchEntry {
     u32 place;
     u32 pitch;
 };
 
-// and along the other, where the next entry's weights end its own.
+// That of an output along the other axis. Its weights end where the next entry's begin.
 struct LinesEntry {
     u32 first_line;
     u32 first_weight;
 };
 
-template <class Entry> DEVICE Entry entry_of(const Params& params, const Input& input, int axis, int output) {
+template <class Entry> DEVICE Entry entry_of(const Params& params, const InputSetup& input, int axis, int output) {
     const uint2 entry = load_constant(params.groups + (input.first_group[axis] + output));
     return {entry.x, entry.y};
 }
 
 // Sums one input's lines for the output pixel at `at`, along the source's axes, and leaves the
 // results with every member of the team.
-DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const Input& input, const int (&at)[2],
+DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const InputSetup& input, const int (&at)[2],
                       bool is_shown, int team) {
     const int first = SHAPE.first_axis, other = 1 - first;
     const ScratchEntry scratch = entry_of<ScratchEntry>(params, input, first, at[first]);
@@ -211,26 +179,22 @@ DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, c
     }
 }
 
-// Does the colour step, and writes the bytes that are the part's: packed 4:2:2 shares its pixels
-// between two parts.
-DEVICE void write_pixel(const Frame& frame, const PartLayout& layout, const Part& part, const float (&sums)[MAX_CHANNELS],
-                        int x, int y) {
-    const Layout& output = layout.output;
-    u64 pixel = 0;
+// Writes only the part's own bytes, since packed 4:2:2 shares its pixels between two parts.
+DEVICE void write_pixel(const Frame& frame, const Layout& output, const Pixel& pixel, int x, int y) {
+    u64 unit = 0;
     int covered = 0;
     #pragma unroll
     for (int c = 0; c < output.channel_count; c++) {
         const Channel& channel = output.channels[c];
-        const float unit = is_inside(part.picture, x, y) ? __saturatef(mixed(layout, part.color, c, sums, x, y)) : part.color.fill[c];
-        pixel |= static_cast<u64>(encode(output, part.color, c, unit) & largest_code(channel)) << channel.bit;
-        covered |= bytes_of(channel);
-        if (output.plane_count == 1 && c + 1 < output.channel_count) continue;
-        u8* const at = rows_of(frame, output, c, {x * output.pixel_bytes, 0, y, 0}).first;
+        unit |= in_unit(output, channel, pixel.codes[c]);
+        covered |= bytes_of(output, channel);
+        if (!ends_unit(output, c)) continue;
+        u8* const at = rows_from(frame, output, c, x * output.pixel_bytes + unit_offset(output, channel), y).first;
         #pragma unroll
-        for (int i = 0; i < output.pixel_bytes; i++) {
-            if (covered >> i & 1) store(at + i, static_cast<u8>(pixel >> 8 * i));
+        for (int i = 0; i < unit_bytes(output); i++) {
+            if (covered >> i & 1) store(at + i, static_cast<u8>(unit >> 8 * i));
         }
-        pixel = covered = 0;
+        unit = covered = 0;
     }
 }
 
@@ -242,7 +206,7 @@ DEVICE u32 blocks_of(const PartShape& shape, const Part& part) {
 }
 
 // A team makes one output pixel. Neighbouring teams sum neighbouring lines.
-DEVICE void finish(const Params& params, const PartShape& shape, const Part& part, u32 block) {
+DEVICE void make_pixels(const Params& params, const PartShape& shape, const Part& part, u32 block) {
     const PartLayout& layout = shape.layout;
     const u32 own = block * pixels_in_block(shape) + threadIdx.x / shape.finishing_team, pixel = min(own, pixels_of(part) - 1);
     // Pixels are counted along the other axis first. The canvas is in the output's axes.
@@ -258,10 +222,12 @@ DEVICE void finish(const Params& params, const PartShape& shape, const Part& par
                   is_inside(part.picture, x, y), shape.finishing_team);
     }
     wait_for_previous_kernel();
-    if (own == pixel && threadIdx.x % shape.finishing_team == 0) write_pixel(frames_of_block(params).output, layout, part, sums, x, y);
+    if (own != pixel || threadIdx.x % shape.finishing_team != 0) return;
+    const Pixel made = shown_or_padding(part.color, is_inside(part.picture, x, y), finish_pixel(layout, part.color, sums, x, y));
+    write_pixel(frames_of_block(params).output, layout.output, made, x, y);
 }
 
-KERNEL(THREADS, SHAPE.blocks) resample_in_two_steps(const Params params) {
+KERNEL(THREADS, SHAPE.blocks) resample_in_two_steps(Given<Params> params) {
     let_next_kernel_start();
     if (params.step == 0) {
         const Tile tile = load_entry<Tile>(params.tiles, blockIdx.x);
@@ -274,9 +240,9 @@ KERNEL(THREADS, SHAPE.blocks) resample_in_two_steps(const Params params) {
         // The second part's blocks follow the first's.
         const u32 first_blocks = blocks_of(SHAPE.parts[0], params.parts[0]);
         if (SHAPE.part_count == 1 || blockIdx.x < first_blocks) {
-            finish(params, SHAPE.parts[0], params.parts[0], blockIdx.x);
+            make_pixels(params, SHAPE.parts[0], params.parts[0], blockIdx.x);
         } else {
-            finish(params, SHAPE.parts[1], params.parts[1], blockIdx.x - first_blocks);
+            make_pixels(params, SHAPE.parts[1], params.parts[1], blockIdx.x - first_blocks);
         }
     }
 }

@@ -1,6 +1,8 @@
-//! The crate's one error type.
+//! The crate's one error type, and the kinds that its errors fall into.
 
-use crate::{ChainError, MAX_FRAME_BYTES, MAX_SIDE, PixelFormat, Rect, Size};
+use crate::{
+    ChainError, MAX_FRAME_BYTES, MAX_REGION_EDGE, MAX_SIDE, PixelFormat, Rect, Region, Size,
+};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,8 +64,14 @@ pub enum Error {
     InterlacedTooShort(u32),
 
     /// Standardised values were asked for in an integer format.
-    #[error("standardize needs the output format rgbpf32 or rgbpf16, not {0}")]
+    #[error("standardize needs an output of floats, such as rgbpf32 or rgbpf16, not {0}")]
     StandardizeNeedsFloat(PixelFormat),
+
+    /// A pad of zeros would be standardised like the picture.
+    #[error(
+        "a pad of zeros stays zero only in the last pass: put it after the scales and other pads"
+    )]
+    ZerosBeforeLastPass,
 
     /// A frame is not the kind that the plan was made for.
     #[error("the {role} is a {size} {format} frame, but the plan has {planned_size} {planned}")]
@@ -112,7 +120,31 @@ pub enum Error {
         picture: Rect,
     },
 
-    /// A tensor has no room for all the boxes.
+    /// A region names a source that was not given.
+    #[error("region {index} is in source {frame}, but there are {frames} sources")]
+    RegionSource {
+        index: usize,
+        frame: usize,
+        frames: usize,
+    },
+
+    /// A region is empty, or has an edge that is not finite or is past [`MAX_REGION_EDGE`].
+    #[error(
+        "region {index}, {region}, must not be empty, and its edges must be from \
+         -{MAX_REGION_EDGE} to {MAX_REGION_EDGE}"
+    )]
+    RegionEdges { index: usize, region: Region },
+
+    /// A list of regions in device memory has the wrong length.
+    #[error("{regions} regions need {needed} {what}, but {given} were given")]
+    RegionListLength {
+        what: &'static str,
+        regions: usize,
+        needed: usize,
+        given: usize,
+    },
+
+    /// A tensor has no room for all the boxes or regions.
     #[error("a tensor of {given} bytes cannot hold {boxes} boxes of {each} bytes")]
     TensorTooSmall {
         given: usize,
@@ -148,4 +180,95 @@ pub enum Error {
     /// Host memory for a frame could not be had.
     #[error("out of host memory for a frame of {0} bytes")]
     HostMemory(usize),
+}
+
+/// What an [`Error`] asks of its caller. The numbers and [names](Self::name) never change, so other
+/// languages can switch on them. Zero is left for success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum ErrorKind {
+    /// A description, an option, a frame or a region is wrong.
+    InvalidArgument = 1,
+    /// The text of a chain is wrong, or does not work out for the frame.
+    InvalidChain = 2,
+    /// The job makes sense, but cannot be done as it is put.
+    Unsupported = 3,
+    /// The machine lacks a driver, a GPU or a compiler that will do.
+    Unavailable = 4,
+    /// Host memory, device memory or threads ran out. The same call may work later.
+    OutOfResources = 5,
+    /// The driver or the compiler failed. The context still works.
+    Device = 6,
+    /// The GPU faulted, and its context is ruined.
+    DeviceLost = 7,
+}
+
+impl ErrorKind {
+    /// The kind's name in snake case, such as `invalid_argument`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InvalidArgument => "invalid_argument",
+            Self::InvalidChain => "invalid_chain",
+            Self::Unsupported => "unsupported",
+            Self::Unavailable => "unavailable",
+            Self::OutOfResources => "out_of_resources",
+            Self::Device => "device",
+            Self::DeviceLost => "device_lost",
+        }
+    }
+
+    fn of_cuda(error: &cuda_core::Error) -> Self {
+        use cuda_core::Error::*;
+        match error {
+            _ if error.is_fatal() => Self::DeviceLost,
+            _ if error.is_out_of_memory() => Self::OutOfResources,
+            _ if error.is_compiler_unavailable() => Self::Unavailable,
+            DriverUnavailable(_) | DriverTooOld(_) | Unsupported { .. } | NoSuchDevice { .. } => {
+                Self::Unavailable
+            }
+            // A driver that sees no GPU, or does not match its kernel module, fails to start.
+            Driver { call: "cuInit", .. } => Self::Unavailable,
+            WrongStream | WrongContext | Capturing | InvalidArgument(_) => Self::InvalidArgument,
+            _ => Self::Device,
+        }
+    }
+}
+
+impl Error {
+    /// The kind of this error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Side { .. }
+            | Self::FrameTooLarge { .. }
+            | Self::UnknownFormat(_)
+            | Self::Crop { .. }
+            | Self::PadTooSmall { .. }
+            | Self::PadOffGrid { .. }
+            | Self::OutOfRange { .. }
+            | Self::InterlacedTooShort(_)
+            | Self::StandardizeNeedsFloat(_)
+            | Self::WrongFrame { .. }
+            | Self::PlaneCount { .. }
+            | Self::PlaneTooSmall { .. }
+            | Self::PackedLength { .. }
+            | Self::BoxFrame { .. }
+            | Self::BoxOutside { .. }
+            | Self::RegionSource { .. }
+            | Self::RegionEdges { .. }
+            | Self::RegionListLength { .. }
+            | Self::TensorTooSmall { .. }
+            | Self::MixedSources(_)
+            | Self::WriterCount { .. } => ErrorKind::InvalidArgument,
+            #[cfg(feature = "dlpack")]
+            Self::Dlpack(_) => ErrorKind::InvalidArgument,
+            Self::Chain(_) => ErrorKind::InvalidChain,
+            Self::InterlacedQuarterTurn
+            | Self::ZerosBeforeLastPass
+            | Self::BoxesNeedOnePass(_)
+            | Self::NoTexture(_) => ErrorKind::Unsupported,
+            Self::Thread(_) | Self::HostMemory(_) => ErrorKind::OutOfResources,
+            Self::Cuda(error) => ErrorKind::of_cuda(error),
+        }
+    }
 }

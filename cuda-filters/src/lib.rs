@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod cache;
 mod chain;
+mod converter;
 mod cpu;
 mod describe;
 #[cfg(feature = "dlpack")]
@@ -11,26 +13,29 @@ mod host;
 mod pattern;
 mod pipeline;
 mod plan;
-#[cfg(test)]
-mod testing;
+mod regions;
+#[cfg(any(test, feature = "testing"))]
+#[doc(hidden)]
+pub mod testing;
 
 /// Devices, contexts, streams and memory: the version that this crate works with.
 pub use cuda_core;
 
 pub use chain::{Chain, ChainError};
+pub use converter::{Backend, Converter, FrameMut, FrameRef};
 pub use cpu::CpuFilter;
 pub use describe::{
-    ChromaSiting, Color, ColorTags, Convert, Dither, Family, FieldOrder, Fitting, FrameDesc,
-    Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize,
-    Primaries, Range, Ratio, Rect, Resampler, Side, Size, Sizing, Standardize, Transfer, Turn,
+    ChromaSiting, Color, ColorTags, Convert, Dither, Edge, Family, FieldOrder, Fit, Fitting, Flip,
+    FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_REGION_EDGE, MAX_SIDE, Matrix, Op,
+    Pad, PixelFormat, PlaneSize, Primaries, Range, Ratio, Rect, Region, Resampler, Rounding, Side,
+    Size, Sizing, Slots, Standardize, Transfer, Turn,
 };
-pub use error::{Error, Result};
-pub use gpu::{
-    BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind, SourceBox,
-};
+pub use error::{Error, ErrorKind, Result};
+pub use gpu::{BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
-pub use plan::{Assumption, Mapping, Plan, Warning};
+pub use plan::{Assumption, Mapping, Plan, SourceBox, Warning};
+pub use regions::{RegionFilter, RegionList};
 
 /// Compiles the example in the workspace's README.
 #[cfg(doctest)]

@@ -64,12 +64,4 @@ impl PitchedBuffer {
             .view_mut(stream)?
             .plane(self.offset_bytes, self.shape)
     }
-
-    /// The rows, for writing on `stream` while the buffer keeps its home: see
-    /// [`DeviceBuffer::view_mut_away`].
-    pub fn plane_mut_away<'a>(&'a mut self, stream: &'a Stream) -> Result<PlaneMut<'a>> {
-        self.bytes
-            .view_mut_away(stream)?
-            .plane(self.offset_bytes, self.shape)
-    }
 }

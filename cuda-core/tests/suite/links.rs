@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Barrier};
 use std::{ptr, thread};
 
-use cuda_core::{Context, DeviceBuffer, Error, HostRows, PitchedBuffer, Result, Stream};
+use cuda_core::{Context, DeviceBuffer, Error, Result, Stream};
 use fake_driver::FakeDriver;
 
 use crate::guest::capture_and_replay;
@@ -16,7 +16,6 @@ on_fake_and_gpu! {
     a_new_wrapper_needs_no_event_after_the_old_one_is_dropped,
     a_stream_and_a_buffer_may_be_dropped_by_two_threads_at_once,
     a_hosts_stream_may_be_destroyed_before_a_buffer_that_it_wrote_away,
-    a_plane_written_away_does_not_keep_the_stream,
     a_write_away_follows_earlier_reads_and_writes,
     every_kind_of_view_follows_a_write_away,
     a_write_follows_a_read_at_home_after_a_write_away,
@@ -135,21 +134,6 @@ fn a_hosts_stream_may_be_destroyed_before_a_buffer_that_it_wrote_away(rig: &Rig)
     assert_eq!(*buffer.home(), rig.a);
     drop((stream, host));
     assert_flat(&buffer.to_vec(&rig.a)?, 2);
-    Ok(())
-}
-
-fn a_plane_written_away_does_not_keep_the_stream(rig @ Rig { a, .. }: &Rig) -> Result<()> {
-    let host = HostStream::new(&rig.context)?;
-    let (stream, mut image) = (host.wrap()?, PitchedBuffer::zeroed(a, 10, 10)?);
-    stream.fill_plane(image.plane_mut_away(&stream)?, 2)?;
-    drop((stream, host));
-    let mut bytes = [0u8; 100];
-    let rows = HostRows {
-        offset_bytes: 0,
-        pitch_bytes: 10,
-    };
-    a.download_plane(image.plane(a)?, &mut bytes, rows)?;
-    assert_flat(&bytes, 2);
     Ok(())
 }
 

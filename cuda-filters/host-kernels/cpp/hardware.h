@@ -13,17 +13,23 @@
 #define RARE static inline
 #define KERNEL(...) void
 #define DEFINE_SHAPE(Type) __thread Type SHAPE
-#define FRAMES 32
+// Every list in the parameters has room for the most that any launch has.
+#define CAPACITY 600
 
 // Defines the function that `src/lib.rs` calls to run a kernel.
 #define EXPORT(name, kernel, words)                                                             \
     extern "C" const char* name(const Launch* launch) {                                         \
-        if (launch->shape_bytes != sizeof(words) || launch->params_bytes != sizeof(Params)) {   \
+        if (launch->shape_bytes != sizeof(words) || launch->params_bytes > sizeof(Params)) {    \
             return "the shape or the parameters have the wrong size";                           \
         }                                                                                       \
+        static thread_local Params params;                                                      \
+        memset(static_cast<void*>(&params), 0xff, sizeof(params));                              \
+        memcpy(static_cast<void*>(&params), launch->params, launch->params_bytes);              \
         memcpy(&words, launch->shape, sizeof(words));                                           \
-        return machine::run(*launch, [](const void* params) { kernel(*static_cast<const Params*>(params)); }); \
+        return machine::run(*launch, [] { kernel(params); });                                   \
     }
+
+template <class T> using Given = const T&;
 
 using u8 = unsigned char;
 using u16 = unsigned short;
@@ -46,12 +52,15 @@ DEVICE float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); 
 DEVICE u32 __float_as_uint(float value) { return __builtin_bit_cast(u32, value); }
 DEVICE int __float2int_rd(float value) { return floorf(value); }
 DEVICE int __float2int_ru(float value) { return ceilf(value); }
+DEVICE i64 __float2ll_rn(float value) { return llrintf(value); }
 DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) : 0.0f; }
 DEVICE float reciprocal(float value) { return 1.0f / value; }
 #define sinpif(x) static_cast<float>(sin(M_PI * (x)))
 
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }
 DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> shift % 32; }
+
+DEVICE u32 __funnelshift_rc(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> min(shift, 32u); }
 
 DEVICE u32 __byte_perm(u32 low, u32 high, u32 selector) {
     const u64 bytes = static_cast<u64>(high) << 32 | low;
@@ -70,6 +79,12 @@ template <class T> struct Lanes {
 
 template <class T> DEVICE T __shfl_sync(u32, T value, int lane) { return Lanes(value)[lane]; }
 template <class T> DEVICE T __shfl_xor_sync(u32, T value, int mask) { return Lanes(value)[threadIdx.x ^ mask]; }
+DEVICE bool any_lane(bool condition) {
+    const Lanes lanes(condition);
+    for (int lane = 0; lane < 32; lane++) condition |= lanes[lane];
+    return condition;
+}
+
 DEVICE void __syncwarp() { Lanes(0); }
 DEVICE void __syncthreads() { machine::wait_for_block(); }
 
@@ -80,7 +95,8 @@ using machine::wait_for_previous_kernel;
 
 template <int PENDING> DEVICE void wait_for_copies() { machine::wait_for_copies(PENDING); }
 DEVICE void let_next_kernel_start() {}
-DEVICE void prefetch(const u8* from, int bytes) { machine::check_prefetch(from, bytes); }
+DEVICE void prefetch_line(const u8* at) { machine::check_prefetch(at, 1, 1); }
+DEVICE void prefetch(const u8* from, int bytes) { machine::check_prefetch(from, bytes, 16); }
 
 template <class T> DEVICE T load(const void* at) {
     return machine::allows(at, sizeof(T), sizeof(T), false) ? *static_cast<const T*>(at) : T{};
@@ -106,6 +122,7 @@ DEVICE u32 subtract_half_pairs(u32 from, u32 pair) {
     return to_half_pair(from_half(from) - from_half(pair), from_half(from >> 16) - from_half(pair >> 16));
 }
 
+template <class T> DEVICE T* as_global(T* at) { return at; }
 template <class T> DEVICE T kept(T value) { return value; }
 
 DEVICE u32 push_bytes(u32 above, float low, float high) {

@@ -53,7 +53,7 @@ struct Machine {
     std::vector<std::unique_ptr<Thread>> threads;
     jmp_buf scheduler;
     const Launch* launch;
-    void (*kernel)(const void*);
+    void (*kernel)();
     unsigned blocks_run;
     std::string fault;
     std::unordered_set<uint64_t> written;
@@ -85,7 +85,7 @@ bool fail(const std::string& what) {
 void serve() {
     for (;;) {
         stop(DONE);
-        self->kernel(self->launch->params);
+        self->kernel();
     }
 }
 
@@ -152,7 +152,7 @@ bool is_first_write(uint64_t address, size_t bytes) {
 
 }  // namespace
 
-const char* run(const Launch& launch, void (*kernel)(const void*)) {
+const char* run(const Launch& launch, void (*kernel)()) {
     static thread_local const auto owner = std::make_unique<Machine>();
     self = owner.get();
     if (launch.threads % WARP != 0 || launch.threads > 1024 || launch.shared_bytes > MAX_SHARED_BYTES ||
@@ -192,8 +192,8 @@ bool allows_constant(const void* at, size_t bytes) {
     return memory && memory->is_constant ? allows(at, bytes, bytes, false) : fail("a read outside the tables");
 }
 
-void check_prefetch(const void* at, size_t bytes) {
-    if ((reinterpret_cast<uint64_t>(at) | bytes) % CHUNK != 0 || !memory_of(at, bytes)) fail("a bad prefetch");
+void check_prefetch(const void* at, size_t bytes, size_t alignment) {
+    if ((reinterpret_cast<uint64_t>(at) | bytes) % alignment != 0 || !memory_of(at, bytes)) fail("a bad prefetch");
 }
 
 void wait_for_previous_kernel() { running().has_waited = true; }

@@ -36,14 +36,14 @@ extern __thread Index threadIdx, blockIdx, blockDim, gridDim;
 namespace machine {
 
 // Runs `kernel` on every thread of the launch, and returns the first fault, or null.
-const char* run(const Launch& launch, void (*kernel)(const void* params));
+const char* run(const Launch& launch, void (*kernel)());
 
 unsigned char* shared_memory();
 
 // Whether the running thread may make this access. If not, that is a fault.
 bool allows(const void* at, size_t bytes, size_t alignment, bool writes);
 bool allows_constant(const void* at, size_t bytes);
-void check_prefetch(const void* at, size_t bytes);
+void check_prefetch(const void* at, size_t bytes, size_t alignment);
 void wait_for_previous_kernel();
 
 void wait_for_block();

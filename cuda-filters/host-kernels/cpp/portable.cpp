@@ -1,8 +1,10 @@
+// The portable kernel as NVRTC builds it, with its shape compiled in.
 #include "hardware.h"
+
+#define SHAPE_WORDS
 
 namespace {
 #include "portable.cu"
-__thread int NO_SHAPE;
 }
 
-EXPORT(run_portable, resample_portably, NO_SHAPE)
+EXPORT(run_portable, resample_portably, SHAPE)

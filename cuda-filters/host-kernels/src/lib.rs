@@ -28,9 +28,9 @@ pub struct Memory {
 pub struct Launch<'a> {
     /// The name of the kernel's function.
     pub kernel: &'a str,
-    /// The kernel's `SHAPE`.
-    pub shape: &'a [u32],
-    /// Its parameters, with `FRAMES` at 32.
+    /// The kernel's `SHAPE`, or `None` for the portable kernel as its embedded PTX is built.
+    pub shape: Option<&'a [u32]>,
+    /// Its parameters, with any `CAPACITY` of up to 600.
     pub params: &'a [u8],
     /// The blocks.
     pub grid: [u32; 3],
@@ -62,6 +62,8 @@ unsafe extern "C" {
     fn run_mover(launch: &RawLaunch) -> *const c_char;
     fn run_tensor(launch: &RawLaunch) -> *const c_char;
     fn run_two_step(launch: &RawLaunch) -> *const c_char;
+    fn run_regions(launch: &RawLaunch) -> *const c_char;
+    fn run_embedded(launch: &RawLaunch) -> *const c_char;
     fn run_portable(launch: &RawLaunch) -> *const c_char;
 }
 
@@ -71,22 +73,25 @@ impl Launch<'_> {
     /// # Safety
     ///
     /// `memory` must be valid for what it allows, and nothing else may use its writable rows
-    /// meanwhile. `params` must be aligned for its pointers.
+    /// meanwhile.
     pub unsafe fn run(&self) -> Result<(), String> {
         let run = match self.kernel {
             "move_samples" => run_mover,
             "resample_on_tensor_cores" => run_tensor,
             "resample_in_two_steps" => run_two_step,
+            "resample_regions" => run_regions,
+            "resample_portably" if self.shape.is_none() => run_embedded,
             "resample_portably" => run_portable,
             other => return Err(format!("there is no kernel {other}")),
         };
+        let shape = self.shape.unwrap_or(&[0]);
         let raw = RawLaunch {
             grid: self.grid,
             threads: self.threads,
             shared_bytes: self.shared_bytes,
             starts_early: self.starts_early,
-            shape: self.shape.as_ptr(),
-            shape_bytes: size_of_val(self.shape),
+            shape: shape.as_ptr(),
+            shape_bytes: size_of_val(shape),
             params: self.params.as_ptr(),
             params_bytes: self.params.len(),
             memory: self.memory.as_ptr(),

@@ -4,13 +4,13 @@ mod color;
 mod crop;
 mod error;
 mod expr;
+mod filters;
 mod format;
 mod functions;
 mod names;
 mod options;
 mod pad;
 mod scale;
-mod step;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -21,7 +21,7 @@ pub use error::ChainError;
 use std::str::FromStr;
 
 use crate::{ColorTags, Error, FrameDesc, Op, Plan, Result};
-use step::Step;
+use filters::Parsed;
 
 /// A chain of filters in the syntax of FFmpeg's `-vf`. Threads may share it.
 ///
@@ -38,7 +38,7 @@ use step::Step;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Chain {
-    steps: Vec<Step>,
+    filters: Vec<Parsed>,
 }
 
 impl Chain {
@@ -46,8 +46,8 @@ impl Chain {
     pub fn ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
         let mut picture = Op::Assume(ColorTags::default()).describe(source)?;
         let mut ops = Vec::new();
-        for step in &self.steps {
-            for op in step.ops(&picture)? {
+        for filter in &self.filters {
+            for op in filter.ops(&picture)? {
                 picture = op.describe(&picture)?;
                 ops.push(op);
             }
@@ -61,12 +61,24 @@ impl Chain {
     }
 }
 
+impl FromIterator<Op> for Chain {
+    /// The chain that does just these operations, to frames of any size.
+    fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
+        Self {
+            filters: ops.into_iter().map(Parsed::Fixed).collect(),
+        }
+    }
+}
+
 impl FromStr for Chain {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let filters = syntax::filters(text)?;
-        let steps = filters.iter().map(Step::parse).collect::<Result<_, _>>()?;
-        Ok(Self { steps })
+        let written = syntax::filters(text)?;
+        let filters = written
+            .iter()
+            .map(Parsed::parse)
+            .collect::<Result<_, _>>()?;
+        Ok(Self { filters })
     }
 }

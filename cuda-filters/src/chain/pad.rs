@@ -20,7 +20,8 @@ pub(super) const OPTIONS: Signature = &[
 pub(super) struct Pad {
     sides: [Computed; 2],
     corner: [Computed; 2],
-    color: Color,
+    /// `None` for a canvas of zeros.
+    color: Option<Color>,
     /// The displayed shape that the canvas grows to.
     aspect: Option<f64>,
 }
@@ -36,7 +37,7 @@ impl Pad {
         Ok(Self {
             sides: [computed("w", "iw")?, computed("h", "ih")?],
             corner: [computed("x", "0")?, computed("y", "0")?],
-            color: options.parsed("color", color)?.unwrap_or(Color::BLACK),
+            color: options.parsed("color", fill)?.unwrap_or(Some(Color::BLACK)),
             aspect: aspect.filter(|&aspect| aspect != 0.0),
         })
     }
@@ -63,7 +64,10 @@ impl Pad {
         let (width, x) = self.along(0, input, &values)?;
         let (height, y) = self.along(1, input, &values)?;
         let pad = crate::Pad::new(width, height).at(x, y);
-        Ok(Op::Pad(pad.with_color(self.color)))
+        Ok(Op::Pad(
+            self.color
+                .map_or(pad.with_zeros(), |color| pad.with_color(color)),
+        ))
     }
 
     /// The canvas's length and the picture's offset, both rounded down to the chroma grid. As in
@@ -78,10 +82,18 @@ impl Pad {
         let offset: i32 = self.corner[axis].whole(values.position[axis].trunc())?;
         let room = length.saturating_sub(input.size().sides()[axis]);
         let offset = u32::try_from(offset).ok().filter(|&offset| offset <= room);
-        let step = input.format().subsampling()[axis];
+        let cell = input.format().subsampling()[axis];
         Ok((
-            length / step * step,
-            offset.unwrap_or(room / 2) / step * step,
+            length / cell * cell,
+            offset.unwrap_or(room / 2) / cell * cell,
         ))
+    }
+}
+
+fn fill(text: &str) -> Result<Option<Color>, String> {
+    if text == "zeros" {
+        Ok(None)
+    } else {
+        color(text).map(Some)
     }
 }

@@ -6,7 +6,8 @@ use super::names::{self, MATRICES, RANGES, SITINGS, TRANSFERS};
 use super::options::{Choices, Computed, EVAL_MODES, Options, Signature, evaluate_pair, number};
 use super::variables::{SCALING, Values};
 use crate::{
-    ColorTags, Convert, Dither, Fitting, FrameDesc, Interpolation, Op, Resampler, Side, Sizing,
+    ColorTags, Convert, Dither, Edge, Fitting, FrameDesc, Interpolation, Op, Resampler, Side,
+    Sizing,
 };
 
 pub(super) const OPTIONS: Signature = &[
@@ -31,6 +32,7 @@ pub(super) const OPTIONS: Signature = &[
     &["size", "s"],
     &["flags", "sws_flags"],
     &["eval"],
+    &["edge"],
 ];
 
 const ALGORITHMS: Choices<Option<Resampler>> = &[
@@ -39,7 +41,10 @@ const ALGORITHMS: Choices<Option<Resampler>> = &[
     (2, &["bilinear"], Some(Resampler::BILINEAR)),
     (3, &["bicubic"], Some(Resampler::BICUBIC)),
     (4, &["lanczos"], Some(Resampler::LANCZOS)),
+    (5, &["area", "super"], Some(Resampler::AREA)),
 ];
+
+const EDGES: Choices<Edge> = &[(0, &["mirror"], Edge::Mirror), (1, &["drop"], Edge::Drop)];
 
 /// swscale's flags. Those with no resampler ask for care that is always taken here.
 const FLAGS: &[(&str, Option<Resampler>)] = &[
@@ -48,6 +53,7 @@ const FLAGS: &[(&str, Option<Resampler>)] = &[
     ("bilinear", Some(Resampler::BILINEAR)),
     ("bicubic", Some(Resampler::BICUBIC)),
     ("lanczos", Some(Resampler::LANCZOS)),
+    ("area", Some(Resampler::AREA)),
     ("accurate_rnd", None),
     ("full_chroma_int", None),
     ("full_chroma_inp", None),
@@ -183,7 +189,7 @@ fn resampler(options: &Options) -> Result<Resampler, ChainError> {
         _ => {}
     }
     resampler.antialias = options.choice("use_filters", ANTIALIASING)?;
-    Ok(resampler)
+    Ok(resampler.with_edge(options.choice("edge", EDGES)?))
 }
 
 fn flagged_resampler(flags: &str) -> Result<Option<Resampler>, String> {

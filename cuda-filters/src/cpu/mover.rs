@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::rows::{Band, Rows};
+use super::rows::{Rows, Share};
 use super::tile::Tile;
 use super::vectors::{Line, Vectors};
 use super::word::Word;
@@ -24,25 +24,25 @@ pub(super) struct Mover {
     swap: bool,
 }
 
-/// Output sample `i` is source sample `start + i * step`, where the step is 1 or -1.
+/// Output sample `i` is source sample `start + i * stride`, where the stride is 1 or -1.
 #[derive(Clone, Copy)]
 struct Walk {
     start: isize,
-    step: isize,
+    stride: isize,
 }
 
 impl Walk {
     fn new(axis: &Axis) -> Self {
-        let (first, step) = (axis.picture.start, axis.step.signum() as isize);
+        let (first, stride) = (axis.picture.start, axis.stride.signum() as isize);
         Self {
-            start: axis.nearest(first) as isize - first as isize * step,
-            step,
+            start: axis.nearest(first) as isize - first as isize * stride,
+            stride,
         }
     }
 
     #[inline(always)]
     fn at(self, i: usize) -> usize {
-        (self.start + i as isize * self.step) as usize
+        (self.start + i as isize * self.stride) as usize
     }
 
     /// The source samples of `outputs`, which is not empty.
@@ -64,8 +64,8 @@ impl Mover {
         }
         let (outputs, pixel_bytes) = (&part.output.channels, part.output.pixel_bytes as usize);
         let mut planes = Vec::new();
-        for (output, shares) in outputs.iter().zip(&part.color.mix) {
-            let from = &input.channels[shares.iter().position(|&share| share != 0.0)?];
+        for (output, gains) in outputs.iter().zip(&part.color.mix) {
+            let from = &input.channels[gains.iter().position(|&gain| gain != 0.0)?];
             if *output
                 != (Channel {
                     plane: output.plane,
@@ -94,11 +94,11 @@ impl Mover {
         vectors: impl Vectors,
         source: &[Rows<'_>; MAX_PLANES],
         tile: &Tile,
-        band: &mut Band<'_>,
+        share: &mut Share<'_>,
     ) {
         vectors.run(
             #[inline(always)]
-            || self.write_planes(vectors, source, tile, band),
+            || self.write_planes(vectors, source, tile, share),
         );
     }
 
@@ -108,10 +108,10 @@ impl Mover {
         vectors: impl Vectors,
         source: &[Rows<'_>; MAX_PLANES],
         tile: &Tile,
-        band: &mut Band<'_>,
+        share: &mut Share<'_>,
     ) {
         for &(from, to) in &self.planes {
-            let (source, output) = (source[from], band.rest(to, tile.rows.start));
+            let (source, output) = (source[from], share.rest(to, tile.rows.start));
             let mut output = Output {
                 bytes: output.bytes,
                 pitch: output.pitch_bytes,
@@ -149,7 +149,7 @@ impl Mover {
         if !self.swap {
             self.copy_rows::<BYTES>(source, output);
         } else if rows.len() >= N && columns.len() >= 2 * N {
-            self.turn_blocks::<BYTES, N>(vectors, source, output);
+            self.turn_squares::<BYTES, N>(vectors, source, output);
         } else {
             self.turn_pixels::<BYTES>(source, output);
         }
@@ -162,7 +162,7 @@ impl Mover {
         for y in output.tile.rows.clone() {
             let from = &source.onward(down.at(y)).as_chunks::<BYTES>().0[reach.clone()];
             let to = output.row(y, BYTES).as_chunks_mut().0;
-            if across.step > 0 {
+            if across.stride > 0 {
                 to.copy_from_slice(from);
             } else {
                 for (to, from) in to.iter_mut().zip(from.iter().rev()) {
@@ -185,9 +185,9 @@ impl Mover {
         }
     }
 
-    /// Transposes blocks of `N` output rows and `2 * N` columns. The last ones overlap the others.
+    /// Transposes pairs of squares of `N` pixels a side. The last ones overlap the others.
     #[inline(always)]
-    fn turn_blocks<const BYTES: usize, const N: usize>(
+    fn turn_squares<const BYTES: usize, const N: usize>(
         &self,
         vectors: impl Vectors,
         source: Rows<'_>,
@@ -195,54 +195,54 @@ impl Mover {
     ) {
         let ([across, down], Tile { columns, rows }) = (self.walks, output.tile);
         let slot = size_of::<Line>() / N;
-        let from_step = down.step * source.pitch_bytes as isize;
-        let to_step = across.step * output.pitch as isize;
+        let from_stride = down.stride * source.pitch_bytes as isize;
+        let to_stride = across.stride * output.pitch as isize;
         for left in columns.clone().step_by(2 * N) {
             let left = left.min(columns.end - 2 * N);
             let first_row = down.at(left) * source.pitch_bytes;
             for top in rows.clone().step_by(N) {
                 let top = top.min(rows.end - N);
-                // The output row that shows the block's first source column.
-                let y = if across.step > 0 { top } else { top + N - 1 };
-                let (mut block, mut at) =
+                // The output row that shows the squares' first source column.
+                let y = if across.stride > 0 { top } else { top + N - 1 };
+                let (mut squares, mut at) =
                     ([[Line::default(); 2]; N], first_row + across.at(y) * BYTES);
                 for i in 0..2 * N {
                     let pixels = &source.bytes[at..][..N * BYTES];
-                    vectors.prefetch(pixels, 2 * CACHE_LINE * across.step);
-                    respace::<BYTES>(pixels, BYTES, &mut block[i % N][i / N], slot, N);
-                    at = at.wrapping_add_signed(from_step);
+                    vectors.prefetch(pixels, 2 * CACHE_LINE * across.stride);
+                    respace::<BYTES>(pixels, BYTES, &mut squares[i % N][i / N], slot, N);
+                    at = at.wrapping_add_signed(from_stride);
                 }
                 let mut at = (y - rows.start) * output.pitch + left * BYTES;
-                for lines in vectors.transpose(block) {
+                for lines in vectors.transpose(squares) {
                     let pixels = &mut output.bytes[at..][..2 * N * BYTES];
                     vectors.prefetch(pixels, CACHE_LINE);
                     respace::<BYTES>(lines.as_flattened(), slot, pixels, BYTES, 2 * N);
-                    at = at.wrapping_add_signed(to_step);
+                    at = at.wrapping_add_signed(to_stride);
                 }
             }
         }
     }
 }
 
-/// Copies `count` pixels that lie `from_step` bytes apart, to lie `to_step` apart.
+/// Copies `count` pixels that lie `from_stride` bytes apart, to lie `to_stride` apart.
 #[inline(always)]
 fn respace<const BYTES: usize>(
     from: &[u8],
-    from_step: usize,
+    from_stride: usize,
     to: &mut [u8],
-    to_step: usize,
+    to_stride: usize,
     count: usize,
 ) {
-    if from_step == to_step {
+    if from_stride == to_stride {
         return to.copy_from_slice(from);
     }
     // A whole slot is one move, and the next pixel covers what it writes too much.
-    let slot = from_step.max(to_step);
+    let slot = from_stride.max(to_stride);
     for i in 0..count - 1 {
-        to[i * to_step..][..slot].copy_from_slice(&from[i * from_step..][..slot]);
+        to[i * to_stride..][..slot].copy_from_slice(&from[i * from_stride..][..slot]);
     }
     let last = count - 1;
-    to[last * to_step..][..BYTES].copy_from_slice(&from[last * from_step..][..BYTES]);
+    to[last * to_stride..][..BYTES].copy_from_slice(&from[last * from_stride..][..BYTES]);
 }
 
 /// A plane from a tile's first row on.

@@ -1,26 +1,28 @@
 //! Resampling along the rows first, for a picture that gets much narrower and much taller.
 //! The usual order would make something as wide as the source and as tall as the output.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::rows::Rows;
 use super::sums;
 use super::taps::Taps;
 use super::word::Bits;
+use crate::host::zeroed_bytes;
 use crate::plan::Axis;
-use crate::{Error, Result};
+use crate::{HostPlane, Result};
 
-/// A plane with the source's rows and the output's columns, in `f32` words.
-pub(super) struct Narrowed {
+/// Makes a plane with the source's rows and the output's columns, in `f32` words.
+pub(super) struct Narrower {
     across: Taps,
     bits: Bits,
     pixel_words: usize,
-    /// The source row that is this plane's first.
-    first_row: usize,
-    words: Vec<[u8; 4]>,
+    /// The source rows that it has.
+    rows: Range<u32>,
 }
 
-impl Narrowed {
+impl Narrower {
     /// Whether the usual order's intermediate picture would outweigh both ends.
     pub fn is_needed([x, y]: &[Axis; 2]) -> bool {
         let (source, output) = (
@@ -30,33 +32,31 @@ impl Narrowed {
         x.window.len() * y.picture.len() / 4 > source + output
     }
 
-    pub fn new([x, y]: &[Axis; 2], bits: Bits, pixel_words: usize) -> Result<Self> {
-        let length = y.window.len() * x.count as usize * pixel_words;
-        Ok(Self {
+    pub fn new([x, y]: &[Axis; 2], bits: Bits, pixel_words: usize) -> Self {
+        Self {
             across: Taps::new(x),
             bits,
             pixel_words,
-            first_row: y.window.start as usize,
-            words: bytemuck::try_zeroed_vec(length).map_err(|()| Error::HostMemory(4 * length))?,
-        })
+            rows: y.window.clone(),
+        }
     }
 
-    pub fn fill(&mut self, source: Rows<'_>) {
+    pub fn narrowed(&self, source: Rows<'_>) -> Result<HostPlane<Vec<u8>>> {
         let (across, bits, pixel_words) = (&self.across, self.bits, self.pixel_words);
-        let rows = self.words.par_chunks_mut(across.count() * pixel_words);
-        rows.enumerate().for_each(|(y, row)| {
-            let source = source.onward(self.first_row + y);
-            for (i, word) in row.iter_mut().enumerate() {
-                let (first, weights) = across.of(i / pixel_words);
-                let size = bits.word.bytes();
-                let words = &source[(first * pixel_words + i % pixel_words) * size..];
-                *word = sums::of_words(words, pixel_words * size, bits, weights).to_le_bytes();
-            }
-        });
-    }
-
-    pub fn rows(&self) -> Rows<'_> {
-        let pitch = 4 * self.across.count() * self.pixel_words;
-        Rows::new(self.words.as_flattened(), pitch)
+        let pitch = size_of::<f32>() * across.count() * pixel_words;
+        let mut bytes = zeroed_bytes(pitch * self.rows.len())?;
+        bytes
+            .par_chunks_mut(pitch)
+            .enumerate()
+            .for_each(|(y, row)| {
+                let source = source.onward(self.rows.start as usize + y);
+                for (i, word) in row.as_chunks_mut().0.iter_mut().enumerate() {
+                    let (first, weights) = across.of(i / pixel_words);
+                    let size = bits.word.bytes();
+                    let words = &source[(first * pixel_words + i % pixel_words) * size..];
+                    *word = sums::of_words(words, pixel_words * size, bits, weights).to_le_bytes();
+                }
+            });
+        Ok(HostPlane::new(bytes, pitch))
     }
 }

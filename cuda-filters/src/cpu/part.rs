@@ -5,11 +5,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::mover::Mover;
-use super::resample::{Input, Scratch};
-use super::rows::{Band, Rows, bands, source_rows};
+use super::resample::{PlaneResampler, Scratch};
+use super::rows::{Rows, Share, shares, source_rows};
 use super::store::Store;
-use super::tile::{LANES, Lanes, STRIP, Tile, pieces};
-use super::vectors::Vectors;
+use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces};
+use super::vectors::{Baseline, InstructionSet, Vectors};
 use super::word::Word;
 use crate::plan::{Geometry, Grid, Part, Pass};
 use crate::{HostFrameMut, HostFrameRef, MAX_PLANES, Result};
@@ -18,7 +18,7 @@ pub(super) struct PartFilter {
     geometry: Geometry,
     /// What makes the picture if its pixels only change places. There are then no inputs.
     mover: Option<Mover>,
-    inputs: Vec<Input>,
+    inputs: Vec<PlaneResampler>,
     store: Store,
     planes: Vec<usize>,
     /// The output's columns and rows.
@@ -26,12 +26,19 @@ pub(super) struct PartFilter {
     /// The rest is padding.
     picture: Tile,
     /// The most columns and rows in a tile, which is long the way that the source's rows run.
-    /// A band is one row of tiles.
+    /// A thread's share is one row of tiles.
     tile_size: [usize; 2],
 }
 
 impl PartFilter {
-    pub fn new(pass: &Pass, part: &Part, geometry: &Geometry) -> Result<Self> {
+    /// A filter for each part of `pass`.
+    pub fn all_of(pass: &Pass, geometry: Geometry) -> impl Iterator<Item = Self> {
+        pass.parts
+            .iter()
+            .map(move |part| Self::new(pass, part, &geometry))
+    }
+
+    fn new(pass: &Pass, part: &Part, geometry: &Geometry) -> Self {
         let (mut inputs, mut number) = (Vec::new(), 0);
         let mover = Mover::new(part, geometry, Word::of(pass.output.format()));
         for layout in part.inputs.iter().filter(|_| mover.is_none()) {
@@ -39,22 +46,28 @@ impl PartFilter {
                 Word::of(pass.source.format()),
                 part.axes(geometry, &layout.grid),
             );
-            inputs.extend(Input::all_of(layout, number, word, &axes, geometry.swap)?);
+            inputs.extend(PlaneResampler::all_of(
+                layout,
+                number,
+                word,
+                &axes,
+                geometry.swap,
+            ));
             number += layout.channels.len();
         }
         let [x, y] = part.axes(geometry, &Grid::LUMA);
-        // A tile sums at least a strip of the source, so a steep enlargement must use all of it.
-        let from_strip = (STRIP as f64 / x.ratio()).min(x.count.into()) as usize;
-        let from_strip = from_strip.next_multiple_of(STRIP);
+        // A tile sums at least a segment of the source, so a steep enlargement must use all of it.
+        let from_segment = (SEGMENT as f64 / x.ratio()).min(x.count.into()) as usize;
+        let from_segment = from_segment.next_multiple_of(SEGMENT);
         let [x, y] = if geometry.swap { [y, x] } else { [x, y] };
         let widened = |range: Range<u32>| range.start as usize..range.end as usize;
         let tile_size = match (&mover, geometry.swap) {
             (Some(_), false) => [x.count as usize, LANES],
             (Some(_), true) => [128, 1024],
-            (None, false) => [from_strip.max(512), LANES],
-            (None, true) => [STRIP, from_strip.max(256)],
+            (None, false) => [from_segment.max(512), LANES],
+            (None, true) => [SEGMENT, from_segment.max(256)],
         };
-        Ok(Self {
+        Self {
             geometry: *geometry,
             mover,
             inputs,
@@ -66,49 +79,68 @@ impl PartFilter {
                 rows: widened(y.picture),
             },
             tile_size,
-        })
+        }
     }
 
     pub fn run(
-        &mut self,
+        &self,
+        instructions: InstructionSet,
+        source: &HostFrameRef<'_>,
+        output: &mut HostFrameMut<'_>,
+    ) -> Result<()> {
+        match instructions {
+            InstructionSet::Baseline => self.run_with(Baseline, source, output),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2(vectors) => self.run_with(vectors, source, output),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512(vectors) => self.run_with(vectors, source, output),
+        }
+    }
+
+    fn run_with(
+        &self,
         vectors: impl Vectors,
         source: &HostFrameRef<'_>,
         output: &mut HostFrameMut<'_>,
-    ) {
+    ) -> Result<()> {
         let source = source_rows(source, &self.geometry);
-        for input in &mut self.inputs {
-            input.prepare(&source);
-        }
-        // Bands are lower than a tile if there would be too few for the threads.
-        let share = self.canvas[1].div_ceil(2 * rayon::current_num_threads());
-        let rows = share
+        let narrowed = self.inputs.iter().map(|input| input.narrowed(&source));
+        let narrowed: Vec<_> = narrowed.collect::<Result<_>>()?;
+        let inputs = self.inputs.iter().zip(&narrowed);
+        let input_rows =
+            Vec::from_iter(inputs.map(|(input, narrowed)| input.rows(&source, narrowed)));
+        // Shares are lower than a tile if there would be too few for the threads.
+        let rows_each = self.canvas[1].div_ceil(2 * rayon::current_num_threads());
+        let rows = rows_each
             .next_multiple_of(LANES)
             .clamp(LANES, self.tile_size[1]);
-        let channels = self.inputs.iter().map(Input::channel_count).sum();
+        let channels = self.inputs.iter().map(PlaneResampler::channel_count).sum();
         let memory = || {
             let widest = Tile {
                 columns: 0..self.tile_size[0],
                 rows: 0..rows,
             };
-            let values = (0..channels).map(|_| vec![Lanes::default(); rows * widest.row_blocks()]);
+            let values = (0..channels).map(|_| vec![Lanes::default(); rows * widest.row_lanes()]);
             (Scratch::default(), Vec::from_iter(values))
         };
-        bands(output, &self.geometry, &self.planes, self.canvas[1], rows)
+        shares(output, &self.geometry, &self.planes, self.canvas[1], rows)
             .into_par_iter()
-            .for_each_init(memory, |(scratch, values), mut band| {
-                self.make(vectors, &source, &mut band, scratch, values);
+            .for_each_init(memory, |(scratch, values), mut share| {
+                self.make(vectors, &source, &input_rows, &mut share, scratch, values);
             });
+        Ok(())
     }
 
     fn make(
         &self,
         vectors: impl Vectors,
         source: &[Rows<'_>; MAX_PLANES],
-        band: &mut Band<'_>,
+        input_rows: &[Rows<'_>],
+        share: &mut Share<'_>,
         scratch: &mut Scratch,
         values: &mut [Vec<Lanes>],
     ) {
-        let (Range { start, end }, width) = (band.rows.clone(), self.canvas[0]);
+        let (Range { start, end }, width) = (share.rows.clone(), self.canvas[0]);
         let Tile { columns, rows } = &self.picture;
         let rows = rows.start.clamp(start, end)..rows.end.clamp(start, end);
         for (columns, rows) in [
@@ -118,7 +150,7 @@ impl PartFilter {
             (0..width, rows.end..end),
         ] {
             self.store
-                .write(vectors, None, &Tile { columns, rows }, band);
+                .write(vectors, None, &Tile { columns, rows }, share);
         }
         if rows.is_empty() {
             return;
@@ -129,13 +161,13 @@ impl PartFilter {
                 rows: rows.clone(),
             };
             if let Some(mover) = &self.mover {
-                mover.write(vectors, source, &tile, band);
+                mover.write(vectors, source, &tile, share);
                 continue;
             }
-            for input in &self.inputs {
-                input.resample(vectors, source, &tile, scratch, values);
+            for (input, &rows) in self.inputs.iter().zip(input_rows) {
+                input.resample(vectors, rows, &tile, scratch, values);
             }
-            self.store.write(vectors, Some(values), &tile, band);
+            self.store.write(vectors, Some(values), &tile, share);
         }
     }
 }

@@ -6,51 +6,51 @@
 
 use std::ops::Range;
 
-use super::narrow::Narrowed;
+use super::narrow::Narrower;
 use super::rows::Rows;
 use super::sums;
 use super::taps::Taps;
-use super::tile::{LANES, Lanes, STRIP, Tile, pieces, transpose};
+use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces, transpose};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 use crate::describe::Channel;
 use crate::plan::{Axis, Layout, MAX_CHANNELS};
-use crate::{MAX_PLANES, Result};
+use crate::{HostPlane, MAX_PLANES, Result};
 
-/// The [`Lanes`] in a strip.
-const BLOCKS: usize = STRIP / LANES;
+/// The [`Lanes`] in a segment.
+const SEGMENT_LANES: usize = SEGMENT / LANES;
 
 /// A thread's working memory.
 #[derive(Default)]
 pub(super) struct Scratch {
-    /// A strip of [`LANES`] rows, or a square, on its way to being transposed.
-    rows: [[Lanes; BLOCKS]; LANES],
+    /// A segment of [`LANES`] rows, or a square, on its way to being transposed.
+    rows: [[Lanes; SEGMENT_LANES]; LANES],
     /// [`LANES`] rows that are resampled down the columns, word by word.
     columns: Vec<Lanes>,
 }
 
 /// The channels of one plane that lie at the same bits of their words.
-pub(super) struct Input {
+pub(super) struct PlaneResampler {
     plane: usize,
     bits: Bits,
     pixel_words: usize,
-    /// Each channel's word in the pixel, and its number in the colour step.
+    /// Each channel's word in the pixel, and its number in the colour program.
     channels: Vec<(usize, usize)>,
     across: Taps,
     down: Taps,
     swap: bool,
-    narrowed: Option<Narrowed>,
+    narrower: Option<Narrower>,
 }
 
-impl Input {
-    /// The inputs for `layout`, whose channels the colour step numbers from `first_number`.
+impl PlaneResampler {
+    /// The resamplers for `layout`, whose channels the colour program numbers from `first_number`.
     pub fn all_of(
         layout: &Layout,
         first_number: usize,
         word: Word,
         axes: &[Axis; 2],
         swap: bool,
-    ) -> Result<Vec<Self>> {
+    ) -> Vec<Self> {
         let pixel_words = layout.pixel_bytes as usize / word.bytes();
         let place = |channel: &Channel| (channel.plane, word.locate(channel).1);
         let mut numbers = first_number..;
@@ -59,18 +59,18 @@ impl Input {
             let words = group.iter().map(|channel| word.locate(channel).0);
             let channels = words.zip(&mut numbers).collect();
             let [x, y] = axes;
-            let (bits, across, down, narrowed) = if Narrowed::is_needed(axes) {
-                let narrowed = Some(Narrowed::new(axes, bits, pixel_words)?);
+            let (bits, across, down, narrower) = if Narrower::is_needed(axes) {
+                let narrower = Some(Narrower::new(axes, bits, pixel_words));
                 let y = Axis {
                     start: y.start - i64::from(y.window.start) * y.denominator,
                     window: 0..y.window.len() as u32,
                     ..y.clone()
                 };
-                (Bits::F32, Taps::identity(x.count), Taps::new(&y), narrowed)
+                (Bits::F32, Taps::identity(x.count), Taps::new(&y), narrower)
             } else {
                 (bits, Taps::new(x), Taps::new(y), None)
             };
-            Ok(Self {
+            Self {
                 plane,
                 bits,
                 pixel_words,
@@ -78,8 +78,8 @@ impl Input {
                 across,
                 down,
                 swap,
-                narrowed,
-            })
+                narrower,
+            }
         };
         let groups = layout.channels.chunk_by(|a, b| place(a) == place(b));
         groups.map(input).collect()
@@ -89,26 +89,33 @@ impl Input {
         self.channels.len()
     }
 
-    /// Does the work that all tiles of a frame share.
-    pub fn prepare(&mut self, source: &[Rows<'_>; MAX_PLANES]) {
-        if let Some(narrowed) = &mut self.narrowed {
-            narrowed.fill(source[self.plane]);
-        }
+    /// Does the work that all tiles of a frame share, if the plane must be narrowed first.
+    pub fn narrowed(&self, source: &[Rows<'_>; MAX_PLANES]) -> Result<Option<HostPlane<Vec<u8>>>> {
+        let narrower = self.narrower.as_ref();
+        narrower
+            .map(|narrower| narrower.narrowed(source[self.plane]))
+            .transpose()
+    }
+
+    /// The rows to resample: those that [`Self::narrowed`] gave, or else the source's own.
+    pub fn rows<'a>(
+        &self,
+        source: &[Rows<'a>; MAX_PLANES],
+        narrowed: &'a Option<HostPlane<Vec<u8>>>,
+    ) -> Rows<'a> {
+        let own = |plane: &'a HostPlane<Vec<u8>>| Rows::new(&plane.bytes, plane.pitch_bytes);
+        narrowed.as_ref().map_or(source[self.plane], own)
     }
 
     /// Writes `tile` of each channel into that channel's `values`, row by row.
     pub fn resample(
         &self,
         vectors: impl Vectors,
-        source: &[Rows<'_>; MAX_PLANES],
+        source: Rows<'_>,
         tile: &Tile,
         scratch: &mut Scratch,
         values: &mut [Vec<Lanes>],
     ) {
-        let source = self
-            .narrowed
-            .as_ref()
-            .map_or(source[self.plane], Narrowed::rows);
         if !self.swap && self.across.copies(tile.columns.clone()) {
             vectors.run(
                 #[inline(always)]
@@ -133,17 +140,18 @@ impl Input {
     ) {
         let (reach, mut pixels) = (
             self.across.reach(tile.columns.clone()),
-            [[0.0; STRIP]; MAX_CHANNELS],
+            [[0.0; SEGMENT]; MAX_CHANNELS],
         );
-        for (strip, columns) in pieces(reach, STRIP).enumerate() {
+        for (segment, columns) in pieces(reach, SEGMENT).enumerate() {
             let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
             for (row, y) in tile.rows.clone().enumerate() {
-                for (words, sums) in pieces(words.clone(), STRIP).zip(&mut pixels) {
+                for (words, sums) in pieces(words.clone(), SEGMENT).zip(&mut pixels) {
                     sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), sums);
                 }
-                let block = row * tile.row_blocks() + strip * BLOCKS;
+                let lanes = row * tile.row_lanes() + segment * SEGMENT_LANES;
                 for &(word, number) in &self.channels {
-                    let channel = bytemuck::cast_slice_mut(&mut values[number][block..][..BLOCKS]);
+                    let channel =
+                        bytemuck::cast_slice_mut(&mut values[number][lanes..][..SEGMENT_LANES]);
                     let words = &pixels.as_flattened()[word..];
                     match self.pixel_words {
                         1 => pick::<1>(words, channel),
@@ -170,15 +178,15 @@ impl Input {
         } else {
             (&tile.columns, &tile.rows)
         };
-        let (reach, stride) = (self.across.reach(across.clone()), tile.row_blocks());
+        let (reach, stride) = (self.across.reach(across.clone()), tile.row_lanes());
         for (group, rows) in pieces(down.clone(), LANES).enumerate() {
             self.sum_down(vectors, source, &reach, rows, scratch);
             let (columns, square) = (&scratch.columns[..], scratch.rows.as_flattened_mut());
             for &(word, number) in &self.channels {
-                for (block, outputs) in pieces(across.clone(), LANES).enumerate() {
-                    let (sums, step) = if self.swap {
+                for (lanes, outputs) in pieces(across.clone(), LANES).enumerate() {
+                    let (sums, gap) = if self.swap {
                         (
-                            &mut values[number][block * LANES * stride + group..],
+                            &mut values[number][lanes * LANES * stride + group..],
                             stride,
                         )
                     } else {
@@ -192,11 +200,11 @@ impl Input {
                             columns,
                             self.pixel_words,
                             weights,
-                            &mut sums[i * step],
+                            &mut sums[i * gap],
                         );
                     }
                     if !self.swap {
-                        let rows = &mut values[number][group * LANES * stride + block..];
+                        let rows = &mut values[number][group * LANES * stride + lanes..];
                         transpose(vectors, square, 1, rows, stride);
                     }
                 }
@@ -215,32 +223,32 @@ impl Input {
         scratch: &mut Scratch,
     ) {
         let words = reach.start * self.pixel_words..reach.end * self.pixel_words;
-        let length = words.len().next_multiple_of(STRIP);
+        let length = words.len().next_multiple_of(SEGMENT);
         if scratch.columns.len() < length {
             scratch.columns.resize(length, Lanes::default());
         }
-        for (words, columns) in pieces(words, STRIP).zip(scratch.columns.chunks_mut(STRIP)) {
-            for (y, strip) in rows.clone().zip(&mut scratch.rows) {
-                let strip = bytemuck::cast_mut(strip);
-                sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), strip);
+        for (words, columns) in pieces(words, SEGMENT).zip(scratch.columns.chunks_mut(SEGMENT)) {
+            for (y, segment) in rows.clone().zip(&mut scratch.rows) {
+                let segment = bytemuck::cast_mut(segment);
+                sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), segment);
             }
-            let strips = scratch.rows.as_flattened();
-            for (block, columns) in columns
+            let segments = scratch.rows.as_flattened();
+            for (lanes, columns) in columns
                 .chunks_mut(LANES)
                 .take(words.len().div_ceil(LANES))
                 .enumerate()
             {
-                transpose(vectors, &strips[block..], BLOCKS, columns, 1);
+                transpose(vectors, &segments[lanes..], SEGMENT_LANES, columns, 1);
             }
         }
     }
 }
 
-/// Fills a strip of `channel` with every `STEP`-th of `words`.
+/// Fills a segment of `channel` with every `STRIDE`-th of `words`.
 #[inline(always)]
-fn pick<const STEP: usize>(words: &[f32], channel: &mut [f32]) {
-    let words = &words[..=(STRIP - 1) * STEP];
-    for (i, value) in channel[..STRIP].iter_mut().enumerate() {
-        *value = words[i * STEP];
+fn pick<const STRIDE: usize>(words: &[f32], channel: &mut [f32]) {
+    let words = &words[..=(SEGMENT - 1) * STRIDE];
+    for (i, value) in channel[..SEGMENT].iter_mut().enumerate() {
+        *value = words[i * STRIDE];
     }
 }

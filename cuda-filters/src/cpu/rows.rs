@@ -18,13 +18,13 @@ impl<'a> Rows<'a> {
 }
 
 /// Some rows of the output planes that one part writes.
-pub(super) struct Band<'a> {
+pub(super) struct Share<'a> {
     pub rows: Range<usize>,
     planes: [HostPlane<&'a mut [u8]>; MAX_PLANES],
 }
 
-impl Band<'_> {
-    /// The rest of the band from the start of row `y` of `plane`.
+impl Share<'_> {
+    /// The rest of the share from the start of row `y` of `plane`.
     #[inline(always)]
     pub fn rest(&mut self, plane: usize, y: usize) -> HostPlane<&mut [u8]> {
         let HostPlane { bytes, pitch_bytes } = &mut self.planes[plane];
@@ -48,16 +48,16 @@ pub(super) fn source_rows<'a>(
     planes
 }
 
-/// The `rows` rows that `geometry` writes in each of `planes`, in bands of `band_rows`.
-pub(super) fn bands<'a>(
+/// The `rows` rows that `geometry` writes in each of `planes`, in shares of `share_rows`.
+pub(super) fn shares<'a>(
     frame: &'a mut HostFrameMut<'_>,
     geometry: &Geometry,
     planes: &[usize],
     rows: usize,
-    band_rows: usize,
-) -> Vec<Band<'a>> {
-    let mut bands: Vec<Band<'a>> = pieces(0..rows, band_rows)
-        .map(|rows| Band {
+    share_rows: usize,
+) -> Vec<Share<'a>> {
+    let mut shares: Vec<Share<'a>> = pieces(0..rows, share_rows)
+        .map(|rows| Share {
             rows,
             planes: Default::default(),
         })
@@ -65,12 +65,12 @@ pub(super) fn bands<'a>(
     let written = frame.planes_mut().enumerate();
     for (index, plane) in written.filter(|(index, _)| planes.contains(index)) {
         let (start, pitch) = field_of(&plane, geometry.field.map(|field| field.output));
-        let chunks = plane.bytes[start..].chunks_mut(pitch.saturating_mul(band_rows));
-        for (band, bytes) in bands.iter_mut().zip(chunks) {
-            band.planes[index] = HostPlane::new(bytes, pitch);
+        let chunks = plane.bytes[start..].chunks_mut(pitch.saturating_mul(share_rows));
+        for (share, bytes) in shares.iter_mut().zip(chunks) {
+            share.planes[index] = HostPlane::new(bytes, pitch);
         }
     }
-    bands
+    shares
 }
 
 /// The first byte and the pitch of the field that starts at `first_row`, or of the whole plane.

@@ -1,28 +1,18 @@
-//! Applies the colour step and writes the output's words, a strip at a time.
+//! Writes finished pixels and padding as the output's words, a segment at a time.
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-
-use super::rows::Band;
-use super::tile::{LANES, Lanes, STRIP, Strip, Tile, pieces};
+use super::finish::Finisher;
+use super::rows::Share;
+use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces};
 use super::vectors::Vectors;
 use super::word::Word;
-use crate::plan::{ColorStep, Part, dither_threshold};
-
-/// Adding this to a float from 0 to 2²³ leaves the nearest integer in the sum's low bits.
-const ROUNDER: f32 = (1 << 23) as f32;
-
-/// The side of the dither's pattern.
-const PATTERN: usize = 8;
+use crate::plan::{MAX_CHANNELS, Part};
 
 /// Writes the channels of one part.
 pub(super) struct Store {
-    word: Word,
     pixel_bytes: usize,
     units: Vec<Unit>,
-    color: ColorStep,
-    /// The dither's rows, each long enough to start a strip at any column of the pattern.
-    thresholds: Box<[[f32; STRIP + PATTERN]; PATTERN]>,
+    finisher: Finisher,
+    fill: [u32; MAX_CHANNELS],
 }
 
 /// Up to four bytes of a pixel that are written together: all of it, or else one word.
@@ -30,7 +20,7 @@ struct Unit {
     plane: usize,
     offset: usize,
     bytes: usize,
-    /// Each channel's number in the colour step, and its lowest bit in the unit.
+    /// Each channel's number in the colour program, and its lowest bit in the unit.
     channels: Vec<(usize, u32)>,
 }
 
@@ -58,13 +48,11 @@ impl Store {
                 }),
             }
         }
-        let thresholds = std::array::from_fn(|y| std::array::from_fn(|x| dither_threshold(x, y)));
         Self {
-            word,
             pixel_bytes,
             units,
-            color: part.color.clone(),
-            thresholds: Box::new(thresholds),
+            finisher: Finisher::new(part, word),
+            fill: part.color.fill,
         }
     }
 
@@ -75,40 +63,39 @@ impl Store {
         vectors: impl Vectors,
         values: Option<&[Vec<Lanes>]>,
         tile: &Tile,
-        band: &mut Band<'_>,
+        share: &mut Share<'_>,
     ) {
         vectors.run(
             #[inline(always)]
-            || self.write_strips(vectors, values, tile, band),
+            || self.write_segments(vectors, values, tile, share),
         );
     }
 
     #[inline(always)]
-    fn write_strips(
+    fn write_segments(
         &self,
         vectors: impl Vectors,
         values: Option<&[Vec<Lanes>]>,
         tile: &Tile,
-        band: &mut Band<'_>,
+        share: &mut Share<'_>,
     ) {
-        for unit in &self.units {
-            for y in tile.rows.clone() {
-                let row = band.rest(unit.plane, y).bytes;
-                for (strip, columns) in pieces(tile.columns.clone(), STRIP).enumerate() {
-                    let block = (y - tile.rows.start) * tile.row_blocks() + strip * STRIP / LANES;
-                    let mut numbers = [0; STRIP];
+        let mut codes = self.fill.map(|code| [code; SEGMENT]);
+        for y in tile.rows.clone() {
+            for (segment, columns) in pieces(tile.columns.clone(), SEGMENT).enumerate() {
+                if let Some(values) = values {
+                    let first =
+                        (y - tile.rows.start) * tile.row_lanes() + segment * SEGMENT / LANES;
+                    self.finisher
+                        .finish(vectors, values, first, [columns.start, y], &mut codes);
+                }
+                for unit in &self.units {
+                    let mut numbers = [0; SEGMENT];
                     for &(o, shift) in &unit.channels {
-                        let mixed = match values {
-                            Some(values) => {
-                                self.mixed(vectors, o, values, block, [columns.start, y])
-                            }
-                            None => [self.color.fill[o]; STRIP],
-                        };
-                        let codes = self.encoded(vectors, o, mixed);
-                        for i in 0..STRIP {
-                            numbers[i] |= codes[i] << shift;
+                        for i in 0..SEGMENT {
+                            numbers[i] |= codes[o][i] << shift;
                         }
                     }
+                    let row = share.rest(unit.plane, y).bytes;
                     let output = &mut row[columns.start * self.pixel_bytes + unit.offset..];
                     vectors.prefetch(output, (tile.columns.len() * self.pixel_bytes) as isize);
                     match unit.bytes {
@@ -122,71 +109,12 @@ impl Store {
         }
     }
 
-    /// Channel `o` from 0 to 1, for the strip at (`x`, `y`), whose values start at `block`.
-    #[inline(always)]
-    fn mixed(
-        &self,
-        vectors: impl Vectors,
-        o: usize,
-        values: &[Vec<Lanes>],
-        block: usize,
-        [x, y]: [usize; 2],
-    ) -> Strip {
-        let color = &self.color;
-        let mut strip = [color.offset[o]; STRIP];
-        if color.dither[o] != 0.0 {
-            let thresholds = &self.thresholds[y % PATTERN][x % PATTERN..][..STRIP];
-            for i in 0..STRIP {
-                strip[i] = vectors.mul_add(color.dither[o], thresholds[i], strip[i]);
-            }
-        }
-        for (values, &share) in values.iter().zip(&color.mix[o]) {
-            if share != 0.0 {
-                let values: &[f32] = bytemuck::cast_slice(&values[block..][..STRIP / LANES]);
-                for i in 0..STRIP {
-                    strip[i] = vectors.mul_add(share, values[i], strip[i]);
-                }
-            }
-        }
-        // Unlike `clamp`, this takes NaN to zero.
-        for value in &mut strip {
-            *value = if *value > 0.0 { *value } else { 0.0 };
-            *value = if *value < 1.0 { *value } else { 1.0 };
-        }
-        strip
-    }
-
-    /// The bits that store values of channel `o`.
-    #[inline(always)]
-    fn encoded(&self, vectors: impl Vectors, o: usize, mut strip: Strip) -> [u32; STRIP] {
-        let (scale, bias, mut codes) = (self.color.scale[o], self.color.bias[o], [0; STRIP]);
-        for value in &mut strip {
-            *value = vectors.mul_add(*value, scale, bias);
-        }
-        match self.word {
-            Word::F32 => codes = bytemuck::cast(strip),
-            Word::F16 => {
-                let (floats, mut halves) = (strip, [f16::ZERO; STRIP]);
-                halves.convert_from_f32_slice(&floats);
-                for i in 0..STRIP {
-                    codes[i] = halves[i].to_bits().into();
-                }
-            }
-            Word::U8 | Word::U16 | Word::U32 => {
-                for i in 0..STRIP {
-                    codes[i] = (strip[i] + ROUNDER).to_bits() & 0xFFFF;
-                }
-            }
-        }
-        codes
-    }
-
     /// Writes the low `BYTES` of the first `count` numbers, one to a pixel.
     #[inline(always)]
-    fn put<const BYTES: usize>(&self, numbers: &[u32; STRIP], count: usize, output: &mut [u8]) {
-        if self.pixel_bytes == BYTES && count == STRIP {
-            let output = &mut output[..STRIP * BYTES];
-            for i in 0..STRIP {
+    fn put<const BYTES: usize>(&self, numbers: &[u32; SEGMENT], count: usize, output: &mut [u8]) {
+        if self.pixel_bytes == BYTES && count == SEGMENT {
+            let output = &mut output[..SEGMENT * BYTES];
+            for i in 0..SEGMENT {
                 output[i * BYTES..][..BYTES].copy_from_slice(&numbers[i].to_le_bytes()[..BYTES]);
             }
         } else {

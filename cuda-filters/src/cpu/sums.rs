@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::rows::Rows;
-use super::tile::{LANES, Lanes, STRIP, Strip};
+use super::tile::{LANES, Lanes, SEGMENT, Segment};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 
@@ -11,10 +11,10 @@ use super::word::{Bits, Word};
 /// of taps, the rounding errors would reach a 16-bit code.
 const SHORT_SUM: usize = 32;
 
-/// Rows of fewer words are not worth summing a whole strip for.
+/// Rows of fewer words are not worth summing a whole segment for.
 const FEW_WORDS: usize = 8;
 
-/// Sums `words` of the rows from `first` on. The rest of `strip` then means nothing.
+/// Sums `words` of the rows from `first` on. The rest of `segment` then means nothing.
 #[inline(always)]
 pub(super) fn of_rows(
     vectors: impl Vectors,
@@ -22,13 +22,13 @@ pub(super) fn of_rows(
     bits: Bits,
     words: &Range<usize>,
     (first, weights): (usize, &[f32]),
-    strip: &mut Strip,
+    segment: &mut Segment,
 ) {
     let (size, pitch) = (bits.word.bytes(), source.pitch_bytes);
     let rows = Rows::new(&source.bytes[first * pitch + words.start * size..], pitch);
-    let overruns_plane = (weights.len() - 1) * pitch + STRIP * size > rows.bytes.len();
+    let overruns_plane = (weights.len() - 1) * pitch + SEGMENT * size > rows.bytes.len();
     if overruns_plane || words.end < FEW_WORDS {
-        for (i, sum) in strip[..words.len()].iter_mut().enumerate() {
+        for (i, sum) in segment[..words.len()].iter_mut().enumerate() {
             *sum = of_words(&rows.bytes[i * size..], pitch, bits, weights);
         }
         return;
@@ -36,31 +36,32 @@ pub(super) fn of_rows(
     // Each arm is a loop of its own, which knows its word.
     let of = |word| Words(rows, Bits { word, ..bits });
     match bits.word {
-        Word::U8 => weighted(vectors, weights, &of(Word::U8), strip),
-        Word::U16 => weighted(vectors, weights, &of(Word::U16), strip),
-        Word::U32 => weighted(vectors, weights, &of(Word::U32), strip),
-        Word::F16 => weighted(vectors, weights, &of(Word::F16), strip),
-        Word::F32 => weighted(vectors, weights, &of(Word::F32), strip),
+        Word::U8 => weighted(vectors, weights, &of(Word::U8), segment),
+        Word::U16 => weighted(vectors, weights, &of(Word::U16), segment),
+        Word::U32 => weighted(vectors, weights, &of(Word::U32), segment),
+        Word::F16 => weighted(vectors, weights, &of(Word::F16), segment),
+        Word::BF16 => weighted(vectors, weights, &of(Word::BF16), segment),
+        Word::F32 => weighted(vectors, weights, &of(Word::F32), segment),
     }
 }
 
-/// The sum of single words that lie `step_bytes` apart.
-pub(super) fn of_words(bytes: &[u8], step_bytes: usize, bits: Bits, weights: &[f32]) -> f32 {
-    let words = weights.iter().zip(bytes.chunks(step_bytes));
+/// The sum of single words that lie `stride_bytes` apart.
+pub(super) fn of_words(bytes: &[u8], stride_bytes: usize, bits: Bits, weights: &[f32]) -> f32 {
+    let words = weights.iter().zip(bytes.chunks(stride_bytes));
     let terms = words.map(|(&weight, word)| f64::from(weight) * f64::from(bits.read(word)));
     terms.sum::<f64>() as f32
 }
 
-/// Sums every `step`-th of `columns`.
+/// Sums every `stride`-th of `columns`.
 #[inline(always)]
 pub(super) fn of_columns(
     vectors: impl Vectors,
     columns: &[Lanes],
-    step: usize,
+    stride: usize,
     weights: &[f32],
     sums: &mut Lanes,
 ) {
-    weighted(vectors, weights, &Spaced(columns, step), &mut sums.0);
+    weighted(vectors, weights, &Spaced(columns, stride), &mut sums.0);
 }
 
 /// The vectors that a sum weighs.
@@ -70,14 +71,14 @@ trait Terms<const N: usize> {
 
 struct Words<'a>(Rows<'a>, Bits);
 
-impl Terms<STRIP> for Words<'_> {
+impl Terms<SEGMENT> for Words<'_> {
     #[inline(always)]
-    fn term(&self, vectors: impl Vectors, tap: usize) -> Strip {
-        let (size, mut samples) = (self.1.word.bytes(), [0.0; STRIP]);
-        let words = &self.0.onward(tap)[..STRIP * size];
+    fn term(&self, vectors: impl Vectors, tap: usize) -> Segment {
+        let (size, mut samples) = (self.1.word.bytes(), [0.0; SEGMENT]);
+        let words = &self.0.onward(tap)[..SEGMENT * size];
         // The processor's own prefetching cannot follow this many rows at once.
         for line in 0..size {
-            vectors.prefetch(words, ((2 * size + line) * STRIP) as isize);
+            vectors.prefetch(words, ((2 * size + line) * SEGMENT) as isize);
         }
         for (i, sample) in samples.iter_mut().enumerate() {
             *sample = self.1.read(&words[i * size..]);

@@ -1,31 +1,40 @@
 //! The shared tests, and what only this back end promises.
 
-use super::vectors::{Baseline, Vectors};
+use super::vectors::InstructionSet;
+use super::{Placement, Workspace};
+use crate::RegionFilter;
 use crate::testing::{
-    Backend, Job, Memory, backend_tests, check, check_all, check_random, cpu, tables,
+    Backend, Job, Memory, RegionBackend, backend_tests, check, check_all, check_random, cpu,
+    region_tests, tables,
 };
 use crate::{Color, CpuFilter, Error, FrameDesc, HostFrame, PixelFormat as F, Rect, Size, Turn};
+
+region_tests!(on_cpu());
+
+fn on_cpu() -> Box<RegionBackend<'static>> {
+    Box::new(|slots, sources, regions, batch| {
+        RegionFilter::new(slots)?.run_on_cpu(sources, regions, batch)
+    })
+}
 
 backend_tests!(cpu);
 
 /// `run` takes the widest vectors, so the tests above may never reach these.
 #[test]
 fn narrower_vectors_match_the_reference() {
-    fn check_with(vectors: impl Vectors) {
-        let backend: &mut Backend<'_> =
-            &mut |plan, source, output| CpuFilter::new(plan)?.run_with(vectors, source, output);
+    for instructions in InstructionSet::available() {
+        let backend: &mut Backend<'_> = &mut |plan, source, output| {
+            let mut placement = Placement::new(plan, source.desc().crop())?;
+            placement.instructions = instructions;
+            placement.run(&mut Workspace::default(), source, output)
+        };
         check_all(&tables::every_format(), backend);
         check_random(0..200, 100, backend);
-    }
-    check_with(Baseline);
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = pulp::x86::V3::try_new() {
-        check_with(avx2);
     }
 }
 
 #[test]
-fn tiles_and_bands_join_on_any_number_of_threads() {
+fn tiles_and_shares_join_on_any_number_of_threads() {
     let mut jobs = Vec::new();
     for format in [F::NV12, F::P010LE, F::RGB24, F::RGB48LE, F::RGBA64LE] {
         let wide = Job::new(format, 1100, 70).crop(2, 2, 1094, 66);

@@ -10,15 +10,15 @@ use super::vectors::{Line, Vectors};
 pub(super) const LANES: usize = 32;
 
 /// The samples of a row that are summed together: as many as the vector registers hold.
-pub(super) const STRIP: usize = 64;
+pub(super) const SEGMENT: usize = 64;
 
 /// [`LANES`] samples in cache lines of their own.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Lanes(pub [f32; LANES]);
 
-/// [`STRIP`] samples of a row.
-pub(super) type Strip = [f32; STRIP];
+/// [`SEGMENT`] samples of a row.
+pub(super) type Segment = [f32; SEGMENT];
 
 /// A rectangle of the output, in its own x and y.
 pub(super) struct Tile {
@@ -27,11 +27,11 @@ pub(super) struct Tile {
 }
 
 impl Tile {
-    /// The [`Lanes`] from one row of the tile's values to the next: whole strips, and one more
+    /// The [`Lanes`] from one row of the tile's values to the next: whole segments, and one more
     /// so that the rows fall into different sets of the cache.
     #[inline(always)]
-    pub fn row_blocks(&self) -> usize {
-        self.columns.len().next_multiple_of(STRIP) / LANES + 1
+    pub fn row_lanes(&self) -> usize {
+        self.columns.len().next_multiple_of(SEGMENT) / LANES + 1
     }
 }
 
@@ -43,31 +43,31 @@ pub(super) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item =
     starts.map(move |start| start..end.min(start + length))
 }
 
-/// Transposes a square of [`LANES`] samples a side, whose rows lie `from_step` apart in `from`,
-/// into rows that lie `to_step` apart in `to`.
+/// Transposes a square of [`LANES`] samples a side, whose rows lie `from_stride` apart in `from`,
+/// into rows that lie `to_stride` apart in `to`.
 #[inline(always)]
 pub(super) fn transpose(
     vectors: impl Vectors,
     from: &[Lanes],
-    from_step: usize,
+    from_stride: usize,
     to: &mut [Lanes],
-    to_step: usize,
+    to_stride: usize,
 ) {
     let (from, to) = (
-        &from[..=(LANES - 1) * from_step],
-        &mut to[..=(LANES - 1) * to_step],
+        &from[..=(LANES - 1) * from_stride],
+        &mut to[..=(LANES - 1) * to_stride],
     );
     for eights in 0..LANES / 8 {
         for fours in 0..LANES / 4 {
             let mut rows = [[Line::default(); 2]; 4];
             for y in 0..8 {
                 let row: &[Line; LANES / 4] =
-                    bytemuck::cast_ref(&from[(8 * eights + y) * from_step]);
+                    bytemuck::cast_ref(&from[(8 * eights + y) * from_stride]);
                 rows[y % 4][y / 4] = row[fours];
             }
             for (x, column) in vectors.transpose(rows).into_iter().enumerate() {
                 let row: &mut [[Line; 2]; LANES / 8] =
-                    bytemuck::cast_mut(&mut to[(4 * fours + x) * to_step]);
+                    bytemuck::cast_mut(&mut to[(4 * fours + x) * to_stride]);
                 row[eights] = column;
             }
         }

@@ -22,6 +22,34 @@ pub(super) trait Vectors: Copy + Sync {
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N];
 }
 
+/// One of the [`Vectors`], chosen at run time.
+#[derive(Clone, Copy)]
+pub(super) enum InstructionSet {
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+}
+
+impl InstructionSet {
+    /// Those that this processor has, from the narrowest to the widest.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let sets = [
+            Some(Self::Baseline),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Self::Avx512),
+        ];
+        sets.into_iter().flatten()
+    }
+
+    pub fn widest() -> Self {
+        Self::available().last().unwrap_or(Self::Baseline)
+    }
+}
+
 /// What the build's target always has, such as SSE2 or NEON.
 #[derive(Clone, Copy)]
 pub(super) struct Baseline;

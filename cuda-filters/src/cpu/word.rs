@@ -1,6 +1,6 @@
 //! Samples as the little-endian words that hold them.
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::PixelFormat;
 use crate::describe::{Channel, Encoding};
@@ -13,6 +13,7 @@ pub(super) enum Word {
     U32,
     F16,
     F32,
+    BF16,
 }
 
 impl Word {
@@ -20,6 +21,7 @@ impl Word {
         match (format.encoding(), format.word_bytes()) {
             (Encoding::Half, _) => Self::F16,
             (Encoding::Float, _) => Self::F32,
+            (Encoding::BFloat, _) => Self::BF16,
             (Encoding::Integer, 1) => Self::U8,
             (Encoding::Integer, 2) => Self::U16,
             (Encoding::Integer, _) => Self::U32,
@@ -30,7 +32,7 @@ impl Word {
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 => 1,
-            Self::U16 | Self::F16 => 2,
+            Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::F32 => 4,
         }
     }
@@ -73,6 +75,7 @@ impl Bits {
             Word::U16 => code(short().into()),
             Word::U32 => code(long()),
             Word::F16 => f16::from_bits(short()).into(),
+            Word::BF16 => bf16::from_bits(short()).into(),
             Word::F32 => f32::from_bits(long()),
         }
     }

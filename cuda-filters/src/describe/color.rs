@@ -121,7 +121,8 @@ impl Transfer {
 pub struct ColorTags {
     /// Untagged YUV is limited; RGB and gray are full.
     pub range: Option<Range>,
-    /// Untagged YUV is BT.709 from 1280 wide or over 576 high, else BT.601.
+    /// Untagged YUV is BT.709 if the visible picture is 1280 wide or more, or over 576 high, and
+    /// else BT.601.
     pub matrix: Option<Matrix>,
     /// Untagged chroma is [`ChromaSiting::Left`].
     pub siting: Option<ChromaSiting>,

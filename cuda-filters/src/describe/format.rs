@@ -46,6 +46,8 @@ pub(super) enum Storage {
     Packed10,
     Half,
     Float,
+    /// bfloat16: the upper half of a 32-bit float.
+    BFloat,
 }
 
 /// What kind of number a sample's bits are.
@@ -54,6 +56,8 @@ pub(crate) enum Encoding {
     Integer,
     Half,
     Float,
+    /// bfloat16: the upper half of a 32-bit float.
+    BFloat,
 }
 
 /// What a channel holds.
@@ -90,7 +94,7 @@ impl Storage {
         match self {
             Self::Low(8) => 8,
             Self::Packed10 => 10,
-            Self::Low(_) | Self::High(_) | Self::Half => 16,
+            Self::Low(_) | Self::High(_) | Self::Half | Self::BFloat => 16,
             Self::Float => 32,
         }
     }
@@ -153,6 +157,7 @@ impl PixelFormat {
         match self.0.storage {
             Storage::Half => Encoding::Half,
             Storage::Float => Encoding::Float,
+            Storage::BFloat => Encoding::BFloat,
             _ => Encoding::Integer,
         }
     }

@@ -1,6 +1,6 @@
 //! Every pixel format, one row each.
 
-use super::format::Storage::{Float, Half, High, Low, Packed10};
+use super::format::Storage::{BFloat, Float, Half, High, Low, Packed10};
 use super::format::{PixelFormat, Row};
 
 macro_rules! formats {
@@ -102,4 +102,17 @@ formats! {
     GBRP16LE        "gbrp16le"        ["g" "b" "r"]     1 1 Low(16);
     RGBPF16         "rgbpf16"         ["r" "g" "b"]     1 1 Half;
     RGBPF32         "rgbpf32"         ["r" "g" "b"]     1 1 Float;
+    RGBPBF16        "rgbpbf16"        ["r" "g" "b"]     1 1 BFloat;
+    BGRPF16         "bgrpf16"         ["b" "g" "r"]     1 1 Half;
+    BGRPF32         "bgrpf32"         ["b" "g" "r"]     1 1 Float;
+    BGRPBF16        "bgrpbf16"        ["b" "g" "r"]     1 1 BFloat;
+    RGBF16LE        "rgbf16le"        ["rgb"]           1 1 Half;
+    RGBF32LE        "rgbf32le"        ["rgb"]           1 1 Float;
+    RGBBF16LE       "rgbbf16le"       ["rgb"]           1 1 BFloat;
+    BGRF16LE        "bgrf16le"        ["bgr"]           1 1 Half;
+    BGRF32LE        "bgrf32le"        ["bgr"]           1 1 Float;
+    BGRBF16LE       "bgrbf16le"       ["bgr"]           1 1 BFloat;
+    GRAYF16LE       "grayf16le"       ["y"]             1 1 Half;
+    GRAYF32LE       "grayf32le"       ["y"]             1 1 Float;
+    GRAYBF16LE      "graybf16le"      ["y"]             1 1 BFloat;
 }

@@ -169,6 +169,19 @@ impl FrameDesc {
         })
     }
 
+    /// Refuses a tensor of `given` bytes that cannot hold `count` packed frames like this one.
+    pub(crate) fn check_slots(&self, given: usize, count: usize) -> Result<()> {
+        let each = self.packed_bytes();
+        if given / each < count {
+            return Err(Error::TensorTooSmall {
+                given,
+                boxes: count,
+                each,
+            });
+        }
+        Ok(())
+    }
+
     /// Refuses a frame whose memory is not laid out as `planned` says.
     pub(crate) fn check_against(&self, planned: &Self, role: &'static str) -> Result<()> {
         if self.size == planned.size && self.format == planned.format {

@@ -5,7 +5,9 @@ mod format;
 mod format_table;
 mod frame_desc;
 mod op;
+mod region;
 mod resampler;
+mod rounding;
 mod size;
 mod sizing;
 #[cfg(test)]
@@ -16,8 +18,11 @@ pub use color::{ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, Transf
 pub(crate) use format::{Channel, Component, Encoding};
 pub use format::{Family, MAX_PLANES, PixelFormat};
 pub use frame_desc::{FieldOrder, FrameDesc, MAX_FRAME_BYTES, PlaneSize};
+pub(crate) use op::Fill;
 pub use op::{Convert, Dither, Op, Pad, Standardize};
-pub use resampler::{Interpolation, Resampler};
+pub use region::{Fit, Flip, MAX_REGION_EDGE, Region, Slots};
+pub use resampler::{Edge, Interpolation, Resampler};
+pub use rounding::Rounding;
 pub use size::{MAX_SIDE, Ratio, Rect, Size};
 pub use sizing::{Fitting, Side, Sizing};
 pub use turn::Turn;

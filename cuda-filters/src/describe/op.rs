@@ -2,10 +2,10 @@
 
 use crate::{
     ChromaSiting, Color, ColorTags, Error, FieldOrder, FrameDesc, Matrix, PixelFormat, Range,
-    Ratio, Rect, Resampler, Result, Size, Sizing, Turn,
+    Ratio, Rect, Resampler, Result, Rounding, Size, Sizing, Turn,
 };
 
-/// One step of a job. Steps apply in order, and a [`Plan`](crate::Plan) folds them into as few
+/// One operation of a job. Operations apply in order, and a [`Plan`](crate::Plan) folds them into as few
 /// passes as it can.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -25,8 +25,11 @@ pub enum Op {
     Assume(ColorTags),
     /// Puts the picture on a larger canvas.
     Pad(Pad),
-    /// Standardises the final output, padding included, which must be floating-point RGB.
+    /// Standardises the final output, which must hold floats. That includes the padding, whatever
+    /// the order of the operations, unless the pad is [of zeros](Pad::with_zeros).
     Standardize(Standardize),
+    /// As [`Self::CropCenter`], with the offsets rounded as another library does.
+    CropCenterRounded(Size, Rounding),
 }
 
 /// How exact values become integers.
@@ -120,6 +123,15 @@ pub struct Pad {
     pub position: Option<[u32; 2]>,
     /// The canvas's colour.
     pub color: Color,
+    /// Whether the canvas holds zeros, in place of its colour.
+    pub is_zero: bool,
+}
+
+/// What lies round a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fill {
+    Color(Color),
+    Zeros,
 }
 
 impl Pad {
@@ -129,6 +141,7 @@ impl Pad {
             size: Size::new(width, height),
             position: None,
             color: Color::BLACK,
+            is_zero: false,
         }
     }
 
@@ -144,14 +157,36 @@ impl Pad {
     /// This canvas in another colour.
     #[must_use]
     pub fn with_color(self, color: Color) -> Self {
-        Self { color, ..self }
+        Self {
+            color,
+            is_zero: false,
+            ..self
+        }
+    }
+
+    /// This canvas with every sample stored as zero, even after [`Op::Standardize`]. That is the
+    /// padding of a model that pads its tensor last.
+    #[must_use]
+    pub fn with_zeros(self) -> Self {
+        Self {
+            is_zero: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn fill(&self) -> Fill {
+        if self.is_zero {
+            Fill::Zeros
+        } else {
+            Fill::Color(self.color)
+        }
     }
 
     /// Where the picture of `input` goes.
-    pub(crate) fn placement(&self, input: &FrameDesc) -> Result<Rect> {
+    pub(crate) fn picture(&self, input: &FrameDesc) -> Result<Rect> {
         let (format, Size { width, height }) = (input.format(), input.crop().size());
         let [across, down] = format.subsampling();
-        let centred = |canvas: u32, picture, step| canvas.saturating_sub(picture) / 2 / step * step;
+        let centred = |canvas: u32, picture, cell| canvas.saturating_sub(picture) / 2 / cell * cell;
         let [x, y] = self.position.unwrap_or([
             centred(self.size.width, width, across),
             centred(self.size.height, height, down),
@@ -170,7 +205,8 @@ impl Pad {
     }
 }
 
-/// `(value - mean) / std` for red, green and blue, whose values run from 0 to 1.
+/// `(value - mean) / std` for red, green and blue, whose values run from 0 to 1. The order is that
+/// in BGR formats too, and gray takes the first of each.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Standardize {
     /// What is subtracted.
@@ -217,7 +253,7 @@ impl Op {
         Self::Convert(Convert::to(format))
     }
 
-    /// What this step makes of the visible picture of `input`. Tags that the step leaves to their
+    /// What this operation makes of the visible picture of `input`. Tags that it leaves to their
     /// defaults are `None`; a [`Plan`](crate::Plan) fills them in.
     pub fn describe(&self, input: &FrameDesc) -> Result<FrameDesc> {
         let (format, size) = (input.format(), input.crop().size());
@@ -230,7 +266,12 @@ impl Op {
                     .reshaped(format, crop.size())?
                     .with_field_order(order.shifted(crop.y)))
             }
-            Self::CropCenter(kept) => Self::Crop(size.middle(kept)).describe(&input),
+            Self::CropCenter(kept) => {
+                Self::CropCenterRounded(kept, Rounding::Nearest).describe(&input)
+            }
+            Self::CropCenterRounded(kept, rounding) => {
+                Self::Crop(size.middle(kept, rounding)).describe(&input)
+            }
             Self::Scale(sizing, resampler) => {
                 resampler.interpolation.check()?;
                 scaled(&input, &sizing)
@@ -248,7 +289,7 @@ impl Op {
             Self::Assume(tags) => Ok(input.with_tags(tags.or(input.tags()))),
             Self::Pad(pad) => {
                 let output = input.reshaped(format, pad.size)?;
-                Ok(output.with_field_order(order.shifted(pad.placement(&input)?.y)))
+                Ok(output.with_field_order(order.shifted(pad.picture(&input)?.y)))
             }
             Self::Standardize(standardize) => standardize.check().map(|()| input),
         }

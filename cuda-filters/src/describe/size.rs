@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Rounding};
 
 /// The most samples that a frame may have on one side.
 pub const MAX_SIDE: u32 = 32_768;
@@ -32,9 +32,9 @@ impl Size {
     }
 
     /// The rectangle of size `kept` in the middle of a picture of this size. It may overhang.
-    pub(crate) fn middle(self, kept: Self) -> Rect {
-        let x = self.width.saturating_sub(kept.width) / 2;
-        let y = self.height.saturating_sub(kept.height) / 2;
+    pub(crate) fn middle(self, kept: Self, rounding: Rounding) -> Rect {
+        let x = rounding.offset(self.width.saturating_sub(kept.width));
+        let y = rounding.offset(self.height.saturating_sub(kept.height));
         Rect::new(x, y, kept.width, kept.height)
     }
 

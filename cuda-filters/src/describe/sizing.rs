@@ -1,6 +1,6 @@
-//! Rules that choose an output size from the input's. They round as FFmpeg's scalers do.
+//! Rules that choose an output size from the input's. By default they round as FFmpeg's scalers do.
 
-use crate::{Error, Ratio, Result, Size};
+use crate::{Error, Ratio, Result, Rounding, Size};
 
 /// How one side of the output is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,7 @@ pub struct Sizing {
     height: Side,
     fitting: Fitting,
     divisor: u32,
+    rounding: Rounding,
     pub(super) square_samples: bool,
 }
 
@@ -53,6 +54,7 @@ impl Sizing {
             height,
             fitting,
             divisor: 1,
+            rounding: Rounding::Nearest,
             square_samples: false,
         }
     }
@@ -88,6 +90,12 @@ impl Sizing {
         Self { divisor, ..self }
     }
 
+    /// Rounds a side that keeps the proportions as another library does.
+    #[must_use]
+    pub const fn with_rounding(self, rounding: Rounding) -> Self {
+        Self { rounding, ..self }
+    }
+
     /// Keeps the displayed proportions rather than the stored ones, and tags the output's samples
     /// as square: `reset_sar`.
     #[must_use]
@@ -107,8 +115,13 @@ impl Sizing {
         // Wide enough that no product of a side and a 32-bit number overflows.
         let shown_width = ((f64::from(input.width) * aspect) as u128).max(1);
         let shown_height = u128::from(input.height);
-        let width_for = |height: u128, step| nearest(height * shown_width, shown_height, step);
-        let height_for = |width: u128, step| nearest(width * shown_height, shown_width, step);
+        let rounded = |numerator, denominator: u128, multiple: u128| {
+            self.rounding.side(numerator, denominator * multiple) * multiple
+        };
+        let width_for =
+            |height: u128, multiple| rounded(height * shown_width, shown_height, multiple);
+        let height_for =
+            |width: u128, multiple| rounded(width * shown_height, shown_width, multiple);
         let given = |side, same: u32| match side {
             Side::Exact(length) => u128::from(length),
             _ => u128::from(same),
@@ -119,20 +132,19 @@ impl Sizing {
         );
         let (width, height) = match (self.width, self.height) {
             (Side::Proportional(_), Side::Proportional(_)) => (shown_width, shown_height),
-            (Side::Proportional(step), _) => (width_for(height, positive(step)?), height),
-            (_, Side::Proportional(step)) => (width, height_for(width, positive(step)?)),
+            (Side::Proportional(multiple), _) => (width_for(height, positive(multiple)?), height),
+            (_, Side::Proportional(multiple)) => (width, height_for(width, positive(multiple)?)),
             _ => (width, height),
         };
-        let step = positive(self.divisor)?;
-        let (true_width, true_height) = (width_for(height, step), height_for(width, step));
+        let multiple = positive(self.divisor)?;
+        let (true_width, true_height) = (width_for(height, multiple), height_for(width, multiple));
         let sides = match self.fitting {
             Fitting::Stretch => [width, height],
             Fitting::Fit => {
-                [width.min(true_width), height.min(true_height)].map(|n| n / step * step)
+                [width.min(true_width), height.min(true_height)].map(|n| n / multiple * multiple)
             }
-            Fitting::Fill => {
-                [width.max(true_width), height.max(true_height)].map(|n| n.next_multiple_of(step))
-            }
+            Fitting::Fill => [width.max(true_width), height.max(true_height)]
+                .map(|n| n.next_multiple_of(multiple)),
         };
         let [width, height] = sides.map(|side| u64::try_from(side).unwrap_or(u64::MAX));
         Size::checked(width, height)
@@ -143,11 +155,6 @@ impl From<Size> for Sizing {
     fn from(size: Size) -> Self {
         Self::exact(size.width, size.height)
     }
-}
-
-/// The multiple of `step` nearest to a fraction, but never zero. Halves round up.
-fn nearest(numerator: u128, denominator: u128, step: u128) -> u128 {
-    ((numerator + denominator * step / 2) / (denominator * step)).max(1) * step
 }
 
 fn positive(divisor: u32) -> Result<u128> {

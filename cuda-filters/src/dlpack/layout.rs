@@ -66,6 +66,7 @@ impl Layout {
         let code = match format.encoding() {
             Encoding::Integer => DLDataTypeCode::UINT,
             Encoding::Half | Encoding::Float => DLDataTypeCode::FLOAT,
+            Encoding::BFloat => DLDataTypeCode::BFLOAT,
         };
         DLDataType::scalar(code, 8 * format.word_bytes() as u8)
     }

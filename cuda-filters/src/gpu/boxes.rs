@@ -2,56 +2,77 @@
 
 use std::fmt;
 
-use cuda_core::{Context, DeviceMut, Pod, Stream};
+use cuda_core::{Context, DeviceMut, Overlap, Pod, Stream};
 
-use super::kernel::abi::FramePair;
-use super::launcher::{InContext, Loaded, OnStream};
-use super::schedule::{Choice, Schedule, Task, Window};
-use crate::{DeviceFrameMut, DeviceFrameRef, Error, Plan, Rect, Result};
-
-/// A rectangle in one of the frames given to [`BoxFilter::run`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SourceBox {
-    /// The frame's index.
-    pub frame: usize,
-    /// The rectangle, in the stored frame. It must lie inside the frame's crop rectangle.
-    pub rect: Rect,
-}
-
-impl SourceBox {
-    /// The box `rect` in the frame of index `frame`.
-    pub const fn new(frame: usize, rect: Rect) -> Self {
-        Self { frame, rect }
-    }
-}
+use super::job_kernel::{Job, JobKernel};
+use super::kernel::LARGE_PARAMS_BYTES;
+use super::slots::first_slot;
+use super::{Gpu, OnStream};
+use crate::{DeviceFrameRef, KernelKind, Plan, Result, SourceBox};
 
 /// Runs a plan on boxes: each takes the place of the picture that the plan scales, and is
 /// antialiased by its own ratio. Weights are worked out on the GPU, so boxes cost nothing to change.
 /// It may move between threads and streams.
+///
+/// [`CpuFilter::run_boxes`](crate::CpuFilter::run_boxes) is its twin on the CPU. A
+/// [`RegionFilter`](crate::RegionFilter) also takes sources of different sizes, fractional edges,
+/// and lists in device memory.
 pub struct BoxFilter {
-    schedule: Schedule<Loaded>,
+    plan: Plan,
+    context: Context,
+    /// For the frame, or for each field.
+    kernels: Vec<JobKernel<Gpu>>,
+    overlap: Overlap,
+    missing_compiler: Option<cuda_core::Error>,
 }
 
 impl BoxFilter {
     /// Compiles the kernel for `plan`, which must have one pass. Blocks. Without NVRTC it takes a
     /// slower kernel, with the same results.
     pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
-        if plan.pass_count() > 1 {
-            return Err(Error::BoxesNeedOnePass(plan.pass_count()));
-        }
-        let stream = Stream::new(context)?;
+        let (pass, gpu) = (plan.only_pass()?, Gpu::new(context)?);
+        let kernel = |geometry| JobKernel::fastest(&gpu, pass, geometry, gpu.list_bytes());
         Ok(Self {
-            schedule: Schedule::new(plan, Choice::Portable, &mut InContext::new(&stream, true))?,
+            plan: plan.clone(),
+            context: context.clone(),
+            kernels: pass.geometries.iter().map(kernel).collect::<Result<_>>()?,
+            overlap: Overlap::Programmatic,
+            missing_compiler: gpu.missing_compiler().cloned(),
         })
+    }
+
+    /// As [`GpuFilter::with_overlap`](crate::GpuFilter::with_overlap).
+    #[must_use]
+    pub fn with_overlap(self, overlap: Overlap) -> Self {
+        Self { overlap, ..self }
     }
 
     /// The plan that it runs.
     pub fn plan(&self) -> &Plan {
-        self.schedule.plan()
+        &self.plan
     }
 
-    /// Queues the boxes, 64 to a launch. It does not allocate, compile or wait.
+    /// The kernel that makes the boxes.
+    pub fn kernel(&self) -> KernelKind {
+        self.kernels[0].kind()
+    }
+
+    /// Why the embedded portable kernel stands in for a faster one: NVRTC is missing, or does not
+    /// know the GPU. The results are as right.
+    pub fn missing_compiler(&self) -> Option<&cuda_core::Error> {
+        self.missing_compiler.as_ref()
+    }
+
+    /// Gets ready for a graph capture on `stream`. The filter has no memory of its own, so this
+    /// only checks that the stream is of its context.
+    pub fn prepare(&mut self, stream: &Stream) -> Result<()> {
+        if *stream.context() != self.context {
+            return Err(cuda_core::Error::WrongContext.into());
+        }
+        Ok(())
+    }
+
+    /// Queues the boxes, hundreds to a launch. It does not allocate, compile or wait.
     ///
     /// Box `n` becomes the `n`th packed frame in `tensor`, which for `rgbpf16` and `rgbpf32` makes
     /// an NCHW batch. The rest of `tensor` is left as it is. If any box is refused, as one that
@@ -63,65 +84,34 @@ impl BoxFilter {
         boxes: &[SourceBox],
         tensor: DeviceMut<'_, T>,
     ) -> Result<()> {
-        let (planned_source, planned_output) = (*self.plan().source(), *self.plan().output());
-        let (tensor, slot_bytes) = (tensor.into_bytes(), planned_output.packed_bytes());
-        if tensor.len() / slot_bytes < boxes.len() {
-            return Err(Error::TensorTooSmall {
-                given: tensor.len(),
-                boxes: boxes.len(),
-                each: slot_bytes,
-            });
-        }
-        if boxes.is_empty() {
+        let (plan, pass) = (&self.plan, &self.plan.passes()[0]);
+        let Some(first_slot) = first_slot(stream, plan.output(), boxes.len(), tensor)? else {
             return Ok(());
-        }
-        // Boxes mostly come frame by frame, so the last one's addresses are kept.
-        let mut last = None;
-        let mut addresses_of = |frame: usize| match last {
-            Some((known, addresses)) if known == frame => Ok(addresses),
-            _ => sources[frame]
-                .addresses(stream, &planned_source, "source")
-                .inspect(|&addresses| last = Some((frame, addresses))),
         };
-        for (index, &SourceBox { frame, rect }) in boxes.iter().enumerate() {
-            let source = sources.get(frame).ok_or(Error::BoxFrame {
-                index,
-                frame,
-                frames: sources.len(),
-            })?;
-            addresses_of(frame)?;
-            if !source.desc().crop().contains(rect) {
-                return Err(Error::BoxOutside {
-                    index,
-                    rect,
-                    picture: source.desc().crop(),
+        plan.check_boxes(boxes, sources.len(), |frame| {
+            sources[frame]
+                .addresses(stream)
+                .map(|_| *sources[frame].desc())
+        })?;
+        // SAFETY: each frame's stream, format and size are checked above, and the slots are disjoint
+        // parts of `tensor`. It and `sources` are borrowed for all of this call.
+        let launcher = unsafe { OnStream::new(stream, self.overlap) };
+        let slot_bytes = plan.output().packed_bytes() as u64;
+        for (geometry, kernel) in pass.geometries.iter().zip(&self.kernels) {
+            let jobs = boxes
+                .iter()
+                .zip(0..)
+                .map(|(&SourceBox { frame, rect }, slot)| {
+                    Ok(Job {
+                        geometry: geometry.reading(rect)?,
+                        source: sources[frame].addresses(stream)?,
+                        picture: sources[frame].desc().crop(),
+                        output: first_slot.shifted(slot * slot_bytes),
+                    })
                 });
-            }
-            for geometry in &self.plan().passes()[0].geometries {
-                geometry.reading(rect)?;
-            }
+            kernel.run::<LARGE_PARAMS_BYTES>(&launcher, jobs)?;
         }
-        let first_slot = DeviceFrameMut::from_packed(&planned_output, tensor.slice(..slot_bytes)?)?;
-        let first_slot = first_slot
-            .as_ref()
-            .addresses(stream, &planned_output, "tensor")?;
-        let tasks = boxes
-            .iter()
-            .enumerate()
-            .map(|(index, &SourceBox { frame, rect })| {
-                let frames = FramePair {
-                    source: addresses_of(frame)?,
-                    output: first_slot.shifted((index * slot_bytes) as u64),
-                };
-                Ok(Task {
-                    frames,
-                    window: Window::Exactly(rect),
-                })
-            });
-        // SAFETY: `addresses` checks each frame's stream, format and size, and the slots are
-        // disjoint parts of `tensor`. It and `sources` are borrowed for all of this call.
-        let launcher = unsafe { OnStream::new(stream) };
-        self.schedule.run(&launcher, tasks, &[])
+        Ok(())
     }
 }
 

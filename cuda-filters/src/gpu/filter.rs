@@ -1,14 +1,15 @@
 //! A plan made ready to run on a GPU.
 
+use std::sync::Arc;
 use std::{fmt, thread};
 
-use cuda_core::{Context, Stream};
+use cuda_core::{Context, Overlap, Stream};
 
-use super::kernel::abi::{BATCH, Frame, FramePair};
-use super::kernel::portable;
-use super::launcher::{self, InContext, Loaded, OnStream};
-use super::schedule::{Choice, Schedule, Task, Window};
-use crate::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind, Plan, Result};
+use super::job_kernel::JobKernel;
+use super::kernel::BATCH;
+use super::placement::crop_kernels;
+use super::{Choice, Gpu, Placement, Workspace};
+use crate::{DeviceFrameMut, DeviceFrameRef, Error, KernelKind, Plan, Result};
 
 /// A plan with its kernels compiled and its weights on the GPU. It may move between threads and
 /// streams; to filter on several streams at once, make one for each.
@@ -29,74 +30,87 @@ use crate::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind, Plan, Resul
 /// # Ok::<(), cuda_filters::Error>(())
 /// ```
 pub struct GpuFilter {
-    schedule: Schedule<Loaded>,
-    /// The outputs of all passes but the last, and room for their addresses.
-    between: Vec<DeviceFrame>,
-    addresses: Vec<Frame>,
+    placement: Arc<Placement<Gpu>>,
+    crop_kernels: Vec<JobKernel<Gpu>>,
+    workspace: Workspace,
+    overlap: Overlap,
     missing_compiler: Option<cuda_core::Error>,
 }
 
 impl GpuFilter {
     /// Compiles the plan's kernels, unless they are cached, and uploads its weights. Blocks.
     pub fn new(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(
-            context,
-            plan,
-            Choice::Fastest(launcher::hardware_of(context)?, 1),
-        )
+        Self::build(context, plan, Choice::Fastest(1))
     }
 
     /// As [`Self::new`], but [`Self::run_batch`] takes up to 32 frames in one launch. Single frames
     /// cost a little more to launch. A [`KernelKind::TwoStep`] pass keeps up to 32 MiB of scratch
-    /// for the batch, or one frame's if that is more, and as much again for a second field.
+    /// for the batch, or one frame's if that is more.
     pub fn for_batches(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(
-            context,
-            plan,
-            Choice::Fastest(launcher::hardware_of(context)?, BATCH),
-        )
+        Self::build(context, plan, Choice::Fastest(BATCH))
     }
 
     /// As [`Self::new`], but with the portable kernel alone. It compiles nothing and is several
     /// times slower, which suits a plan that is used for a few frames only.
     pub fn portable(context: &Context, plan: &Plan) -> Result<Self> {
-        Self::build(context, plan, Choice::Portable)
+        Self::build(context, plan, Choice::Embedded)
     }
 
     fn build(context: &Context, plan: &Plan, choice: Choice) -> Result<Self> {
-        let stream = &Stream::new(context)?;
-        let may_compile = !matches!(choice, Choice::Portable);
-        let mut loader = InContext::new(stream, may_compile);
-        // On a cold start the driver compiles the embedded PTX while NVRTC does its own work. The
-        // loader then finds it in the context, or meets the same error.
-        let schedule = thread::scope(|scope| {
-            if may_compile {
-                let _ = thread::Builder::new()
-                    .spawn_scoped(scope, || context.load_ptx(portable::PTX).is_ok());
-            }
-            Schedule::new(plan, choice, &mut loader)
+        let gpu = &Gpu::new(context)?;
+        // The kernel for changed crops compiles beside the planned one, on a thread of its own. If
+        // there is no thread to be had, it compiles afterwards.
+        let for_crops = || crop_kernels(gpu, plan, choice);
+        let (placement, crop_kernels) = thread::scope(|scope| {
+            let may_compile = choice != Choice::Embedded;
+            let beside =
+                may_compile.then(|| thread::Builder::new().spawn_scoped(scope, for_crops).ok());
+            let placement = Placement::new(gpu, plan, choice)?;
+            let crop_kernels = match beside.flatten() {
+                Some(thread) => thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                None => for_crops(),
+            };
+            Ok::<_, Error>((placement, crop_kernels?))
         })?;
-        let between = schedule.plan().passes()[1..]
-            .iter()
-            .map(|pass| DeviceFrame::new(stream, &pass.source));
-        let between: Vec<_> = between.collect::<Result<_>>()?;
+        let mut workspace = Workspace::default();
+        workspace.make_room(gpu, &placement)?;
         Ok(Self {
-            schedule,
-            addresses: vec![Frame::default(); between.len()],
-            between,
-            missing_compiler: loader.missing_compiler,
+            crop_kernels,
+            workspace,
+            ..Self::describing(gpu, Arc::new(placement))
         })
+    }
+
+    /// A filter that can say what `placement` does, but is not ready to run it. It must only be
+    /// lent out by shared reference.
+    pub(crate) fn describing(gpu: &Gpu, placement: Arc<Placement<Gpu>>) -> Self {
+        Self {
+            placement,
+            crop_kernels: Vec::new(),
+            workspace: Workspace::default(),
+            overlap: Overlap::Programmatic,
+            missing_compiler: gpu.missing_compiler().cloned(),
+        }
+    }
+
+    /// This filter with launches that overlap the kernel before them, as by default, or with
+    /// [`Overlap::None`] that do not. A captured graph then has only plain edges.
+    #[must_use]
+    pub fn with_overlap(self, overlap: Overlap) -> Self {
+        Self { overlap, ..self }
     }
 
     /// The plan that it runs.
     pub fn plan(&self) -> &Plan {
-        self.schedule.plan()
+        self.placement.plan()
     }
 
     /// The kernel of each pass, or of each field of one. A frame whose crop rectangle is not the
-    /// planned one takes the portable kernel for the first pass.
+    /// planned one takes the region resampler for the first pass, or else the portable one.
     pub fn kernels(&self) -> Vec<KernelKind> {
-        self.schedule.kinds()
+        self.placement.kinds()
     }
 
     /// Why the portable kernel stands in for a faster one: NVRTC is missing, or does not know the
@@ -109,7 +123,7 @@ impl GpuFilter {
     ///
     /// The frames must have the planned formats and sizes. Their tags are not looked at, but the
     /// source's crop rectangle is, and it may change from one frame to the next: the output's size
-    /// stays as planned.
+    /// stays as planned. [`Plan::fits`] tells whether a frame needs a new plan.
     pub fn run(
         &mut self,
         stream: &Stream,
@@ -128,42 +142,18 @@ impl GpuFilter {
         stream: &Stream,
         frames: impl IntoIterator<Item = (DeviceFrameRef<'a>, DeviceFrameMut<'a>)>,
     ) -> Result<()> {
-        for (frame, address) in self.between.iter_mut().zip(&mut self.addresses) {
-            let planned = *frame.desc();
-            *address = frame.view_mut(stream)?.as_ref().addresses(
-                stream,
-                &planned,
-                "frame between passes",
-            )?;
-        }
-        let (planned_source, planned_output) = (*self.plan().source(), *self.plan().output());
-        let tasks = frames.into_iter().map(|(source, output)| {
-            let frames = FramePair {
-                source: source.addresses(stream, &planned_source, "source")?,
-                output: output
-                    .as_ref()
-                    .addresses(stream, &planned_output, "output")?,
-            };
-            Ok(Task {
-                frames,
-                window: Window::Visible(source.desc().crop()),
-            })
-        });
-        // SAFETY: `addresses` checks each frame's stream, format and size. The views' borrows last
-        // for all of this call, and so do those of the frames between passes, through `self`.
-        let launcher = unsafe { OnStream::new(stream) };
-        self.schedule.run(&launcher, tasks, &self.addresses)
+        self.workspace.run(
+            stream,
+            self.overlap,
+            (&self.placement, &self.crop_kernels),
+            frames,
+        )
     }
 
-    /// Moves the filter's memory to `stream`. Its first run on a stream does that too, with an
+    /// Orders the filter's memory with `stream`. Its first run on a stream does that too, with an
     /// event that a CUDA graph cannot capture: so call this before the capture starts.
     pub fn prepare(&mut self, stream: &Stream) -> Result<()> {
-        self.between
-            .iter_mut()
-            .try_for_each(|frame| frame.view_mut(stream).map(drop))?;
-        self.schedule
-            .tiled_kernels()
-            .try_for_each(|kernel| kernel.move_to(stream))
+        self.workspace.prepare(stream, &self.placement)
     }
 }
 

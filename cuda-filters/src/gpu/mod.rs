@@ -1,18 +1,32 @@
-//! The GPU back end: frames in device memory, and filters that run a plan on them.
+//! The GPU back end: frames in device memory, and what runs a plan on them.
+//!
+//! Running takes three things, which last for different times:
+//!
+//! - Compiled kernels depend on formats and curves. A [`Gpu`] keeps them for all who use it.
+//! - A [`Placement`] applies them to one geometry, and may have tables. It never changes.
+//! - A [`Workspace`] is scratch memory, which one stream uses at a time.
 
 mod boxes;
 mod filter;
 mod frame;
-pub(crate) mod kernel;
-mod launcher;
-mod schedule;
+mod job_kernel;
+mod kernel;
+mod loaded;
+mod machine;
+mod placement;
+mod slots;
 #[cfg(test)]
 mod tests;
 mod texture;
 mod view;
+mod workspace;
 
-pub use boxes::{BoxFilter, SourceBox};
+pub use boxes::BoxFilter;
 pub use filter::GpuFilter;
 pub use frame::DeviceFrame;
 pub use kernel::KernelKind;
+pub(crate) use loaded::{Gpu, OnStream};
+pub(crate) use placement::{Choice, Placement};
+pub(crate) use slots::{RegionRows, SlotKernel, SlotQueue, first_slot};
 pub use view::{DeviceFrameMut, DeviceFrameRef};
+pub(crate) use workspace::Workspace;

@@ -10,7 +10,8 @@ impl<'a> DeviceFrameRef<'a> {
     ///
     /// A texel is one pixel of its plane, with the channels in memory order: `nv12` gives a texture
     /// of one byte and one of two, and `p010le` the same in 16 bits. Packed 4:2:2 has four bytes
-    /// for each pair of pixels, and 10-bit packed RGB one 32-bit integer. Textures cover the whole
+    /// for each pair of pixels, and 10-bit packed RGB one 32-bit integer. CUDA has
+    /// no bfloat16 texels, so those are 16-bit integers too. Textures cover the whole
     /// stored frame, whatever its crop rectangle.
     ///
     /// The planes must be aligned as [`Texture::new`] says; those of a
@@ -33,7 +34,7 @@ fn texel_format(format: PixelFormat, plane: usize) -> Result<TexelFormat> {
         (Encoding::Half, _) => ChannelType::F16,
         (Encoding::Float, _) => ChannelType::F32,
         (Encoding::Integer, 1) => ChannelType::U8,
-        (Encoding::Integer, 2) => ChannelType::U16,
+        (Encoding::Integer, 2) | (Encoding::BFloat, _) => ChannelType::U16,
         (Encoding::Integer, _) => ChannelType::U32,
     };
     let (texel_bytes, _) = format.plane_group(plane);

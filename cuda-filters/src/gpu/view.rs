@@ -2,7 +2,7 @@
 
 use cuda_core::{DeviceMut, DeviceRef, Plane, PlaneMut, PlaneShape, Pod, Stream};
 
-use super::kernel::abi::Frame;
+use super::kernel::abi::pixels::Frame;
 use crate::{Error, FrameDesc, MAX_PLANES, Rect, Result};
 
 /// The widest pitch. Kernels hold twice it, a field's, in 32 bits.
@@ -149,14 +149,16 @@ impl<'a> DeviceFrameRef<'a> {
         self.planes.into_iter().flatten()
     }
 
-    /// The frame as a kernel takes it, if it is on `stream` and laid out as `planned`.
-    pub(super) fn addresses(
-        &self,
-        stream: &Stream,
-        planned: &FrameDesc,
-        role: &'static str,
-    ) -> Result<Frame> {
-        self.desc.check_against(planned, role)?;
+    /// The stream that the frame is bound to.
+    pub(crate) fn stream(&self) -> &'a Stream {
+        self.planes()
+            .next()
+            .expect("every format has a plane")
+            .stream()
+    }
+
+    /// The frame as a kernel takes it, if it is on `stream`.
+    pub(crate) fn addresses(&self, stream: &Stream) -> Result<Frame> {
         let mut frame = Frame::default();
         for (index, plane) in self.planes().enumerate() {
             if plane.stream() != stream {
@@ -218,6 +220,11 @@ impl<'a> DeviceFrameMut<'a> {
     /// The frame's description.
     pub fn desc(&self) -> &FrameDesc {
         &self.0.desc
+    }
+
+    /// The stream that the frame is bound to.
+    pub(crate) fn stream(&self) -> &'a Stream {
+        self.0.stream()
     }
 
     /// A frame for reading, for as long as this one is borrowed.

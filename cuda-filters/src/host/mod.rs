@@ -7,3 +7,4 @@ mod tests;
 
 pub use borrowed::{HostFrameMut, HostFrameRef, HostPlane};
 pub use owned::HostFrame;
+pub(crate) use owned::zeroed_bytes;

@@ -16,8 +16,7 @@ pub struct HostFrame {
 impl HostFrame {
     /// A frame of zero bytes. It is an error, not an abort, if the memory cannot be had.
     pub fn new(desc: &FrameDesc) -> Result<Self> {
-        let length = desc.packed_bytes();
-        let bytes = bytemuck::try_zeroed_vec(length).map_err(|()| Error::HostMemory(length))?;
+        let bytes = zeroed_bytes(desc.packed_bytes())?;
         Ok(Self { desc: *desc, bytes })
     }
 
@@ -62,6 +61,10 @@ impl HostFrame {
     pub fn view_mut(&mut self) -> HostFrameMut<'_> {
         HostFrameMut::split(&self.desc, &mut self.bytes)
     }
+}
+
+pub(crate) fn zeroed_bytes(length: usize) -> Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(length).map_err(|()| Error::HostMemory(length))
 }
 
 impl fmt::Debug for HostFrame {

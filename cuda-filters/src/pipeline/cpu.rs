@@ -1,15 +1,15 @@
 //! A frame in flight on the CPU.
 
-use super::ring::Slot;
-use crate::{CpuFilter, HostFrame, Plan, Result};
+use super::circuit::Carrier;
+use crate::{Converter, HostFrame, Plan, Result};
 
 #[derive(Debug)]
-pub(super) struct CpuSlot {
+pub(super) struct CpuCarrier {
     source: HostFrame,
     outputs: Vec<HostFrame>,
 }
 
-impl CpuSlot {
+impl CpuCarrier {
     pub fn new(plans: &[Plan]) -> Result<Self> {
         let outputs = plans.iter().map(|plan| HostFrame::new(plan.output()));
         Ok(Self {
@@ -18,13 +18,15 @@ impl CpuSlot {
         })
     }
 
-    pub fn filter(&mut self, filters: &mut [CpuFilter]) -> Result<()> {
-        let mut jobs = filters.iter_mut().zip(&mut self.outputs);
-        jobs.try_for_each(|(filter, output)| filter.run(self.source.view(), output.view_mut()))
+    pub fn filter(&mut self, converters: &[Converter]) -> Result<()> {
+        let mut jobs = converters.iter().zip(&mut self.outputs);
+        jobs.try_for_each(|(converter, output)| {
+            converter.run(self.source.view(), output.view_mut())
+        })
     }
 }
 
-impl Slot for CpuSlot {
+impl Carrier for CpuCarrier {
     fn source(&mut self) -> Result<&mut [u8]> {
         Ok(self.source.as_bytes_mut())
     }

@@ -2,15 +2,14 @@
 
 use cuda_core::{Context, PinnedBuffer, Stream};
 
-use super::ring::Slot;
-use crate::{DeviceFrame, FrameDesc, GpuFilter, Plan, Result};
+use super::circuit::Carrier;
+use crate::{Converter, DeviceFrame, FrameDesc, Plan, Result};
 
 #[derive(Debug)]
-pub(super) struct GpuSlot {
+pub(super) struct GpuCarrier {
     stream: Stream,
     source: Mirrored,
     outputs: Vec<Mirrored>,
-    pub filters: Vec<GpuFilter>,
 }
 
 /// A frame on both sides of the bus.
@@ -29,38 +28,35 @@ impl Mirrored {
     }
 }
 
-impl GpuSlot {
-    pub fn new(context: &Context, plans: &[Plan]) -> Result<Self> {
+impl GpuCarrier {
+    pub fn new(context: &Context, converters: &[Converter], plans: &[Plan]) -> Result<Self> {
         let stream = Stream::new(context)?;
         let outputs = plans
             .iter()
             .map(|plan| Mirrored::new(&stream, plan.output()));
-        let filters = plans.iter().map(|plan| GpuFilter::new(context, plan));
+        for converter in converters {
+            converter.prepare(&stream, plans[0].source())?;
+        }
         Ok(Self {
             source: Mirrored::new(&stream, plans[0].source())?,
             outputs: outputs.collect::<Result<_>>()?,
-            filters: filters.collect::<Result<_>>()?,
             stream,
         })
     }
 
     /// Only queues the work: the next access to each pinned buffer waits for it.
-    pub fn filter(&mut self) -> Result<()> {
+    pub fn filter(&mut self, converters: &[Converter]) -> Result<()> {
         let (stream, source) = (&self.stream, &mut self.source);
         source.device.upload_async(stream, &mut source.host)?;
-        for (filter, output) in self.filters.iter_mut().zip(&mut self.outputs) {
-            filter.run(
-                stream,
-                source.device.view(stream)?,
-                output.device.view_mut(stream)?,
-            )?;
+        for (converter, output) in converters.iter().zip(&mut self.outputs) {
+            converter.run(source.device.view(stream)?, output.device.view_mut(stream)?)?;
             output.device.download_async(stream, &mut output.host)?;
         }
         Ok(())
     }
 }
 
-impl Slot for GpuSlot {
+impl Carrier for GpuCarrier {
     fn source(&mut self) -> Result<&mut [u8]> {
         Ok(self.source.host.as_mut_slice()?)
     }

@@ -1,16 +1,16 @@
-//! Streams frames from host memory through one or several plans, and back to host memory.
+//! Streams frames from host memory through one or several converters, and back to host memory.
 
+mod circuit;
 mod cpu;
 mod gpu;
-mod ring;
 #[cfg(test)]
 mod tests;
 
 use cuda_core::Context;
 
-use self::cpu::CpuSlot;
-use self::gpu::GpuSlot;
-use crate::{CpuFilter, Error, GpuFilter, Plan, Result};
+use self::cpu::CpuCarrier;
+use self::gpu::GpuCarrier;
+use crate::{Backend, Converter, Error, FrameDesc, GpuFilter, Plan, Result};
 
 /// Filters a stream of frames, with reading, filtering and writing overlapped and order kept.
 ///
@@ -35,45 +35,82 @@ use crate::{CpuFilter, Error, GpuFilter, Plan, Result};
 /// ```
 #[derive(Debug)]
 pub struct Pipeline {
-    plan_count: usize,
-    backend: Backend,
+    converters: Vec<Converter>,
+    carriers: Carriers,
+    gpu_filters: Vec<GpuFilter>,
 }
 
+/// The memory of the frames in flight.
 #[derive(Debug)]
-enum Backend {
-    Cpu(Vec<CpuSlot>, Vec<CpuFilter>),
-    Gpu(Vec<GpuSlot>),
+enum Carriers {
+    Cpu(Vec<CpuCarrier>),
+    Gpu(Vec<GpuCarrier>),
 }
 
 impl Pipeline {
-    /// A pipeline that filters on the CPU. The plans must have the same source.
-    pub fn cpu(plans: &[Plan], frames_in_flight: usize) -> Result<Self> {
-        let slots = slots(plans, frames_in_flight, CpuSlot::new)?;
-        let filters = plans.iter().map(CpuFilter::new).collect::<Result<_>>()?;
+    /// A pipeline with an output for each converter, for frames like `source`. It filters on the
+    /// first converter's [back end](Converter::context). Blocks while kernels compile.
+    ///
+    /// On a GPU, frames are read into pinned memory, and upload, kernel and download overlap too.
+    pub fn new(
+        converters: Vec<Converter>,
+        source: &FrameDesc,
+        frames_in_flight: usize,
+    ) -> Result<Self> {
+        let plans = converters.iter().map(|converter| converter.plan(source));
+        let plans: Vec<Plan> = plans.collect::<Result<_>>()?;
+        check_counts(plans.len(), frames_in_flight)?;
+        let (frames, mut gpu_filters) = (0..frames_in_flight, Vec::new());
+        let carriers = match converters[0].context() {
+            Some(context) => {
+                for converter in &converters {
+                    gpu_filters.push(converter.describing_filter(context, source)?);
+                }
+                Carriers::Gpu(
+                    frames
+                        .map(|_| GpuCarrier::new(context, &converters, &plans))
+                        .collect::<Result<_>>()?,
+                )
+            }
+            None => Carriers::Cpu(
+                frames
+                    .map(|_| CpuCarrier::new(&plans))
+                    .collect::<Result<_>>()?,
+            ),
+        };
         Ok(Self {
-            plan_count: plans.len(),
-            backend: Backend::Cpu(slots, filters),
+            converters,
+            carriers,
+            gpu_filters,
         })
     }
 
-    /// A pipeline that filters on a GPU. Frames are read into pinned memory, and upload, kernel and
-    /// download overlap too. The plans must have the same source. Blocks while kernels compile.
+    /// A pipeline that filters on the CPU. The plans must have the same source.
+    pub fn cpu(plans: &[Plan], frames_in_flight: usize) -> Result<Self> {
+        Self::for_plans(plans, &Backend::Cpu, frames_in_flight)
+    }
+
+    /// A pipeline that filters on a GPU. The plans must have the same source. Blocks while kernels
+    /// compile.
     pub fn gpu(context: &Context, plans: &[Plan], frames_in_flight: usize) -> Result<Self> {
-        let slots = slots(plans, frames_in_flight, |plans| {
-            GpuSlot::new(context, plans)
-        })?;
-        Ok(Self {
-            plan_count: plans.len(),
-            backend: Backend::Gpu(slots),
-        })
+        Self::for_plans(plans, &Backend::Gpu(context.clone()), frames_in_flight)
+    }
+
+    fn for_plans(plans: &[Plan], backend: &Backend, frames_in_flight: usize) -> Result<Self> {
+        check_counts(plans.len(), frames_in_flight)?;
+        let source = plans[0].source();
+        if let Some(index) = plans.iter().position(|plan| plan.source() != source) {
+            return Err(Error::MixedSources(index));
+        }
+        let converters = plans
+            .iter()
+            .map(|plan| Converter::new(plan.ops(), backend.clone()));
+        Self::new(converters.collect(), source, frames_in_flight)
     }
 
     /// The filter of each plan, which knows its kernels. A pipeline on the CPU has none.
     pub fn gpu_filters(&self) -> &[GpuFilter] {
-        match &self.backend {
-            Backend::Cpu(..) => &[],
-            Backend::Gpu(slots) => &slots[0].filters,
-        }
+        &self.gpu_filters
     }
 
     /// Filters frames until there are no more, and counts them. Blocks.
@@ -93,24 +130,32 @@ impl Pipeline {
         W: FnMut(&[u8]) -> Result<(), E> + Send,
     {
         let writers = Vec::from_iter(writers);
-        if writers.len() != self.plan_count {
-            let (given, plans) = (writers.len(), self.plan_count);
+        if writers.len() != self.converters.len() {
+            let (given, plans) = (writers.len(), self.converters.len());
             return Err(Error::WriterCount { given, plans }.into());
         }
-        match &mut self.backend {
-            Backend::Cpu(slots, filters) => {
-                ring::circulate(slots, |slot| slot.filter(filters), read, writers)
-            }
-            Backend::Gpu(slots) => ring::circulate(slots, GpuSlot::filter, read, writers),
+        let converters = &self.converters;
+        match &mut self.carriers {
+            Carriers::Cpu(carriers) => circuit::circulate(
+                carriers,
+                |carrier| carrier.filter(converters),
+                read,
+                writers,
+            ),
+            Carriers::Gpu(carriers) => circuit::circulate(
+                carriers,
+                |carrier| carrier.filter(converters),
+                read,
+                writers,
+            ),
         }
     }
 }
 
-/// Checks a pipeline's arguments, and makes its slots.
-fn slots<S>(plans: &[Plan], count: usize, new: impl Fn(&[Plan]) -> Result<S>) -> Result<Vec<S>> {
+fn check_counts(plans: usize, frames_in_flight: usize) -> Result<()> {
     for (name, value) in [
-        ("the number of plans", plans.len()),
-        ("frames_in_flight", count),
+        ("the number of plans", plans),
+        ("frames_in_flight", frames_in_flight),
     ] {
         if value == 0 {
             return Err(Error::OutOfRange {
@@ -120,9 +165,5 @@ fn slots<S>(plans: &[Plan], count: usize, new: impl Fn(&[Plan]) -> Result<S>) ->
             });
         }
     }
-    let source = plans[0].source();
-    if let Some(index) = plans.iter().position(|plan| plan.source() != source) {
-        return Err(Error::MixedSources(index));
-    }
-    (0..count).map(|_| new(plans)).collect()
+    Ok(())
 }

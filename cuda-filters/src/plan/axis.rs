@@ -1,17 +1,22 @@
 //! The exact position in a source plane of each output sample, along one direction.
-//! `kernels/axis.cuh` does the same sums on the GPU.
+//! `kernels/axis.cuh` does the same for the kernels that work out their own weights.
 
 use std::ops::Range;
 
-use super::{Geometry, Grid};
-use crate::Resampler;
+use super::{Geometry, Grid, SUBPIXELS};
+use crate::{Edge, Resampler};
 
-/// Output sample `i` is centred on `(start + i * step) / denominator` in the source plane, where
+/// A chroma sample at the end of an odd side can have its centre outside the window. If taps are
+/// dropped, it is moved in until it is at most this far out, in units of the widened curve. Further
+/// out, the taps that are left could sum to zero.
+const MOST_OUTSIDE: f64 = 0.375;
+
+/// Output sample `i` is centred on `(start + i * stride) / denominator` in the source plane, where
 /// sample `j` covers `j` to `j + 1`. In a field, both count that field's rows.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Axis {
     pub start: i64,
-    pub step: i64,
+    pub stride: i64,
     pub denominator: i64,
     /// The source samples that may be read.
     pub window: Range<u32>,
@@ -36,7 +41,7 @@ impl Axis {
         let first = span.offset / sub_out;
 
         // Positions are in half samples, so that centres and sitings are whole numbers.
-        let (start, step, denominator) = if geometry.only_moves() {
+        let (start, stride, denominator) = if geometry.only_moves() {
             let (start, end) = (i64::from(window.start), i64::from(window.end));
             if span.flip {
                 (2 * end - 1, -2, 2)
@@ -51,28 +56,30 @@ impl Axis {
                     i64::from(site) * i64::from(subsampling - 1)
                 }
             };
-            let [origin, length, scaled, skip] =
-                [span.origin, span.length, span.scaled, span.skip].map(i64::from);
-            let cell = i64::from(sub_out);
+            let [scaled, cell] = [span.scaled, sub_out].map(i64::from);
+            // A region's picture may start inside a chroma sample's cell.
+            let skip = i64::from(span.skip) - i64::from(span.offset % sub_out);
             let centre = 2 * skip + cell + shift(output.site[output_direction], sub_out);
-            let (centre, step) = if span.flip {
+            let (centre, stride) = if span.flip {
                 (2 * scaled - centre, -2 * cell)
             } else {
                 (centre, 2 * cell)
             };
-            let origin = 2 * origin - shift(source.site[direction], sub_in);
+            let [start, end] = span.edges();
+            let length = end - start;
+            let origin = 2 * start - shift(source.site[direction], sub_in) * SUBPIXELS;
             (
                 centre * length + origin * scaled,
-                step * length,
-                2 * i64::from(sub_in) * scaled,
+                stride * length,
+                2 * i64::from(sub_in) * scaled * SUBPIXELS,
             )
         };
         let axis = Self {
-            start: start - i64::from(first) * step,
-            step,
+            start: start - i64::from(first) * stride,
+            stride,
             denominator,
             window,
-            picture: first..first + span.shown.div_ceil(sub_out),
+            picture: first..(span.offset + span.shown).div_ceil(sub_out),
             count: span.canvas.div_ceil(sub_out),
             resampler: geometry.effective_resampler(),
         };
@@ -85,10 +92,10 @@ impl Axis {
     /// The same positions, counted in every second row from `source` on and from `output` on.
     fn between_fields(self, source: u32, output: u32) -> Self {
         let in_field = |row: u32, first: u32| (row + 1 - first) / 2;
-        let centre = self.start + i64::from(output) * self.step;
+        let centre = self.start + i64::from(output) * self.stride;
         Self {
             start: 2 * centre + (1 - 2 * i64::from(source)) * self.denominator,
-            step: 4 * self.step,
+            stride: 4 * self.stride,
             denominator: 4 * self.denominator,
             window: in_field(self.window.start, source)..in_field(self.window.end, source),
             picture: in_field(self.picture.start, output)..in_field(self.picture.end, output),
@@ -99,7 +106,7 @@ impl Axis {
 
     /// The numerator of output sample `i`'s position.
     pub fn position(&self, i: u32) -> i64 {
-        self.start + i64::from(i) * self.step
+        self.start + i64::from(i) * self.stride
     }
 
     /// The source sample under output sample `i`'s centre.
@@ -110,26 +117,39 @@ impl Axis {
 
     /// How many source samples one output sample covers.
     pub fn ratio(&self) -> f64 {
-        self.step.abs() as f64 / self.denominator as f64
+        self.stride.abs() as f64 / self.denominator as f64
     }
 
-    /// How many times wider than usual the resampler's curve is.
-    pub fn stretch(&self) -> f64 {
-        if self.resampler.antialias {
-            self.ratio().max(1.0)
+    /// Output sample `i`'s centre, as the source sample under it and how far it lies past that
+    /// sample's own centre.
+    pub fn centre(&self, i: u32) -> (i64, f64) {
+        let (position, denominator) = (self.position(i), self.denominator);
+        let under = position.div_euclid(denominator);
+        let past = (2 * position.rem_euclid(denominator) - denominator) as f64;
+        let past = past / (2 * denominator) as f64;
+        if self.resampler.edge == Edge::Mirror {
+            return (under, past);
+        }
+        let margin = MOST_OUTSIDE * self.resampler.widening(self.ratio());
+        let (first, last) = (i64::from(self.window.start), i64::from(self.window.end) - 1);
+        if (under - first) as f64 + past < -0.5 - margin {
+            (first, -0.5 - margin)
+        } else if (under - last) as f64 + past > 0.5 + margin {
+            (last, 0.5 + margin)
         } else {
-            1.0
+            (under, past)
         }
     }
 
-    /// The sample that stands in for `tap`, which may lie outside the window.
-    pub fn mirrored(&self, tap: i64) -> u32 {
+    /// The sample that stands in for `tap`, which may lie outside the window. A dropped tap has none.
+    pub fn sample_for(&self, tap: i64) -> Option<u32> {
         let (first, end) = (i64::from(self.window.start), i64::from(self.window.end));
         let mirrored = if tap < first {
             2 * first - 1 - tap
         } else {
             tap.min(2 * end - 1 - tap)
         };
-        mirrored.clamp(first, end - 1) as u32
+        let is_kept = mirrored == tap || self.resampler.edge == Edge::Mirror;
+        is_kept.then_some(mirrored.clamp(first, end - 1) as u32)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Pass, Plan, Weights};
-use crate::{FieldOrder, FrameDesc, KernelKind, Size, Turn};
+use crate::{FieldOrder, FrameDesc, Size, Turn};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -15,7 +15,6 @@ impl fmt::Display for Plan {
             writeln!(f, "pass {}: {} to {}", index + 1, pass.source, pass.output)?;
             explain_geometry(f, pass)?;
             explain_taps(f, pass)?;
-            writeln!(f, "  GPU kernel: {}", KernelKind::usual_for(pass))?;
         }
         write!(f, "output: {}", Tagged(self.output()))
     }

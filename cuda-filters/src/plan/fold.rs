@@ -1,9 +1,10 @@
 //! Folds operations into stages, each of which one pass can do.
 
 use super::Span;
+use crate::describe::Fill;
 use crate::{
     Color, ColorTags, Convert, Dither, Error, Family, FrameDesc, Op, PixelFormat, Rect, Resampler,
-    Result, Size, Standardize, Turn,
+    Result, Rounding, Size, Standardize, Turn,
 };
 
 /// The operations of one pass, as a single crop, scale, turn, conversion and pad.
@@ -23,7 +24,7 @@ pub(super) struct Stage {
     /// Whether a conversion left the source's family, and so dropped its range and matrix.
     pub left_family: bool,
     pub dither: Dither,
-    pub fill: Color,
+    pub fill: Fill,
     pub standardize: Option<Standardize>,
 }
 
@@ -34,13 +35,13 @@ pub(super) fn stages(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Stage>> {
     for op in ops {
         described.push(op.describe(&described[described.len() - 1])?);
     }
-    let steps = || ops.iter().zip(described.windows(2));
-    let scales = steps()
+    let operations = || ops.iter().zip(described.windows(2));
+    let scales = operations()
         .any(|(op, sides)| matches!(op, Op::Scale(..)) && sides[0].size() != sides[1].size());
 
     let mut stages = Vec::new();
     let mut stage = Stage::new(source.crop(), &visible);
-    for (op, sides) in steps() {
+    for (op, sides) in operations() {
         let (input, output) = (&sides[0], &sides[1]);
         let mut folded = stage.clone();
         let is_whole = folded.apply(op, input, output)?
@@ -61,6 +62,10 @@ pub(super) fn stages(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Stage>> {
                     .map_or(*next, |first| chained(&first, next)),
             );
         }
+    }
+    let has_zeros = |stage: &Stage| stage.fill == Fill::Zeros;
+    if stage.standardize.is_some() && stages.iter().any(has_zeros) {
+        return Err(Error::ZerosBeforeLastPass);
     }
     if stage.standardize.is_some() && !stage.output.format().is_float() {
         return Err(Error::StandardizeNeedsFloat(stage.output.format()));
@@ -92,7 +97,7 @@ impl Stage {
             wanted: ColorTags::default(),
             left_family: false,
             dither: Dither::None,
-            fill: Color::BLACK,
+            fill: Fill::Color(Color::BLACK),
             standardize: None,
         }
     }
@@ -107,12 +112,13 @@ impl Stage {
     fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
         let fits = match *op {
             Op::Crop(crop) => self.crop(crop),
-            Op::CropCenter(kept) => self.crop(input.size().middle(kept)),
+            Op::CropCenter(kept) => self.crop(input.size().middle(kept, Rounding::Nearest)),
+            Op::CropCenterRounded(kept, rounding) => self.crop(input.size().middle(kept, rounding)),
             Op::Scale(_, resampler) => self.scale(output.size(), resampler),
             Op::Turn(turn) => self.turn(turn),
             Op::Convert(convert) => self.convert(&convert, output.format()),
             Op::Assume(tags) => self.assume(tags),
-            Op::Pad(pad) => self.pad(pad.placement(input)?, pad.size, pad.color),
+            Op::Pad(pad) => self.pad(pad.picture(input)?, pad.size, pad.fill()),
             Op::Standardize(_) => true,
         };
         self.output = *output;
@@ -175,7 +181,8 @@ impl Stage {
     fn crop_would_resample(&self, op: &Op, folded: &Self) -> bool {
         let crop = match *op {
             Op::Crop(crop) => crop,
-            Op::CropCenter(kept) => self.output.size().middle(kept),
+            Op::CropCenter(kept) => self.output.size().middle(kept, Rounding::Nearest),
+            Op::CropCenterRounded(kept, rounding) => self.output.size().middle(kept, rounding),
             _ => return false,
         };
         let on_grid = |[x, y]: [u32; 2], format: PixelFormat| {
@@ -244,12 +251,12 @@ impl Stage {
         !(changes_meaning && is_converted)
     }
 
-    fn pad(&mut self, picture: Rect, canvas: Size, color: Color) -> bool {
+    fn pad(&mut self, picture: Rect, canvas: Size, fill: Fill) -> bool {
         if canvas == picture.size() {
             return true;
         }
-        let is_one_color = !self.is_padded() || self.fill == color;
-        self.fill = color;
+        let is_one_color = !self.is_padded() || self.fill == fill;
+        self.fill = fill;
         let places = picture.corner().into_iter().zip(canvas.sides());
         for (span, (offset, canvas)) in self.output_spans().into_iter().zip(places) {
             (span.offset, span.canvas) = (span.offset + offset, canvas);
@@ -258,11 +265,11 @@ impl Stage {
     }
 
     fn pad_is_on_grid(&mut self) -> bool {
-        let steps = self.output.format().subsampling();
+        let cells = self.output.format().subsampling();
         self.output_spans()
             .into_iter()
-            .zip(steps)
-            .all(|(span, step)| span.offset % step == 0)
+            .zip(cells)
+            .all(|(span, cell)| span.offset % cell == 0)
     }
 }
 
@@ -270,7 +277,7 @@ impl Stage {
 /// could hold. The user asked for that loss, so the two conversions must not fold into one.
 fn loses_what_both_have(between: PixelFormat, source: PixelFormat, output: PixelFormat) -> bool {
     let capacity = |format: PixelFormat| {
-        let [across, down] = format.subsampling().map(|step| 4 / step);
+        let [across, down] = format.subsampling().map(|cell| 4 / cell);
         let color = u32::from(format.family() != Family::Gray);
         [
             color * across,

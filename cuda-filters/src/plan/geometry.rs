@@ -5,22 +5,29 @@ use std::ops::Range;
 
 use crate::{Error, Interpolation, Rect, Resampler, Result, Size};
 
+/// A region's edges count in this many parts of a pixel. Every `f32` from 8 up is a whole number
+/// of them.
+pub(crate) const SUBPIXELS: i64 = 1 << 20;
+
 /// One direction of a pass. A window of the source is scaled, perhaps flipped, and a part of the
 /// result is put on the output canvas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
-    /// The window's first sample. Taps mirror at the window's edges.
+    /// The window's first sample. No tap leaves the window.
     pub origin: u32,
     /// The window's length.
     pub length: u32,
-    /// Its length after scaling.
+    /// How far each edge of what is scaled lies past that edge of the window, in [`SUBPIXELS`].
+    /// Both are zero, but for a region whose edges are fractional or overhang the picture.
+    pub shifts: [i64; 2],
+    /// The length after scaling.
     pub scaled: u32,
     pub flip: bool,
     /// The samples dropped from the start of the scaled, flipped picture.
     pub skip: u32,
     /// The samples kept after those.
     pub shown: u32,
-    /// Where they start on the canvas: a multiple of the output's subsampling.
+    /// Where they start on the canvas: but for a region, a multiple of the output's subsampling.
     pub offset: u32,
     /// The output's length.
     pub canvas: u32,
@@ -32,6 +39,7 @@ impl Span {
         Self {
             origin,
             length,
+            shifts: [0, 0],
             scaled: length,
             flip: false,
             skip: 0,
@@ -46,8 +54,20 @@ impl Span {
         self.origin / subsampling..(self.origin + self.length).div_ceil(subsampling)
     }
 
+    /// The two edges of what is scaled, in [`SUBPIXELS`].
+    pub fn edges(&self) -> [i64; 2] {
+        let window = [self.origin, self.origin + self.length];
+        [0, 1].map(|i| i64::from(window[i]) * SUBPIXELS + self.shifts[i])
+    }
+
+    /// The source samples to an output sample.
+    pub fn ratio(&self) -> f64 {
+        let [start, end] = self.edges();
+        (end - start) as f64 / (i64::from(self.scaled) * SUBPIXELS) as f64
+    }
+
     pub fn is_scaled(&self) -> bool {
-        self.scaled != self.length
+        self.scaled != self.length || self.shifts != [0, 0]
     }
 
     pub fn is_padded(&self) -> bool {
@@ -96,14 +116,14 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// Whether samples only change places, with none made from its neighbours.
     pub fn only_moves(&self) -> bool {
-        let on_grid = |(span, step): (&Span, u32)| {
-            !span.is_scaled() && span.shown == span.scaled && span.origin % step == 0
+        let on_grid = |(span, cell): (&Span, u32)| {
+            !span.is_scaled() && span.shown == span.scaled && span.origin % cell == 0
         };
         self.keeps_chroma
             && self.spans.iter().zip(self.subsampling).all(on_grid)
             && [1, self.subsampling[1]]
                 .into_iter()
-                .all(|step| self.rows_keep_their_field(step))
+                .all(|cell| self.rows_keep_their_field(cell))
     }
 
     /// The resampler that is really applied.
@@ -125,8 +145,7 @@ impl Geometry {
 
     /// The source samples to an output sample, along the source's x and y.
     pub fn ratios(&self) -> [f64; 2] {
-        self.spans
-            .map(|span| f64::from(span.length) / f64::from(span.scaled))
+        self.spans.each_ref().map(Span::ratio)
     }
 
     /// The rectangle of the source that is read.

@@ -1,6 +1,6 @@
 //! Where a place in a plan's output lies in its source.
 
-use super::{Geometry, Plan, Span};
+use super::{Geometry, Plan, SUBPIXELS, Span};
 use crate::{Rect, Result};
 
 /// Takes places in a plan's output back to its source frame, through every crop, scale, turn and
@@ -27,11 +27,11 @@ pub struct Mapping {
     swap: bool,
 }
 
-/// `source = start + step * output`.
+/// `source = start + stride * output`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Line {
+pub(super) struct Line {
     start: f64,
-    step: f64,
+    stride: f64,
 }
 
 impl Plan {
@@ -65,7 +65,7 @@ impl Mapping {
 
     /// The place in the output that shows a place in the source.
     pub fn to_output(&self, source: [f64; 2]) -> [f64; 2] {
-        self.turned([0, 1].map(|i| (source[i] - self.lines[i].start) / self.lines[i].step))
+        self.turned([0, 1].map(|i| (source[i] - self.lines[i].start) / self.lines[i].stride))
     }
 
     /// [`Self::to_source`] for a box given as `[left, top, right, bottom]`. The result is in that
@@ -73,6 +73,10 @@ impl Mapping {
     pub fn box_to_source(&self, [left, top, right, bottom]: [f64; 4]) -> [f64; 4] {
         let ([x0, y0], [x1, y1]) = (self.to_source([left, top]), self.to_source([right, bottom]));
         [x0.min(x1), y0.min(y1), x0.max(x1), y0.max(y1)]
+    }
+
+    pub(super) fn unturned(lines: [Line; 2]) -> Self {
+        Self { lines, swap: false }
     }
 
     fn of(geometry: &Geometry) -> Self {
@@ -87,7 +91,7 @@ impl Mapping {
         let inner = self.turned(next.lines);
         let line = |i: usize| Line {
             start: self.lines[i].at(inner[i].start),
-            step: self.lines[i].step * inner[i].step,
+            stride: self.lines[i].stride * inner[i].stride,
         };
         Self {
             lines: [0, 1].map(line),
@@ -102,26 +106,22 @@ impl Mapping {
 
 impl Line {
     fn of(span: Span) -> Self {
-        let [origin, length, scaled, skip, offset] = [
-            span.origin,
-            span.length,
-            span.scaled,
-            span.skip,
-            span.offset,
-        ]
-        .map(f64::from);
-        let (edge, step) = if span.flip {
-            (origin + length, -length / scaled)
-        } else {
-            (origin, length / scaled)
-        };
+        let corner = i64::from(span.offset) - i64::from(span.skip);
+        Self::new(span.edges(), span.flip, span.scaled, corner)
+    }
+
+    /// What lies between `edges`, scaled to `scaled` samples that start at `corner` of the output.
+    pub fn new(edges: [i64; 2], flip: bool, scaled: u32, corner: i64) -> Self {
+        let [start, end] = edges.map(|edge| edge as f64 / SUBPIXELS as f64);
+        let (from, to) = if flip { (end, start) } else { (start, end) };
+        let stride = (to - from) / f64::from(scaled);
         Self {
-            start: edge + step * (skip - offset),
-            step,
+            start: from - stride * corner as f64,
+            stride,
         }
     }
 
     fn at(self, output: f64) -> f64 {
-        self.start + self.step * output
+        self.start + self.stride * output
     }
 }

@@ -2,28 +2,32 @@
 //! Planning is pure: it needs no device and reads no pixels.
 
 mod axis;
-mod color_step;
+mod boxes;
+mod color;
 mod explain;
 mod fold;
 mod geometry;
 mod mapping;
 mod notes;
 mod pass;
+mod regions;
 #[cfg(test)]
 mod tests;
 mod weights;
 
 pub(crate) use axis::Axis;
-pub(crate) use color_step::{ColorStep, dither_threshold};
-pub(crate) use geometry::{Geometry, Grid, Span};
+pub use boxes::SourceBox;
+pub(crate) use color::{ColorProgram, dither_threshold};
+pub(crate) use geometry::{Geometry, Grid, SUBPIXELS, Span};
 pub use mapping::Mapping;
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
+pub(crate) use regions::{MAX_SCALED, SourceKind};
 pub(crate) use weights::Weights;
 
 use std::sync::Arc;
 
-use crate::{FrameDesc, Op, Result};
+use crate::{FrameDesc, Op, Rect, Result};
 
 /// A job, checked and folded into passes. It is cheap to clone, threads may share it, and
 /// [`Display`](std::fmt::Display) explains it.
@@ -41,6 +45,7 @@ use crate::{FrameDesc, Op, Result};
 #[derive(Clone, Debug)]
 pub struct Plan {
     source: FrameDesc,
+    ops: Arc<[Op]>,
     /// Never empty. Each pass reads what the one before it wrote.
     passes: Arc<[Pass]>,
     assumptions: Vec<Assumption>,
@@ -59,6 +64,7 @@ impl Plan {
         }
         Ok(Self {
             source: *source,
+            ops: ops.into(),
             passes: passes.into(),
             assumptions,
         })
@@ -72,6 +78,23 @@ impl Plan {
     /// The frames that the plan writes, with every tag that applies to their format filled in.
     pub fn output(&self) -> &FrameDesc {
         &self.passes[self.passes.len() - 1].output
+    }
+
+    /// Whether a filter for this plan gives `frame` the pixels that a plan made for it would.
+    ///
+    /// A filter does not look at a frame's tags, and scales any crop rectangle to the planned size.
+    /// So a frame fits if it has the planned format, size, tags, sample aspect ratio and field
+    /// order, and its crop rectangle has at most moved. A [`Converter`](crate::Converter) takes
+    /// the frames that do not.
+    pub fn fits(&self, frame: &FrameDesc) -> bool {
+        let (crop, planned) = (frame.crop(), self.source.crop());
+        let first_field = |rect: Rect| frame.field_order().shifted(rect.y);
+        crop.size() == planned.size()
+            && first_field(crop) == first_field(planned)
+            && self
+                .source
+                .with_crop(crop)
+                .is_ok_and(|moved| moved == *frame)
     }
 
     /// How often the picture goes through memory. On the GPU a pass is one launch, or two at a
@@ -88,6 +111,15 @@ impl Plan {
     /// What the user should know about the result.
     pub fn warnings(&self) -> Vec<Warning> {
         notes::warnings(&self.source, self.output())
+    }
+
+    pub(crate) fn ops(&self) -> &[Op] {
+        &self.ops
+    }
+
+    /// What each pass but the last writes.
+    pub(crate) fn between(&self) -> impl Iterator<Item = &FrameDesc> {
+        self.passes[1..].iter().map(|pass| &pass.source)
     }
 
     pub(crate) fn passes(&self) -> &[Pass] {

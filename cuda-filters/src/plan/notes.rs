@@ -82,7 +82,7 @@ impl Meaning {
 
 pub(super) fn assumptions(tags: &ColorTags, source: &FrameDesc) -> Vec<Assumption> {
     let format = source.format();
-    let taken = Meaning::of(tags, format.family(), source.size());
+    let taken = Meaning::of(tags, format.family(), source.crop().size());
     let lacks_matrix = format.family() == Family::Yuv && tags.matrix.is_none();
     let lacks_siting = format.subsampling() != [1, 1] && tags.siting.is_none();
     let assumed = [

@@ -1,10 +1,10 @@
 //! One trip of the picture through memory, as the back ends see it.
 
-use super::color_step::Conversion;
+use super::color::Conversion;
 use super::fold::Stage;
 use super::geometry::Field;
 use super::notes::Meaning;
-use super::{Axis, ColorStep, Geometry, Grid};
+use super::{Axis, ColorProgram, Geometry, Grid};
 use crate::describe::{Channel, Encoding};
 use crate::{ChromaSiting, Family, FieldOrder, FrameDesc, PixelFormat, Result, Size};
 
@@ -33,14 +33,14 @@ pub(crate) struct Layout {
 }
 
 /// How the output channels on one grid are made: each input channel is resampled onto that grid,
-/// and the colour step mixes the results.
+/// and the colour program mixes the results.
 #[derive(Clone, Debug)]
 pub(crate) struct Part {
     pub output: Layout,
     /// The source channels that count, in at most two layouts. None, if the output is constant.
     pub inputs: Vec<Layout>,
     /// It numbers the input channels through all the layouts.
-    pub color: ColorStep,
+    pub color: ColorProgram,
 }
 
 impl Pass {
@@ -48,7 +48,7 @@ impl Pass {
     pub(super) fn new(source: &FrameDesc, stage: &Stage, final_size: Size) -> Result<Self> {
         let (from, to) = (source.format(), stage.output.format());
         let source_tags = stage.source_tags(source);
-        let source_meaning = Meaning::of(&source_tags, from.family(), source.size());
+        let source_meaning = Meaning::of(&source_tags, from.family(), source.crop().size());
         let source_tags = source_meaning.written_into(source_tags, from.family());
         let kept = match (stage.left_family, from.family(), to.family()) {
             (false, ..) => source_tags,
@@ -181,7 +181,7 @@ impl Part {
             .iter()
             .flat_map(|layout| layout.channels.clone())
             .collect();
-        let color = conversion.step(&read, &output.channels);
+        let color = conversion.program(&read, &output.channels);
         Self {
             output,
             inputs,

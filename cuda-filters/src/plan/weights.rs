@@ -39,19 +39,18 @@ impl Weights {
             }
             return weights;
         }
-        let reach = axis.resampler.interpolation.radius() * axis.stretch();
+        let reach = axis.resampler.reach(axis.ratio());
         let mut by_phase = std::collections::HashMap::new();
         for i in axis.picture.clone() {
-            let under = axis.position(i).div_euclid(axis.denominator);
-            let phase = axis.position(i).rem_euclid(axis.denominator);
-            // How far the output's centre lies past the centre of the sample under it.
-            let past = (2 * phase - axis.denominator) as f64 / (2 * axis.denominator) as f64;
+            let (under, past) = axis.centre(i);
             let taps = under + (past - reach).ceil() as i64..=under + (past + reach).floor() as i64;
             let is_interior = i64::from(axis.window.start) <= *taps.start()
                 && *taps.end() < i64::from(axis.window.end);
             let mut make = || weights.push(axis, taps.clone(), |tap| (tap - under) as f64 - past);
             weights.rows[i as usize] = if is_interior {
-                let (row, its_under) = *by_phase.entry(phase).or_insert_with(|| (make(), under));
+                let (row, its_under) = *by_phase
+                    .entry(past.to_bits())
+                    .or_insert_with(|| (make(), under));
                 Row {
                     first: (i64::from(row.first) + under - its_under) as u32,
                     ..row
@@ -70,16 +69,16 @@ impl Weights {
         taps: RangeInclusive<i64>,
         distance: impl Fn(i64) -> f64,
     ) -> Row {
-        let samples = || taps.clone().map(|tap| axis.mirrored(tap));
-        let (low, high) =
-            samples().fold((u32::MAX, 0), |(low, high), at| (low.min(at), high.max(at)));
-        let mut folded = vec![0.0; (high - low + 1) as usize];
-        let stretch = axis.stretch();
-        for (tap, sample) in taps.clone().zip(samples()) {
-            folded[(sample - low) as usize] += axis
-                .resampler
-                .interpolation
-                .weight(distance(tap).abs() / stretch);
+        let kept = || {
+            taps.clone()
+                .filter_map(|tap| Some((tap, axis.sample_for(tap)?)))
+        };
+        let (low, high) = kept().fold((u32::MAX, 0), |(low, high), (_, sample)| {
+            (low.min(sample), high.max(sample))
+        });
+        let (mut folded, ratio) = (vec![0.0; (high - low + 1) as usize], axis.ratio());
+        for (tap, sample) in kept() {
+            folded[(sample - low) as usize] += axis.resampler.weight(ratio, distance(tap));
         }
         let total: f64 = folded.iter().sum();
         let leading = folded.iter().take_while(|&&weight| weight == 0.0).count();

@@ -3,11 +3,11 @@
 use super::check::compare;
 use super::guarded::Guarded;
 use super::{Job, Memory, Picture, reference};
-use crate::{HostFrame, HostFrameRef};
+use crate::{FrameDesc, HostFrame, HostFrameRef};
 
-pub(crate) struct Case {
+pub struct Case {
     pub job: Job,
-    picture: Picture,
+    pub(super) picture: Picture,
 }
 
 impl Case {
@@ -29,7 +29,8 @@ impl Case {
     /// Panics unless every sample of the packed frame `output` is within the reference's tolerance.
     #[track_caller]
     pub fn assert_made(&self, output: &[u8]) {
-        let (job, desc) = (&self.job, *self.job.plan().output());
+        let (job, size) = (&self.job, self.job.output_size());
+        let desc = FrameDesc::new(job.output, size.width, size.height).unwrap();
         let packed = HostFrameRef::from_packed(&desc, output).unwrap();
         let mut frame = Guarded::output(&desc, Memory::TIGHT.output);
         for (to, from) in frame.view_mut().planes_mut().zip(packed.planes()) {

@@ -1,5 +1,6 @@
 //! Runs a job on a back end, and holds every sample against the reference.
 
+use super::formats::{Number, Storage};
 use super::guarded::Guarded;
 use super::picture::Samples;
 use super::{Backend, Job, Memory, Picture, reference};
@@ -11,11 +12,14 @@ const CODE_TOLERANCE: f64 = 0.999;
 /// For a float from 0 to 1.
 const FLOAT_TOLERANCE: f64 = 0.0015;
 
+/// The most that rounding to bf16 changes a number, as a share of it.
+const BFLOAT_ROUNDING: f64 = 1.0 / 256.0;
+
 /// The fewest samples from which the share that went to the farther code is judged.
 const ENOUGH_SAMPLES: usize = 1000;
 
 /// Checks each job in tight, aligned and odd memory.
-pub(crate) fn check_all(jobs: &[Job], backend: &mut Backend<'_>) {
+pub fn check_all(jobs: &[Job], backend: &mut Backend<'_>) {
     assert!(!jobs.is_empty());
     for job in jobs {
         let memories = [Memory::TIGHT, Memory::ALIGNED, Memory::ODD];
@@ -25,18 +29,13 @@ pub(crate) fn check_all(jobs: &[Job], backend: &mut Backend<'_>) {
 
 /// Runs `job` on noise. Panics with the job and the first bad coordinate if a sample is out of
 /// tolerance, or if anything but samples was written.
-pub(crate) fn check(job: &Job, memory: Memory, backend: &mut Backend<'_>) {
+pub fn check(job: &Job, memory: Memory, backend: &mut Backend<'_>) {
     check_picture(job, &noise_for(job), &[memory], backend);
 }
 
 /// What `plan` makes of `picture`. Panics if anything but samples was written.
 #[track_caller]
-pub(crate) fn apply(
-    plan: &Plan,
-    picture: &Picture,
-    memory: Memory,
-    backend: &mut Backend<'_>,
-) -> Picture {
+pub fn apply(plan: &Plan, picture: &Picture, memory: Memory, backend: &mut Backend<'_>) -> Picture {
     match run(plan, plan.source(), picture, memory, backend) {
         Ok(output) => output,
         Err(fault) => panic!("{fault}\n{memory:?}\n{plan}"),
@@ -88,15 +87,17 @@ pub(super) fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> 
             got.width, got.height, exact.width, exact.height
         ));
     }
-    let tolerance = match (job.standardize, "rgb".find(name)) {
-        (Some(statistics), Some(i)) => FLOAT_TOLERANCE / statistics.std[i].abs(),
-        _ if job.output.is_float() => FLOAT_TOLERANCE,
-        _ => CODE_TOLERANCE,
+    let [_, std] = job.statistics_of(name);
+    let number = Storage::of(job.output).number;
+    let tolerance = |exact: f64| match number {
+        Number::Integer => CODE_TOLERANCE,
+        Number::BFloat => FLOAT_TOLERANCE / std.abs() + BFLOAT_ROUNDING * exact.abs(),
+        Number::Half | Number::Float => FLOAT_TOLERANCE / std.abs(),
     };
     let (dither, mut farther) = (reference::dither(job, name), 0);
     for (i, (got, exact_value)) in got.values.iter().zip(&exact.values).enumerate() {
         let (x, y) = (i % exact.width, i / exact.width);
-        if got.is_nan() || (got - exact_value).abs() > tolerance {
+        if got.is_nan() || (got - exact_value).abs() > tolerance(*exact_value) {
             return Err(format!(
                 "{name} at ({x}, {y}) is {got}, not {exact_value:.4}"
             ));

@@ -7,6 +7,7 @@ use crate::{PixelFormat, Size};
 pub(super) enum Number {
     Integer,
     Half,
+    BFloat,
     Float,
 }
 
@@ -51,8 +52,7 @@ impl Storage {
             "x2bgr10" => Self::ten_bit_fields("rgbx"),
             "rgb10a2" => Self::ten_bit_fields("rgba"),
             "bgr10a2" => Self::ten_bit_fields("bgra"),
-            "rgbpf16" => Self::floats(Number::Half, 16),
-            "rgbpf32" => Self::floats(Number::Float, 32),
+            _ if name.contains('f') => Self::floats(name),
             _ if name.starts_with("gray") => Self::words("y", depth(&name[4..]), full),
             _ if name.starts_with('p') => {
                 let chroma =
@@ -128,10 +128,22 @@ impl Storage {
         storage
     }
 
-    fn floats(number: Number, bits: u32) -> Self {
+    fn floats(name: &str) -> Self {
+        let (channels, number) = name.split_at(if name.starts_with("gray") { 4 } else { 3 });
+        let planes = match (channels, number.starts_with('p')) {
+            ("gray", _) => "y",
+            ("rgb", true) => "r g b",
+            ("bgr", true) => "b g r",
+            _ => channels,
+        };
+        let (number, bits) = match number.trim_start_matches('p') {
+            "f16" => (Number::Half, 16),
+            "bf16" => (Number::BFloat, 16),
+            _ => (Number::Float, 32),
+        };
         Self {
             number,
-            ..Self::words("r g b", bits, [1, 1])
+            ..Self::words(planes, bits, [1, 1])
         }
     }
 

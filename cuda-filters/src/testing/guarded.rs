@@ -1,6 +1,6 @@
 //! Frames laid out with a chosen pitch and alignment, with canaries round every row.
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::Picture;
 use super::formats::{Number, Place, Storage};
@@ -13,7 +13,7 @@ const GUARD_BYTES: usize = 256;
 
 /// Where the rows of a frame's planes lie.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Placement {
+pub struct RowLayout {
     /// A row's length is rounded up to a multiple of this,
     pub pitch_multiple: usize,
     /// and then this is added, to give the pitch.
@@ -24,9 +24,9 @@ pub(crate) struct Placement {
 
 /// The memory of a job's two frames.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Memory {
-    pub source: Placement,
-    pub output: Placement,
+pub struct Memory {
+    pub source: RowLayout,
+    pub output: RowLayout,
     /// Whether the source's words have noise in the bits that hold no sample.
     pub stray_bits: bool,
 }
@@ -39,16 +39,16 @@ impl Memory {
     /// Rows at every alignment, even within a sample.
     pub const ODD: Self = Self::new(2, 3, 1);
 
-    /// The same [`Placement`] for both frames.
+    /// The same [`RowLayout`] for both frames.
     pub const fn new(pitch_multiple: usize, pitch_padding: usize, misalignment: usize) -> Self {
-        let placement = Placement {
+        let layout = RowLayout {
             pitch_multiple,
             pitch_padding,
             misalignment,
         };
         Self {
-            source: placement,
-            output: placement,
+            source: layout,
+            output: layout,
             stray_bits: false,
         }
     }
@@ -71,14 +71,13 @@ pub(super) struct Guarded {
 
 impl Guarded {
     /// A frame that is all canaries.
-    pub fn output(desc: &FrameDesc, placement: Placement) -> Self {
+    pub fn output(desc: &FrameDesc, layout: RowLayout) -> Self {
         let storage = Storage::of(desc.format());
         let plane = |[row_bytes, rows]: [usize; 2]| {
-            let pitch =
-                row_bytes.next_multiple_of(placement.pitch_multiple) + placement.pitch_padding;
-            let bytes = vec![CANARY; 3 * GUARD_BYTES + placement.misalignment + pitch * rows];
+            let pitch = row_bytes.next_multiple_of(layout.pitch_multiple) + layout.pitch_padding;
+            let bytes = vec![CANARY; 3 * GUARD_BYTES + layout.misalignment + pitch * rows];
             let start =
-                bytes.as_ptr().align_offset(GUARD_BYTES) + GUARD_BYTES + placement.misalignment;
+                bytes.as_ptr().align_offset(GUARD_BYTES) + GUARD_BYTES + layout.misalignment;
             Plane {
                 bytes,
                 start,
@@ -111,6 +110,7 @@ impl Guarded {
                 let code = match frame.storage.number {
                     Number::Integer => value as u32,
                     Number::Half => f16::from_f64(value).to_bits().into(),
+                    Number::BFloat => bf16::from_f64(value).to_bits().into(),
                     Number::Float => (value as f32).to_bits(),
                 };
                 let at = plane.address(place, i % samples.width, i / samples.width);
@@ -165,6 +165,7 @@ impl Guarded {
             match self.storage.number {
                 Number::Integer => ((word & place.bits()) >> place.shift).into(),
                 Number::Half => f16::from_bits(word as u16).into(),
+                Number::BFloat => bf16::from_bits(word as u16).into(),
                 Number::Float => f32::from_bits(word).into(),
             }
         });

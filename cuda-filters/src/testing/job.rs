@@ -8,7 +8,7 @@ use crate::{
 /// Crop, scale, turn, crop again, convert, pad and standardize, in that order.
 /// What is `None` is left out, or left to its default.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Job {
+pub struct Job {
     pub source: PixelFormat,
     pub size: Size,
     /// The source's crop rectangle when the job is planned.
@@ -20,6 +20,8 @@ pub(crate) struct Job {
     pub in_matrix: Option<Matrix>,
     pub in_siting: Option<ChromaSiting>,
     pub crop: Option<Rect>,
+    /// For a region: the left, top, right and bottom of what is scaled. Only `crop` is read.
+    pub edges: Option<[f64; 4]>,
     /// The size before the turn.
     pub scale: Option<Size>,
     pub resampler: Resampler,
@@ -35,6 +37,8 @@ pub(crate) struct Job {
     pub dither: Dither,
     /// The canvas, the picture's corner on it, and its colour.
     pub pad: Option<(Size, [u32; 2], Color)>,
+    /// Whether the padding is stored as zeros, whatever its colour.
+    pub pads_with_zeros: bool,
     pub standardize: Option<Standardize>,
 }
 
@@ -60,6 +64,7 @@ impl Job {
             in_matrix: None,
             in_siting: None,
             crop: None,
+            edges: None,
             scale: None,
             resampler: Resampler::BICUBIC,
             turn: None,
@@ -71,6 +76,7 @@ impl Job {
             out_siting: None,
             dither: Dither::None,
             pad: None,
+            pads_with_zeros: false,
             standardize: None,
         }
     }
@@ -95,6 +101,7 @@ impl Job {
         dither() = Dither::Ordered;
         pad(canvas: [u32; 2], corner: [u32; 2], color: Color) =
             Some((Size::new(canvas[0], canvas[1]), corner, color));
+        pads_with_zeros() = true;
         standardize(statistics: Standardize) = Some(statistics);
     }
 
@@ -125,22 +132,20 @@ impl Job {
         } else {
             [scale(self.scaled_size()), turn]
         };
-        let convert = Convert {
-            format: Some(self.output),
-            range: self.out_range,
-            matrix: self.out_matrix,
-            siting: self.out_siting,
-            dither: self.dither,
-        };
         let pad = |(size, [x, y], color): (Size, [u32; 2], Color)| {
-            Op::Pad(Pad::new(size.width, size.height).at(x, y).with_color(color))
+            let pad = Pad::new(size.width, size.height).at(x, y).with_color(color);
+            Op::Pad(if self.pads_with_zeros {
+                pad.with_zeros()
+            } else {
+                pad
+            })
         };
         let ops = [
             self.crop.map(Op::Crop),
             middle[0],
             middle[1],
             self.keep.map(Op::Crop),
-            Some(Op::Convert(convert)),
+            Some(Op::Convert(self.convert())),
             self.pad.map(pad),
             self.standardize.map(Op::Standardize),
         ];
@@ -149,6 +154,24 @@ impl Job {
 
     pub fn plan(&self) -> Plan {
         Plan::new(&self.desc(), &self.ops()).unwrap_or_else(|error| panic!("{error}\n{self:?}"))
+    }
+
+    pub(super) fn convert(&self) -> Convert {
+        Convert {
+            format: Some(self.output),
+            range: self.out_range,
+            matrix: self.out_matrix,
+            siting: self.out_siting,
+            dither: self.dither,
+        }
+    }
+
+    /// The mean and the standard deviation of an output component. Gray takes the first.
+    pub(super) fn statistics_of(&self, name: char) -> [f64; 2] {
+        let i = "rgb".find(name).unwrap_or(0);
+        self.standardize.map_or([0.0, 1.0], |statistics| {
+            [statistics.mean[i], statistics.std[i]]
+        })
     }
 
     pub(super) fn planned_visible(&self) -> Rect {

@@ -26,7 +26,7 @@ fn assert_flat(job: Job, from: [u32; 3], to: [u32; 3], backend: &mut Backend<'_>
     output.assert_is(&Picture::flat(job.plan().output(), to), &format!("{job:?}"));
 }
 
-pub(crate) fn stray_bits_are_ignored(backend: &mut Backend<'_>) {
+pub fn stray_bits_are_ignored(backend: &mut Backend<'_>) {
     let memory = Memory {
         stray_bits: true,
         ..Memory::ALIGNED
@@ -44,7 +44,7 @@ pub(crate) fn stray_bits_are_ignored(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn every_width_is_written_to_its_edge(backend: &mut Backend<'_>) {
+pub fn every_width_is_written_to_its_edge(backend: &mut Backend<'_>) {
     let color = [100, 90, 200];
     let sizes = (1..=67).map(|width| (width, 6)).chain([(270, 480)]);
     for (format, (width, height)) in iproduct!([F::NV12, F::YUV420P], sizes) {
@@ -58,7 +58,7 @@ pub(crate) fn every_width_is_written_to_its_edge(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn odd_chroma_converts_to_rgb(backend: &mut Backend<'_>) {
+pub fn odd_chroma_converts_to_rgb(backend: &mut Backend<'_>) {
     let job = Job::new(F::YUV420P, 1333, 750)
         .in_matrix(Matrix::Bt709)
         .output(F::RGB24);
@@ -68,7 +68,7 @@ pub(crate) fn odd_chroma_converts_to_rgb(backend: &mut Backend<'_>) {
     assert_flat(job, [120, 100, 160], [178, 110, 62], backend);
 }
 
-pub(crate) fn odd_frames_repack_and_come_back(backend: &mut Backend<'_>) {
+pub fn odd_frames_repack_and_come_back(backend: &mut Backend<'_>) {
     let there = Job::new(F::YUV420P, 321, 241).output(F::NV12);
     let source = Picture::noise(&there.desc(), 1);
     let between = run(there, &source, backend);
@@ -78,14 +78,14 @@ pub(crate) fn odd_frames_repack_and_come_back(backend: &mut Backend<'_>) {
     run(back, &between, backend).assert_is(&source, "yuv420p");
 }
 
-pub(crate) fn odd_planes_round_up(backend: &mut Backend<'_>) {
+pub fn odd_planes_round_up(backend: &mut Backend<'_>) {
     let job = Job::new(F::YUV420P, 5, 3);
     assert_eq!(job.desc().packed_bytes(), 15 + 6 + 6);
     let source = Picture::noise(&job.desc(), 1);
     apply(&job.plan(), &source, Memory::TIGHT, backend).assert_is(&source, "a copy");
 }
 
-pub(crate) fn steps_enlarge_to_known_values(backend: &mut Backend<'_>) {
+pub fn steps_enlarge_to_known_values(backend: &mut Backend<'_>) {
     let mut doubled = |resampler, low, high| {
         let job = Job::new(F::GRAY, 8, 1).scale(16, 1).resampler(resampler);
         run_columns(job, |x| if x < 4 { low } else { high }, backend)
@@ -112,14 +112,14 @@ fn nearest_columns(from: u32, to: u32, backend: &mut Backend<'_>) -> Vec<u32> {
 }
 
 /// In `f32`, the sixth position falls just short of 13.
-pub(crate) fn nearest_uses_exact_positions(backend: &mut Backend<'_>) {
+pub fn nearest_uses_exact_positions(backend: &mut Backend<'_>) {
     assert_eq!(
         nearest_columns(26, 11, backend),
         [1, 3, 5, 8, 10, 13, 15, 17, 20, 22, 24]
     );
 }
 
-pub(crate) fn nearest_holds_at_every_ratio(backend: &mut Backend<'_>) {
+pub fn nearest_holds_at_every_ratio(backend: &mut Backend<'_>) {
     assert_eq!(
         nearest_columns(40, 8, backend),
         [2, 7, 12, 17, 22, 27, 32, 37]
@@ -139,7 +139,7 @@ pub(crate) fn nearest_holds_at_every_ratio(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn same_size_copies_and_flat_stays_flat(backend: &mut Backend<'_>) {
+pub fn same_size_copies_and_flat_stays_flat(backend: &mut Backend<'_>) {
     for resampler in RESAMPLERS {
         let job = Job::new(F::GRAY, 8, 8).resampler(resampler);
         let source = Picture::noise(&job.desc(), 1);
@@ -156,7 +156,7 @@ pub(crate) fn same_size_copies_and_flat_stays_flat(backend: &mut Backend<'_>) {
 }
 
 /// In a picture near black or white, the errors of a sum all lean one way.
-pub(crate) fn sixteen_bits_hold_near_black_and_white(backend: &mut Backend<'_>) {
+pub fn sixteen_bits_hold_near_black_and_white(backend: &mut Backend<'_>) {
     let deep = |width, height| Job::new(F::P016LE, width, height).scale(48, 36);
     for (job, white) in [
         (deep(101, 75).resampler(Resampler::LANCZOS), 65535),
@@ -176,7 +176,7 @@ pub(crate) fn sixteen_bits_hold_near_black_and_white(backend: &mut Backend<'_>) 
 }
 
 /// Where rows are alike, nothing averages away what was rounded between the two axes.
-pub(crate) fn dark_stripes_go_to_the_nearer_code(backend: &mut Backend<'_>) {
+pub fn dark_stripes_go_to_the_nearer_code(backend: &mut Backend<'_>) {
     let mut random = fastrand::Rng::with_seed(1);
     let columns = Vec::from_iter((0..1920).map(|_| 0.07 + 0.17 * random.f64()));
     for (format, white) in [(F::NV12, 255.0), (F::P010LE, 1023.0), (F::P016LE, 65535.0)] {
@@ -190,7 +190,7 @@ pub(crate) fn dark_stripes_go_to_the_nearer_code(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn ten_bits_round_or_dither_to_eight(backend: &mut Backend<'_>) {
+pub fn ten_bits_round_or_dither_to_eight(backend: &mut Backend<'_>) {
     let job = Job::new(F::P010LE, 64, 64).output(F::NV12);
     let tie = run_columns(job, |_| 514, backend);
     assert!(tie == [128; 4096] || tie == [129; 4096], "{tie:?}");
@@ -200,7 +200,7 @@ pub(crate) fn ten_bits_round_or_dither_to_eight(backend: &mut Backend<'_>) {
     assert_eq!((count(128), count(129)), (2048, 2048));
 }
 
-pub(crate) fn pitch_changes_no_pixel(backend: &mut Backend<'_>) {
+pub fn pitch_changes_no_pixel(backend: &mut Backend<'_>) {
     let job = Job::new(F::RGB24, 300, 225);
     assert_eq!(job.desc().packed_bytes(), 202_500);
     let source = Picture::noise(&job.desc(), 1);
@@ -211,7 +211,7 @@ pub(crate) fn pitch_changes_no_pixel(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn crops_start_at_any_address(backend: &mut Backend<'_>) {
+pub fn crops_start_at_any_address(backend: &mut Backend<'_>) {
     for left in [1, 2, 3, 0] {
         let job = Job::new(F::GRAY, 64, 8).crop(left, 0, 16, 8);
         let rows = Vec::from_iter(left..left + 16).repeat(8);
@@ -219,7 +219,7 @@ pub(crate) fn crops_start_at_any_address(backend: &mut Backend<'_>) {
     }
 }
 
-pub(crate) fn taps_stay_inside_the_crop(backend: &mut Backend<'_>) {
+pub fn taps_stay_inside_the_crop(backend: &mut Backend<'_>) {
     let frame = Job::new(F::NV12, 64, 64);
     for ((left, top), resampler) in iproduct!([(8, 6), (1, 1)], RESAMPLERS) {
         let is_inside = |at: usize, start: u32| (start..start + 32).contains(&(at as u32));
@@ -241,7 +241,7 @@ pub(crate) fn taps_stay_inside_the_crop(backend: &mut Backend<'_>) {
     assert!(matches!(overhanging, Err(Error::Crop { .. })));
 }
 
-pub(crate) fn odd_crops_move_chroma_half_a_sample(backend: &mut Backend<'_>) {
+pub fn odd_crops_move_chroma_half_a_sample(backend: &mut Backend<'_>) {
     let job = Job::new(F::NV12, 16, 16)
         .crop(1, 1, 8, 8)
         .resampler(Resampler::BILINEAR);
@@ -257,7 +257,7 @@ pub(crate) fn odd_crops_move_chroma_half_a_sample(backend: &mut Backend<'_>) {
     );
 }
 
-pub(crate) fn turns_have_known_results(backend: &mut Backend<'_>) {
+pub fn turns_have_known_results(backend: &mut Backend<'_>) {
     for (turn, codes) in [
         (Turn::Clock, [4, 1, 5, 2, 6, 3]),
         (Turn::Cclock, [3, 6, 2, 5, 1, 4]),
@@ -280,14 +280,14 @@ pub(crate) fn turns_have_known_results(backend: &mut Backend<'_>) {
 }
 
 /// A flip in place does not compile: see [`HostFrameMut`](crate::HostFrameMut).
-pub(crate) fn odd_frames_flip_exactly(backend: &mut Backend<'_>) {
+pub fn odd_frames_flip_exactly(backend: &mut Backend<'_>) {
     let job = Job::new(F::RGB24, 113, 113).turn(Turn::Hflip);
     let source = Picture::noise(&job.desc(), 1);
     let flipped = Picture::from_fn(&job.desc(), |name, x, y| source.0[&name].at(112 - x, y));
     run(job, &source, backend).assert_is(&flipped, "hflip");
 }
 
-pub(crate) fn tall_frames_turn_or_are_refused(backend: &mut Backend<'_>) {
+pub fn tall_frames_turn_or_are_refused(backend: &mut Backend<'_>) {
     assert_flat(
         Job::new(F::GRAY, 4, 32768).turn(Turn::CclockFlip),
         [20; 3],
@@ -304,7 +304,7 @@ pub(crate) fn tall_frames_turn_or_are_refused(backend: &mut Backend<'_>) {
     ));
 }
 
-pub(crate) fn sample_aspect_follows_the_pixels(backend: &mut Backend<'_>) {
+pub fn sample_aspect_follows_the_pixels(backend: &mut Backend<'_>) {
     let desc = FrameDesc::new(F::GRAY, 720, 480)
         .unwrap()
         .with_sample_aspect(Ratio::new(32, 27));
@@ -333,7 +333,7 @@ pub(crate) fn sample_aspect_follows_the_pixels(backend: &mut Backend<'_>) {
 }
 
 /// No back end ever sees an empty frame; the smallest one works.
-pub(crate) fn empty_frames_are_refused(backend: &mut Backend<'_>) {
+pub fn empty_frames_are_refused(backend: &mut Backend<'_>) {
     assert!(matches!(
         FrameDesc::new(F::NV12, 0, 0),
         Err(Error::Side { value: 0, .. })

@@ -1,24 +1,42 @@
 //! What the tests of every back end share: an independent reference, frames between canaries,
 //! tables of jobs, and known right answers. [`backend_tests!`] runs them all on one back end.
+//!
+//! The feature `testing` opens it to the other crates of this workspace:
+//!
+//! ```
+//! use cuda_filters::testing::{Case, Job};
+//! use cuda_filters::{Backend, Converter, PixelFormat};
+//!
+//! let case = Case::new(Job::new(PixelFormat::NV12, 64, 48).scale(40, 30), 1);
+//! let converter = Converter::parse("scale=40:30", Backend::Cpu)?;
+//! case.assert_made(converter.convert(case.source().view())?.as_bytes());
+//! # Ok::<(), cuda_filters::Error>(())
+//! ```
 
+#![allow(clippy::return_self_not_must_use)]
+
+#[cfg(test)]
 mod anchors;
+mod batch;
+pub mod batches;
 mod case;
 mod check;
 mod formats;
 mod guarded;
 mod job;
-pub(crate) mod known;
+pub mod known;
 mod picture;
 mod random;
 mod reference;
-pub(crate) mod tables;
+pub mod tables;
 
-pub(crate) use case::Case;
-pub(crate) use check::{apply, check, check_all};
-pub(crate) use guarded::Memory;
-pub(crate) use job::Job;
-pub(crate) use picture::Picture;
-pub(crate) use random::check_random;
+pub use batch::{Batch, RegionBackend};
+pub use case::Case;
+pub use check::{apply, check, check_all};
+pub use guarded::Memory;
+pub use job::Job;
+pub use picture::Picture;
+pub use random::check_random;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -28,20 +46,19 @@ use crate::{CpuFilter, HostFrameMut, HostFrameRef, Plan, Result};
 
 /// Runs a plan once. One that works on copies of the frames should give them the same pitches and
 /// alignments, and copy the output's row padding both ways, so that the checks see its faults.
-pub(crate) type Backend<'a> =
-    dyn FnMut(&Plan, HostFrameRef<'_>, HostFrameMut<'_>) -> Result<()> + 'a;
+pub type Backend<'a> = dyn FnMut(&Plan, HostFrameRef<'_>, HostFrameMut<'_>) -> Result<()> + 'a;
 
 /// The CPU as a [`Backend`].
-pub(crate) fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
+pub fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
     CpuFilter::new(plan)?.run(source, output)
 }
 
 /// The random jobs that every back end runs.
-pub(crate) const SEEDS: std::ops::Range<u64> = 0..300;
-pub(crate) const LONGEST_SIDE: u32 = 100;
+pub const SEEDS: std::ops::Range<u64> = 0..300;
+pub const LONGEST_SIDE: u32 = 100;
 
 /// On a GPU nearly every job compiles a kernel, which takes most of a second.
-pub(crate) fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
+pub fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
     assert!(!items.is_empty());
     // What the pool's threads print goes to whichever test started them, so say it again here.
     let failure = |&item: &T| {
@@ -63,6 +80,8 @@ pub(crate) fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) 
 /// ```text
 /// backend_tests!(#[ignore = "needs a GPU"] gpu_backend());
 /// ```
+#[doc(hidden)]
+#[macro_export]
 macro_rules! backend_tests {
     (#[$attribute:meta] $backend:expr) => {
         $crate::testing::backend_tests!(@all [#[$attribute]] $backend);
@@ -82,6 +101,7 @@ macro_rules! backend_tests {
             table tensors,
             table interlaced_fields,
             table dithered_outputs,
+            table areas_and_dropped_edges,
             table changing_crops,
             table steep_ratios,
             table extreme_ratios,
@@ -138,4 +158,35 @@ macro_rules! backend_tests {
         }
     };
 }
-pub(crate) use backend_tests;
+pub use backend_tests;
+
+/// As [`backend_tests!`], for each table of batches and a [`RegionBackend`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! region_tests {
+    ($(#[$attribute:meta])? $backend:ident($($argument:expr),*)) => {
+        $crate::testing::region_tests!(@each [$(#[$attribute])?] $backend($($argument),*);
+            model_inputs,
+            every_source_format,
+            every_slot_format,
+            every_fit,
+            every_curve,
+            overhanging_regions,
+            extreme_regions,
+            mixed_sources,
+            random_batches,
+        );
+    };
+    (@each $attributes:tt $backend:expr; $($name:ident,)+) => {
+        $($crate::testing::region_tests!(@test $attributes $backend; $name);)+
+    };
+    (@test [$($attribute:tt)*] $backend:expr; $name:ident) => {
+        #[test]
+        $($attribute)*
+        fn $name() {
+            let batches = $crate::testing::batches::$name();
+            $crate::testing::in_parallel(&Vec::from_iter(&batches), |batch| batch.check(&mut $backend));
+        }
+    };
+}
+pub use region_tests;

@@ -7,7 +7,7 @@ use crate::FrameDesc;
 
 /// The samples of one component, row by row.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Samples {
+pub struct Samples {
     pub width: usize,
     pub height: usize,
     pub values: Vec<f64>,
@@ -34,7 +34,7 @@ impl Samples {
 
 /// Codes by component: `y`, `u`, `v`, `r`, `g`, `b`, `a`, and `x` for a pixel's unused bits.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Picture(pub BTreeMap<char, Samples>);
+pub struct Picture(pub BTreeMap<char, Samples>);
 
 impl Picture {
     /// The picture whose sample of a component at (x, y) of that component's plane is `at`.
@@ -56,11 +56,12 @@ impl Picture {
         })
     }
 
-    /// Every code equally likely. Floats run a little past 0 and 1, and are exact in `f16`.
+    /// Every code equally likely. Floats run a little past 0 and 1, and are exact in their format.
     pub fn noise(desc: &FrameDesc, seed: u64) -> Self {
         let (storage, mut random) = (Storage::of(desc.format()), fastrand::Rng::with_seed(seed));
         Self::from_fn(desc, |name, _, _| match storage.number {
             Number::Integer => random.u32(..1 << storage.depth_of(name)).into(),
+            Number::BFloat => f64::from(random.i32(-6..135)) / 128.0,
             _ => f64::from(random.i32(-50..1075)) / 1024.0,
         })
     }

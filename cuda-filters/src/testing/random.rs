@@ -2,22 +2,23 @@
 
 use fastrand::Rng;
 
-use super::guarded::Placement;
+use super::guarded::RowLayout;
 use super::tables::{MATRICES, RANGES, RESAMPLERS, SITINGS};
 use super::{Backend, Job, Memory, check};
 use crate::{
-    Color, Family, FieldOrder, Interpolation, PixelFormat, Rect, Resampler, Size, Standardize, Turn,
+    Color, Edge, Family, FieldOrder, Interpolation, PixelFormat, Rect, Resampler, Size,
+    Standardize, Turn,
 };
 
 /// Checks the job of each seed, with sides of up to `longest` before padding.
-pub(crate) fn check_random(seeds: std::ops::Range<u64>, longest: u32, backend: &mut Backend<'_>) {
+pub fn check_random(seeds: std::ops::Range<u64>, longest: u32, backend: &mut Backend<'_>) {
     for seed in seeds {
         let mut draw = Draw(Rng::with_seed(seed));
         check(&draw.job(longest), draw.memory(), backend);
     }
 }
 
-struct Draw(Rng);
+pub(super) struct Draw(pub Rng);
 
 impl Draw {
     fn job(&mut self, longest: u32) -> Job {
@@ -59,10 +60,11 @@ impl Draw {
             let Size { width, height } = job.kept().size();
             let canvas = [x + width, y + height].map(|side| side + self.0.u32(..20));
             *job = job.pad(canvas, [x, y], Color(self.0.u32(..).to_le_bytes()));
+            job.pads_with_zeros = self.chance(15);
         }
     }
 
-    fn add_color(&mut self, job: &mut Job) {
+    pub fn add_color(&mut self, job: &mut Job) {
         job.in_range = self.maybe_one_of(30, &RANGES);
         job.out_range = self.maybe_one_of(30, &RANGES);
         if job.source.family() == Family::Yuv {
@@ -81,13 +83,19 @@ impl Draw {
         }
     }
 
-    fn resampler(&mut self) -> Resampler {
+    pub fn resampler(&mut self) -> Resampler {
         let resampler = match self.0.u32(..10) {
             0 => Resampler::new(Interpolation::Bicubic { c: self.0.f64() }),
             1 => Resampler::new(Interpolation::Lanczos {
                 radius: 1.0 + 5.0 * self.0.f64(),
             }),
+            2 => Resampler::AREA,
             _ => self.one_of(&RESAMPLERS),
+        };
+        let resampler = if self.chance(30) {
+            resampler.with_edge(Edge::Drop)
+        } else {
+            resampler
         };
         if self.chance(10) {
             resampler.aliased()
@@ -96,13 +104,13 @@ impl Draw {
         }
     }
 
-    fn memory(&mut self) -> Memory {
+    pub fn memory(&mut self) -> Memory {
         if self.chance(40) {
             return self.one_of(&[Memory::ALIGNED, Memory::TIGHT]);
         }
         let [source, output] = [(); 2].map(|()| {
             let unit = self.one_of(&[1, 2, 4, 16]);
-            Placement {
+            RowLayout {
                 pitch_multiple: unit,
                 pitch_padding: unit * self.0.usize(..8),
                 misalignment: unit * self.0.usize(..16),
@@ -116,7 +124,7 @@ impl Draw {
     }
 
     /// One side in five is tiny, since most faults are at edges.
-    fn size(&mut self, longest: u32) -> Size {
+    pub fn size(&mut self, longest: u32) -> Size {
         let [width, height] = [(); 2].map(|()| {
             let longest = if self.chance(20) { 5 } else { longest };
             self.0.u32(1..=longest)
@@ -124,7 +132,7 @@ impl Draw {
         Size::new(width, height)
     }
 
-    fn rect(&mut self, within: Size) -> Rect {
+    pub fn rect(&mut self, within: Size) -> Rect {
         let (width, height) = (self.0.u32(1..=within.width), self.0.u32(1..=within.height));
         let (x, y) = (
             self.0.u32(..=within.width - width),
@@ -133,11 +141,11 @@ impl Draw {
         Rect::new(x, y, width, height)
     }
 
-    fn chance(&mut self, percent: u32) -> bool {
+    pub fn chance(&mut self, percent: u32) -> bool {
         self.0.u32(..100) < percent
     }
 
-    fn one_of<T: Copy>(&mut self, values: &[T]) -> T {
+    pub fn one_of<T: Copy>(&mut self, values: &[T]) -> T {
         values[self.0.u32(..values.len() as u32) as usize]
     }
 

@@ -4,11 +4,11 @@ use itertools::iproduct;
 
 use super::Job;
 use crate::{
-    ChromaSiting, Color, FieldOrder, Interpolation, Matrix, PixelFormat as F, Range, Resampler,
-    Standardize, Turn,
+    ChromaSiting, Color, Edge, FieldOrder, Interpolation, Matrix, PixelFormat as F, Range,
+    Resampler, Standardize, Turn,
 };
 
-pub(crate) const RESAMPLERS: [Resampler; 4] = [
+pub const RESAMPLERS: [Resampler; 4] = [
     Resampler::NEAREST,
     Resampler::BILINEAR,
     Resampler::BICUBIC,
@@ -34,7 +34,7 @@ const COMMON: [F; 4] = [F::NV12, F::YUV420P, F::P010LE, F::BGRA];
 const BLUE: Color = Color::rgb(0x30, 0x60, 0xC0);
 
 /// The usual formats, scaled, turned and converted.
-pub(crate) fn common_jobs() -> Vec<Job> {
+pub fn common_jobs() -> Vec<Job> {
     let mut jobs = vec![
         Job::new(F::YUV420P, 427, 241).scale(213, 121),
         Job::new(F::NV12, 160, 90)
@@ -65,7 +65,7 @@ pub(crate) fn common_jobs() -> Vec<Job> {
 }
 
 /// Each format scaled, turned, mirrored at an odd size, read and written.
-pub(crate) fn every_format() -> Vec<Job> {
+pub fn every_format() -> Vec<Job> {
     let jobs = |&format: &F| {
         let job = Job::new(format, 50, 30);
         [
@@ -80,7 +80,7 @@ pub(crate) fn every_format() -> Vec<Job> {
 }
 
 /// Ranges, matrices, depths and sitings.
-pub(crate) fn colour_conversions() -> Vec<Job> {
+pub fn colour_conversions() -> Vec<Job> {
     let of = |format| Job::new(format, 48, 32);
     let mut jobs = Vec::new();
     for (range, matrix) in iproduct!(RANGES, MATRICES) {
@@ -123,11 +123,17 @@ pub(crate) fn colour_conversions() -> Vec<Job> {
         jobs.push(Job::new(F::NV12, width, height).output(F::RGB24));
         jobs.push(of(F::RGB24).scale(width, height).output(F::NV12));
     }
+    // That is the visible size: a decoder stores 576 rows in a taller surface.
+    jobs.push(
+        Job::new(F::NV12, 4, 608)
+            .visible(0, 0, 4, 576)
+            .output(F::RGB24),
+    );
     jobs
 }
 
 /// Tiny and odd sizes, crops off the chroma grid, steep ratios and unusual curves.
-pub(crate) fn awkward_geometry() -> Vec<Job> {
+pub fn awkward_geometry() -> Vec<Job> {
     let mut jobs = vec![
         Job::new(F::NV12, 192, 112)
             .visible(0, 0, 192, 108)
@@ -173,7 +179,7 @@ pub(crate) fn awkward_geometry() -> Vec<Job> {
 }
 
 /// Parts of a scaled picture, whose taps reach outside that part.
-pub(crate) fn crops_after_scales() -> Vec<Job> {
+pub fn crops_after_scales() -> Vec<Job> {
     let cases = iproduct!(
         [F::NV12, F::BGRA],
         [(0, 0), (8, 6), (7, 3)],
@@ -187,7 +193,7 @@ pub(crate) fn crops_after_scales() -> Vec<Job> {
 }
 
 /// Pictures on a canvas.
-pub(crate) fn padded_pictures() -> Vec<Job> {
+pub fn padded_pictures() -> Vec<Job> {
     let mut jobs = vec![
         Job::new(F::YUYV422, 21, 9).pad([37, 20], [4, 3], BLUE),
         Job::new(F::YUVA420P, 21, 9).pad([21, 90], [0, 70], Color([9, 200, 90, 77])),
@@ -205,7 +211,7 @@ pub(crate) fn padded_pictures() -> Vec<Job> {
 }
 
 /// Packed 4:2:2 outputs, whose luma and chroma are written apart, over several tiles.
-pub(crate) fn packed_pairs() -> Vec<Job> {
+pub fn packed_pairs() -> Vec<Job> {
     let mut jobs = Vec::new();
     for output in [F::YUYV422, F::UYVY422, F::YVYU422] {
         let deep = Job::new(F::P210LE, 601, 20).output(output);
@@ -224,7 +230,7 @@ pub(crate) fn packed_pairs() -> Vec<Job> {
 }
 
 /// Letterboxed and standardised floats.
-pub(crate) fn tensors() -> Vec<Job> {
+pub fn tensors() -> Vec<Job> {
     let mut jobs = Vec::new();
     for output in [F::RGBPF32, F::RGBPF16] {
         let job = Job::new(F::NV12, 192, 108)
@@ -243,11 +249,22 @@ pub(crate) fn tensors() -> Vec<Job> {
             jobs.extend([job, job.scale(56, 56)]);
         }
     }
+    for &output in F::ALL.iter().filter(|format| format.is_float()) {
+        let job = Job::new(F::NV12, 96, 54)
+            .output(output)
+            .standardize(Standardize::IMAGENET);
+        jobs.push(job.pad([100, 60], [2, 3], BLUE));
+        jobs.push(
+            job.scale(40, 22)
+                .pad([40, 40], [0, 9], BLUE)
+                .pads_with_zeros(),
+        );
+    }
     jobs
 }
 
 /// Fields scaled apart, and moved so that they change places.
-pub(crate) fn interlaced_fields() -> Vec<Job> {
+pub fn interlaced_fields() -> Vec<Job> {
     let mut jobs = Vec::new();
     for (format, order) in iproduct!(
         [F::NV12, F::YUV422P10LE, F::BGRA],
@@ -270,7 +287,7 @@ pub(crate) fn interlaced_fields() -> Vec<Job> {
 }
 
 /// Ordered dither, into every kind of word.
-pub(crate) fn dithered_outputs() -> Vec<Job> {
+pub fn dithered_outputs() -> Vec<Job> {
     let jobs = |output| {
         let job = Job::new(F::P016LE, 80, 64).output(output).dither();
         [
@@ -290,8 +307,42 @@ pub(crate) fn dithered_outputs() -> Vec<Job> {
     outputs.into_iter().flat_map(jobs).collect()
 }
 
+/// The area curve, and each curve without the taps beyond the crop, at every kind of ratio.
+pub fn areas_and_dropped_edges() -> Vec<Job> {
+    let curves = RESAMPLERS.into_iter().chain([Resampler::AREA]);
+    let resamplers = curves
+        .map(|curve| curve.with_edge(Edge::Drop))
+        .chain([Resampler::AREA]);
+    let mut jobs = Vec::new();
+    for resampler in resamplers {
+        let of = |format| Job::new(format, 131, 90).resampler(resampler);
+        jobs.extend([
+            of(F::NV12).scale(50, 45),
+            of(F::NV12).output(F::RGB24),
+            of(F::RGB24)
+                .crop(9, 7, 61, 40)
+                .scale(150, 97)
+                .turn(Turn::Clock),
+            of(F::YUV420P).scale(3, 2).output(F::RGBPF32),
+            of(F::RGBPF32).scale(70, 50).keep(9, 0, 50, 50),
+            of(F::P010LE).scale(60, 50).fields(FieldOrder::TopFirst),
+            of(F::NV12).scale(40, 30).shown(5, 3, 2, 77),
+            // The last chroma sample has its centre outside the picture.
+            of(F::YUV444P)
+                .scale(129, 89)
+                .output(F::YUV411P)
+                .out_siting(ChromaSiting::Center),
+            of(F::RGB24)
+                .scale(130, 89)
+                .output(F::NV12)
+                .out_siting(ChromaSiting::Bottom),
+        ]);
+    }
+    jobs
+}
+
 /// Frames whose crop rectangle is not the one that was planned for.
-pub(crate) fn changing_crops() -> Vec<Job> {
+pub fn changing_crops() -> Vec<Job> {
     let mut jobs = Vec::new();
     let rectangles = [
         (8, 6, 64, 48),
@@ -316,7 +367,7 @@ pub(crate) fn changing_crops() -> Vec<Job> {
 }
 
 /// Thumbnails: of each format, and then with each axis as the steep one, through every other step.
-pub(crate) fn steep_ratios() -> Vec<Job> {
+pub fn steep_ratios() -> Vec<Job> {
     let thumbnail = |&format: &F| Job::new(format, 45, 170).scale(14, 6);
     let mut jobs = Vec::from_iter(F::ALL.iter().map(thumbnail));
     for [width, height, x, y] in [[610, 560, 21, 18], [610, 60, 21, 42]] {
@@ -341,7 +392,7 @@ pub(crate) fn steep_ratios() -> Vec<Job> {
 }
 
 /// The longest sums and the steepest enlargements that the limits allow, at 16 bits.
-pub(crate) fn extreme_ratios() -> Vec<Job> {
+pub fn extreme_ratios() -> Vec<Job> {
     let jobs = |(from, to): ([u32; 2], [u32; 2])| {
         let job = Job::new(F::GRAY16LE, from[0], from[1]).scale(to[0], to[1]);
         [job.resampler(Resampler::LANCZOS), job.turn(Turn::Clock)]

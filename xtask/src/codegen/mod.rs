@@ -3,6 +3,7 @@
 mod abi;
 mod bindings;
 mod ptx;
+mod structs;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -15,6 +16,8 @@ pub enum Step {
     Bindings,
     /// Check the bindings' layouts and constants against the headers, with a C compiler
     Abi,
+    /// The structs that cuda-filters shares with its kernels, as C++
+    Structs,
     /// The PTX of cuda-filters' portable kernels
     Ptx,
 }
@@ -33,6 +36,7 @@ pub fn run(shell: &Shell, only: Option<Step>, mode: Mode) -> Result<()> {
         match step {
             Step::Bindings => bindings::generate(shell, mode)?,
             Step::Abi => abi::check(shell)?,
+            Step::Structs => structs::generate(shell, mode)?,
             Step::Ptx => ptx::generate(shell, mode)?,
         }
     }

@@ -12,10 +12,12 @@ const KERNELS: &str = "cuda-filters/kernels";
 pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
     let source = shell.read_file(format!("{KERNELS}/portable.cu"))?;
     let mut program = Program::new("portable.cu", source).option("--std=c++17");
-    for path in shell.read_dir(KERNELS)? {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.ends_with(".cuh") {
-            program = program.header(name.into_owned(), shell.read_file(&path)?);
+    for folder in ["", "abi/"] {
+        for path in shell.read_dir(format!("{KERNELS}/{folder}"))? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.ends_with(".cuh") {
+                program = program.header(format!("{folder}{name}"), shell.read_file(&path)?);
+            }
         }
     }
 

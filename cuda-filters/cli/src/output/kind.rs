@@ -49,7 +49,7 @@ impl Kind {
         matches!(self, Self::Png | Self::Jpeg)
     }
 
-    /// The step to add after a chain that ends in `format`, so that this kind can hold the result.
+    /// The operation to add after a chain that ends in `format`, so that this kind can hold the result.
     /// A format that the chain asked for is repacked for y4m, but never becomes something else.
     pub fn conversion(self, format: PixelFormat, was_asked_for: bool) -> Result<Option<Op>> {
         let held = match self {
@@ -64,14 +64,18 @@ impl Kind {
                 )));
             }
             Self::Y4m => nearest(format, y4m::formats()),
-            Self::Npy if npy::formats().any(|held| held == format) && was_asked_for => format,
+            Self::Npy
+                if npy::formats().any(|held| held == format)
+                    && (was_asked_for || format.is_float()) =>
+            {
+                format
+            }
             Self::Npy if was_asked_for => {
                 let names = Vec::from_iter(npy::formats().map(PixelFormat::name)).join(", ");
                 return Err(wrong_call(format_args!(
                     "npy cannot hold {format}, only {names}"
                 )));
             }
-            Self::Npy if format.is_float() => format,
             Self::Npy => PixelFormat::RGBPF32,
         };
         Ok((held != format).then(|| Op::format(held)))
@@ -81,7 +85,7 @@ impl Kind {
 /// The first of `choices` that loses least of `format` and, of those, adds least to it.
 fn nearest(format: PixelFormat, choices: impl Iterator<Item = PixelFormat>) -> PixelFormat {
     let capacity = |format: PixelFormat| {
-        let [across, down] = format.subsampling().map(|step| 4 / step);
+        let [across, down] = format.subsampling().map(|cell| 4 / cell);
         let color = u32::from(format.family() != Family::Gray);
         [
             color * across,

@@ -174,7 +174,7 @@ fn a_refusal_quotes_the_fault_and_says_what_is_valid() {
         ("scale=8:8:colour=1", "'colour'", "interp_algo"),
         ("scale=w=8:8", "'8'", "name=value"),
         ("scale=8:8:sharp", "'sharp'", "lanczos (4)"),
-        ("scale=8:8:flags=area", "'area'", "bicubic"),
+        ("scale=8:8:flags=gauss", "'gauss'", "bicubic"),
         ("scale=8:8:format=nv13", "'nv13'", "nv12"),
         ("scale=8:8:force_divisible_by=0", "'0'", "1 to 256"),
         ("scale=iw/:8", "'iw/'", "a number"),

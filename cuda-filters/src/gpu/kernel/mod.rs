@@ -2,20 +2,27 @@
 //! All of it is pure, so the tests can give it to the kernels built for the host.
 
 pub(crate) mod abi;
+mod centred;
+mod jobs;
 mod mover;
-pub(crate) mod portable;
+mod portable;
 mod recipe;
-mod source;
+mod regions;
 mod tensor;
+mod tuning;
 mod two_step;
+mod variant;
 
 use std::fmt;
 
 use cuda_core::ComputeCapability;
 
-use crate::plan::Pass;
+pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
+pub(crate) use portable::PTX;
 use recipe::TableBytes;
-pub(crate) use recipe::{Launch, Recipe};
+pub(crate) use recipe::{BATCH, Recipe};
+pub(crate) use tuning::Tuning;
+pub(crate) use variant::Variant;
 
 /// One of the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,14 +37,9 @@ pub enum KernelKind {
     /// Does anything on any GPU, more slowly. Without NVRTC it runs from PTX that is part of this
     /// crate.
     Portable,
-}
-
-impl KernelKind {
-    /// The kernel that does `pass` on a recent GPU, with NVRTC.
-    pub(crate) fn usual_for(pass: &Pass) -> Self {
-        Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1)
-            .map_or(Self::Portable, |recipe| recipe.kind)
-    }
+    /// Resamples on tensor cores and works out its own weights, so every region, box or crop may
+    /// have its own size. It needs NVRTC and compute capability 8.0.
+    Regions,
 }
 
 impl fmt::Display for KernelKind {
@@ -47,6 +49,7 @@ impl fmt::Display for KernelKind {
             Self::TensorCore => "tensor-core resampler",
             Self::TwoStep => "two-step resampler",
             Self::Portable => "portable resampler",
+            Self::Regions => "region resampler",
         })
     }
 }
@@ -58,19 +61,25 @@ pub(crate) struct Hardware {
     pub multiprocessors: u32,
     /// The most shared memory that a block may have.
     pub shared_bytes: u32,
+    pub tuning: Tuning,
 }
 
+/// The registers of a multiprocessor, and the shared memory that it keeps back for each block.
+const REGISTERS: u32 = 64 << 10;
+const RESERVED_BYTES: u32 = 1 << 10;
+
+#[cfg(test)]
 impl Hardware {
-    /// The card that a plan is explained for.
     pub const H100: Self = Self {
         capability: ComputeCapability::new(9, 0),
         multiprocessors: 132,
         shared_bytes: 227 << 10,
+        tuning: Tuning::H100,
     };
 }
 
-/// The least pitch in shared memory, from `row_bytes` up, at which the runs that a warp accesses
-/// together, four from each of eight rows, lie in different banks.
+/// A warp accesses four runs from each of eight rows at once. This is the least pitch in shared
+/// memory, from `row_bytes` up, at which those runs lie in different banks.
 fn conflict_free_pitch(row_bytes: u32, pixel_bytes: u32) -> u32 {
     let unit = match pixel_bytes {
         4 => 64,

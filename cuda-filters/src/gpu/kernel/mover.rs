@@ -1,47 +1,13 @@
-//! Shapes, tiles and parameters for `kernels/mover.cu`, which explains the structs' fields.
+//! Shapes, tiles and parameters for `kernels/mover.cu`.
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::abi::{self, CHUNK, MAX_PARTS, PartLayout, Picture, Region, padded};
+use super::abi::mover::{PartShape, Shape, THREADS, Tile};
+use super::abi::padded;
+use super::abi::pixels::CHUNK;
+use super::abi::tiled::{self, ByteRect, Picture};
 use super::{Hardware, KernelKind, Recipe, conflict_free_pitch, turned};
 use crate::plan::{Axis, Geometry, Layout, Part, Pass};
-
-const THREADS: u32 = 256;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct PartShape {
-    layout: PartLayout,
-    copies_codes: u32,
-    size: [u32; 2],
-    staged_pitch: u32,
-    staged_bytes: u32,
-    step: [i32; 2],
-    output_at: u32,
-    output_pitch: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Shape {
-    swaps: u32,
-    is_padded: u32,
-    part_count: u32,
-    parts: [PartShape; MAX_PARTS],
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Tile {
-    input: Region,
-    output: Region,
-    part: u32,
-    x: u32,
-    staged_at: u32,
-    corner: u32,
-}
 
 pub(super) fn recipe(
     pass: &Pass,
@@ -70,13 +36,11 @@ pub(super) fn recipe(
     };
     let shared_bytes = parts.iter().map(PartMove::shared_bytes).max()?;
     (shared_bytes <= hardware.shared_bytes).then(|| Recipe {
-        kind: KernelKind::Mover,
-        shape: bytemuck::cast_slice(&[shape]).to_vec(),
-        frames,
+        variant: Recipe::variant(KernelKind::Mover, &shape, frames),
         tables: bytemuck::cast_slice(&tiles).to_vec(),
-        setup: abi::Setup {
+        setup: tiled::Setup {
             parts: padded(parts.iter().map(PartMove::params)),
-            ..abi::Setup::default()
+            ..tiled::Setup::default()
         },
         blocks: vec![tiles.len() as u32],
         threads: THREADS,
@@ -103,15 +67,16 @@ impl<'a> PartMove<'a> {
         let [source_width, source_rows] = turned(size, swap);
         // A row may start anywhere in its first chunk. An odd number of chunks spreads the banks.
         let staged_pitch = ((source_width * input.pixel_bytes / CHUNK + 1) | 1) * CHUNK;
-        let steps = [input.pixel_bytes, staged_pitch].map(u32::cast_signed);
+        let strides = [input.pixel_bytes, staged_pitch].map(u32::cast_signed);
         let shape = PartShape {
             layout: part.into(),
             copies_codes: part.color.copies_codes.into(),
-            size,
+            width: size[0],
+            height: size[1],
             staged_pitch,
             staged_bytes: source_rows * staged_pitch,
-            step: turned(
-                [0, 1].map(|d| steps[d] * axes[d].step.signum() as i32),
+            strides: turned(
+                [0, 1].map(|d| strides[d] * axes[d].stride.signum() as i32),
                 swap,
             ),
             output_at: source_rows * staged_pitch * input.planes().len() as u32,
@@ -129,24 +94,27 @@ impl<'a> PartMove<'a> {
         })
     }
 
-    fn shared_bytes(&self) -> u32 {
-        self.shape.output_at
-            + self.shape.size[1] * self.shape.output_pitch * self.part.output.planes().len() as u32
+    fn size(&self) -> [u32; 2] {
+        [self.shape.width, self.shape.height]
     }
 
-    fn params(&self) -> abi::Part {
+    fn shared_bytes(&self) -> u32 {
+        self.shape.output_at
+            + self.shape.height * self.shape.output_pitch * self.part.output.planes().len() as u32
+    }
+
+    fn params(&self) -> tiled::Part {
         let picture = Picture::new(turned(self.axes.each_ref(), self.swap));
-        abi::Part {
+        tiled::Part {
             color: (&self.part.color).into(),
             picture,
-            ..abi::Part::default()
+            ..tiled::Part::default()
         }
     }
 
     fn tiles(&self, index: u32) -> impl Iterator<Item = Tile> {
-        let starts = |d: usize| {
-            (0..self.axes[d].count).step_by(turned(self.shape.size, self.swap)[d] as usize)
-        };
+        let starts =
+            |d: usize| (0..self.axes[d].count).step_by(turned(self.size(), self.swap)[d] as usize);
         starts(1).flat_map(move |y| starts(0).map(move |x| self.tile(index, [x, y])))
     }
 
@@ -156,7 +124,7 @@ impl<'a> PartMove<'a> {
             i64::from(self.input.pixel_bytes),
             i64::from(self.shape.staged_pitch),
         );
-        let size = turned(self.shape.size, self.swap);
+        let size = turned(self.size(), self.swap);
         let [x, y] = [0, 1].map(|d| Footprint::new(&self.axes[d], start[d]..start[d] + size[d]));
         let chunk_start =
             |column: i64| (column * pixel_bytes).div_euclid(CHUNK.into()) * i64::from(CHUNK);
@@ -167,13 +135,8 @@ impl<'a> PartMove<'a> {
         let corner = turned(start, self.swap);
         let canvas = turned(self.axes.each_ref().map(|axis| axis.count), self.swap);
         let mut tile = Tile {
-            input: Region::default(),
-            output: Region::of_output(
-                corner,
-                self.shape.size,
-                canvas,
-                self.part.output.pixel_bytes,
-            ),
+            input: ByteRect::default(),
+            output: ByteRect::of_output(corner, self.size(), canvas, self.part.output.pixel_bytes),
             part: index,
             x: corner[0],
             staged_at: 0,
@@ -181,7 +144,7 @@ impl<'a> PartMove<'a> {
         };
         if !x.shown.is_empty() && !y.shown.is_empty() {
             let first_byte = chunk_start(x.shown.start);
-            tile.input = Region {
+            tile.input = ByteRect {
                 first_byte: first_byte as u32,
                 bytes: (x.shown.end * pixel_bytes - first_byte) as u32,
                 first_row: y.shown.start as u32,
@@ -223,8 +186,8 @@ impl Footprint {
     }
 }
 
-/// An output tile of at most 16 KiB on either side: flat, or after a swap as square as can be,
-/// since then its columns are rows in the source.
+/// The size of an output tile, which reads at most 16 KiB and writes at most as much. It is wide and
+/// low. After a swap it is as square as can be, since its columns are then rows of the source.
 fn tile_size(input: &Layout, output: &Layout, swap: bool) -> [u32; 2] {
     let bytes =
         |layout: &Layout| (layout.pixel_bytes * layout.planes().len() as u32).next_power_of_two();

@@ -1,27 +1,19 @@
 //! Which tiled kernel does a pass, and all that its launches need.
 
 use bytemuck::Pod;
-use cuda_core::{LaunchConfig, Overlap};
+use cuda_core::LaunchConfig;
 
-use super::abi::{CHUNK, Setup, WARP};
-use super::{Hardware, KernelKind, mover, tensor, two_step};
+use super::abi::pixels::{CHUNK, WARP};
+use super::abi::tiled::{FramePair, Setup};
+use super::{Hardware, KernelKind, SMALL_PARAMS_BYTES, Variant, mover, tensor, two_step};
 use crate::plan::{Geometry, Pass};
 
-/// The ratios from which the two-step resampler is faster than the tensor-core one, and than the
-/// portable one, for a 4K frame on an H100.
-const MOST_IN_ONE_LAUNCH: f64 = 26.0;
-const LEAST_IN_TWO_STEPS: f64 = 4.0;
+/// The frames in one launch of a tiled kernel that is built for batches.
+pub(crate) const BATCH: usize = 32;
 
-/// The most scratch for a batch. Frames that need more are large enough to go a few at a time.
-const BATCH_SCRATCH_BYTES: usize = 32 << 20;
-
-/// A tiled kernel, which is any but the portable one, made to measure for one pass and geometry.
+/// A tiled kernel, made to measure for one pass and geometry.
 pub(crate) struct Recipe {
-    pub kind: KernelKind,
-    /// The kernel's `SHAPE`. It holds formats and tile shapes, and no frame size.
-    pub shape: Vec<u32>,
-    /// The frames that its parameters have room for: 1 or [`super::abi::BATCH`].
-    pub frames: usize,
+    pub variant: Variant,
     /// What to upload. The addresses in `setup` count from its start.
     pub tables: Vec<u8>,
     pub(super) setup: Setup,
@@ -31,71 +23,88 @@ pub(crate) struct Recipe {
     pub shared_bytes: u32,
 }
 
-/// A launch for one frame. More frames stack along the grid's y.
-pub(crate) struct Launch {
-    pub config: LaunchConfig,
-    pub setup: Setup,
-}
-
 impl Recipe {
-    /// `None` if the portable kernel should do the pass.
+    /// For launches of up to `frames`, which is 1 or [`BATCH`]. `None` if no tiled kernel suits.
     pub fn new(
         pass: &Pass,
         geometry: &Geometry,
         hardware: &Hardware,
         frames: usize,
     ) -> Option<Self> {
-        let [across, down] = geometry.ratios();
+        let ([across, down], tuning) = (geometry.ratios(), &hardware.tuning);
         let ratio = across.max(down);
-        // The mover and the tensor-core resampler read codes.
-        let suits_one_launch = ratio <= MOST_IN_ONE_LAUNCH && !pass.source.format().is_float();
+        // The mover and the tensor-core resampler read only integers.
+        let suits_one_launch =
+            ratio <= tuning.most_in_one_launch.into() && !pass.source.format().is_float();
         if suits_one_launch
             && let Some(recipe) = mover::recipe(pass, geometry, hardware, frames)
                 .or_else(|| tensor::recipe(pass, geometry, hardware, frames))
         {
             return Some(recipe);
         }
-        if ratio < LEAST_IN_TWO_STEPS {
+        if ratio < tuning.least_in_two_steps.into() {
             return None;
         }
-        two_step::recipe(pass, geometry, frames)
+        two_step::recipe(pass, geometry, tuning, frames)
     }
 
-    /// The most frames in a launch.
-    pub fn capacity(&self) -> usize {
-        let bytes_each = self.setup.scratch_floats as usize * size_of::<f32>();
-        (BATCH_SCRATCH_BYTES / bytes_each.max(1)).clamp(1, self.frames)
+    pub(super) fn variant(kind: KernelKind, shape: &impl Pod, frames: usize) -> Variant {
+        Variant::new(
+            kind,
+            shape,
+            frames,
+            size_of::<Setup>() + frames * size_of::<FramePair>(),
+        )
     }
 
-    /// How much scratch memory the launches need.
-    pub fn scratch_floats(&self) -> usize {
-        self.capacity() * self.setup.scratch_floats as usize
+    /// The scratch memory that each frame of a launch needs.
+    pub fn scratch_bytes(&self) -> usize {
+        self.setup.scratch_floats as usize * size_of::<f32>()
     }
 
-    /// The launches, once the tables and the scratch lie at these addresses. Any that would have
-    /// nothing to write, as when a field has no rows, is left out.
-    pub fn launches(&self, tables: u64, scratch: u64, early_blocks: u32) -> Vec<Launch> {
-        let steps = self
+    /// Says that the tables now lie at `address`, and how many blocks the GPU runs at once.
+    pub fn place(&mut self, address: u64, early_blocks: u32) {
+        let Setup {
+            tiles,
+            rounds,
+            groups,
+            weights,
+            ..
+        } = &mut self.setup;
+        for table in [tiles, rounds, groups, weights] {
+            *table += address;
+        }
+        (self.setup.early_blocks, self.tables) = (early_blocks, Vec::new());
+    }
+
+    /// Calls `launch` with the grid and the parameters of each launch for `frames`, which fit the
+    /// variant and the scratch. One that has nothing to write, as when a field has no rows, is left out.
+    pub fn for_each_launch<E>(
+        &self,
+        frames: &[FramePair],
+        scratch: u64,
+        mut launch: impl FnMut(LaunchConfig, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut params = [0; SMALL_PARAMS_BYTES];
+        let pairs: &[u8] = bytemuck::cast_slice(frames);
+        params[size_of::<Setup>()..][..pairs.len()].copy_from_slice(pairs);
+        for (&blocks, step) in self
             .blocks
             .iter()
             .zip(0..)
-            .filter(|&(&blocks, _)| blocks > 0);
-        let launches = steps.map(|(&blocks, step)| Launch {
-            config: LaunchConfig::new([blocks, 1, 1], [self.threads, 1, 1])
-                .with_shared_memory(self.shared_bytes)
-                .with_overlap(Overlap::Programmatic),
-            setup: Setup {
-                tiles: tables + self.setup.tiles,
-                rounds: tables + self.setup.rounds,
-                groups: tables + self.setup.groups,
-                weights: tables + self.setup.weights,
+            .filter(|&(&blocks, _)| blocks > 0)
+        {
+            let setup = Setup {
                 scratch,
-                early_blocks,
                 step,
                 ..self.setup
-            },
-        });
-        launches.collect()
+            };
+            params[..size_of::<Setup>()].copy_from_slice(bytemuck::bytes_of(&setup));
+            let config = LaunchConfig::new([blocks, frames.len() as u32, 1], [self.threads, 1, 1])
+                .with_shared_memory(self.shared_bytes);
+            launch(config, &params[..self.variant.params_bytes])?;
+        }
+        Ok(())
     }
 }
 
@@ -104,7 +113,7 @@ impl Recipe {
 pub(super) struct TableBytes(pub Vec<u8>);
 
 impl TableBytes {
-    /// Returns where the table starts, which suits a warp that reads a chunk in each lane.
+    /// Returns where the table starts. That is aligned for a warp whose lanes each read a chunk.
     pub fn append<T: Pod>(&mut self, table: &[T]) -> u64 {
         let start = self.0.len().next_multiple_of((WARP * CHUNK) as usize);
         self.0.resize(start, 0);

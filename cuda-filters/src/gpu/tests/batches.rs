@@ -11,7 +11,8 @@ use crate::{
 const FRAMES: u64 = 70;
 
 /// Runs one batch, whose frame `n` has noise of its own and the job `job_for(n)`.
-fn check_batch(job_for: impl Fn(u64) -> Job) {
+/// Returns the filter's kernels.
+fn check_batch(job_for: impl Fn(u64) -> Job) -> Vec<KernelKind> {
     let (stream, plan) = (&stream(), job_for(0).plan());
     let cases = Vec::from_iter((0..FRAMES).map(|n| Case::new(job_for(n), n)));
     let sources = Vec::from_iter(cases.iter().map(|case| upload(stream, &case.source())));
@@ -30,6 +31,7 @@ fn check_batch(job_for: impl Fn(u64) -> Job) {
     for (case, output) in cases.iter().zip(&outputs) {
         case.assert_made(&download(stream, output));
     }
+    filter.kernels().to_vec()
 }
 
 #[test]
@@ -44,22 +46,14 @@ fn scaled_frames_match_the_reference() {
 #[ignore = "needs a GPU"]
 fn thumbnails_match_the_reference() {
     let job = Job::new(F::NV12, 320, 180).scale(10, 6);
-    assert_eq!(
-        KernelKind::usual_for(&job.plan().passes()[0]),
-        KernelKind::TwoStep
-    );
-    check_batch(|_| job);
+    assert_eq!(check_batch(|_| job), [KernelKind::TwoStep]);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn moved_frames_match_the_reference() {
     let job = Job::new(F::NV12, 200, 136).turn(Turn::Clock);
-    assert_eq!(
-        KernelKind::usual_for(&job.plan().passes()[0]),
-        KernelKind::Mover
-    );
-    check_batch(|_| job);
+    assert_eq!(check_batch(|_| job), [KernelKind::Mover]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use cuda_core::{DeviceBuffer, Stream};
 use fake_driver::FakeDriver;
 
 use super::alone::alone_with_nvrtc;
-use crate::KernelKind::{self, Mover, Portable, TensorCore, TwoStep};
+use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::testing::Job;
 use crate::{
     BoxFilter, DeviceFrame, FieldOrder, GpuFilter, Op, PixelFormat as F, Plan, Rect, Result,
@@ -136,9 +136,9 @@ fn each_pass_and_each_field_is_one_launch() {
 }
 
 #[test]
-fn a_changed_crop_is_one_launch_of_the_portable_kernel() {
+fn a_changed_crop_is_one_launch_of_the_region_resampler() {
     let crop = |_| Some(Rect::new(3, 5, 301, 200));
-    assert_batch_takes(&[Portable], GpuFilter::new, &scale().plan(), 1, crop);
+    assert_batch_takes(&[Regions], GpuFilter::new, &scale().plan(), 1, crop);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_batch_is_one_launch_for_each_32_frames() {
 fn the_changed_crops_of_a_batch_share_a_launch() {
     let crop = |n| (n % 2 == 1).then_some(Rect::new(n as u32, 0, 100, 100));
     assert_batch_takes(
-        &[TensorCore, Portable],
+        &[TensorCore, Regions],
         GpuFilter::for_batches,
         &scale().plan(),
         10,

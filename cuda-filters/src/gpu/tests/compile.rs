@@ -2,9 +2,10 @@
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
-use crate::gpu::kernel::abi::{BATCH, Frame};
-use crate::gpu::kernel::portable::Jobs;
-use crate::gpu::kernel::{Hardware, Recipe};
+use crate::gpu::kernel::abi::pixels::Frame;
+use crate::gpu::kernel::{
+    BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
+};
 use crate::testing::Job;
 use crate::{Color, KernelKind, PixelFormat as F, Resampler, Turn};
 
@@ -23,6 +24,7 @@ fn cards() -> impl Iterator<Item = Hardware> {
         capability: ComputeCapability::new(major, minor),
         multiprocessors: 40,
         shared_bytes: kib << 10,
+        ..Hardware::H100
     })
 }
 
@@ -34,10 +36,21 @@ fn choose(job: &Job, hardware: &Hardware, frames: usize) -> (KernelKind, Program
     let plan = job.plan();
     let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
     let Some(recipe) = Recipe::new(pass, geometry, hardware, frames) else {
-        return (KernelKind::Portable, Jobs::new(pass, geometry).program());
+        return (
+            KernelKind::Portable,
+            JobRecipe::portable(pass, geometry).variant.program(),
+        );
     };
     assert!(recipe.shared_bytes <= hardware.shared_bytes, "{job:?}");
-    (recipe.kind, recipe.program())
+    (recipe.variant.kind, recipe.variant.program())
+}
+
+fn region_resampler(job: &Job, hardware: &Hardware, params_bytes: usize) -> Program {
+    let plan = job.plan();
+    let pass = &plan.passes()[0];
+    let recipe = JobRecipe::regions(pass, &pass.geometries[0], hardware, params_bytes).unwrap();
+    assert!(recipe.shared_bytes <= hardware.shared_bytes, "{job:?}");
+    recipe.variant.program()
 }
 
 /// The bytes of local memory that the kernel takes, by the assembler's report.
@@ -78,6 +91,10 @@ fn every_kernel_compiles_for_every_generation() {
             assert_eq!(kind, expected, "{card:?}");
             stack_bytes(program, &card);
         }
+        if card.capability.major >= 8 {
+            let job = uhd(F::NV12).scale(224, 224).output(F::RGBPF16);
+            stack_bytes(region_resampler(&job, &card, SMALL_PARAMS_BYTES), &card);
+        }
     }
 }
 
@@ -105,6 +122,18 @@ fn weights_and_sums_stay_in_registers() {
         let (_, program) = choose(&job, &Hardware::H100, frames);
         assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
     }
+    for job in [
+        uhd(F::RGB24).scale(224, 224).output(F::RGBPF16),
+        uhd(F::NV12).scale(224, 224).output(F::RGBPF32),
+        uhd(F::NV12).scale(1920, 1080),
+        uhd(F::P010LE)
+            .scale(1920, 1080)
+            .resampler(Resampler::LANCZOS)
+            .turn(Turn::Clock),
+    ] {
+        let program = region_resampler(&job, &Hardware::H100, LARGE_PARAMS_BYTES);
+        assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
+    }
 }
 
 /// A shape that is indexed at run time is read from memory, and no loop over it unrolls.
@@ -112,13 +141,19 @@ fn weights_and_sums_stay_in_registers() {
 fn shapes_are_folded_into_the_code() {
     let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
     let job = uhd(F::NV12);
-    for job in [
+    let tiled = [
         job.turn(Turn::Clock),
         job.scale(1920, 1080),
         job.scale(32, 18),
         job.scale(32, 18).output(F::BGRA),
-    ] {
-        let (_, program) = choose(&job, &Hardware::H100, 1);
+    ];
+    let tiled = tiled.map(|job| (job, choose(&job, &Hardware::H100, 1).1));
+    let scale = job.scale(1920, 1080);
+    let regions = (
+        scale,
+        region_resampler(&scale, &Hardware::H100, SMALL_PARAMS_BYTES),
+    );
+    for (job, program) in tiled.into_iter().chain([regions]) {
         let compiled = nvrtc
             .compile(&program, Target::Ptx(Hardware::H100.capability))
             .unwrap();
@@ -171,7 +206,7 @@ fn crossed_ratios_take_little_scratch() {
             .plan();
         let pass = &plan.passes()[0];
         let recipe = Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1).unwrap();
-        assert_eq!(recipe.scratch_floats(), 4);
+        assert_eq!(recipe.scratch_bytes(), 16);
     }
 }
 
@@ -184,7 +219,7 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
         let pass = &plan.passes()[0];
         Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1)
             .unwrap()
-            .shape
+            .variant
     };
     for (width, height) in [(1280, 720), (854, 480), (1002, 998)] {
         assert_eq!(shape(width, height), shape(1920, 1080), "{width}x{height}");
@@ -195,8 +230,14 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
 fn a_tiny_output_is_shared_among_many_warps() {
     let plan = uhd(F::NV12).scale(32, 18).plan();
     let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
-    let mut jobs = Jobs::new(pass, geometry);
-    jobs.push(geometry, Frame::default(), Frame::default());
-    // Two columns by one row each: five rows of blocks for luma, and three for chroma.
-    assert_eq!(jobs.config().grid, [16, 8, 1]);
+    let (recipe, mut memory) = (JobRecipe::portable(pass, geometry), [0; SMALL_PARAMS_BYTES]);
+    let mut jobs = Jobs::new(&recipe, &mut memory);
+    jobs.push(
+        geometry,
+        Frame::default(),
+        plan.source().crop(),
+        Frame::default(),
+    );
+    // A block makes two columns by four rows: 16 by 5 blocks for luma, and 8 by 3 for chroma.
+    assert_eq!(jobs.flush(|config, _| Err(config.grid)), Err([104, 1, 1]));
 }

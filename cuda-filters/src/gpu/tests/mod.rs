@@ -7,11 +7,13 @@ mod boxes;
 mod calls;
 mod compile;
 mod foreign;
+mod host;
 mod memory;
 mod on_gpu;
 mod on_host;
 #[cfg(target_os = "linux")]
 mod refusals;
+mod regions;
 mod textures;
 mod threads;
 mod transfer;

@@ -1,6 +1,6 @@
 //! The shared tests on a real GPU.
 
-use cuda_core::{Context, Device, DeviceBuffer, PlaneShape, Stream};
+use cuda_core::{Context, Device, DeviceBuffer, Overlap, Plane, PlaneShape, Stream};
 
 use crate::testing::{Backend, backend_tests};
 use crate::{
@@ -14,7 +14,7 @@ pub(super) fn stream() -> Stream {
 
 /// A copy of a host plane with the same pitch and alignment. The allocation ends where the last
 /// row does, so compute-sanitizer sees any access past it.
-struct Twin {
+pub(super) struct Twin {
     buffer: DeviceBuffer<u8>,
     offset: usize,
     shape: PlaneShape,
@@ -44,6 +44,23 @@ impl Twin {
             shape,
         }
     }
+
+    pub fn of_planes(stream: &Stream, frame: HostFrameRef<'_>) -> Vec<Self> {
+        let planes = frame.planes().enumerate();
+        planes
+            .map(|(p, plane)| Self::new(stream, frame.desc(), p, plane.bytes, plane.pitch_bytes))
+            .collect()
+    }
+
+    pub fn planes<'a>(twins: &'a [Self], stream: &'a Stream) -> impl Iterator<Item = Plane<'a>> {
+        twins.iter().map(|twin| {
+            twin.buffer
+                .view(stream)
+                .unwrap()
+                .plane(twin.offset, twin.shape)
+                .unwrap()
+        })
+    }
 }
 
 /// Runs `work` on twins of the frames.
@@ -54,25 +71,13 @@ pub(super) fn on_twins(
     work: impl FnOnce(DeviceFrameRef<'_>, DeviceFrameMut<'_>) -> Result<()>,
 ) -> Result<()> {
     let (from, to) = (*source.desc(), *output.desc());
-    let sources = Vec::from_iter(
-        source
-            .planes()
-            .enumerate()
-            .map(|(p, plane)| Twin::new(stream, &from, p, plane.bytes, plane.pitch_bytes)),
-    );
+    let sources = Twin::of_planes(stream, source);
     let mut outputs = Vec::from_iter(
         output
             .planes_mut()
             .enumerate()
             .map(|(p, plane)| Twin::new(stream, &to, p, plane.bytes, plane.pitch_bytes)),
     );
-    let read = sources.iter().map(|twin| {
-        twin.buffer
-            .view(stream)
-            .unwrap()
-            .plane(twin.offset, twin.shape)
-            .unwrap()
-    });
     let written = outputs.iter_mut().map(|twin| {
         twin.buffer
             .view_mut(stream)
@@ -81,7 +86,7 @@ pub(super) fn on_twins(
             .unwrap()
     });
     work(
-        DeviceFrameRef::from_planes(&from, read)?,
+        DeviceFrameRef::from_planes(&from, Twin::planes(&sources, stream))?,
         DeviceFrameMut::from_planes(&to, written)?,
     )?;
     for (twin, plane) in outputs.iter().zip(output.planes_mut()) {
@@ -112,6 +117,35 @@ mod tuned {
     backend_tests!(
         #[ignore = "needs a GPU"]
         with(GpuFilter::new)
+    );
+}
+
+mod table_free {
+    use super::*;
+    use crate::gpu::{Choice, Gpu, Placement, Workspace};
+
+    fn placed() -> Box<Backend<'static>> {
+        let stream = stream();
+        Box::new(move |plan, source, output| {
+            let gpu = Gpu::new(stream.context())?;
+            let placement = Placement::new(&gpu, plan, Choice::TableFree)?;
+            assert!(gpu.missing_compiler().is_none(), "this test needs NVRTC");
+            let mut workspace = Workspace::default();
+            workspace.make_room(&gpu, &placement)?;
+            on_twins(&stream, source, output, |source, mut output| {
+                workspace.run(
+                    &stream,
+                    Overlap::Programmatic,
+                    (&placement, &[]),
+                    [(source, output.reborrow())],
+                )
+            })
+        })
+    }
+
+    backend_tests!(
+        #[ignore = "needs a GPU"]
+        placed()
     );
 }
 

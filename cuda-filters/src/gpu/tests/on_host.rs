@@ -1,239 +1,173 @@
-//! The real kernels, built for the host, under the real schedule.
+//! The real kernels, built for the host, under real placements.
 
-use std::cell::Cell;
-
-use cuda_core::{ComputeCapability, LaunchConfig, Overlap};
-use host_kernels::{Launch, Memory as Rows};
-
-use crate::gpu::kernel::abi::{BATCH, Frame, FramePair, Params};
-use crate::gpu::kernel::portable::Jobs;
-use crate::gpu::kernel::{Hardware, Recipe};
-use crate::gpu::schedule::{Choice, Kernels, Launcher, Loader, Schedule, Task, Window};
+use super::host::{Host, OLD_CARD, SMALL_CARD};
+use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
+use crate::gpu::kernel::abi::tiled::FramePair;
+use crate::gpu::kernel::{BATCH, Hardware};
+use crate::gpu::placement::{Choice, Placement, Task, crop_kernels};
 use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_random};
 use crate::{
-    Color, FieldOrder, FrameDesc, HostFrame, HostFrameMut, HostFrameRef, KernelKind,
-    PixelFormat as F, Rect, Resampler, Result, Turn,
+    Color, FieldOrder, HostFrameMut, HostFrameRef, PixelFormat as F, Plan, Resampler, Result, Turn,
 };
 
-/// A card with less shared memory and few multiprocessors, which takes other tiles.
-const SMALL_CARD: Hardware = Hardware {
-    capability: ComputeCapability::new(8, 6),
-    multiprocessors: 2,
-    shared_bytes: 99 << 10,
-};
-
-/// The frames that launches may touch.
-#[derive(Default)]
-struct Host {
-    memory: Vec<Rows>,
-    launches: Cell<usize>,
-}
-
-impl Host {
-    fn source(&mut self, frame: HostFrameRef<'_>) -> Frame {
-        let planes = frame
-            .planes()
-            .map(|plane| (plane.bytes.as_ptr() as u64, plane.pitch_bytes));
-        self.add(frame.desc(), planes, false)
-    }
-
-    fn output(&mut self, frame: &mut HostFrameMut<'_>) -> Frame {
-        let desc = *frame.desc();
-        let planes = frame
-            .planes_mut()
-            .map(|plane| (plane.bytes.as_mut_ptr() as u64, plane.pitch_bytes));
-        self.add(&desc, planes, true)
-    }
-
-    fn add(
-        &mut self,
-        desc: &FrameDesc,
-        planes: impl Iterator<Item = (u64, usize)>,
-        is_writable: bool,
-    ) -> Frame {
-        let mut frame = Frame::default();
-        for (p, ((address, pitch), size)) in planes.zip(desc.planes()).enumerate() {
-            (frame.planes[p], frame.pitches[p]) = (address, pitch as u32);
-            let [pitch_bytes, row_bytes, rows] =
-                [pitch, size.row_bytes, size.rows].map(|n| n as u64);
-            self.memory.push(Rows {
-                address,
-                pitch_bytes,
-                row_bytes,
-                rows,
-                is_writable,
-                is_constant: false,
-            });
-        }
-        frame
-    }
-
-    fn launch<P>(
-        &self,
-        kind: KernelKind,
-        shape: &[u32],
-        config: LaunchConfig,
-        params: &P,
-        memory: &[Rows],
-    ) {
-        self.launches.set(self.launches.get() + 1);
-        let launch = Launch {
-            kernel: kind.entry_point(),
-            shape,
-            // SAFETY: the kernels' parameters have no padding.
-            params: unsafe {
-                std::slice::from_raw_parts(std::ptr::from_ref(params).cast(), size_of::<P>())
-            },
-            grid: config.grid,
-            threads: config.block[0],
-            shared_bytes: config.shared_memory_bytes,
-            starts_early: config.overlap == Overlap::Programmatic,
-            memory,
+/// Runs the plan on some pairs of frames in one call, and returns the kernel of each launch.
+fn run<'a, 'b>(
+    hardware: Hardware,
+    choice: Choice,
+    plan: &Plan,
+    frames: impl IntoIterator<Item = (HostFrameRef<'a>, HostFrameMut<'b>)>,
+) -> Result<Vec<KernelKind>> {
+    let mut host = Host::new(hardware);
+    let tasks = Vec::from_iter(frames.into_iter().map(|(source, mut output)| {
+        let frames = FramePair {
+            source: host.source(source),
+            output: host.output(&mut output),
         };
-        // SAFETY: each test keeps its frames borrowed while its schedule runs.
-        unsafe { launch.run() }.unwrap_or_else(|fault| panic!("{kind}: {fault}"));
-    }
+        Ok(Task {
+            frames,
+            visible: source.desc().crop(),
+        })
+    }));
+    let placement = Placement::new(&host, plan, choice)?;
+    // As floats, these bits are NaNs.
+    let mut workspace = vec![u128::MAX; placement.workspace_bytes() / size_of::<u128>()];
+    let workspace = host.writable(&mut workspace);
+    placement.run(
+        &host,
+        &crop_kernels(&host, plan, choice)?,
+        workspace,
+        tasks.into_iter(),
+    )?;
+    Ok(host.launched())
 }
 
-impl Kernels for Host {
-    type Tiled = Recipe;
-    type Portable = ();
-}
-
-impl Loader<Self> for Host {
-    fn tiled(&mut self, recipe: Recipe) -> Result<Option<Recipe>> {
-        Ok(Some(recipe))
-    }
-
-    fn portable(&mut self, _: &Jobs, _: bool) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl Launcher<Self> for Host {
-    fn launch_tiled(&self, recipe: &mut Recipe, frames: &[FramePair]) -> Result<()> {
-        let tables: Vec<u128> = bytemuck::pod_collect_to_vec(&recipe.tables);
-        let mut scratch = vec![f32::NAN; recipe.scratch_floats()];
-        let row = |address: u64, bytes: usize, is_constant: bool| Rows {
-            address,
-            pitch_bytes: bytes as u64,
-            row_bytes: bytes as u64,
-            rows: 1,
-            is_writable: !is_constant,
-            is_constant,
-        };
-        let own = [
-            row(tables.as_ptr() as u64, recipe.tables.len(), true),
-            row(scratch.as_mut_ptr() as u64, size_of_val(&*scratch), false),
-        ];
-        let memory = [&own, self.memory.as_slice()].concat();
-        for mut launch in recipe.launches(own[0].address, own[1].address, 3) {
-            launch.config.grid[1] = frames.len() as u32;
-            let params = Params::<BATCH>::new(&launch.setup, frames);
-            self.launch(recipe.kind, &recipe.shape, launch.config, &params, &memory);
+/// A back end that requires each launch of a plan of one pass to be of a kernel that `expected` gives.
+/// Otherwise a kernel that declined a job would pass its tests on a slower one.
+fn on(
+    hardware: Hardware,
+    choice: Choice,
+    expected: fn(&Plan, bool) -> &'static [KernelKind],
+) -> Box<Backend<'static>> {
+    Box::new(move |plan, source, output| {
+        let expected = expected(plan, source.desc().crop() != plan.source().crop());
+        for kernel in run(hardware, choice, plan, [(source, output)])? {
+            assert!(
+                plan.pass_count() > 1 || expected.contains(&kernel),
+                "the {kernel} ran, and not {expected:?}\n{plan}"
+            );
         }
         Ok(())
-    }
-
-    fn launch_portable(&self, (): &(), jobs: &Jobs) -> Result<()> {
-        self.launch(
-            KernelKind::Portable,
-            &[0],
-            jobs.config().with_overlap(Overlap::Programmatic),
-            jobs.params(),
-            &self.memory,
-        );
-        Ok(())
-    }
-}
-
-fn on(choice: Choice) -> Box<Backend<'static>> {
-    Box::new(move |plan, source, mut output| {
-        let mut host = Host::default();
-        let mut frames: Vec<_> = plan.passes()[1..]
-            .iter()
-            .map(|pass| HostFrame::new(&pass.source).unwrap())
-            .collect();
-        let between: Vec<_> = frames
-            .iter_mut()
-            .map(|frame| host.output(&mut frame.view_mut()))
-            .collect();
-        let task = Task {
-            frames: FramePair {
-                source: host.source(source),
-                output: host.output(&mut output),
-            },
-            window: Window::Visible(source.desc().crop()),
-        };
-        Schedule::new(plan, choice, &mut host)?.run(&host, [Ok(task)].into_iter(), &between)
     })
+}
+
+/// The rule of `docs/kernels.md`.
+fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
+    let geometry = &plan.passes()[0].geometries[0];
+    let [across, down] = geometry.ratios();
+    let (ratio, reads_floats) = (across.max(down), plan.source().format().is_float());
+    match ratio {
+        _ if has_other_crop => without_tables(plan, true),
+        4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
+        _ if reads_floats => &[Portable],
+        _ if geometry.only_moves() => &[Mover],
+        // Whether chroma has to be resampled depends on its siting.
+        _ if [across, down] == [1.0, 1.0] => &[Mover, TensorCore],
+        // Shared memory may not hold all that a patch of wide pixels reads.
+        8.0.. => &[TensorCore, TwoStep],
+        _ => &[TensorCore],
+    }
+}
+
+fn without_tables(plan: &Plan, _: bool) -> &'static [KernelKind] {
+    let (source, output) = (plan.source().format(), plan.output().format());
+    if source.depth() <= 10 && (output.is_float() || output.depth() <= 10) {
+        &[Regions]
+    } else {
+        &[Portable]
+    }
 }
 
 mod tuned {
     use super::*;
-    backend_tests!(on(Choice::Fastest(Hardware::H100, 1)));
+    backend_tests!(on(Hardware::H100, Choice::Fastest(1), fastest));
+}
+
+mod table_free {
+    use super::*;
+    backend_tests!(on(SMALL_CARD, Choice::TableFree, without_tables));
 }
 
 mod portable {
     use super::*;
-    backend_tests!(on(Choice::Portable));
+    backend_tests!(on(OLD_CARD, Choice::TableFree, |_, _| &[Portable]));
+}
+
+mod embedded {
+    use super::*;
+    backend_tests!(on(Hardware::H100, Choice::Embedded, |_, _| &[Portable]));
 }
 
 #[test]
 fn frames_of_many_tiles_match_the_reference() {
-    check_random(500..530, 500, &mut on(Choice::Fastest(Hardware::H100, 1)));
-    check_random(530..560, 500, &mut on(Choice::Fastest(SMALL_CARD, 1)));
+    check_random(
+        500..530,
+        500,
+        &mut on(Hardware::H100, Choice::Fastest(1), fastest),
+    );
+    check_random(
+        530..560,
+        500,
+        &mut on(SMALL_CARD, Choice::Fastest(1), fastest),
+    );
+    check_random(
+        560..580,
+        500,
+        &mut on(Hardware::H100, Choice::TableFree, without_tables),
+    );
 }
 
-/// Runs the cases in one call, into one buffer, and returns how many launches that took.
-fn check_together(cases: &[Case], choice: Choice, window: fn(Rect) -> Window) -> usize {
-    let (plan, mut host) = (cases[0].job.plan(), Host::default());
+/// Runs the cases in one call, into one buffer, and returns the kernel of each launch.
+fn check_together(cases: &[Case], choice: Choice) -> Vec<KernelKind> {
+    let plan = cases[0].job.plan();
     let sources = Vec::from_iter(cases.iter().map(Case::source));
     let slot_bytes = plan.output().packed_bytes();
-    let mut outputs = vec![0_u8; cases.len() * slot_bytes];
-    let tasks = Vec::from_iter(sources.iter().zip(outputs.chunks_mut(slot_bytes)).map(
-        |(source, slot)| {
-            let output = host.output(&mut HostFrameMut::from_packed(plan.output(), slot)?);
-            Ok(Task {
-                frames: FramePair {
-                    source: host.source(source.view()),
-                    output,
-                },
-                window: window(source.desc().crop()),
-            })
-        },
-    ));
-    Schedule::new(&plan, choice, &mut host)
-        .unwrap()
-        .run(&host, tasks.into_iter(), &[])
-        .unwrap();
-    cases
-        .iter()
-        .zip(outputs.chunks(slot_bytes))
-        .for_each(|(case, slot)| case.assert_made(slot));
-    host.launches.get()
+    let mut bytes = vec![0_u8; cases.len() * slot_bytes];
+    let outputs = bytes
+        .chunks_mut(slot_bytes)
+        .map(|slot| HostFrameMut::from_packed(plan.output(), slot).unwrap());
+    let launched = run(
+        SMALL_CARD,
+        choice,
+        &plan,
+        sources.iter().map(|source| source.view()).zip(outputs),
+    )
+    .unwrap();
+    for (case, slot) in cases.iter().zip(bytes.chunks(slot_bytes)) {
+        case.assert_made(slot);
+    }
+    launched
 }
 
 #[test]
 fn batches_share_launches() {
     let job = Job::new(F::NV12, 96, 160);
     for (job, launches) in [
-        (job.scale(64, 100).turn(Turn::Clock), 2),
-        (job.turn(Turn::Clock), 2),
-        (job.scale(64, 100).output(F::UYVY422), 2),
-        (job.scale(20, 4), 4),
-        (job.fields(FieldOrder::TopFirst).scale(48, 80), 4),
+        (job.scale(64, 100).turn(Turn::Clock), vec![TensorCore; 2]),
+        (job.turn(Turn::Clock), vec![Mover; 2]),
+        (job.scale(64, 100).output(F::UYVY422), vec![TensorCore; 2]),
+        (job.scale(20, 4), vec![TwoStep; 4]),
+        (
+            job.fields(FieldOrder::TopFirst).scale(48, 80),
+            vec![TensorCore; 4],
+        ),
     ] {
         let cases = Vec::from_iter((0..BATCH as u64 + 2).map(|seed| Case::new(job, seed)));
-        assert_eq!(
-            check_together(&cases, Choice::Fastest(SMALL_CARD, BATCH), Window::Visible),
-            launches
-        );
+        assert_eq!(check_together(&cases, Choice::Fastest(BATCH)), launches);
     }
 }
 
 #[test]
-fn boxes_of_any_size_share_a_launch() {
+fn crops_of_any_size_share_a_launch() {
     let job = Job::new(F::NV12, 120, 90)
         .scale(24, 24)
         .resampler(Resampler::BILINEAR)
@@ -241,7 +175,8 @@ fn boxes_of_any_size_share_a_launch() {
     let cases = Vec::from_iter(
         (0..20).map(|n| Case::new(job.shown(n, 2 * n, 1 + 5 * n, 90 - 4 * n), n.into())),
     );
-    assert_eq!(check_together(&cases, Choice::Portable, Window::Exactly), 1);
+    assert_eq!(check_together(&cases, Choice::Fastest(BATCH)), [Regions]);
+    assert_eq!(check_together(&cases, Choice::Embedded), [Portable]);
 }
 
 /// Long tiles: their rings wrap round, in both directions, at gentle and at steep ratios.
@@ -267,17 +202,18 @@ fn tiles_march_through_tall_frames() {
             padded,
             job.resampler(Resampler::NEAREST),
         ] {
-            assert_eq!(
-                KernelKind::usual_for(&job.plan().passes()[0]),
-                KernelKind::TensorCore
-            );
             for frames in [1, BATCH] {
                 check(
                     &job,
                     Memory::ALIGNED,
-                    &mut on(Choice::Fastest(one_tile, frames)),
+                    &mut on(one_tile, Choice::Fastest(frames), |_, _| &[TensorCore]),
                 );
             }
+            check(
+                &job,
+                Memory::ALIGNED,
+                &mut on(one_tile, Choice::TableFree, |_, _| &[Regions]),
+            );
         }
     }
 }

@@ -129,7 +129,6 @@ pass 1: 64x48 nv12 to 32x32 gray
   pad: the picture at (8, 0)
   resampler: bicubic (C = 0.5)
   taps: 8 across, 8 down, from full-size to full-size samples
-  GPU kernel: tensor-core resampler
 output: 32x32 gray, range Full";
     assert_eq!(plan(source, &ops).to_string(), expected);
 }

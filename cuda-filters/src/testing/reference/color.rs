@@ -17,6 +17,13 @@ pub(super) struct Colors {
     carries_unused_bits: bool,
 }
 
+pub fn usual_matrix(size: Size) -> Matrix {
+    match (size.width, size.height) {
+        (..1280, ..=576) => Matrix::Bt601,
+        _ => Matrix::Bt709,
+    }
+}
+
 impl Colors {
     pub fn of(job: &Job) -> Self {
         let (from, to) = (Storage::of(job.source), Storage::of(job.output));
@@ -27,12 +34,10 @@ impl Colors {
                 Range::Full
             }
         };
-        let usual_matrix = |size: Size| match (size.width, size.height) {
-            (..1280, ..=576) => Matrix::Bt601,
-            _ => Matrix::Bt709,
-        };
         let in_range = job.in_range.unwrap_or(usual_range(&from));
-        let in_matrix = job.in_matrix.unwrap_or(usual_matrix(job.size));
+        let in_matrix = job
+            .in_matrix
+            .unwrap_or(usual_matrix(job.planned_visible().size()));
         let kept_range = (from.colors() == to.colors()).then_some(in_range);
         let kept_matrix = from.has('u').then_some(in_matrix);
         Self {
@@ -50,6 +55,7 @@ impl Colors {
                 matrix: in_matrix,
             },
             carries_unused_bits: job.source == job.output
+                && job.edges.is_none()
                 && job.scaled_size() == job.cropped_size(),
         }
     }

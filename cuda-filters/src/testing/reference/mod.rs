@@ -4,7 +4,10 @@
 mod color;
 mod resample;
 
+use std::ops::Range;
+
 use self::color::Colors;
+pub(super) use self::color::usual_matrix;
 use super::formats::{Number, Storage};
 use super::picture::Samples;
 use super::{Job, Picture};
@@ -16,8 +19,12 @@ pub(super) fn expected(job: &Job, source: &Picture) -> Picture {
     let colors = Colors::of(job);
     let component = |name: char| {
         let (shares, constant) = colors.shares(name);
-        let mut picture = Samples::from_fn(to.size_of(name, job.kept().size()), |_, _| constant);
-        for (input, share) in shares {
+        let shown = shown_samples(job, to.cell_of(name));
+        let mut picture = Samples::from_fn(shown.clone().map(|range| range.len()), |_, _| constant);
+        for (input, share) in shares
+            .into_iter()
+            .filter(|_| !shown.iter().any(Range::is_empty))
+        {
             let (black, span) = colors.source_levels(input);
             let cells = [from.cell_of(input), to.cell_of(name)];
             let codes = resample::onto_output(job, &colors, &source.0[&input], cells);
@@ -31,13 +38,14 @@ pub(super) fn expected(job: &Job, source: &Picture) -> Picture {
             Number::Integer => f64::from(1 << to.depth_of(name)) - 1.0,
             _ => 1.0,
         };
-        let (mean, std) = match (job.standardize, "rgb".find(name)) {
-            (Some(statistics), Some(i)) => (statistics.mean[i], statistics.std[i]),
-            _ => (0.0, 1.0),
-        };
+        let [mean, std] = job.statistics_of(name);
         let in_picture = picture_finder(job, &to, name);
         Samples::from_fn(to.size_of(name, job.output_size()), |x, y| {
-            let value = in_picture(x, y).map_or(fill, |[x, y]| picture.at(x, y));
+            let value = match in_picture(x, y) {
+                Some([x, y]) => picture.at(x, y),
+                None if job.pads_with_zeros => return 0.0,
+                None => fill,
+            };
             ((black + span * value).clamp(0.0, largest) - mean) / std
         })
     };
@@ -77,11 +85,17 @@ fn picture_finder(
     to: &Storage,
     name: char,
 ) -> impl Fn(usize, usize) -> Option<[usize; 2]> + use<> {
-    let (corner, cell) = (job.pad.map_or([0, 0], |pad| pad.1), to.cell_of(name));
-    let [left, top] = [0, 1].map(|i| (corner[i] / cell[i]) as usize);
-    let [width, height] = to.size_of(name, job.kept().size());
+    let [columns, rows] = shown_samples(job, to.cell_of(name));
     move |x, y| {
-        let (x, y) = (x.checked_sub(left)?, y.checked_sub(top)?);
-        (x < width && y < height).then_some([x, y])
+        (columns.contains(&x) && rows.contains(&y)).then(|| [x - columns.start, y - rows.start])
     }
+}
+
+/// The columns and rows of the canvas whose cells have any pixel of the picture.
+fn shown_samples(job: &Job, cell: [u32; 2]) -> [Range<usize>; 2] {
+    let (corner, kept) = (job.pad.map_or([0, 0], |pad| pad.1), job.kept());
+    [0, 1].map(|i| match [kept.width, kept.height][i] {
+        0 => 0..0,
+        length => (corner[i] / cell[i]) as usize..(corner[i] + length).div_ceil(cell[i]) as usize,
+    })
 }

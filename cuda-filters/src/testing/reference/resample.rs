@@ -6,7 +6,7 @@ use super::color::Colors;
 use crate::testing::Job;
 use crate::testing::formats::Storage;
 use crate::testing::picture::Samples;
-use crate::{ChromaSiting, FieldOrder, Interpolation, Rect, Resampler, Turn};
+use crate::{ChromaSiting, Edge, FieldOrder, Interpolation, Rect, Resampler, Turn};
 
 /// One output sample's source samples and their weights.
 type Terms = Vec<(usize, f64)>;
@@ -14,7 +14,9 @@ type Terms = Vec<(usize, f64)>;
 /// One of the source's directions, in luma samples.
 #[derive(Clone, Copy)]
 struct Line {
+    /// The start and length of what may be read, and of what is scaled.
     window: [u32; 2],
+    extent: [f64; 2],
     scaled: u32,
     is_mirrored: bool,
     /// The start and length of what is kept, once scaled and mirrored.
@@ -114,6 +116,11 @@ fn lines(job: &Job, [source_cell, output_cell]: [[u32; 2]; 2]) -> [Line; 2] {
         let o = if job.swaps() { 1 - i } else { i };
         Line {
             window: ranges(window(job))[i],
+            extent: job
+                .edges
+                .map_or(ranges(window(job))[i].map(f64::from), |edges| {
+                    [edges[i], edges[i + 2] - edges[i]]
+                }),
             scaled: [scaled.width, scaled.height][i],
             is_mirrored: mirrored[i],
             kept: ranges(job.kept())[o],
@@ -155,6 +162,7 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
             && keeps_fields(chroma)
     };
     from == to
+        && job.edges.is_none()
         && colors.keeps_matrix()
         && job.out_siting.is_none()
         && lines.iter().zip(from).all(can_move)
@@ -177,19 +185,21 @@ impl Line {
 
     fn resampled(&self, resampler: Resampler) -> Vec<Terms> {
         let [cell_in, cell_out] = self.cells.map(f64::from);
-        let ([start, length], scaled) = (self.window.map(f64::from), f64::from(self.scaled));
+        let ([start, length], scaled) = (self.extent, f64::from(self.scaled));
         let ratio = length / scaled * cell_out / cell_in;
-        let widening = if resampler.antialias {
-            ratio.max(1.0)
-        } else {
-            1.0
+        let widening = match resampler.interpolation {
+            Interpolation::Area => ratio,
+            _ if resampler.antialias => ratio.max(1.0),
+            _ => 1.0,
         };
+        // A region's picture may start inside a cell.
+        let lead = self.corner % self.cells[1];
         // The samples of each field, or of the whole frame.
         let spacing = if self.crossing.is_some() { 2 } else { 1 };
         let fields =
             [0, 1].map(|field| Vec::from_iter(self.readable().filter(|j| j % spacing == field)));
         let terms = |i: u32| {
-            let centre = f64::from(self.kept[0])
+            let centre = f64::from(self.kept[0]) - f64::from(lead)
                 + f64::from(i) * cell_out
                 + 0.5
                 + self.sites[1] * (cell_out - 1.0);
@@ -206,37 +216,51 @@ impl Line {
             let samples = &fields[field as usize];
             let first_centre = samples[0] as f64 * cell_in + 0.5 + self.sites[0] * (cell_in - 1.0);
             let at = (centre - first_centre) / cell_in / spacing as f64;
-            weigh(samples, at, resampler.interpolation, widening)
+            weigh(samples, at, resampler, widening)
         };
-        (0..self.kept[1].div_ceil(self.cells[1]))
+        (0..(lead + self.kept[1]).div_ceil(self.cells[1]))
             .map(terms)
             .collect()
     }
 }
 
 /// The terms for position `at`, where `samples[j]` is at `j`.
-fn weigh(samples: &[usize], at: f64, curve: Interpolation, widening: f64) -> Terms {
-    let last = samples.len() as i64 - 1;
-    let radius = match curve {
+fn weigh(samples: &[usize], at: f64, resampler: Resampler, widening: f64) -> Terms {
+    let (last, curve) = (samples.len() as i64 - 1, resampler.interpolation);
+    let reach = match curve {
         // A tie goes to the later sample. No position is within 1e-9 of a tie without being one.
         Interpolation::Nearest => {
             let nearest = (at + 0.5 + 1e-9).floor() as i64;
             return vec![(samples[nearest.clamp(0, last) as usize], 1.0)];
         }
-        Interpolation::Bilinear => 1.0,
-        Interpolation::Bicubic { .. } => 2.0,
-        Interpolation::Lanczos { radius } => radius,
+        Interpolation::Bilinear => widening,
+        Interpolation::Bicubic { .. } => 2.0 * widening,
+        Interpolation::Lanczos { radius } => radius * widening,
+        Interpolation::Area => (widening + 1.0) / 2.0,
     };
+    let drops = resampler.edge == Edge::Drop;
+    let margin = if drops {
+        0.5 + 0.375 * widening
+    } else {
+        f64::INFINITY
+    };
+    let at = at.clamp(-margin, last as f64 + margin);
     let term = |j: i64| {
         let mirrored = match j {
             ..0 => -1 - j,
             _ if j > last => 2 * last + 1 - j,
             _ => j,
         };
-        let weight = height(curve, (j as f64 - at).abs() / widening);
+        let distance = j as f64 - at;
+        let weight = match curve {
+            _ if drops && mirrored != j => 0.0,
+            Interpolation::Area => {
+                (distance + 0.5).min(widening / 2.0) - (distance - 0.5).max(-widening / 2.0)
+            }
+            _ => height(curve, distance.abs() / widening),
+        };
         (samples[mirrored.clamp(0, last) as usize], weight)
     };
-    let reach = radius * widening;
     let terms: Terms = ((at - reach).ceil() as i64..=(at + reach).floor() as i64)
         .map(term)
         .collect();

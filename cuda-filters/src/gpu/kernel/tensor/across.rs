@@ -2,20 +2,18 @@
 
 use std::ops::Range;
 
-use super::half_weights::{HalfWeights, SIDE};
-use super::tables::Window;
-use crate::gpu::kernel::abi::{CHUNK, RUN};
-
-/// See `kernels/slab.cuh`.
-const LINE: u32 = 128;
+use super::groups::{GroupStart, hull};
+use super::half_weights::HalfWeights;
+use crate::gpu::kernel::abi::pixels::{CHUNK, RUN, SIDE};
+use crate::gpu::kernel::abi::tensor::LINE;
 
 pub struct Across {
     /// The bytes of a row that each column of tiles stages. Empty for padding.
     pub staged: Vec<Range<u32>>,
     /// One for each strip of every tile, even past the end of the axis.
-    pub windows: Vec<Window>,
-    /// The matrices that the widest strip needs.
-    pub steps: u32,
+    pub starts: Vec<GroupStart>,
+    /// The slices that the widest strip reads.
+    pub slices: u32,
     /// The length of a slab's rows.
     pub pitch: u32,
 }
@@ -32,7 +30,7 @@ impl Across {
             start * pixel_bytes / CHUNK * CHUNK
                 ..(end * pixel_bytes).next_multiple_of(CHUNK).min(row_bytes)
         }));
-        let steps = reads
+        let slices = reads
             .iter()
             .flatten()
             .map(|reads| (reads.len() as u32).div_ceil(SIDE))
@@ -40,26 +38,22 @@ impl Across {
         let widest = staged
             .iter()
             .map(|bytes| bytes.len() as u32)
-            .fold(steps * SIDE * pixel_bytes, u32::max);
+            .fold(slices * SIDE * pixel_bytes, u32::max);
         let pitch = widest.next_multiple_of(LINE);
-        let windows = reads.iter().enumerate().map(|(strip, reads)| {
+        let starts = reads.iter().enumerate().map(|(strip, reads)| {
             let first_line = staged[strip / strips as usize].start / LINE * LINE;
-            reads.as_ref().map_or_else(Window::default, |reads| Window {
-                first_sample: reads.start.cast_signed(),
-                in_shared: (reads.start * pixel_bytes - first_line) % pitch,
-            })
+            reads
+                .as_ref()
+                .map_or_else(GroupStart::default, |reads| GroupStart {
+                    first_sample: reads.start.cast_signed(),
+                    in_shared: (reads.start * pixel_bytes - first_line) % pitch,
+                })
         });
         Self {
-            windows: windows.collect(),
+            starts: starts.collect(),
             staged,
-            steps,
+            slices,
             pitch,
         }
     }
-}
-
-/// The least range that holds all of these.
-pub fn hull<T: Copy + Ord>(ranges: &[Option<Range<T>>]) -> Option<Range<T>> {
-    let ranges = ranges.iter().flatten().cloned();
-    ranges.reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
 }

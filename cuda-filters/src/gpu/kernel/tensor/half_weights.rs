@@ -5,10 +5,8 @@ use std::ops::Range;
 
 use half::f16;
 
+use crate::gpu::kernel::abi::pixels::SIDE;
 use crate::plan::{Axis, Weights};
-
-/// The output samples in a strip or a band, and the source samples in a step.
-pub const SIDE: u32 = 16;
 
 /// A weight as an f16, and what that leaves of it.
 pub type Split = [f16; 2];
@@ -84,8 +82,8 @@ impl HalfWeights {
         (self.rows.len() as u32).div_ceil(SIDE)
     }
 
-    /// Output sample `i`'s first source sample, a number that it shares only with samples of equal
-    /// weights, and those weights. Padding, and samples past the end, have none.
+    /// Output sample `i`'s first source sample, the index of its weights, and those weights. Samples
+    /// with the same index have equal weights. Padding, and samples past the end, have none.
     pub fn row(&self, i: u32) -> (u32, usize, &[Split]) {
         let (first, index) = self.rows.get(i as usize).copied().unwrap_or_default();
         (first, index, &self.distinct[index])

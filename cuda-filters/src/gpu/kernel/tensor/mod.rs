@@ -1,41 +1,29 @@
-//! Shapes, tables and parameters for `kernels/tensor.cu`, which explains the structs' fields.
+//! Shapes, tables and parameters for `kernels/tensor.cu`.
 
 mod across;
-mod codes;
+mod budget;
 mod down;
+mod groups;
 mod half_weights;
 mod input;
+mod march;
 mod part;
 mod part_weights;
 mod precision;
 mod tables;
 mod tile_rule;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::abi::{self, MAX_PARTS, WARP, padded};
+use super::abi::padded;
+use super::abi::pixels::{MAX_INPUTS, WARP};
+use super::abi::tensor::{Round, Shape};
+use super::abi::tiled::Setup;
 use super::{Hardware, KernelKind, Recipe, TableBytes};
 use crate::plan::{Geometry, Pass};
-use part::{Block, PartShape, TiledPart};
+use budget::Budget;
+use part::TiledPart;
 use part_weights::PartWeights;
 use tables::Tables;
 use tile_rule::Occupancy;
-
-/// How much of its source a launch asks L2 for while the one before it ends. Much more would push
-/// that one's source out.
-const PREFETCHED_BYTES: u32 = 20 << 20;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Shape {
-    warps: u32,
-    blocks: u32,
-    slabs: u32,
-    swaps: u32,
-    is_padded: u32,
-    part_count: u32,
-    parts: [PartShape; MAX_PARTS],
-}
 
 pub(super) fn recipe(
     pass: &Pass,
@@ -51,17 +39,23 @@ pub(super) fn recipe(
         .iter()
         .map(|part| PartWeights::new(part, geometry))
         .collect::<Option<_>>()?;
-    let fitted = |block: Block| {
-        let parts = weights
-            .iter()
-            .map(|part| TiledPart::new(part, &pass.source, tile_rule::groups(part, block), block));
+    let fitted = |budget: Budget| {
+        let parts = weights.iter().map(|part| {
+            TiledPart::new(
+                part,
+                &pass.source,
+                tile_rule::groups(part, budget, &hardware.tuning),
+                budget,
+            )
+        });
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
-        Some((block, Occupancy::new(&parts, block, hardware)?, parts))
+        Some((budget, Occupancy::new(&parts, budget, hardware)?, parts))
     };
-    let best = tile_rule::block(&weights, hardware, frames);
-    let (block, occupancy, parts) = fitted(best).or_else(|| fitted(tile_rule::least(best)))?;
+    let best = tile_rule::budget(&weights, hardware, frames);
+    let (budget, occupancy, parts) = fitted(best).or_else(|| fitted(tile_rule::least(best)))?;
 
-    // Top to bottom through all parts, so that those that read the same rows find them in L2.
+    // Tiles are sorted from top to bottom through all parts. Parts that read the same source rows
+    // then do so at about the same time, and find them in L2.
     let (mut rows, mut rounds) = (Vec::new(), Vec::new());
     for ((part, index), marches) in parts
         .iter()
@@ -73,30 +67,30 @@ pub(super) fn recipe(
             rows.push((depth, part.tiles(index, patches, &mut rounds)));
         }
     }
-    // The kernel reads a round ahead, even in the one after a tile's last.
-    rounds.extend([[input::Round::default(); abi::MAX_INPUTS]; 2]);
+    // The kernel reads two rounds past a tile's last, so the last tile needs two spare ones.
+    rounds.extend([[Round::default(); MAX_INPUTS]; 2]);
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));
     let tiles: Vec<_> = rows.into_iter().flat_map(|(_, tiles)| tiles).collect();
 
     let mut tables = Tables::default();
-    let prefetched_bytes = PREFETCHED_BYTES / (tiles.len() * frames).max(1) as u32;
+    let prefetched_bytes = hardware.tuning.prefetched_bytes / (tiles.len() * frames).max(1) as u32;
     let params = padded(
         parts
             .iter()
-            .map(|part| part.params(&mut tables, prefetched_bytes)),
+            .map(|part| tables.add_part(part, prefetched_bytes)),
     );
     let mut bytes = TableBytes::default();
-    let setup = abi::Setup {
+    let setup = Setup {
         tiles: bytes.append(&tiles),
         rounds: bytes.append(&rounds),
         groups: bytes.append(&tables.groups),
         weights: bytes.append(&tables.weights),
         parts: params,
-        ..abi::Setup::default()
+        ..Setup::default()
     };
     let shape = Shape {
-        warps: block.warps,
-        slabs: block.slabs,
+        warps: budget.warps,
+        slabs: budget.slabs,
         swaps: geometry.swap.into(),
         is_padded: geometry.is_padded().into(),
         blocks: occupancy.blocks,
@@ -104,13 +98,11 @@ pub(super) fn recipe(
         parts: padded(parts.iter().map(TiledPart::shape)),
     };
     Some(Recipe {
-        kind: KernelKind::TensorCore,
-        shape: bytemuck::cast_slice(&[shape]).to_vec(),
-        frames,
+        variant: Recipe::variant(KernelKind::TensorCore, &shape, frames),
         tables: bytes.0,
         setup,
         blocks: vec![tiles.len() as u32],
-        threads: block.warps * WARP,
+        threads: budget.warps * WARP,
         shared_bytes: occupancy.shared_bytes,
     })
 }

@@ -1,13 +1,14 @@
 //! What is known of a part before its tiles are chosen.
 
-use super::half_weights::{HalfWeights, SIDE};
+use super::half_weights::HalfWeights;
 use super::precision::Precision;
-use crate::gpu::kernel::abi::Picture;
+use crate::gpu::kernel::abi::pixels::SIDE;
+use crate::gpu::kernel::abi::tiled::Picture;
 use crate::gpu::kernel::turned;
 use crate::plan::{Geometry, Grid, Layout, Part};
 
-/// The most matrices for a strip or a band. Past this, a slab would not fit in shared memory.
-pub const MAX_STEPS: u32 = 64;
+/// The most slices that a strip or a band may read. Past this, a slab would not fit in shared memory.
+pub const MAX_SLICES: u32 = 64;
 
 /// Pairs are along the source's x and y.
 pub struct PartWeights<'a> {
@@ -39,7 +40,7 @@ impl<'a> PartWeights<'a> {
         if ratios
             .iter()
             .flatten()
-            .any(|&ratio| ratio > f64::from(MAX_STEPS))
+            .any(|&ratio| ratio > f64::from(MAX_SLICES))
         {
             return None;
         }

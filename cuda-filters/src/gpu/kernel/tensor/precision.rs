@@ -1,19 +1,16 @@
 //! Where f16 is exact enough for a part. It is judged from the real weights, for the worst picture.
 
-use super::codes::{half_range, is_deep};
 use super::half_weights::HalfWeights;
 use crate::describe::Encoding;
+use crate::gpu::kernel::centred::{WORST_CODES, WORST_FLOAT, half_range, is_deep};
 use crate::plan::Part;
 
-/// How far a result may be off before it is rounded, in codes: under half, so that it goes to the
-/// floor or the ceiling.
-const WORST_CODES: f64 = 0.45;
-/// The same on average, which is also the share of samples that go to the farther code.
+/// How far a result may be off on average, in codes. That is also the share of samples that go to
+/// the farther code.
 const TYPICAL_CODES: f64 = 0.07;
 /// Dither uses up nearly all of the half code that a result may be off.
 const WORST_DITHERED_CODES: f64 = 0.005;
-/// How far a float may be off, and how much of that its own rounding to f16 can take.
-const WORST_FLOAT: f64 = 0.0014;
+/// How much of a float's error its own rounding to f16 can take.
 const HALF_ROUNDING: f64 = 0.0005;
 
 /// How many f16s stand for each number: one, or two whose sum is nearly exact.
@@ -57,15 +54,15 @@ impl Precision {
                 });
             outputs.fold(0.0, f64::max)
         };
-        let is_dithered = part.color.dither[0] != 0.0;
+        let is_dithered = part.color.is_dithered();
         let (worst, typical) = match part.output.encoding {
             Encoding::Integer if is_dithered => (WORST_DITHERED_CODES, TYPICAL_CODES),
             Encoding::Integer => (WORST_CODES, TYPICAL_CODES),
             Encoding::Half => (WORST_FLOAT - HALF_ROUNDING, f64::INFINITY),
-            Encoding::Float => (WORST_FLOAT, f64::INFINITY),
+            Encoding::Float | Encoding::BFloat => (WORST_FLOAT, f64::INFINITY),
         };
-        // Sums of biased codes are good to about a thousandth of a code, which the limits leave
-        // room for unless the colour step enlarges it.
+        // A sum of codes that are not centred is good to about a thousandth of a code. The limits
+        // leave room for that, unless the colour program multiplies it by much.
         let is_centred = channels.iter().any(|&(_, depth)| is_deep(depth))
             || mixed(&|_, _| 1.0) > if is_dithered { 4.0 } else { 17.0 };
         let cut_off = if is_centred { mixed(&cut_off) } else { 0.0 };
@@ -74,12 +71,13 @@ impl Precision {
             let rounding = mixed(&|[across, _], depth| precision.rounding(across, depth));
             most + 3.0 * cut_off <= worst && rounding / 2.0 + cut_off <= typical
         };
-        // Where the ring holds the result, rounding it twice would send near ties the wrong way.
+        // If rows are only picked, the ring holds the final value. Rounding that to f16 and then to
+        // a code would turn 100.48 into 100.5, and then perhaps into 101.
         let is_rounded_twice = channels
             .iter()
             .all(|&([across, down], depth)| down.only_picks() && !fits_ring(across, depth));
-        // So would rows that are alike, if the output's codes are as fine as 9 bits: the ring can put
-        // over a fifth of the values on ties, and nothing down the column moves them off.
+        // The same happens where rows are alike, since summing down then changes nothing. With 9
+        // bits or more in the output, an f16 can put over a fifth of the values on such ties.
         let has_fine_codes = part.output.encoding == Encoding::Integer
             && part.output.channels.iter().any(|channel| channel.depth > 8);
         let makes_ties = has_fine_codes

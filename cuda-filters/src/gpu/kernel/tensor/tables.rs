@@ -4,9 +4,15 @@ use std::collections::HashMap;
 
 use half::f16;
 
-use super::half_weights::{HalfWeights, SIDE};
-use super::input::WeightsShape;
-use crate::gpu::kernel::abi::WARP;
+use super::groups::GroupStart;
+use super::half_weights::HalfWeights;
+use super::part::TiledPart;
+use super::part_weights::PartWeights;
+use crate::gpu::kernel::abi::padded;
+use crate::gpu::kernel::abi::pixels::{SIDE, WARP};
+use crate::gpu::kernel::abi::tensor::WeightsShape;
+use crate::gpu::kernel::abi::tiled::{self, InputSetup};
+use crate::gpu::kernel::{centred, turned};
 
 /// The f16s that a lane holds of one matrix.
 const LANE_VALUES: usize = 8;
@@ -14,21 +20,12 @@ const MATRIX_VALUES: usize = LANE_VALUES * WARP as usize;
 
 /// How the kernel uses an axis's matrices, whose rows are outputs and whose columns are sources.
 #[derive(Clone, Copy)]
-pub struct Role {
-    pub is_left_operand: bool,
+struct Role {
+    is_left_operand: bool,
     /// Whether the axis runs along the output's rows, where a lane's four results must be a run.
-    pub makes_runs: bool,
+    makes_runs: bool,
     /// Whether a lane brings a run of source samples.
-    pub reads_runs: bool,
-}
-
-/// Where a strip or a band reads.
-#[derive(Clone, Copy, Default)]
-pub struct Window {
-    /// The source sample of its first matrix's first column.
-    pub first_sample: i32,
-    /// The same for the kernel: a column of a slab, or a slot in the ring.
-    pub in_shared: u32,
+    reads_runs: bool,
 }
 
 /// The kernel's tables of groups and weights.
@@ -39,25 +36,68 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// Adds a part's weights, and gives its parameters. A tile that starts early asks L2 for its
+    /// first `prefetched_bytes`.
+    pub fn add_part(&mut self, tiled: &TiledPart, prefetched_bytes: u32) -> tiled::Part {
+        let PartWeights {
+            part,
+            swap,
+            picture,
+            canvas,
+            ..
+        } = *tiled.source;
+        let across = Role {
+            is_left_operand: true,
+            makes_runs: !swap,
+            reads_runs: true,
+        };
+        let down = Role {
+            is_left_operand: !swap,
+            makes_runs: swap,
+            reads_runs: false,
+        };
+        let prefetched_each = prefetched_bytes / tiled.inputs.len().max(1) as u32;
+        let inputs = tiled.inputs.iter().zip(&tiled.source.weights);
+        let inputs = inputs.map(|(input, weights)| InputSetup {
+            first_group: [
+                self.add(
+                    &weights[0],
+                    &input.across.starts,
+                    input.shape.across,
+                    across,
+                ),
+                self.add(&weights[1], &input.down.starts, input.shape.down, down),
+            ],
+            row_bytes: input.row_bytes,
+            prefetched_rows: prefetched_each / (input.slice_bytes() / SIDE),
+        });
+        tiled::Part {
+            color: centred::color(part),
+            picture,
+            canvas: turned(canvas, swap),
+            inputs: padded(inputs),
+        }
+    }
+
     /// Adds an axis's strips or bands, and says where they start.
-    /// Equal ones share their weights: at a simple ratio, those then stay in the L1 cache.
-    pub fn add(
+    /// Equal ones share their weights. At a simple ratio there are then so few that they stay in L1.
+    fn add(
         &mut self,
         weights: &HalfWeights,
-        windows: &[Window],
+        starts: &[GroupStart],
         shape: WeightsShape,
         role: Role,
     ) -> u32 {
         let first_group = self.groups.len() as u32;
         let mut known = HashMap::new();
-        for (window, group) in windows.iter().zip(0..) {
+        for (group_start, group) in starts.iter().zip(0..) {
             let rows: [_; SIDE as usize] = std::array::from_fn(|i| {
                 let (first, identity, values) = weights.row(group * SIDE + i as u32);
                 (
                     if values.is_empty() {
                         0
                     } else {
-                        (first.cast_signed() - window.first_sample).cast_unsigned()
+                        (first.cast_signed() - group_start.first_sample).cast_unsigned()
                     },
                     identity,
                     values,
@@ -67,7 +107,7 @@ impl Tables {
             let start = *known.entry(key).or_insert_with(|| {
                 let (start, pieces) = (self.weights.len(), shape.pieces as usize);
                 self.weights.resize(
-                    start + shape.steps as usize * pieces * MATRIX_VALUES,
+                    start + shape.slices as usize * pieces * MATRIX_VALUES,
                     f16::ZERO,
                 );
                 for ((first, _, values), output) in rows.into_iter().zip(0..) {
@@ -82,7 +122,7 @@ impl Tables {
                 }
                 (start / LANE_VALUES) as u32
             });
-            self.groups.push([window.in_shared, start]);
+            self.groups.push([group_start.in_shared, start]);
         }
         first_group
     }

@@ -1,40 +1,24 @@
-//! Shapes, tables and parameters for `kernels/two_step.cu`, which explains the structs' fields.
+//! Shapes, tables and parameters for `kernels/two_step.cu`.
 
 mod tables;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::abi::{self, MAX_INPUTS, MAX_PARTS, PartLayout, Picture, RUN, padded};
-use super::{KernelKind, Recipe, TableBytes, turned};
+use super::abi::padded;
+use super::abi::pixels::RUN;
+use super::abi::tiled::{self, Picture};
+use super::abi::two_step::{GROUP, PartShape, Shape, THREADS};
+use super::{KernelKind, Recipe, TableBytes, Tuning, turned};
 use crate::plan::{Geometry, Grid, Pass};
-use tables::{GROUP, THREADS, Tables};
-
-/// Shrinking down reads whole runs, so it comes first wherever it leaves the scratch this much
-/// smaller than the source.
-const ENOUGH_DOWN: f64 = 16.0;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct PartShape {
-    layout: PartLayout,
-    shrinking_team: [u32; MAX_INPUTS],
-    finishing_team: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Shape {
-    blocks: u32,
-    first_axis: u32,
-    swaps: u32,
-    part_count: u32,
-    parts: [PartShape; MAX_PARTS],
-}
+use tables::Tables;
 
 /// `None` if the scratch would have more places than the kernel can count.
-pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<Recipe> {
+pub(super) fn recipe(
+    pass: &Pass,
+    geometry: &Geometry,
+    tuning: &Tuning,
+    frames: usize,
+) -> Option<Recipe> {
     let [across, down] = geometry.ratios();
-    let first_axis = usize::from(down >= across.min(ENOUGH_DOWN));
+    let first_axis = usize::from(down >= across.min(tuning.enough_down.into()));
     let mut tables = Tables::new(first_axis);
     let (mut shapes, mut params, mut finishing_blocks) = (Vec::new(), Vec::new(), 0);
     for (part, p) in pass.parts.iter().zip(0..) {
@@ -65,21 +49,21 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<
             shrinking_team: padded(inputs.iter().map(|input| input.shrinking_team)),
             finishing_team,
         });
-        params.push(abi::Part {
+        params.push(tiled::Part {
             color: (&part.color).into(),
             picture: Picture::new(axes),
             canvas,
-            inputs: padded(inputs.iter().map(|input| input.params)),
+            inputs: padded(inputs.iter().map(|input| input.setup)),
         });
     }
     let mut bytes = TableBytes::default();
-    let setup = abi::Setup {
+    let setup = tiled::Setup {
         tiles: bytes.append(&tables.tiles),
         groups: bytes.append(&tables.groups),
         weights: bytes.append(&tables.weights),
         scratch_floats: tables.scratch_floats.into(),
         parts: padded(params),
-        ..abi::Setup::default()
+        ..tiled::Setup::default()
     };
     // A thread keeps 16 sums in registers for each channel.
     let mut inputs = pass.parts.iter().flat_map(|part| &part.inputs);
@@ -92,9 +76,7 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, frames: usize) -> Option<
         parts: padded(shapes),
     };
     Some(Recipe {
-        kind: KernelKind::TwoStep,
-        shape: bytemuck::cast_slice(&[shape]).to_vec(),
-        frames,
+        variant: Recipe::variant(KernelKind::TwoStep, &shape, frames),
         tables: bytes.0,
         setup,
         blocks: vec![tables.tiles.len() as u32, finishing_blocks],

@@ -2,40 +2,21 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::gpu::kernel::abi::{self, RUN, WARP};
+use crate::gpu::kernel::abi::pixels::{RUN, WARP};
+use crate::gpu::kernel::abi::tiled::InputSetup;
+use crate::gpu::kernel::abi::two_step::{GROUP, THREADS, Tile};
 use crate::gpu::kernel::turned;
 use crate::plan::{Axis, Layout, Weights};
-
-pub const THREADS: u32 = 256;
-/// The outputs that a thread of the first step makes at once.
-pub const GROUP: usize = 4;
 
 /// The most terms that a thread should sum, in the first step and in the second.
 const TAPS_EACH: u32 = 32;
 const LINES_EACH: u32 = 8;
 
-#[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct Tile {
-    part_and_input: [u32; 2],
-    first_line: u32,
-    lines: u32,
-    first_tap: u32,
-    taps: u32,
-    weights: u32,
-    outputs: u32,
-    scratch: u32,
-    scratch_pitch: u32,
-    unused: [u32; 2],
-}
-
 /// What the shape and the parameters say of an input.
-pub struct Input {
+pub struct AddedInput {
     pub shrinking_team: u32,
     pub finishing_team: u32,
-    pub params: abi::Input,
+    pub setup: InputSetup,
 }
 
 #[derive(Default)]
@@ -58,14 +39,14 @@ impl Tables {
     /// Adds an input whose rows have `row_bytes`. `None` if the scratch outgrows a `u32`.
     pub fn add(
         &mut self,
-        part_and_input: [u32; 2],
+        [part, input]: [u32; 2],
         layout: &Layout,
         row_bytes: u32,
         axes: &[Axis; 2],
-    ) -> Option<Input> {
+    ) -> Option<AddedInput> {
         let is_down = self.first_axis == 1;
-        let [steep, other] = turned(axes.each_ref(), is_down);
-        let (steep_weights, other_weights) = (Weights::new(steep), Weights::new(other));
+        let [shrunk, other] = turned(axes.each_ref(), is_down);
+        let (shrunk_weights, other_weights) = (Weights::new(shrunk), Weights::new(other));
         let mut lines = other_weights.reads(other.picture.clone());
         lines.start -= lines.start % RUN;
         if is_down {
@@ -78,25 +59,27 @@ impl Tables {
 
         let (first_float, pitch) = (self.scratch_floats, lines.len() as u32);
         let floats_each = pitch * layout.channels.len() as u32;
-        let floats = floats_each.checked_mul(steep.picture.len() as u32)?;
+        let floats = floats_each.checked_mul(shrunk.picture.len() as u32)?;
         self.scratch_floats = first_float.checked_add(floats)?;
         let place = |output: u32| {
-            let shown = output.clamp(steep.picture.start, steep.picture.end) - steep.picture.start;
+            let shown =
+                output.clamp(shrunk.picture.start, shrunk.picture.end) - shrunk.picture.start;
             first_float + shown * floats_each
         };
-        let steep_entries = self.groups.len() as u32;
+        let shrunk_entries = self.groups.len() as u32;
         self.groups
-            .extend((0..steep.count).map(|output| [place(output), pitch]));
+            .extend((0..shrunk.count).map(|output| [place(output), pitch]));
         let other_entries = self.groups.len() as u32;
         self.add_line_weights(&other_weights, other.count, lines.start);
 
         let groups =
             Vec::from_iter(
-                pieces(steep.picture.clone(), GROUP as u32).map(|outputs| Tile {
-                    part_and_input,
+                pieces(shrunk.picture.clone(), GROUP as u32).map(|outputs| Tile {
+                    part,
+                    input,
                     scratch: place(outputs.start),
                     scratch_pitch: pitch,
-                    ..self.add_group_weights(&steep_weights, outputs)
+                    ..self.add_group_weights(&shrunk_weights, outputs)
                 }),
             );
         let most_taps = groups.iter().map(|group| group.taps).fold(0, u32::max);
@@ -110,12 +93,12 @@ impl Tables {
                 ..group
             }));
         }
-        Some(Input {
+        Some(AddedInput {
             shrinking_team,
             finishing_team: team(other_weights.most_taps() as u32, LINES_EACH, WARP),
-            params: abi::Input {
-                first_group: turned([steep_entries, other_entries], is_down),
-                ..abi::Input::default()
+            setup: InputSetup {
+                first_group: turned([shrunk_entries, other_entries], is_down),
+                ..InputSetup::default()
             },
         })
     }

@@ -1,9 +1,11 @@
-//! Range, matrix, depth and standardising, folded into one affine step on each pixel.
+//! The colour program: range, matrix, depth, dither and standardising, for each pixel.
+
+use half::{bf16, f16};
 
 use super::MAX_CHANNELS;
 use super::fold::Stage;
 use super::notes::Meaning;
-use crate::describe::{Channel, Component};
+use crate::describe::{Channel, Component, Encoding, Fill};
 use crate::{Color, Dither, Family, Matrix, PixelFormat, Range, Standardize};
 
 /// Added to every integer result, in codes. Without it, float error would round an exact tie up
@@ -14,26 +16,36 @@ const TIE_BREAK: f64 = 1.0 / 1024.0;
 /// carry them past the floor or the ceiling of the exact value.
 const DEEPEST_DITHERED: u32 = 12;
 
-/// Makes output channel `o` from the resampled codes of the input channels:
+/// What turns the resampled input channels of a pixel into its stored output channels. Each back
+/// end has one function that runs it, on all of a pixel's channels at once:
 ///
 /// ```text
-/// unit   = clamp(sum of mix[o][i] * input[i] + offset[o] + threshold * dither[o], 0, 1)
-/// stored = unit * scale[o] + bias[o]      (to the nearest integer, in an integer format)
+/// mix:    unit[o] = sum of mix[o][i] * input[i], plus offset[o]
+/// dither: unit[o] += threshold * dither[o]
+/// encode: stored[o] = clamp(unit[o], 0, 1) * scale[o] + bias[o], to the format's nearest number
 /// ```
 ///
-/// Outside the picture, `unit` is `fill[o]`. The threshold is [`dither_threshold`].
+/// The mix is affine, and folds range, matrix and depth into one. The threshold is
+/// [`dither_threshold`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ColorStep {
+pub(crate) struct ColorProgram {
     pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
     pub offset: [f32; MAX_CHANNELS],
     /// One code, or zero without dither.
     pub dither: [f32; MAX_CHANNELS],
-    pub fill: [f32; MAX_CHANNELS],
     pub scale: [f32; MAX_CHANNELS],
     pub bias: [f32; MAX_CHANNELS],
+    /// The bits that each channel stores in the padding.
+    pub fill: [u32; MAX_CHANNELS],
     /// Whether every output channel is a constant, or the very codes of the one integer input
     /// channel that it mixes in.
     pub copies_codes: bool,
+}
+
+impl ColorProgram {
+    pub fn is_dithered(&self) -> bool {
+        self.dither[0] != 0.0
+    }
 }
 
 /// The ordered dither at (`x`, `y`) of an output plane or field, between -0.5 and 0.5.
@@ -44,7 +56,7 @@ pub(crate) fn dither_threshold(x: usize, y: usize) -> f32 {
     (level as f32 + 0.5) / 64.0 - 0.5
 }
 
-/// The conversion between two formats, from which each part takes its [`ColorStep`].
+/// The conversion between two formats, from which each part takes its [`ColorProgram`].
 pub(super) struct Conversion {
     source: (PixelFormat, Meaning),
     output: (PixelFormat, Meaning),
@@ -53,7 +65,7 @@ pub(super) struct Conversion {
     /// Whether padding bytes are carried along, as a plain move of pixels would.
     keeps_padding: bool,
     dither: Dither,
-    fill: Color,
+    fill: Fill,
     standardize: Option<Standardize>,
 }
 
@@ -89,12 +101,12 @@ impl Conversion {
         }
     }
 
-    pub fn step(&self, inputs: &[Channel], outputs: &[Channel]) -> ColorStep {
+    pub fn program(&self, inputs: &[Channel], outputs: &[Channel]) -> ColorProgram {
         let (format, meaning) = self.output;
         let is_integer = !format.is_float();
-        let mut step = ColorStep {
+        let mut program = ColorProgram {
             copies_codes: is_integer && !self.source.0.is_float(),
-            ..ColorStep::default()
+            ..ColorProgram::default()
         };
         for (o, output) in outputs.iter().enumerate() {
             let (span, zero) = levels(format, meaning.range, output);
@@ -115,32 +127,41 @@ impl Conversion {
             for (i, input) in mixed() {
                 let (input_span, input_zero) = levels(self.source.0, self.source.1.range, input);
                 let gain = self.share(input, output) * span / input_span;
-                step.mix[o][i] = (gain / largest) as f32;
+                program.mix[o][i] = (gain / largest) as f32;
                 offset -= gain * input_zero;
-                step.copies_codes &= gain == 1.0
+                program.copies_codes &= gain == 1.0
                     && offset == 0.0
                     && input.depth == output.depth
                     && mixed().count() == 1;
             }
             let tie_break = if is_integer { TIE_BREAK } else { 0.0 };
-            step.offset[o] = ((offset + tie_break) / largest) as f32;
-            step.fill[o] = ((self.fill_value(output) * span + zero + tie_break) / largest)
-                .clamp(0.0, 1.0) as f32;
+            program.offset[o] = ((offset + tie_break) / largest) as f32;
             if output.depth <= DEEPEST_DITHERED && self.dither == Dither::Ordered {
-                step.dither[o] = (1.0 / largest) as f32;
+                program.dither[o] = (1.0 / largest) as f32;
             }
-            (step.scale[o], step.bias[o]) = match (self.standardize, output.component) {
+            (program.scale[o], program.bias[o]) = match (self.standardize, output.component) {
                 (Some(Standardize { mean, std }), Component::Color(c)) => {
                     ((1.0 / std[c]) as f32, (-mean[c] / std[c]) as f32)
                 }
                 _ => (largest as f32, 0.0),
             };
+            if let Fill::Color(color) = self.fill {
+                let code = (self.value_of(color, output) * span + zero).clamp(0.0, largest);
+                let stored = (code as f32).mul_add(program.scale[o], program.bias[o]);
+                program.fill[o] = match format.encoding() {
+                    // An exact tie goes up, though float error may have put it just below.
+                    Encoding::Integer => (code + 1e-9).round() as u32,
+                    Encoding::Half => f16::from_f32(stored).to_bits().into(),
+                    Encoding::Float => stored.to_bits(),
+                    Encoding::BFloat => bf16::from_f32(stored).to_bits().into(),
+                };
+            }
         }
-        step
+        program
     }
 
-    fn fill_value(&self, output: &Channel) -> f64 {
-        let [red, green, blue, alpha] = self.fill.0.map(|code| f64::from(code) / 255.0);
+    fn value_of(&self, color: Color, output: &Channel) -> f64 {
+        let [red, green, blue, alpha] = color.0.map(|code| f64::from(code) / 255.0);
         match output.component {
             Component::Color(c) => dot(
                 from_rgb(self.output.0, self.output.1.matrix)[c],
@@ -158,12 +179,12 @@ fn levels(format: PixelFormat, range: Range, channel: &Channel) -> (f64, f64) {
     if format.is_float() {
         return (1.0, 0.0);
     }
-    let step = f64::from(channel.largest_code() + 1) / 256.0;
+    let eight_bit_code = f64::from(channel.largest_code() + 1) / 256.0;
     let is_limited = range == Range::Limited && matches!(channel.component, Component::Color(_));
     match (is_limited, channel.is_chroma) {
-        (true, true) => (224.0 * step, 128.0 * step),
-        (true, false) => (219.0 * step, 16.0 * step),
-        (false, true) => (channel.largest_code().into(), 128.0 * step),
+        (true, true) => (224.0 * eight_bit_code, 128.0 * eight_bit_code),
+        (true, false) => (219.0 * eight_bit_code, 16.0 * eight_bit_code),
+        (false, true) => (channel.largest_code().into(), 128.0 * eight_bit_code),
         (false, false) => (channel.largest_code().into(), 0.0),
     }
 }

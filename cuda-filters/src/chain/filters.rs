@@ -12,7 +12,7 @@ use crate::{FrameDesc, Op, Result, Size, Standardize, Turn};
 
 /// One filter of a chain, parsed.
 #[derive(Clone, Debug)]
-pub(super) enum Step {
+pub(super) enum Parsed {
     Scale(Scale),
     Crop(Crop),
     Pad(Pad),
@@ -23,22 +23,22 @@ pub(super) enum Step {
     Nothing,
 }
 
-type Parser = fn(&Options) -> Result<Step, ChainError>;
+type Parser = fn(&Options) -> Result<Parsed, ChainError>;
 
 /// Each filter's names, its options and its parser.
 #[rustfmt::skip]
 const FILTERS: &[(&[&str], Signature, Parser)] = &[
-    (&["scale_cuda", "scale"], scale::OPTIONS, |given| Scale::parse(given).map(Step::Scale)),
+    (&["scale_cuda", "scale"], scale::OPTIONS, |given| Scale::parse(given).map(Parsed::Scale)),
     (&["transpose_cuda", "transpose"], &[&["dir"], &["passthrough"]], transpose),
-    (&["crop"], crop::OPTIONS, |given| Crop::parse(given).map(Step::Crop)),
-    (&["pad_cuda", "pad"], pad::OPTIONS, |given| Pad::parse(given).map(Step::Pad)),
-    (&["hflip"], &[], |_| Ok(Step::Fixed(Op::Turn(Turn::Hflip)))),
-    (&["vflip"], &[], |_| Ok(Step::Fixed(Op::Turn(Turn::Vflip)))),
-    (&["format"], format::OPTIONS, |given| Format::parse(given).map(Step::Format)),
+    (&["crop"], crop::OPTIONS, |given| Crop::parse(given).map(Parsed::Crop)),
+    (&["pad_cuda", "pad"], pad::OPTIONS, |given| Pad::parse(given).map(Parsed::Pad)),
+    (&["hflip"], &[], |_| Ok(Parsed::Fixed(Op::Turn(Turn::Hflip)))),
+    (&["vflip"], &[], |_| Ok(Parsed::Fixed(Op::Turn(Turn::Vflip)))),
+    (&["format"], format::OPTIONS, |given| Format::parse(given).map(Parsed::Format)),
     (&["standardize"], &[&["mean"], &["std"]], standardize),
-    (&["null", "copy", "hwdownload"], &[], |_| Ok(Step::Nothing)),
-    (&["hwupload_cuda"], &[&["device"]], |_| Ok(Step::Nothing)),
-    (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Step::Nothing)),
+    (&["null", "copy", "hwdownload"], &[], |_| Ok(Parsed::Nothing)),
+    (&["hwupload_cuda"], &[&["device"]], |_| Ok(Parsed::Nothing)),
+    (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Parsed::Nothing)),
 ];
 
 const DIRECTIONS: Choices<Turn> = &[
@@ -57,7 +57,7 @@ const PASSTHROUGHS: Choices<fn(Size) -> bool> = &[
     (2, &["portrait"], |size| size.width <= size.height),
 ];
 
-impl Step {
+impl Parsed {
     pub fn parse(filter: &Filter) -> Result<Self, ChainError> {
         for (names, signature, parse) in FILTERS {
             if let Some(name) = names.iter().find(|&&name| name == filter.name) {
@@ -70,7 +70,7 @@ impl Step {
         })
     }
 
-    /// What this step does to `input`, all of which is visible.
+    /// What this filter does to `input`, all of which is visible.
     pub fn ops(&self, input: &FrameDesc) -> Result<Vec<Op>> {
         Ok(match self {
             Self::Scale(scale) => scale.ops(input)?,
@@ -85,15 +85,15 @@ impl Step {
     }
 }
 
-fn transpose(options: &Options) -> Result<Step, ChainError> {
-    Ok(Step::Transpose(
+fn transpose(options: &Options) -> Result<Parsed, ChainError> {
+    Ok(Parsed::Transpose(
         options.choice("dir", DIRECTIONS)?,
         options.choice("passthrough", PASSTHROUGHS)?,
     ))
 }
 
-fn standardize(options: &Options) -> Result<Step, ChainError> {
-    Ok(Step::Fixed(Op::Standardize(Standardize {
+fn standardize(options: &Options) -> Result<Parsed, ChainError> {
+    Ok(Parsed::Fixed(Op::Standardize(Standardize {
         mean: options.required("mean")?.parsed(per_channel)?,
         std: options.required("std")?.parsed(per_channel)?,
     })))

@@ -1,4 +1,4 @@
-//! Passes a fixed set of slots round a ring of threads: reader, filter, each writer, reader.
+//! Passes a fixed set of carriers round a circuit of threads: reader, filter, each writer, reader.
 //!
 //! Every link is a queue, so order is kept. A stage that stops drops its two ends: the stages after
 //! it finish what they were given, and those before it find no one to send to.
@@ -10,7 +10,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use crate::{Error, Result};
 
 /// The memory of one frame in flight, with its rows and planes packed.
-pub(super) trait Slot: Send {
+pub(super) trait Carrier: Send {
     /// The source frame, once nothing reads it.
     fn source(&mut self) -> Result<&mut [u8]>;
 
@@ -19,20 +19,22 @@ pub(super) trait Slot: Send {
 }
 
 /// Reads on this thread until `read` has no more or a stage fails, and counts the frames.
-pub(super) fn circulate<S: Slot, E: From<Error> + Send>(
-    slots: &mut [S],
+pub(super) fn circulate<S: Carrier, E: From<Error> + Send>(
+    carriers: &mut [S],
     mut filter: impl FnMut(&mut S) -> Result<()> + Send,
     mut read: impl FnMut(&mut [u8]) -> Result<bool, E>,
     writers: Vec<impl FnMut(&[u8]) -> Result<(), E> + Send>,
 ) -> Result<u64, E> {
     thread::scope(|scope| {
         let (to_filter, mut tail) = channel();
-        let mut stages = vec![append(scope, &mut tail, move |slot| Ok(filter(slot)?))?];
+        let mut stages = vec![append(scope, &mut tail, move |carrier| {
+            Ok(filter(carrier)?)
+        })?];
         for (index, mut write) in writers.into_iter().enumerate() {
-            let work = move |slot: &mut S| write(slot.output(index)?);
+            let work = move |carrier: &mut S| write(carrier.output(index)?);
             stages.push(append(scope, &mut tail, work)?);
         }
-        let frames = feed(slots.iter_mut().chain(&tail), &mut read, to_filter);
+        let frames = feed(carriers.iter_mut().chain(&tail), &mut read, to_filter);
         // A later stage's failure is at an earlier frame.
         for stage in stages.into_iter().rev() {
             stage.join().unwrap_or_else(|panic| resume_unwind(panic))?;
@@ -41,14 +43,14 @@ pub(super) fn circulate<S: Slot, E: From<Error> + Send>(
     })
 }
 
-fn feed<'a, S: Slot, E: From<Error>>(
+fn feed<'a, S: Carrier, E: From<Error>>(
     free: impl Iterator<Item = &'a mut S>,
     read: &mut impl FnMut(&mut [u8]) -> Result<bool, E>,
     next: Sender<&'a mut S>,
 ) -> Result<u64, E> {
     let mut frames = 0;
-    for slot in free {
-        if !read(slot.source()?)? || next.send(slot).is_err() {
+    for carrier in free {
+        if !read(carrier.source()?)? || next.send(carrier).is_err() {
             break;
         }
         frames += 1;
@@ -56,18 +58,18 @@ fn feed<'a, S: Slot, E: From<Error>>(
     Ok(frames)
 }
 
-/// Starts a thread that works on each slot from `tail`, and makes its results the new tail.
-fn append<'scope, 'slot: 'scope, S: Slot, E: Send + 'scope>(
+/// Starts a thread that works on each carrier from `tail`, and makes its results the new tail.
+fn append<'scope, 'carrier: 'scope, S: Carrier, E: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
-    tail: &mut Receiver<&'slot mut S>,
+    tail: &mut Receiver<&'carrier mut S>,
     mut work: impl FnMut(&mut S) -> Result<(), E> + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, Result<(), E>>> {
     let (next, results) = channel();
-    let slots = std::mem::replace(tail, results);
+    let carriers = std::mem::replace(tail, results);
     let stage = move || {
-        for slot in slots {
-            work(slot)?;
-            if next.send(slot).is_err() {
+        for carrier in carriers {
+            work(carrier)?;
+            if next.send(carrier).is_err() {
                 break;
             }
         }

@@ -1,0 +1,7 @@
+#include "hardware.h"
+
+namespace {
+#include "regions.cu"
+}
+
+EXPORT(run_regions, resample_regions, SHAPE)

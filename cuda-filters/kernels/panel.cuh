@@ -1,0 +1,181 @@
+// Filters a panel down: 32 source columns of one plane, onto the 16 rows of a band.
+//
+// The samples go straight from global memory to the tensor cores. Lane 4g + t reads one run from
+// every fourth row, starting at row t. Rows that are four apart are misaligned by the same number
+// of bytes, whatever the pitch. So the lane reads aligned words, and shifts them all alike.
+//
+// A code is used as the bits of an f16 as it stands. That is the subnormal number code * 2^-24,
+// which tensor cores multiply exactly.
+#ifndef CUFRAME_PANEL_CUH
+#define CUFRAME_PANEL_CUH
+
+#include "matrix.cuh"
+
+constexpr int PANEL = 2 * SIDE;
+
+constexpr float SUBNORMALS_IN_ONE = 16777216.0f;
+
+// The source rows that a lane has of each slice.
+constexpr int OWN_ROWS = 4;
+
+// The most bytes in a pixel of 8 or 10 bits a sample.
+constexpr int MAX_SOURCE_BYTES = 4;
+
+// The aligned words that hold a lane's runs of one slice.
+struct Words {
+    u32 rows[OWN_ROWS][MAX_SOURCE_BYTES + 1];
+};
+
+// Where a lane reads.
+struct Reader {
+    u64 first;       // the aligned word that holds the start of its first run
+    u32 pitch;
+    u32 misalignment;
+    int last_row;    // its last row, counted from its first
+    Range in_row;    // the bytes that lie in the frame's row, counted from `first`
+};
+
+// The reader of a panel that starts at `first_pixel`. No lane reads a run from `end_pixel` on, or a
+// row past `rows`. It reads its last one again, and those samples have no weight.
+DEVICE Reader reader_of(Rows plane, int pixel_bytes, int row_bytes, Range rows, int first_pixel, int end_pixel) {
+    const int g = lane() / 4, t = min(lane() % 4, length(rows) - 1);
+    // The product leaves lane t with columns 2t and 2t + 1. These become run t of each of two slices.
+    const int pixel = min(first_pixel + g % 2 * SIDE + g / 2 * RUN, (end_pixel - 1) & -RUN);
+    const u64 at = reinterpret_cast<u64>(plane.first) + static_cast<u64>(plane.pitch) * static_cast<u32>(rows.first + t) + pixel * pixel_bytes;
+    const int misalignment = at % 4, row_start = misalignment - pixel * pixel_bytes;
+    return {at - misalignment, plane.pitch, static_cast<u32>(misalignment), (length(rows) - 1 - t) & -4, {row_start, row_start + row_bytes}};
+}
+
+// Whether any of the lane's words reaches outside the row.
+DEVICE bool is_at_edge(const Reader& reader, int pixel_bytes) {
+    return reader.in_row.first > 0 || reader.in_row.end < 4 * (pixel_bytes + (reader.misalignment != 0));
+}
+
+DEVICE const u8* row_of(const Reader& reader, int slice, int k) {
+    const u32 row = min(slice * SIDE + 4 * k, reader.last_row);
+    return as_global(reinterpret_cast<const u8*>(reader.first + static_cast<u64>(reader.pitch) * row));
+}
+
+DEVICE void read_words(Words& words, const Reader& reader, int pixel_bytes, int slice) {
+    #pragma unroll
+    for (int k = 0; k < OWN_ROWS; k++) {
+        const u8* const row = row_of(reader, slice, k);
+        #pragma unroll
+        for (int i = 0; i < pixel_bytes; i++) words.rows[k][i] = load<u32>(row + 4 * i);
+        words.rows[k][pixel_bytes] = reader.misalignment != 0 ? load<u32>(row + 4 * pixel_bytes) : 0;
+    }
+}
+
+// The same at a row's ends. The words that lie partly outside it are read a byte at a time.
+DEVICE void read_at_edge(Words& words, const Reader& reader, int pixel_bytes, int slice) {
+    #pragma unroll
+    for (int i = 0; i <= pixel_bytes; i++) {
+        const bool is_whole = length(overlap(reader.in_row, {4 * i, 4 * i + 4})) == 4;
+        #pragma unroll
+        for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] = is_whole ? load<u32>(row_of(reader, slice, k) + 4 * i) : 0;
+    }
+    #pragma unroll
+    for (int i = 0; i <= pixel_bytes; i++) {
+        const Range inside = overlap(reader.in_row, {4 * i, 4 * i + 4});
+        if (length(inside) == 4) continue;
+        #pragma unroll 1
+        for (int byte = inside.first; byte < inside.end; byte++) {
+            #pragma unroll
+            for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] |= load<u8>(row_of(reader, slice, k) + byte) << 8 * (byte % 4);
+        }
+    }
+}
+
+// One channel of one pixel of a run, from rows `k` and `k + 1`, as a pair of f16.
+DEVICE u32 codes_at(const Words& words, u32 misalignment, int pixel_bytes, const Channel& channel, int pixel, int k) {
+    // Two bytes of each row are paired first. Neighbouring 8-bit samples share that instruction.
+    const int bit = 8 * pixel * pixel_bytes + channel.bit, word = bit / 32;
+    const int byte = channel.depth == 8 ? bit % 32 / 16 * 2 : min(bit % 32 / 8, 2), shift = bit % 32 - 8 * byte;
+    const auto aligned = [&](int row) { return __funnelshift_r(words.rows[row][word], words.rows[row][word + 1], 8 * misalignment); };
+    const u32 pair = __byte_perm(aligned(k), aligned(k + 1), 0x5410 + byte * 0x1111);
+    return channel.depth == 8 && shift == 8 ? __byte_perm(pair, 0, 0x4341) : pair >> shift & largest_code(channel) * 0x10001;
+}
+
+// A band's rows of a panel, by channel and by pixel of a run, and the sums of their weights.
+struct PanelSums {
+    float channels[MAX_CHANNELS][RUN][4];
+    float totals[4];
+};
+
+// sum += weights * samples. Tensor cores cut each sum towards zero, which adds up over thousands of
+// rows. So a precise product starts from zero, and is added with ordinary rounding.
+DEVICE void add_weighted(float (&sum)[4], const Fragment& weights, int pieces, uint2 samples) {
+    if (pieces == 1) return multiply_add(sum, weights.high, samples);
+    float product[4] = {};
+    multiply_add(product, weights.low, samples);
+    multiply_add(product, weights.high, samples);
+    #pragma unroll
+    for (int i = 0; i < 4; i++) sum[i] += product[i];
+}
+
+DEVICE int channels_in_plane(const Layout& layout) { return layout.channel_count / layout.plane_count; }
+
+DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reader, const Words& words, const Fragment& weights, int pieces) {
+    add_weighted(sums.totals, weights, pieces, make_uint2(ONES, ONES));
+    #pragma unroll
+    for (int pixel = 0; pixel < RUN; pixel++) {
+        #pragma unroll
+        for (int c = 0; c < channels_in_plane(layout); c++) {
+            const auto codes = [&](int k) { return codes_at(words, reader.misalignment, layout.pixel_bytes, layout.channels[c], pixel, k); };
+            add_weighted(sums.channels[c][pixel], weights, pieces, make_uint2(codes(0), codes(2)));
+        }
+    }
+}
+
+// How many slices a warp reads before it filters any. It has the registers for about 32 words.
+DEVICE int slices_at_once(const Layout& layout) { return layout.pixel_bytes <= 2 ? AT_ONCE_NARROW : AT_ONCE_WIDE; }
+
+// Sums a band's `slices`. The weights of the first `kept` are at `table`, and `weigh(slice)` works
+// out any others.
+template <class Weigh>
+DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* table, int kept, int pieces, Weigh weigh) {
+    const auto from_table = [&](int slice) { return load_matrix(table + slice * pieces * MATRIX_BYTES, pieces); };
+    const int easy = any_lane(is_at_edge(reader, layout.pixel_bytes)) ? 0 : min(slices, kept);
+    PanelSums sums = {};
+    #pragma unroll 1
+    for (int first = 0; first < easy; first += slices_at_once(layout)) {
+        Words words[4];
+        #pragma unroll
+        for (int i = 0; i < slices_at_once(layout); i++) {
+            if (i == 0 || first + i < easy) read_words(words[i], reader, layout.pixel_bytes, first + i);
+        }
+#if AHEAD
+        {
+            const int row = (first + slices_at_once(layout)) * SIDE + AHEAD + lane() / 4 * 4;
+            if (row <= reader.last_row) prefetch_line(reinterpret_cast<const u8*>(reader.first + static_cast<u64>(reader.pitch) * static_cast<u32>(row)));
+        }
+#endif
+        #pragma unroll
+        for (int i = 0; i < slices_at_once(layout); i++) {
+            if (i == 0 || first + i < easy) add_slice(sums, layout, reader, words[i], from_table(first + i), pieces);
+        }
+    }
+    #pragma unroll 1
+    for (int slice = easy; slice < slices; slice++) {
+        const Fragment weights = slice < kept ? from_table(slice) : weigh(slice);
+        Words words;
+        read_at_edge(words, reader, layout.pixel_bytes, slice);
+        add_slice(sums, layout, reader, words, weights, pieces);
+    }
+    return sums;
+}
+
+// Channel `c` of the panel's first slice of columns (`half` 0) or its second, in codes. They are
+// centred on zero, which leaves an f16 one more bit for them.
+DEVICE Sums filtered_slice(const PanelSums& sums, const Channel& channel, int c, int half) {
+    Sums values;
+    #pragma unroll
+    for (int i = 0; i < 2 * RUN; i++) {
+        const int lower = i / RUN, pixel = i % RUN;
+        const float scale = SUBNORMALS_IN_ONE * reciprocal(sums.totals[2 * lower]);
+        element(values, lower, pixel) = fmaf(sums.channels[c][pixel][2 * lower + half], scale, -static_cast<float>(1 << (channel.depth - 1)));
+    }
+    return values;
+}
+
+#endif

@@ -1,0 +1,65 @@
+//! Frames in either kind of memory.
+
+use crate::{DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef};
+
+/// A frame to read, in host or device memory. Either kind of view converts into one.
+#[derive(Clone, Copy, Debug)]
+pub enum FrameRef<'a> {
+    /// In host memory.
+    Host(HostFrameRef<'a>),
+    /// In device memory, bound to a stream.
+    Device(DeviceFrameRef<'a>),
+}
+
+/// A frame to write, in host or device memory. Either kind of view converts into one.
+#[derive(Debug)]
+pub enum FrameMut<'a> {
+    /// In host memory.
+    Host(HostFrameMut<'a>),
+    /// In device memory, bound to a stream.
+    Device(DeviceFrameMut<'a>),
+}
+
+impl FrameRef<'_> {
+    /// The frame's description.
+    pub fn desc(&self) -> &FrameDesc {
+        match self {
+            Self::Host(frame) => frame.desc(),
+            Self::Device(frame) => frame.desc(),
+        }
+    }
+}
+
+impl FrameMut<'_> {
+    /// The frame's description.
+    pub fn desc(&self) -> &FrameDesc {
+        match self {
+            Self::Host(frame) => frame.desc(),
+            Self::Device(frame) => frame.desc(),
+        }
+    }
+}
+
+impl<'a> From<HostFrameRef<'a>> for FrameRef<'a> {
+    fn from(frame: HostFrameRef<'a>) -> Self {
+        Self::Host(frame)
+    }
+}
+
+impl<'a> From<DeviceFrameRef<'a>> for FrameRef<'a> {
+    fn from(frame: DeviceFrameRef<'a>) -> Self {
+        Self::Device(frame)
+    }
+}
+
+impl<'a> From<HostFrameMut<'a>> for FrameMut<'a> {
+    fn from(frame: HostFrameMut<'a>) -> Self {
+        Self::Host(frame)
+    }
+}
+
+impl<'a> From<DeviceFrameMut<'a>> for FrameMut<'a> {
+    fn from(frame: DeviceFrameMut<'a>) -> Self {
+        Self::Device(frame)
+    }
+}

@@ -1,0 +1,159 @@
+//! The parameters of the kernels that work out their own weights. They take a list of jobs, each
+//! of which makes one output from one rectangle of a source.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::pixels::{ColorProgram, Frame, MAX_INPUTS, MAX_PARTS, PartLayout};
+use super::{BytesAt, FloatsAt, Int};
+
+/// Positions count in samples, with this many bits after the point.
+pub const POSITION_BITS: u32 = 44;
+/// A region's edges have this many.
+pub const EDGE_BITS: u32 = 20;
+/// How far a region's edges may lie from the frame's corner.
+pub const MAX_EDGE: u32 = 65536;
+/// The most samples that a region's side is scaled to.
+pub const MAX_SCALED: u32 = 262144;
+/// The floats in a row of a list in device memory: source, left, top, right and bottom.
+pub const BOX_FLOATS: usize = 5;
+
+/// The curves.
+pub const NEAREST: Int = 0;
+pub const BILINEAR: Int = 1;
+pub const BICUBIC: Int = 2;
+pub const LANCZOS: Int = 3;
+pub const AREA: Int = 4;
+
+/// What becomes of a region's proportions.
+pub const STRETCH: Int = 0;
+pub const FIT: Int = 1;
+pub const FILL: Int = 2;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Curve {
+    pub interpolation: Int,
+    pub antialiases: Int,
+    pub drops_edges: Int,
+    /// The bits of two floats, since a shape is made of whole numbers.
+    pub radius_bits: Int,
+    pub c_bits: Int,
+}
+
+/// A grid along one direction.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Spacing {
+    /// The subsampling's base-2 logarithm.
+    pub shift: Int,
+    /// A sample's distance from its cell's middle, in half luma samples.
+    pub site: i32,
+}
+
+/// A part's layouts, and their grids along the source's x and y.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct PartGrids {
+    pub layout: PartLayout,
+    pub inputs: [[Spacing; 2]; MAX_INPUTS],
+    pub output: [Spacing; 2],
+}
+
+/// What all the jobs of a pass have in common. It holds no size.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct PassShape {
+    pub swaps: Int,
+    pub is_field: Int,
+    pub curve: Curve,
+    pub part_count: Int,
+    pub parts: [PartGrids; MAX_PARTS],
+}
+
+/// One direction of a job, in luma samples.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Span {
+    /// The source position of the leading edge of the first output sample that is shown.
+    pub start: i64,
+    /// How far on the next output sample lies. It is negative in a flip.
+    pub stride: i64,
+    /// The first source sample that may be read, and the one after the last.
+    pub window: [u16; 2],
+    /// The same for the output samples that show the picture. The rest are padding.
+    pub shown: [u16; 2],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Job {
+    /// Along the source's x and y.
+    pub spans: [Span; 2],
+    /// The records that hold its frames.
+    pub source: u16,
+    pub output: u16,
+    /// How many times `slot_bytes` past that frame its output lies.
+    pub slot: u16,
+    /// Whether samples only change places.
+    pub only_moves: u16,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct ListedFrame {
+    pub frame: Frame,
+    /// A source's visible picture: its two edges along x, and along y.
+    pub picture: [[u16; 2]; 2],
+}
+
+/// Regions in device memory, from which the kernel makes its own jobs. The first record is then
+/// the first slot, and the others are sources.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct DeviceList {
+    /// Null if the jobs are in the records.
+    pub boxes: FloatsAt,
+    /// A byte for each region, or null.
+    pub flips: BytesAt,
+    /// The sources that this launch has records for. One with an empty picture is of another
+    /// format or colour, and is left to another launch.
+    pub first_source: Int,
+    pub end_source: Int,
+    /// The sources that the regions may name.
+    pub source_count: Int,
+    /// Whether this launch pads the slots of the regions that name no source.
+    pub pads_strays: Int,
+    pub slot_size: [Int; 2],
+    /// STRETCH, FIT or FILL, and the size that it goes by.
+    pub fitting: Int,
+    pub target: [Int; 2],
+    pub is_centred: Int,
+    pub truncates_sides: Int,
+    pub has_even_offsets: Int,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct JobPart {
+    pub color: ColorProgram,
+    /// The output's samples along the source's x and y.
+    pub canvas: [Int; 2],
+    /// The same for a tile, which is the work of one block.
+    pub tile_size: [Int; 2],
+    pub tiles_across: Int,
+    /// The block that makes its first tile.
+    pub first_tile: Int,
+}
+
+/// What the records follow in the parameters. The launch has a block for each tile (x) of each
+/// job (y). Jobs fill the records from the first on, and frames from the last back.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct JobSetup {
+    pub parts: [JobPart; MAX_PARTS],
+    /// The first rows of the two fields, if the pass is over a field.
+    pub source_field: Int,
+    pub output_field: Int,
+    pub slot_bytes: u64,
+    pub device_list: DeviceList,
+}

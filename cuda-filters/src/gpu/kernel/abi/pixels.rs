@@ -1,0 +1,164 @@
+//! Frames, the places of their channels, and the colour program: what all the kernels share.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{BytesAt, Int, padded};
+use crate::describe::Encoding;
+use crate::plan;
+
+pub const MAX_PLANES: usize = 4;
+pub const MAX_CHANNELS: usize = 4;
+pub const MAX_PARTS: usize = 2;
+pub const MAX_INPUTS: usize = 2;
+pub const WARP: u32 = 32;
+/// The neighbouring pixels of a row that a thread reads or packs at once.
+pub const RUN: u32 = 4;
+/// The bytes that a thread copies at once.
+pub const CHUNK: u32 = 16;
+/// The side of the matrices that tensor cores multiply, and so of a strip, a band and a slice.
+pub const SIDE: u32 = 16;
+
+/// The kinds of number that a sample can be.
+pub const INTEGER: Int = 0;
+pub const HALF: Int = 1;
+pub const FLOAT: Int = 2;
+pub const BFLOAT: Int = 3;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Frame {
+    pub planes: [BytesAt; MAX_PLANES],
+    pub pitches: [u32; MAX_PLANES],
+}
+
+/// A sample is `depth` bits, from bit `bit` of a little-endian pixel of a plane.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Channel {
+    pub plane: Int,
+    pub bit: Int,
+    pub depth: Int,
+}
+
+/// Channels that lie on one grid: interleaved in one plane, or each in a plane of its own.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Layout {
+    pub encoding: Int,
+    pub pixel_bytes: Int,
+    /// For an output: in packed 4:2:2, luma and chroma are two layouts that share each pixel.
+    pub has_every_other_byte: Int,
+    pub plane_count: Int,
+    pub channel_count: Int,
+    pub channels: [Channel; MAX_CHANNELS],
+}
+
+/// A part makes the output's channels on one grid, so a pass has one or two. Its input channels
+/// are numbered through all its inputs.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct PartLayout {
+    pub input_count: Int,
+    pub inputs: [Layout; MAX_INPUTS],
+    pub output: Layout,
+    /// For each output channel, a bit for each input channel that goes into it.
+    pub mixes: [Int; MAX_CHANNELS],
+    pub is_dithered: Int,
+    /// Whether the colour program gives bytes as floats from 0 to 255, which are rounded and
+    /// clamped only when they are packed. One instruction then does both for two samples.
+    pub makes_bytes: Int,
+}
+
+/// `ColorProgram` in `src/plan/color.rs` explains the fields.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct ColorProgram {
+    pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
+    pub offset: [f32; MAX_CHANNELS],
+    pub dither: [f32; MAX_CHANNELS],
+    pub scale: [f32; MAX_CHANNELS],
+    pub bias: [f32; MAX_CHANNELS],
+    pub fill: [u32; MAX_CHANNELS],
+}
+
+impl Frame {
+    /// The frame that lies `bytes` further on.
+    pub fn shifted(mut self, bytes: u64) -> Self {
+        let planes = self.planes.iter_mut().zip(self.pitches);
+        planes
+            .filter(|(_, pitch)| *pitch > 0)
+            .for_each(|(plane, _)| *plane += bytes);
+        self
+    }
+
+    /// Every second row, from `first_row` on.
+    pub fn field(mut self, first_row: u32) -> Self {
+        for (plane, pitch) in self.planes.iter_mut().zip(&mut self.pitches) {
+            *plane += u64::from(first_row * *pitch);
+            *pitch *= 2;
+        }
+        self
+    }
+}
+
+impl From<&plan::Layout> for Layout {
+    fn from(layout: &plan::Layout) -> Self {
+        Self {
+            encoding: match layout.encoding {
+                Encoding::Integer => INTEGER,
+                Encoding::Half => HALF,
+                Encoding::Float => FLOAT,
+                Encoding::BFloat => BFLOAT,
+            },
+            pixel_bytes: layout.pixel_bytes,
+            has_every_other_byte: (!layout.fills_its_pixels()).into(),
+            plane_count: layout.planes().len() as u32,
+            channel_count: layout.channels.len() as u32,
+            channels: padded(layout.channels.iter().map(|channel| Channel {
+                plane: channel.plane as u32,
+                bit: channel.bit,
+                depth: channel.depth,
+            })),
+        }
+    }
+}
+
+impl From<&plan::Part> for PartLayout {
+    fn from(part: &plan::Part) -> Self {
+        let bits = |row: [f32; MAX_CHANNELS]| {
+            (0..MAX_CHANNELS)
+                .map(|i| u32::from(row[i] != 0.0) << i)
+                .sum()
+        };
+        Self {
+            input_count: part.inputs.len() as u32,
+            inputs: padded(part.inputs.iter().map(Layout::from)),
+            output: Layout::from(&part.output),
+            mixes: part.color.mix.map(bits),
+            is_dithered: part.color.is_dithered().into(),
+            makes_bytes: 0,
+        }
+    }
+}
+
+impl From<&plan::ColorProgram> for ColorProgram {
+    fn from(color: &plan::ColorProgram) -> Self {
+        let plan::ColorProgram {
+            mix,
+            offset,
+            dither,
+            scale,
+            bias,
+            fill,
+            ..
+        } = *color;
+        Self {
+            mix,
+            offset,
+            dither,
+            scale,
+            bias,
+            fill,
+        }
+    }
+}

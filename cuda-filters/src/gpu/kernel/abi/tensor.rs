@@ -1,0 +1,114 @@
+//! The tensor-core resampler's shape, tiles and rounds.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Int;
+use super::pixels::{MAX_INPUTS, MAX_PARTS, PartLayout};
+use super::tiled::ByteRect;
+
+/// The bytes in a line of the caches, and in a row of shared memory's banks.
+pub const LINE: u32 = 128;
+
+/// The weights of a strip or a band.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct WeightsShape {
+    /// The slices that it reads. It has a matrix for each.
+    pub slices: Int,
+    /// 2 if each weight is the sum of two f16, else 1.
+    pub pieces: Int,
+    /// Whether they are kept in registers, or read from the table as they are used.
+    pub are_held: Int,
+}
+
+/// How one input is staged.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Slabs {
+    /// Where the first slab starts in shared memory.
+    pub first: Int,
+    /// The rows of each plane of a slab.
+    pub rows: Int,
+    /// A multiple of LINE.
+    pub pitch: Int,
+}
+
+/// How one input passes through shared memory.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct InputShape {
+    pub across: WeightsShape,
+    pub down: WeightsShape,
+    pub slabs: Slabs,
+    /// Where the ring starts. It holds fragments by slot, strip, channel and piece, then by lane.
+    pub ring_at: Int,
+    pub ring_slots: Int,
+    /// 2 if each value in the ring is the sum of two f16, else 1.
+    pub ring_pieces: Int,
+    /// Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
+    pub is_centred: Int,
+}
+
+/// The finished pixels, which lie at the start of shared memory, one plane after another.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Patch {
+    pub width: Int,
+    pub height: Int,
+    pub pitch: Int,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct PartShape {
+    pub layout: PartLayout,
+    /// The strips and bands in a patch. Both are powers of two, and the bands are at most `warps`.
+    pub strips: Int,
+    pub bands: Int,
+    pub patch: Patch,
+    pub inputs: [InputShape; MAX_INPUTS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Shape {
+    pub warps: Int,
+    /// How many blocks should fit on a multiprocessor.
+    pub blocks: Int,
+    pub slabs: Int,
+    pub swaps: Int,
+    pub is_padded: Int,
+    pub part_count: Int,
+    pub parts: [PartShape; MAX_PARTS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Tile {
+    pub inputs: [ByteRect; MAX_INPUTS],
+    pub part: Int,
+    pub first_strip: Int,
+    pub first_round: Int,
+    pub rounds: Int,
+}
+
+/// What a round does with one input.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Round {
+    /// How many slices of the oldest slab it filters across.
+    pub slices: u16,
+    /// The first of the ring's slots that they go to.
+    pub slot: u16,
+    /// The rows of the tile's rectangle that it then fetches into that slab.
+    pub first_row: i32,
+    pub end_row: i32,
+    /// The first band of the patch that it makes, or -1 if it makes none.
+    pub first_band: i32,
+}
+
+impl WeightsShape {
+    pub fn matrices(self) -> u32 {
+        self.slices * self.pieces
+    }
+}

@@ -1,0 +1,59 @@
+//! What the two kernels on tensor cores gain: their resampled values are centred on zero, and a
+//! part of bytes is rounded only when it is packed.
+
+use super::abi::pixels::{ColorProgram, PartLayout};
+use crate::describe::Encoding;
+use crate::plan::{Layout, Part};
+
+/// How far an integer result may be off before it is rounded, in codes. Under half a code, it goes
+/// to the floor or the ceiling.
+pub const WORST_CODES: f64 = 0.45;
+/// How far a float from 0 to 1 may be off.
+pub const WORST_FLOAT: f64 = 0.0014;
+
+/// Whether a code of so many bits takes two f16, and counts in units of 256.
+pub fn is_deep(depth: u32) -> bool {
+    depth > 10
+}
+
+/// The code of mid-grey, which is also how far any code can be from it.
+pub fn half_range(depth: u32) -> f64 {
+    f64::from(1 << (depth - 1))
+}
+
+/// Whether every sample is a byte, and every byte a sample.
+fn has_bytes(output: &Layout) -> bool {
+    output.encoding == Encoding::Integer
+        && output.channels.iter().all(|channel| channel.depth == 8)
+        && output.fills_its_pixels()
+}
+
+pub fn layout(part: &Part) -> PartLayout {
+    PartLayout {
+        makes_bytes: has_bytes(&part.output).into(),
+        ..part.into()
+    }
+}
+
+/// The part's colour program, for values that are centred on zero.
+pub fn color(part: &Part) -> ColorProgram {
+    let mut color = ColorProgram::from(&part.color);
+    for (offset, mix) in color.offset.iter_mut().zip(&mut color.mix) {
+        let channels = part.inputs.iter().flat_map(|input| &input.channels);
+        let mut at_centre = f64::from(*offset);
+        for (channel, gain) in channels.zip(mix) {
+            at_centre += f64::from(*gain) * half_range(channel.depth);
+            if is_deep(channel.depth) {
+                *gain *= 256.0;
+            }
+        }
+        *offset = at_centre as f32;
+    }
+    if has_bytes(&part.output) {
+        let others = [&mut color.offset, &mut color.dither];
+        let units = color.mix.iter_mut().chain(others).flatten();
+        units.for_each(|unit| *unit *= 255.0);
+        color.fill = color.fill.map(|code| (code as f32).to_bits());
+    }
+    color
+}

@@ -1,0 +1,373 @@
+//! Lists of jobs for the kernels that work out their own weights: see `kernels/jobs.cuh`.
+
+use bytemuck::{Pod, bytes_of};
+use cuda_core::LaunchConfig;
+
+use super::abi::jobs::{
+    self as abi, Curve, DeviceList, Job, JobPart, JobSetup, ListedFrame, PartGrids, PassShape,
+    Spacing,
+};
+use super::abi::padded;
+use super::abi::pixels::{ColorProgram, Frame, MAX_PARTS, PartLayout, WARP};
+use super::abi::portable::{EMBEDDED_RECORDS, SCRATCH_BYTES, WARPS};
+use super::regions::TileRule;
+use super::{Hardware, KernelKind, Variant, centred, portable, regions, turned};
+use crate::plan::{self, Geometry, Grid, Part, Pass, SUBPIXELS};
+use crate::{Edge, Interpolation, Rect};
+
+/// The parameters that every GPU takes, and the most that any does.
+pub(crate) const SMALL_PARAMS_BYTES: usize = 4096;
+pub(crate) const LARGE_PARAMS_BYTES: usize = 32_764;
+
+const RECORD_BYTES: usize = size_of::<Job>();
+
+/// The records that a job takes at most: itself, its source and its output.
+const RECORDS_EACH: usize = 3;
+
+// The kernels and the planner must count alike.
+const _: () = assert!(
+    SUBPIXELS == 1 << abi::EDGE_BITS
+        && abi::MAX_SCALED == plan::MAX_SCALED
+        && abi::MAX_EDGE == crate::MAX_REGION_EDGE
+);
+
+/// A kernel for the jobs of one pass. It has no tables, so it serves any window of any source.
+#[derive(Clone)]
+pub(crate) struct JobRecipe {
+    pub variant: Variant,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    /// The portable kernel's parameters start with its shape.
+    shape_bytes: usize,
+    setup: JobSetup,
+    /// `None` for the portable kernel.
+    tile_rule: Option<TileRule>,
+}
+
+impl JobRecipe {
+    /// The region resampler, with parameters of up to `params_bytes`. `None` if it cannot do the pass.
+    pub fn regions(
+        pass: &Pass,
+        geometry: &Geometry,
+        hardware: &Hardware,
+        params_bytes: usize,
+    ) -> Option<Self> {
+        let shape = regions::shape(pass, geometry, hardware)?;
+        Some(Self {
+            variant: variant(KernelKind::Regions, &shape, 0, params_bytes),
+            threads: shape.warps * WARP,
+            shared_bytes: shape.shared_bytes,
+            shape_bytes: 0,
+            setup: setup(pass, geometry, centred::color),
+            tile_rule: Some(TileRule::new(pass, &shape, hardware)),
+        })
+    }
+
+    /// The portable resampler. Its parameters suit the embedded PTX as well as its own variant.
+    pub fn portable(pass: &Pass, geometry: &Geometry) -> Self {
+        let shape = portable::shape(pass, geometry);
+        let shape_bytes = size_of_val(&shape).next_multiple_of(align_of::<JobSetup>());
+        let params_bytes = shape_bytes + size_of::<JobSetup>() + EMBEDDED_RECORDS * RECORD_BYTES;
+        Self {
+            variant: variant(KernelKind::Portable, &shape, shape_bytes, params_bytes),
+            threads: WARPS * WARP,
+            shared_bytes: WARPS * SCRATCH_BYTES,
+            shape_bytes,
+            setup: setup(pass, geometry, |part| (&part.color).into()),
+            tile_rule: None,
+        }
+    }
+
+    /// The size of the region resampler's parameters, with room for this many jobs and their frames.
+    pub const fn params_bytes_for(jobs: usize) -> usize {
+        size_of::<JobSetup>() + jobs * RECORDS_EACH * RECORD_BYTES
+    }
+
+    /// The most sources in a launch for a list in device memory.
+    pub fn most_sources(&self) -> usize {
+        self.variant.capacity - 1
+    }
+}
+
+fn variant(kind: KernelKind, shape: &impl Pod, shape_bytes: usize, most_bytes: usize) -> Variant {
+    let before_records = shape_bytes + size_of::<JobSetup>();
+    let records = (most_bytes - before_records) / RECORD_BYTES;
+    Variant::new(
+        kind,
+        shape,
+        records,
+        before_records + records * RECORD_BYTES,
+    )
+}
+
+fn setup(pass: &Pass, geometry: &Geometry, color: fn(&Part) -> ColorProgram) -> JobSetup {
+    let part = |part: &Part| JobPart {
+        color: color(part),
+        canvas: part.axes(geometry, &Grid::LUMA).map(|axis| axis.count),
+        ..JobPart::default()
+    };
+    JobSetup {
+        parts: padded(pass.parts.iter().map(part)),
+        source_field: geometry.field.map_or(0, |field| field.source),
+        output_field: geometry.field.map_or(0, |field| field.output),
+        slot_bytes: pass.output.packed_bytes() as u64,
+        device_list: DeviceList::default(),
+    }
+}
+
+pub(super) fn pass_shape(
+    pass: &Pass,
+    geometry: &Geometry,
+    layout: fn(&Part) -> PartLayout,
+) -> PassShape {
+    let spacings = |grid: &Grid| {
+        [0, 1].map(|d| Spacing {
+            shift: grid.subsampling[d].ilog2(),
+            site: if geometry.ignores_siting() {
+                0
+            } else {
+                grid.site[d] * (grid.subsampling[d] as i32 - 1)
+            },
+        })
+    };
+    let resampler = geometry.resampler;
+    let (interpolation, c) = match resampler.interpolation {
+        Interpolation::Nearest => (abi::NEAREST, 0.0),
+        Interpolation::Bilinear => (abi::BILINEAR, 0.0),
+        Interpolation::Bicubic { c } => (abi::BICUBIC, c as f32),
+        Interpolation::Lanczos { .. } => (abi::LANCZOS, 0.0),
+        Interpolation::Area => (abi::AREA, 0.0),
+    };
+    PassShape {
+        swaps: geometry.swap.into(),
+        is_field: geometry.field.is_some().into(),
+        curve: Curve {
+            interpolation,
+            antialiases: resampler.antialias.into(),
+            drops_edges: (resampler.edge == Edge::Drop).into(),
+            radius_bits: (resampler.interpolation.radius() as f32).to_bits(),
+            c_bits: c.to_bits(),
+        },
+        part_count: pass.parts.len() as u32,
+        parts: padded(pass.parts.iter().map(|part| PartGrids {
+            layout: layout(part),
+            inputs: padded(part.inputs.iter().map(|input| spacings(&input.grid))),
+            output: turned(spacings(&part.output.grid), geometry.swap),
+        })),
+    }
+}
+
+/// How much work a launch has, which its tiles are sized by.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    pub jobs: u32,
+    /// The luma samples that all the jobs read.
+    pub samples: f64,
+    /// The largest ratio along the source's x, and along its y.
+    pub steepest: [f64; 2],
+}
+
+impl Load {
+    fn add(&mut self, samples: f64, ratios: [f64; 2]) {
+        self.jobs += 1;
+        self.samples += samples;
+        self.steepest = [0, 1].map(|d| self.steepest[d].max(ratios[d]));
+    }
+}
+
+/// The parameters of one launch, while they are gathered. It does not allocate.
+pub(crate) struct Jobs<'a> {
+    recipe: &'a JobRecipe,
+    params: &'a mut [u8],
+    device_list: DeviceList,
+    load: Load,
+    /// The records that are free. Jobs take them from the front, and frames from the back.
+    free: std::ops::Range<usize>,
+    /// The record and the contents of the last source, and of the last output that got a record.
+    source: Option<(u16, ListedFrame)>,
+    output: Option<(u16, Frame)>,
+    slot: u16,
+}
+
+impl<'a> Jobs<'a> {
+    /// An empty list in `memory`, which has room for the recipe's parameters.
+    pub fn new(recipe: &'a JobRecipe, memory: &'a mut [u8]) -> Self {
+        Self {
+            recipe,
+            params: &mut memory[..recipe.variant.params_bytes],
+            device_list: DeviceList::default(),
+            load: Load::default(),
+            free: 0..recipe.variant.capacity,
+            source: None,
+            output: None,
+            slot: 0,
+        }
+    }
+
+    /// Whether one more job might not fit.
+    pub fn is_full(&self) -> bool {
+        self.free.len() < RECORDS_EACH
+    }
+
+    /// Adds a job to a list that is not full. `geometry` differs from the recipe's only in its spans,
+    /// and its window lies in `picture`, the visible part of `source`.
+    ///
+    /// Jobs that follow each other share the record of a source that they have in common. An output
+    /// that lies a whole number of packed frames past the last one shares its record too.
+    pub fn push(&mut self, geometry: &Geometry, source: Frame, picture: Rect, output: Frame) {
+        let listed = listed(source, picture);
+        let source = match self.source {
+            Some((record, known)) if known == listed => record,
+            _ => self.put_frame(&listed),
+        };
+        self.source = Some((source, listed));
+        let job = Job {
+            spans: geometry.spans.each_ref().map(span),
+            source,
+            output: self.place_output(output),
+            slot: self.slot,
+            only_moves: geometry.only_moves().into(),
+        };
+        self.put(self.free.start, &job);
+        self.free.start += 1;
+        let [x, y] = geometry.spans.map(|span| f64::from(span.length));
+        self.load.add(x * y, geometry.ratios());
+    }
+
+    /// Makes this empty list one of `count` regions in device memory. `first_slot` is the first one's
+    /// output. `sources` are those from `list.first_source` on, or `None` if left to another launch.
+    pub fn take_from_device(
+        &mut self,
+        list: DeviceList,
+        count: u16,
+        first_slot: Frame,
+        sources: impl Iterator<Item = Option<(Frame, Rect)>>,
+    ) {
+        self.put(
+            0,
+            &ListedFrame {
+                frame: first_slot,
+                ..ListedFrame::default()
+            },
+        );
+        let mut largest = [1.0_f64; 2];
+        for (source, record) in sources.zip(1..) {
+            self.put(
+                record,
+                &source.map_or_else(ListedFrame::default, |(frame, picture)| {
+                    listed(frame, picture)
+                }),
+            );
+            let sides = source.map_or([1, 1], |(_, picture)| picture.size().sides());
+            largest = [0, 1].map(|d| largest[d].max(sides[d].into()));
+        }
+        // The regions' sizes are not known here. Tiles are sized for a ratio of 2, as is usual for a
+        // detector's boxes.
+        let slot = list.slot_size.map(f64::from);
+        let samples = (4.0 * slot[0] * slot[1]).min(largest[0] * largest[1]);
+        self.load = Load {
+            jobs: count.into(),
+            samples: samples * f64::from(count),
+            steepest: [0, 1].map(|d| largest[d] / slot[d]),
+        };
+        self.device_list = list;
+    }
+
+    /// Calls `launch` with the grid and the parameters, unless there is nothing to write. The list
+    /// is empty afterwards.
+    pub fn flush<E>(
+        &mut self,
+        launch: impl FnOnce(LaunchConfig, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (recipe, load) = (self.recipe, std::mem::take(&mut self.load));
+        let mut setup = JobSetup {
+            device_list: std::mem::take(&mut self.device_list),
+            ..recipe.setup
+        };
+        (self.free, self.source, self.output) = (0..recipe.variant.capacity, None, None);
+        if load.jobs == 0 {
+            return Ok(());
+        }
+        let sizes = match &recipe.tile_rule {
+            Some(rule) => rule.tile_sizes(&setup.parts, &load),
+            None => [portable::tile_size(&load); MAX_PARTS],
+        };
+        let mut tiles = 0;
+        for (part, size) in setup.parts.iter_mut().zip(sizes) {
+            (part.tile_size, part.tiles_across, part.first_tile) =
+                (size, part.canvas[0].div_ceil(size[0]), tiles);
+            tiles += part.tiles_across * part.canvas[1].div_ceil(size[1]);
+        }
+        // A field may have no rows.
+        if tiles == 0 {
+            return Ok(());
+        }
+        if recipe.shape_bytes > 0 {
+            let shape: &[u8] = bytemuck::cast_slice(&recipe.variant.shape);
+            self.params[..shape.len()].copy_from_slice(shape);
+        }
+        self.params[recipe.shape_bytes..][..size_of::<JobSetup>()]
+            .copy_from_slice(bytes_of(&setup));
+        let config = LaunchConfig::new([tiles, load.jobs, 1], [recipe.threads, 1, 1])
+            .with_shared_memory(recipe.shared_bytes);
+        launch(config, self.params)
+    }
+
+    /// Returns the record that `output` counts from, and sets `self.slot` to how far past it it lies.
+    fn place_output(&mut self, output: Frame) -> u16 {
+        let slot_bytes = self.recipe.setup.slot_bytes;
+        let in_last_batch = self.output.and_then(|(record, first)| {
+            let slot =
+                u16::try_from(output.planes[0].checked_sub(first.planes[0])? / slot_bytes).ok()?;
+            (output == first.shifted(u64::from(slot) * slot_bytes)).then_some((record, slot))
+        });
+        let record;
+        (record, self.slot) = in_last_batch.unwrap_or_else(|| {
+            let record = self.put_frame(&ListedFrame {
+                frame: output,
+                ..ListedFrame::default()
+            });
+            self.output = Some((record, output));
+            (record, 0)
+        });
+        record
+    }
+
+    fn put_frame(&mut self, frame: &ListedFrame) -> u16 {
+        self.free.end -= 1;
+        self.put(self.free.end, frame);
+        self.free.end as u16
+    }
+
+    fn put(&mut self, record: usize, contents: &impl Pod) {
+        let at = self.recipe.shape_bytes + size_of::<JobSetup>() + record * RECORD_BYTES;
+        self.params[at..at + RECORD_BYTES].copy_from_slice(bytes_of(contents));
+    }
+}
+
+fn listed(frame: Frame, picture: Rect) -> ListedFrame {
+    let (corner, sides) = (picture.corner(), picture.size().sides());
+    ListedFrame {
+        frame,
+        picture: [0, 1].map(|d| [corner[d], corner[d] + sides[d]].map(|edge| edge as u16)),
+    }
+}
+
+fn span(span: &plan::Span) -> abi::Span {
+    let [start, end] = span
+        .edges()
+        .map(|edge| edge << (abi::POSITION_BITS - abi::EDGE_BITS));
+    let scaled = i64::from(span.scaled);
+    let stride = (end - start + scaled / 2) / scaled;
+    let (start, stride) = if span.flip {
+        (end, -stride)
+    } else {
+        (start, stride)
+    };
+    abi::Span {
+        start: start + stride * i64::from(span.skip),
+        stride,
+        window: [span.origin, span.origin + span.length].map(|edge| edge as u16),
+        shown: [span.offset, span.offset + span.shown].map(|edge| edge as u16),
+    }
+}

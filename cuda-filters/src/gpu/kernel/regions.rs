@@ -1,0 +1,205 @@
+//! The shape and the tiles of `kernels/regions.cu`.
+
+use super::abi::jobs::JobPart;
+use super::abi::padded;
+use super::abi::pixels::{MAX_INPUTS, MAX_PARTS, SIDE, WARP};
+use super::abi::regions::{CARRY_BYTES, HEADER_BYTES, MATRIX_BYTES, MAX_GROUPS, PartRoom, Shape};
+use super::centred::{self, WORST_CODES, WORST_FLOAT, half_range, is_deep};
+use super::jobs::{Load, pass_shape};
+use super::{Hardware, REGISTERS, RESERVED_BYTES};
+use crate::describe::Encoding;
+use crate::plan::{Geometry, Layout, Part, Pass};
+use crate::{Edge, Interpolation, Resampler};
+
+/// The most that rounding to f16 changes a number, as a share of it.
+const HALF_ERROR: f64 = 1.0 / 2048.0;
+
+/// `None` if the kernel cannot do the pass: it reads and writes codes of up to 10 bits, and also
+/// writes floats.
+pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Shape> {
+    let (source, output, tuning) = (pass.source.format(), pass.output.format(), &hardware.tuning);
+    let has_deep_codes = is_deep(source.depth()) || !output.is_float() && is_deep(output.depth());
+    if hardware.capability.major < 8 || has_deep_codes {
+        return None;
+    }
+    // A thread keeps 16 sums for each channel of a plane, and 8 for each channel of a cell.
+    let channels = |part: &Part| {
+        part.inputs
+            .iter()
+            .map(|input| input.channels.len())
+            .sum::<usize>()
+    };
+    let is_wide = pass
+        .parts
+        .iter()
+        .any(|part| channels(part) > 2 || pieces(part, geometry.resampler)[0] == 2);
+    let registers = if is_wide {
+        tuning.region_wide_registers
+    } else {
+        tuning.region_narrow_registers
+    };
+    let all_bytes = tuning
+        .region_shared_bytes
+        .min(hardware.shared_bytes + RESERVED_BYTES);
+    let blocks = (REGISTERS / (tuning.region_warps * WARP * registers)).max(1);
+    let shared_bytes = (all_bytes / blocks - RESERVED_BYTES) / MATRIX_BYTES * MATRIX_BYTES;
+    let rooms = pass
+        .parts
+        .iter()
+        .map(|part| room(part, geometry.resampler, shared_bytes));
+    Some(Shape {
+        pass: pass_shape(pass, geometry, centred::layout),
+        warps: tuning.region_warps,
+        blocks,
+        shared_bytes,
+        prefetched_bytes: tuning.region_prefetched_bytes,
+        rooms: padded(rooms.collect::<Option<Vec<_>>>()?),
+    })
+}
+
+/// A band's weights may take a quarter of shared memory, and a leg has what is left.
+fn room(part: &Part, resampler: Resampler, shared_bytes: u32) -> Option<PartRoom> {
+    let pieces = pieces(part, resampler);
+    let inputs = || part.inputs.iter().zip(pieces);
+    let weights_each: u32 = inputs().map(|(_, pieces)| pieces).sum();
+    let filtered_each: u32 = inputs()
+        .map(|(input, pieces)| input.channels.len() as u32 * pieces)
+        .sum();
+    let matrices = shared_bytes.checked_sub(HEADER_BYTES + CARRY_BYTES)? / MATRIX_BYTES;
+    let kept_matrices = matrices / 4 / weights_each.max(1);
+    // A panel is two slices, each with its weights and its filtered channels.
+    let leg_panels =
+        (matrices - kept_matrices * weights_each) / (2 * (weights_each + filtered_each)).max(1);
+    (kept_matrices > 0 && leg_panels > 0).then_some(PartRoom {
+        pieces,
+        kept_matrices,
+        leg_panels,
+    })
+}
+
+/// For each input, whether one f16 will do for its weights and filtered values, or two are needed.
+/// The weights are not known here, so the error is bounded for the curve's worst case.
+fn pieces(part: &Part, resampler: Resampler) -> [u32; MAX_INPUTS] {
+    let (color, output) = (&part.color, &part.output);
+    let is_integer = output.encoding == Encoding::Integer;
+    if is_integer && (color.is_dithered() || output.channels[0].depth > 8) {
+        return [2, 2];
+    }
+    // Each axis's weights are rounded, and the error of one passes through the other. The filtered
+    // values are rounded too: by half as much, if no overshoot takes them past a power of two.
+    let gain = gain(resampler);
+    let error = HALF_ERROR * (2.0 * gain * gain + if gain > 1.0 { gain } else { 0.5 });
+    let will_do = |pieces: &[u32; MAX_INPUTS]| {
+        (0..output.channels.len()).all(|o| {
+            let inputs = part.inputs.iter().zip(pieces);
+            let channels = inputs.flat_map(|(input, &pieces)| {
+                input.channels.iter().map(move |channel| (channel, pieces))
+            });
+            let rounded = channels
+                .zip(color.mix[o])
+                .filter(|&((_, pieces), _)| pieces == 1);
+            let most: f64 = rounded
+                .map(|((channel, _), mix)| error * half_range(channel.depth) * f64::from(mix.abs()))
+                .sum();
+            let [scale, bias] = [color.scale[o], color.bias[o]].map(f64::from);
+            match output.encoding {
+                Encoding::Integer => most * scale <= WORST_CODES,
+                Encoding::Half => {
+                    most + HALF_ERROR * (bias / scale).abs().max((1.0 + bias / scale).abs())
+                        <= WORST_FLOAT
+                }
+                Encoding::Float | Encoding::BFloat => most <= WORST_FLOAT,
+            }
+        })
+    };
+    // The second input is chroma, which has fewer samples and so costs less to double.
+    [[1, 1], [1, 2]].into_iter().find(will_do).unwrap_or([2, 2])
+}
+
+/// The most that the sizes of one output's weights sum to, when the weights sum to one. Without
+/// dropped taps, that is at its largest for a centre halfway between two samples.
+fn gain(resampler: Resampler) -> f64 {
+    if matches!(
+        resampler.interpolation,
+        Interpolation::Nearest | Interpolation::Area
+    ) {
+        return 1.0;
+    }
+    let taps = resampler.reach(1.0).ceil() as u32;
+    let gain_from = |first: f64| {
+        let weights = (0..taps).map(|tap| resampler.weight(1.0, first + f64::from(tap)));
+        weights.clone().map(f64::abs).sum::<f64>() / weights.sum::<f64>()
+    };
+    match resampler.edge {
+        Edge::Mirror => gain_from(0.5),
+        // A quarter of a sample outside the window, as the chroma of 4:2:0 can be.
+        Edge::Drop => gain_from(0.5).max(gain_from(0.75)),
+    }
+}
+
+/// How large the tiles of a launch should be.
+#[derive(Clone, Copy)]
+pub(super) struct TileRule {
+    /// The blocks that the GPU runs at once.
+    resident: u32,
+    most_strips: u32,
+    most_bytes: f64,
+    /// For each part, the bytes that it reads for each luma sample of a window, and the bytes that
+    /// it writes for each of its own samples.
+    bytes: [[f64; 2]; MAX_PARTS],
+}
+
+impl TileRule {
+    pub fn new(pass: &Pass, shape: &Shape, hardware: &Hardware) -> Self {
+        let bytes = |layout: &Layout| f64::from(layout.pixel_bytes * layout.planes().len() as u32);
+        let read = |input: &Layout| {
+            bytes(input) / f64::from(input.grid.subsampling.iter().product::<u32>())
+        };
+        Self {
+            resident: hardware.multiprocessors * shape.blocks,
+            most_strips: hardware.tuning.region_strips.min(MAX_GROUPS),
+            most_bytes: hardware.tuning.region_tile_bytes.into(),
+            bytes: padded(
+                pass.parts
+                    .iter()
+                    .map(|part| [part.inputs.iter().map(read).sum(), bytes(&part.output)]),
+            ),
+        }
+    }
+
+    /// Each part's tile size. If all the tiles can run at once, they are the smallest that do.
+    /// If not, they have about `most_bytes`.
+    pub fn tile_sizes(&self, parts: &[JobPart; MAX_PARTS], load: &Load) -> [[u32; 2]; MAX_PARTS] {
+        let cells = parts
+            .each_ref()
+            .map(|part| part.canvas.map(|samples| samples.div_ceil(SIDE)));
+        let part_bytes: [f64; MAX_PARTS] = std::array::from_fn(|p| {
+            let ([read, written], [width, height]) =
+                (self.bytes[p], parts[p].canvas.map(f64::from));
+            read * load.samples / f64::from(load.jobs) + written * width * height
+        });
+        let all_bytes = part_bytes.iter().sum::<f64>() * f64::from(load.jobs);
+        let mut limit = (all_bytes / f64::from(self.resident)).min(self.most_bytes);
+        loop {
+            let tiles: [_; MAX_PARTS] =
+                std::array::from_fn(|p| self.tile_of(cells[p], limit / part_bytes[p]));
+            let count = |p: usize| {
+                u64::from(cells[p][0].div_ceil(tiles[p][0]) * cells[p][1].div_ceil(tiles[p][1]))
+            };
+            let blocks = (0..MAX_PARTS).map(count).sum::<u64>() * u64::from(load.jobs);
+            if blocks <= self.resident.into() || limit >= self.most_bytes {
+                return tiles.map(|tile| tile.map(|groups| groups * SIDE));
+            }
+            limit = (limit * 1.1).min(self.most_bytes);
+        }
+    }
+
+    /// The strips and bands of a tile that has at most `share` of a part's `cells`. Tiles are made
+    /// as equal as they can be.
+    fn tile_of(&self, cells: [u32; 2], share: f64) -> [u32; 2] {
+        let most_cells = (share * f64::from(cells[0] * cells[1])) as u32;
+        let even = |all: u32, most: u32| all.max(1).div_ceil(all.max(1).div_ceil(most.max(1)));
+        let strips = even(cells[0], self.most_strips.min(most_cells));
+        [strips, even(cells[1], MAX_GROUPS.min(most_cells / strips))]
+    }
+}

@@ -1,0 +1,118 @@
+//! The numbers that choose kernels and size their tiles, in one place. They come from sweeps on an
+//! H100, and serve every card.
+
+/// Defines [`Tuning`] from one table of names and values.
+macro_rules! tuning {
+    ($($(#[$doc:meta])* $name:ident = $value:expr;)+) => {
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) struct Tuning {
+            $($(#[$doc])* pub $name: u32,)+
+        }
+
+        impl Tuning {
+            pub const H100: Self = Self { $($name: $value,)+ };
+
+            #[cfg(any(test, feature = "testing"))]
+            fn named(&mut self, name: &str) -> Option<&mut u32> {
+                match name {
+                    $(stringify!($name) => Some(&mut self.$name),)+
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+tuning! {
+    /// Up to this ratio, one launch of the tensor-core resampler beats two steps.
+    most_in_one_launch = 26;
+    /// From this ratio on, two steps beat the portable resampler.
+    least_in_two_steps = 4;
+    /// The two-step resampler reads whole runs when it shrinks down first. So it does that whenever
+    /// the ratio down is at least this, even if the ratio across is steeper.
+    enough_down = 16;
+    /// The most scratch for a batch. Frames that need more are large enough to go a few at a time.
+    batch_scratch_bytes = 32 << 20;
+
+    /// How much of its source a tensor-core launch asks L2 for while the one before it ends. Much
+    /// more would push that one's source out.
+    prefetched_bytes = 20 << 20;
+    /// The warps in a block of the tensor-core resampler.
+    warps = 4;
+    /// The most that such a block stages in a round.
+    slab_bytes = 32 << 10;
+    /// The most matrices that each of its warps keeps in registers.
+    held_matrices = 16;
+    /// Past this ratio a frame has fewer tiles than the GPU has multiprocessors. A block then has a
+    /// multiprocessor to itself, and takes twice the warps and twice the matrices.
+    steep_ratio = 12;
+    /// A slab this small may as well hold all of a tile's first patch, which saves the tile rounds.
+    small_slab_bytes = 12 << 10;
+    /// The most that a patch reads and writes. What it writes counts twice, to allow for the ring.
+    /// With more, too few blocks fit on a multiprocessor.
+    patch_bytes = 24 << 10;
+    /// Patches are widened until they read rows of about this length, so that few bytes are read twice.
+    wide_row_bytes = 240;
+    /// Below this length, a wider patch is worth more shared memory or registers.
+    narrow_row_bytes = 128;
+    /// In a batch, this many frames together have as many tiles as the GPU runs at once.
+    frames_at_once = 4;
+
+    /// The warps in a block of the region resampler.
+    region_warps = 8;
+    /// The registers that it gives each thread, for a plane of three or four channels and for others.
+    region_wide_registers = 128;
+    region_narrow_registers = 80;
+    /// The shared memory that its blocks take on a multiprocessor, together. The rest is L1.
+    region_shared_bytes = 192 << 10;
+    /// The most strips in one of its tiles.
+    region_strips = 8;
+    /// About the most that one of its tiles reads and writes. Larger tiles work out fewer weights,
+    /// but leave multiprocessors idle at the end of a launch.
+    region_tile_bytes = 128 << 10;
+    /// How much of the next round's source such a block asks L2 for.
+    region_prefetched_bytes = 32 << 10;
+    /// The most parameters in a launch for a list of regions. The driver copies all of them on every
+    /// launch, which takes about half a microsecond for each KiB.
+    list_bytes = 32_764;
+}
+
+#[cfg(any(test, feature = "testing"))]
+impl Tuning {
+    /// These numbers with some replaced, as in `warps=8,slab_bytes=16384`.
+    pub fn with_changes(mut self, changes: &str) -> Result<Self, String> {
+        for change in changes.split(',').filter(|change| !change.is_empty()) {
+            let parsed = change
+                .split_once('=')
+                .and_then(|(name, value)| self.named(name).zip(value.parse().ok()));
+            let (number, value) =
+                parsed.ok_or_else(|| format!("'{change}' sets no number of the tuning"))?;
+            *number = value;
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_can_change_any_number() {
+        let tuning = Tuning::H100
+            .with_changes("warps=8,region_strips=3")
+            .unwrap();
+        assert_eq!(
+            (tuning.warps, tuning.region_strips, tuning.steep_ratio),
+            (8, 3, 12)
+        );
+        for wrong in ["wraps=8", "warps", "warps=-1"] {
+            assert!(
+                Tuning::H100
+                    .with_changes(wrong)
+                    .unwrap_err()
+                    .contains(wrong)
+            );
+        }
+    }
+}

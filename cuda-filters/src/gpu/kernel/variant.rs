@@ -1,0 +1,110 @@
+//! A kernel with a shape compiled in, as a program for NVRTC.
+
+use bytemuck::Pod;
+use cuda_core::Program;
+
+use super::KernelKind;
+
+macro_rules! kernel_files {
+    ($($name:literal),+) => {
+        [$(($name, include_str!(concat!("../../../kernels/", $name)))),+]
+    };
+}
+
+const HEADERS: &[(&str, &str)] = &kernel_files![
+    "abi/jobs.cuh",
+    "abi/mover.cuh",
+    "abi/pixels.cuh",
+    "abi/portable.cuh",
+    "abi/regions.cuh",
+    "abi/tensor.cuh",
+    "abi/tiled.cuh",
+    "abi/two_step.cuh",
+    "axis.cuh",
+    "cell.cuh",
+    "codes.cuh",
+    "device_list.cuh",
+    "finish.cuh",
+    "fragment.cuh",
+    "hardware.cuh",
+    "jobs.cuh",
+    "kahan.cuh",
+    "march.cuh",
+    "matrix.cuh",
+    "panel.cuh",
+    "params.cuh",
+    "patch.cuh",
+    "pixels.cuh",
+    "run.cuh",
+    "samples.cuh",
+    "slab.cuh",
+    "tile.cuh",
+    "weights.cuh"
+];
+
+/// All that is compiled. It holds no frame size, so many placements share one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Variant {
+    pub kind: KernelKind,
+    /// The kernel's `SHAPE`.
+    pub shape: Vec<u32>,
+    /// The frames or records that its parameters have room for.
+    pub capacity: usize,
+    pub params_bytes: usize,
+}
+
+impl KernelKind {
+    /// The name of the kernel's function.
+    pub(crate) fn entry_point(self) -> &'static str {
+        match self {
+            Self::Mover => "move_samples",
+            Self::TensorCore => "resample_on_tensor_cores",
+            Self::TwoStep => "resample_in_two_steps",
+            Self::Portable => "resample_portably",
+            Self::Regions => "resample_regions",
+        }
+    }
+}
+
+impl Variant {
+    pub(super) fn new(
+        kind: KernelKind,
+        shape: &impl Pod,
+        capacity: usize,
+        params_bytes: usize,
+    ) -> Self {
+        let shape = bytemuck::pod_collect_to_vec(bytemuck::bytes_of(shape));
+        Self {
+            kind,
+            shape,
+            capacity,
+            params_bytes,
+        }
+    }
+
+    pub fn program(&self) -> Program {
+        let [mover, tensor, two_step, portable, regions] = kernel_files![
+            "mover.cu",
+            "tensor.cu",
+            "two_step.cu",
+            "portable.cu",
+            "regions.cu"
+        ];
+        let (name, source) = match self.kind {
+            KernelKind::Mover => mover,
+            KernelKind::TensorCore => tensor,
+            KernelKind::TwoStep => two_step,
+            KernelKind::Portable => portable,
+            KernelKind::Regions => regions,
+        };
+        let words = Vec::from_iter(self.shape.iter().map(|word| word.cast_signed().to_string()));
+        let check = format!("static_assert(sizeof(Params) == {});\n", self.params_bytes);
+        let program = Program::new(name, [source, &check].concat())
+            .option("--std=c++17")
+            .define("SHAPE_WORDS", words.join(","))
+            .define("CAPACITY", self.capacity);
+        HEADERS.iter().fold(program, |program, &(name, source)| {
+            program.header(name, source)
+        })
+    }
+}

@@ -1,0 +1,298 @@
+//! Regions from lists on the host and in device memory: through the kernels that are built for the
+//! host, and on a GPU.
+
+use cuda_core::DeviceBuffer;
+
+use super::host::{Host, OLD_CARD, SMALL_CARD};
+use super::on_gpu::{Twin, stream};
+use crate::gpu::kernel::{Hardware, JobRecipe, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
+use crate::gpu::{RegionRows, SlotKernel, SlotQueue};
+use crate::testing::{Batch, Job, RegionBackend, region_tests};
+use crate::{
+    Color, DeviceFrameRef, Fit, Flip, HostFrameMut, HostFrameRef, KernelKind, PixelFormat as F,
+    Region, RegionFilter, RegionList, Result, Slots,
+};
+
+/// Where a back end keeps its list.
+#[derive(Clone, Copy)]
+enum List {
+    OnHost,
+    OnDevice,
+}
+
+/// Numbers that are no source's index. A list in device memory has them for the regions whose source
+/// is missing.
+const STRAY_INDICES: [f32; 7] = [
+    f32::NAN,
+    -1.0,
+    0.5,
+    f32::INFINITY,
+    4294967296.0,
+    65536.0,
+    -0.0001,
+];
+
+/// The boxes and flips of a list in device memory. The flips have junk in their high bits.
+fn rows_of(regions: &[Region], sources: usize) -> (Vec<f32>, Option<Vec<u8>>) {
+    let row = |region: &Region| {
+        let stray = region
+            .source
+            .checked_sub(sources + 1)
+            .map(|n| STRAY_INDICES[n]);
+        [stray.unwrap_or(region.source as f32)]
+            .into_iter()
+            .chain(region.edges)
+    };
+    let has_flips = regions.iter().any(|region| region.flip != Flip::None);
+    let flips = regions.iter().map(|region| region.flip as u8 | 0xa4);
+    (
+        regions.iter().flat_map(row).collect(),
+        has_flips.then(|| flips.collect()),
+    )
+}
+
+/// Returns the kernel of each launch.
+fn run_on_host(
+    (hardware, params_bytes, list): (Hardware, usize, List),
+    slots: &Slots,
+    sources: &[HostFrameRef<'_>],
+    regions: &[Region],
+    batch: &mut [u8],
+) -> Result<Vec<KernelKind>> {
+    let (mut host, slot) = (Host::new(hardware), slots.desc()?);
+    let frames = Vec::from_iter(sources.iter().map(|&source| host.source(source)));
+    let first_slot = host.output(&mut HostFrameMut::from_packed(
+        &slot,
+        &mut batch[..slot.packed_bytes()],
+    )?);
+    host.writable(&mut batch[..regions.len() * slot.packed_bytes()]);
+    let (boxes, flips) = rows_of(regions, sources.len());
+    let rows = RegionRows {
+        boxes: host.readable(&boxes),
+        flips: flips.as_ref().map(|flips| host.readable(flips)),
+        count: regions.len(),
+    };
+
+    let source = |index: usize| (sources[index].desc(), frames[index]);
+    let queue = SlotQueue {
+        slots,
+        source_count: sources.len(),
+        source,
+        first_slot,
+    };
+    let kernel_for = |kind| SlotKernel::new(&host, slots, kind, params_bytes).map(Box::new);
+    match list {
+        List::OnHost => queue.run(&host, kernel_for, regions)?,
+        List::OnDevice => queue.run_from_device(&host, kernel_for, rows)?,
+    }
+    Ok(host.launched())
+}
+
+/// Codes of up to 10 bits must take the region resampler, on a card that can run it.
+fn on_host(hardware: Hardware, list: List) -> Box<RegionBackend<'static>> {
+    Box::new(move |slots, sources, regions, batch| {
+        let launched = run_on_host(
+            (hardware, SMALL_PARAMS_BYTES, list),
+            slots,
+            sources,
+            regions,
+            batch,
+        )?;
+        let output = slots.desc()?.format();
+        let is_shallow = sources
+            .iter()
+            .all(|source| source.desc().format().depth() <= 10)
+            && (output.is_float() || output.depth() <= 10);
+        if is_shallow && hardware.capability.major >= 8 {
+            assert!(
+                launched.iter().all(|&kernel| kernel == KernelKind::Regions),
+                "{launched:?}\n{slots:?}"
+            );
+        }
+        Ok(())
+    })
+}
+
+fn on_gpu(list: List) -> Box<RegionBackend<'static>> {
+    let stream = stream();
+    Box::new(move |slots, sources, regions, batch| {
+        let twins = Vec::from_iter(
+            sources
+                .iter()
+                .map(|&source| Twin::of_planes(&stream, source)),
+        );
+        let view = |(source, twins): (&HostFrameRef<'_>, _)| {
+            DeviceFrameRef::from_planes(source.desc(), Twin::planes(twins, &stream))
+        };
+        let views: Vec<_> = sources
+            .iter()
+            .zip(twins.iter().map(Vec::as_slice))
+            .map(view)
+            .collect::<Result<_>>()?;
+        let (boxes, flips) = rows_of(regions, sources.len());
+        let boxes = DeviceBuffer::from_slice(&stream, &boxes)?;
+        let flips = flips
+            .map(|flips| DeviceBuffer::from_slice(&stream, &flips))
+            .transpose()?;
+        let regions = match list {
+            List::OnHost => RegionList::Host(regions),
+            List::OnDevice => RegionList::Device {
+                boxes: boxes.view(&stream)?,
+                flips: flips
+                    .as_ref()
+                    .map(|flips| flips.view(&stream))
+                    .transpose()?,
+            },
+        };
+        let offset = batch.as_ptr() as usize % 16;
+        let mut tensor = DeviceBuffer::from_slice(&stream, &[&vec![0; offset], &*batch].concat())?;
+        let filter = RegionFilter::new(slots)?;
+        filter.run(
+            &stream,
+            &views,
+            regions,
+            tensor.view_mut(&stream)?.slice(offset..)?,
+        )?;
+        assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
+        batch.copy_from_slice(&tensor.to_vec(&stream)?[offset..]);
+        Ok(())
+    })
+}
+
+mod host_list_on_host {
+    use super::*;
+    region_tests!(on_host(Hardware::H100, List::OnHost));
+}
+
+mod device_list_on_host {
+    use super::*;
+    region_tests!(on_host(SMALL_CARD, List::OnDevice));
+}
+
+mod portable_on_host {
+    use super::*;
+    region_tests!(on_host(OLD_CARD, List::OnDevice));
+}
+
+mod host_list_on_gpu {
+    use super::*;
+    region_tests!(
+        #[ignore = "needs a GPU"]
+        on_gpu(List::OnHost)
+    );
+}
+
+mod device_list_on_gpu {
+    use super::*;
+    region_tests!(
+        #[ignore = "needs a GPU"]
+        on_gpu(List::OnDevice)
+    );
+}
+
+/// Lists that the host would refuse: every stray index, every bad edge in every place, and random bits.
+fn check_hostile_lists(backend: &mut RegionBackend<'_>) {
+    let sources = [
+        Job::new(F::NV12, 50, 34),
+        Job::new(F::RGB24, 21, 40),
+        Job::new(F::RGB48LE, 9, 9),
+    ];
+    let good = [2.0, 3.0, 20.0, 30.0];
+    let mut regions = Vec::from_iter(
+        (0..=sources.len() + STRAY_INDICES.len()).map(|source| Region::new(source, good)),
+    );
+    let bad_edges = [
+        f32::NAN,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::MAX,
+        f32::MIN,
+        65537.0,
+        -65537.0,
+        1e-45,
+        2.0,
+        3.0,
+        20.0,
+        30.0,
+    ];
+    for (n, (place, value)) in itertools::iproduct!(0..4, bad_edges).enumerate() {
+        let mut edges = good;
+        edges[place] = value;
+        regions.push(Region::new(n % sources.len(), edges).with_flip(Flip::Both));
+    }
+    let mut random = fastrand::Rng::with_seed(7);
+    regions.extend((0..100).map(|n| {
+        Region::new(
+            n % sources.len(),
+            [(); 4].map(|()| f32::from_bits(random.u32(..))),
+        )
+    }));
+    for (output, fit) in [
+        (F::RGBPF16, Fit::Stretch),
+        (F::NV12, Fit::Letterbox),
+        (F::RGB24, Fit::CenterCrop),
+    ] {
+        let slot = Job::new(output, 19, 17).pad([19, 17], [0, 0], Color::rgb(200, 30, 90));
+        Batch {
+            fit,
+            ..Batch::new(slot, &sources, regions.clone())
+        }
+        .check(backend);
+    }
+}
+
+#[test]
+fn hostile_lists_give_padding_on_the_host() {
+    check_hostile_lists(&mut on_host(SMALL_CARD, List::OnDevice));
+    check_hostile_lists(&mut on_host(OLD_CARD, List::OnDevice));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn hostile_lists_give_padding_on_a_gpu() {
+    check_hostile_lists(&mut on_gpu(List::OnDevice));
+}
+
+/// A region of each of many small photos.
+fn many_photos(count: u32) -> Batch {
+    let sources = Vec::from_iter((0..count).map(|n| Job::new(F::RGB24, 5 + n % 23, 4 + n % 17)));
+    let regions = sources
+        .iter()
+        .enumerate()
+        .map(|(n, source)| Region::whole(n, &source.desc()));
+    Batch::new(Job::new(F::RGBPF16, 8, 8), &sources, regions)
+}
+
+#[test]
+fn long_lists_take_as_few_launches_as_hold_them() {
+    let few = JobRecipe::params_bytes_for(4);
+    for (photos, params_bytes, list, launches) in [
+        (256, LARGE_PARAMS_BYTES, List::OnHost, 1),
+        (30, few, List::OnHost, 6),
+        (30, few, List::OnDevice, 3),
+    ] {
+        many_photos(photos).check(&mut |slots, sources, regions, batch| {
+            let launched = run_on_host(
+                (SMALL_CARD, params_bytes, list),
+                slots,
+                sources,
+                regions,
+                batch,
+            )?;
+            assert_eq!(launched.len(), launches);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn lists_longer_than_a_launch_match_the_reference() {
+    for list in [List::OnHost, List::OnDevice] {
+        many_photos(700).check(&mut on_gpu(list));
+    }
+    // A grid has room for 65,535 regions.
+    let regions = (0..70_000).map(|n| Region::new(0, [(n % 5) as f32, 0.0, 6.0, 2.0]));
+    Batch::new(Job::new(F::GRAY, 2, 1), &[Job::new(F::GRAY, 6, 2)], regions)
+        .check(&mut on_gpu(List::OnDevice));
+}

@@ -1,0 +1,265 @@
+//! Plans regions: one pass for each kind of source, and a geometry for each region.
+//! `kernels/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
+//! numbers, so they agree exactly.
+
+use super::mapping::Line;
+use super::notes::Meaning;
+use super::{Geometry, Mapping, Pass, SUBPIXELS, Span, fold};
+use crate::{
+    ColorTags, Convert, Error, Family, Fit, Fitting, FrameDesc, MAX_REGION_EDGE, MAX_SIDE, Op,
+    PixelFormat, Rect, Region, Result, Size, Slots,
+};
+
+/// The most that a region's long side is scaled to. Only a sliver that must cover its slot gets
+/// there, and it is squeezed.
+pub(crate) const MAX_SCALED: u32 = 1 << 18;
+
+/// All that the pixels of a region depend on in its source's description, apart from its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SourceKind {
+    format: PixelFormat,
+    tags: ColorTags,
+}
+
+impl SourceKind {
+    pub fn of(source: &FrameDesc) -> Self {
+        Self::at_size(source, source.crop().size())
+    }
+
+    /// The kinds of small and of large sources with these tags. They differ if the size picks the
+    /// matrix.
+    pub fn at_any_size(source: &FrameDesc) -> [Self; 2] {
+        [1, MAX_SIDE].map(|side| Self::at_size(source, Size::new(side, side)))
+    }
+
+    fn at_size(source: &FrameDesc, size: Size) -> Self {
+        let (format, family) = (source.format(), source.format().family());
+        let meaning = Meaning::of(&source.tags(), family, size);
+        Self {
+            format,
+            tags: meaning.written_into(ColorTags::default(), family),
+        }
+    }
+}
+
+/// A region that is scaled and placed along one axis.
+#[derive(Clone, Copy)]
+struct Scaled {
+    /// In [`SUBPIXELS`].
+    edges: [i64; 2],
+    flip: bool,
+    /// The samples that it is scaled to.
+    length: u32,
+    /// Where the first of them lies in the slot. It is negative for a centre crop.
+    corner: i64,
+}
+
+impl Slots {
+    /// The frame that one slot holds, with every tag that applies to its format filled in.
+    /// It is an error if a size or another value of the slots is out of range.
+    pub fn desc(&self) -> Result<FrameDesc> {
+        let any_source = FrameDesc::new(self.format, 1, 1)?;
+        Ok(self.pass(SourceKind::of(&any_source))?.output)
+    }
+
+    /// The map from a slot to the source frame of the region that fills it.
+    /// It is an error if a filter would refuse the region.
+    pub fn mapping(&self, region: &Region) -> Result<Mapping> {
+        self.check_sizes()?;
+        let line = |axis: Scaled| Line::new(axis.edges, axis.flip, axis.length, axis.corner);
+        Ok(Mapping::unturned(self.scaled(0, region)?.map(line)))
+    }
+
+    /// Refuses a list with a region that has no source among `sources`, or no valid rectangle.
+    pub(crate) fn check(regions: &[Region], sources: usize) -> Result<()> {
+        regions.iter().enumerate().try_for_each(|(index, region)| {
+            if region.source >= sources {
+                return Err(Error::RegionSource {
+                    index,
+                    frame: region.source,
+                    frames: sources,
+                });
+            }
+            edges_of(index, region).map(drop)
+        })
+    }
+
+    /// The pass that makes slots from one kind of source. Its geometry stands for no region.
+    pub(crate) fn pass(&self, kind: SourceKind) -> Result<Pass> {
+        self.check_sizes()?;
+        // Any size will do that is not the slots', so that the pass scales.
+        let side = if self.size == Size::new(1, 1) { 2 } else { 1 };
+        let source = FrameDesc::new(kind.format, side, side)?.with_tags(kind.tags);
+        let mut ops = vec![
+            Op::Scale(self.size.into(), self.resampler),
+            Op::Convert(self.conversion()),
+        ];
+        ops.extend(self.standardize.map(Op::Standardize));
+        let mut stage = fold::stages(&source, &ops)?.swap_remove(0);
+        stage.fill = self.fill;
+        let mut pass = Pass::new(&source, &stage, self.size)?;
+        // A region is resampled even if it has the slots' size, and any region may leave padding.
+        pass.geometries[0].keeps_chroma = false;
+        pass.geometries[0].spans[0].shown = 0;
+        Ok(pass)
+    }
+
+    /// The geometry of the region at `index` of its list, in a source that shows `picture`.
+    pub(crate) fn geometry(
+        &self,
+        pass: &Pass,
+        index: usize,
+        region: &Region,
+        picture: Rect,
+    ) -> Result<Geometry> {
+        let (scaled, corner, sides) = (
+            self.scaled(index, region)?,
+            picture.corner(),
+            picture.size().sides(),
+        );
+        let span =
+            |d: usize| scaled[d].span([corner[d], corner[d] + sides[d]], self.size.sides()[d]);
+        Ok(Geometry {
+            spans: [0, 1].map(span),
+            ..pass.geometries[0]
+        })
+    }
+
+    /// How a region's proportions are treated, and the size that it is fitted to.
+    pub(crate) fn fitting(&self) -> (Fitting, Size) {
+        match self.fit {
+            Fit::Stretch => (Fitting::Stretch, self.size),
+            Fit::Letterbox | Fit::LetterboxTopLeft => (Fitting::Fit, self.size),
+            Fit::CenterCrop => (Fitting::Fill, self.size),
+            Fit::ResizeAndCenterCrop(side) => (Fitting::Fill, Size::new(side, side)),
+        }
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let sizes = [self.size, self.fitting().1];
+        sizes
+            .iter()
+            .try_for_each(|size| Size::checked(size.width.into(), size.height.into()).map(drop))
+    }
+
+    /// The conversion with every tag named, so that all the slots of a batch have the same.
+    fn conversion(&self) -> Convert {
+        let family = self.format.family();
+        let usual = Meaning::of(&self.convert.tags(), family, self.size);
+        let is_yuv = family == Family::Yuv;
+        Convert {
+            format: Some(self.format),
+            range: Some(usual.range),
+            matrix: is_yuv.then_some(usual.matrix).or(self.convert.matrix),
+            siting: is_yuv.then_some(usual.siting),
+            ..self.convert
+        }
+    }
+
+    fn scaled(&self, index: usize, region: &Region) -> Result<[Scaled; 2]> {
+        let edges = edges_of(index, region)?;
+        let lengths = self.scaled_size(edges.map(|[start, end]| (end - start) as u128));
+        Ok([0, 1].map(|d| Scaled {
+            edges: edges[d],
+            flip: region.flip.axes()[d],
+            length: lengths[d],
+            corner: self.corner(lengths[d], self.size.sides()[d]),
+        }))
+    }
+
+    fn scaled_size(&self, region: [u128; 2]) -> [u32; 2] {
+        let (fitting, target) = self.fitting();
+        let mut size = target.sides();
+        if fitting != Fitting::Stretch {
+            // One side gets the target's length, and the other follows from the proportions.
+            let is_wider = region[0] * u128::from(size[1]) >= region[1] * u128::from(size[0]);
+            let follower = usize::from(is_wider == (fitting == Fitting::Fit));
+            let leader = 1 - follower;
+            let length = self
+                .rounding
+                .side(u128::from(size[leader]) * region[follower], region[leader]);
+            size[follower] = length.min(MAX_SCALED.into()) as u32;
+        }
+        size
+    }
+
+    /// Where a side that is scaled to `length` starts on a slot's side of `canvas`.
+    fn corner(&self, length: u32, canvas: u32) -> i64 {
+        match canvas.checked_sub(length) {
+            Some(_) if self.fit == Fit::LetterboxTopLeft => 0,
+            Some(room) => (room / 2).into(),
+            None => -i64::from(self.rounding.offset(length - canvas)),
+        }
+    }
+}
+
+/// A region's two edges along x and along y, to the nearest of [`SUBPIXELS`].
+fn edges_of(index: usize, region: &Region) -> Result<[[i64; 2]; 2]> {
+    let is_near = region
+        .edges
+        .iter()
+        .all(|edge| edge.abs() <= MAX_REGION_EDGE as f32);
+    let [left, top, right, bottom] = region
+        .edges
+        .map(|edge| (edge * SUBPIXELS as f32).round_ties_even() as i64);
+    if !(is_near && left < right && top < bottom) {
+        return Err(Error::RegionEdges {
+            index,
+            region: *region,
+        });
+    }
+    Ok([[left, right], [top, bottom]])
+}
+
+impl Scaled {
+    /// The span, for a source whose picture lies between `picture`, and a slot's side of `canvas`.
+    fn span(self, picture: [u32; 2], canvas: u32) -> Span {
+        let ([start, end], length) = (self.edges, i64::from(self.length));
+        // The scaled samples that have their centres in the picture, and lie in the slot.
+        let [low, high] = picture.map(|edge| self.centres_before(edge));
+        let [low, high] = if self.flip {
+            [length - high, length - low]
+        } else {
+            [low, high]
+        };
+        let [first, last] =
+            [low, high].map(|sample| (sample + self.corner).clamp(0, canvas.into()));
+        if first == last {
+            return Span {
+                shown: 0,
+                canvas,
+                ..Span::copying(picture[0], 1)
+            };
+        }
+        let outward = [
+            start.div_euclid(SUBPIXELS),
+            (end + SUBPIXELS - 1).div_euclid(SUBPIXELS),
+        ];
+        let window = outward.map(|edge| edge.clamp(picture[0].into(), picture[1].into()));
+        Span {
+            origin: window[0] as u32,
+            length: (window[1] - window[0]) as u32,
+            shifts: [0, 1].map(|i| self.edges[i] - window[i] * SUBPIXELS),
+            scaled: self.length,
+            flip: self.flip,
+            skip: (first - self.corner) as u32,
+            shown: (last - first) as u32,
+            offset: first as u32,
+            canvas,
+        }
+    }
+
+    /// How many scaled samples have their centres before this pixel edge of the source.
+    fn centres_before(self, edge: u32) -> i64 {
+        let [start, end] = self.edges;
+        let (distance, whole) = (
+            (i64::from(edge) * SUBPIXELS).clamp(start, end) - start,
+            end - start,
+        );
+        match distance {
+            0 => 0,
+            _ if distance == whole => self.length.into(),
+            _ => (2 * i64::from(self.length) * distance + whole - 1) / (2 * whole),
+        }
+    }
+}
