@@ -15,7 +15,7 @@ from torch.nn.functional import interpolate
 
 WIDTH, HEIGHT = 1920, 1080
 BOXES, SIDE = 64, 224
-RING_BYTES = 400 << 20
+POOL_BYTES = 400 << 20
 ROUNDS, FRAMES_IN_A_ROUND = 9, 50
 
 # Rows and columns of a frame.
@@ -49,8 +49,8 @@ def to_batch(nv12: Tensor, boxes: list[Box], mean: Tensor, std: Tensor) -> Tenso
     return torch.cat(crops).clamp_(0, 1).sub_(mean).div_(std)
 
 
-def microseconds_a_frame(ring: list[Tensor], rng: random.Random) -> float:
-    """Times one round, on the frames of the ring that were used longest ago."""
+def microseconds_a_frame(pool: list[Tensor], rng: random.Random) -> float:
+    """Times one round, on the frames of the pool that were used longest ago."""
     mean, std = (
         torch.tensor(values, dtype=torch.half, device="cuda").view(1, 3, 1, 1)
         for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -59,8 +59,8 @@ def microseconds_a_frame(ring: list[Tensor], rng: random.Random) -> float:
     start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
     start.record()
     for boxes in sets:
-        ring.append(ring.pop(0))
-        to_batch(ring[-1], boxes, mean, std)
+        pool.append(pool.pop(0))
+        to_batch(pool[-1], boxes, mean, std)
     end.record()
     end.synchronize()
     return float(start.elapsed_time(end)) * 1000 / FRAMES_IN_A_ROUND
@@ -70,13 +70,13 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("this benchmark needs a GPU, and a build of PyTorch with CUDA")
     shape = (HEIGHT * 3 // 2, WIDTH)
-    ring = [
+    pool = [
         torch.randint(256, shape, dtype=torch.uint8, device="cuda")
-        for _ in range(RING_BYTES // (shape[0] * shape[1]))
+        for _ in range(POOL_BYTES // (shape[0] * shape[1]))
     ]
     rng = random.Random(1)
     with torch.inference_mode():
-        _warm_up, *times = (microseconds_a_frame(ring, rng) for _ in range(1 + ROUNDS))
+        _warm_up, *times = (microseconds_a_frame(pool, rng) for _ in range(1 + ROUNDS))
     print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}")
     print(f"boxes\t{statistics.median(times):.1f} microseconds a frame")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-# The ring of the peers and the floor. `cuframe --bench` makes its own: see README.md.
-RING_BYTES = 400 << 20
-RING_FRAMES = 256
+# The pool of the peers and the floor. `cuframe --bench` makes its own: see README.md.
+POOL_BYTES = 400 << 20
+POOL_FRAMES = 256
 
 # For each plane: subsampling, channels, and bytes in a sample.
 PLANES = {
@@ -56,9 +56,9 @@ class Case:
         return self.source.format == self.output.format
 
     @property
-    def ring(self) -> int:
+    def pool(self) -> int:
         """How many frames are used in turn, so that none is found in the L2 cache."""
-        return min(RING_FRAMES, RING_BYTES // self.source.bytes + 1)
+        return min(POOL_FRAMES, POOL_BYTES // self.source.bytes + 1)
 
 
 def read_cases(path: Path) -> list[Case]:

@@ -26,6 +26,6 @@ def measure(case: Case) -> Times:
     def pair(frames: int) -> tuple[Tensor, Tensor]:
         return noise(case.source.bytes * frames), noise(case.output.bytes * frames)
 
-    single = queued(move, [pair(1) for _ in range(case.ring)])
-    batch = replay(move, [pair(case.ring) for _ in range(2)])
-    return {"floor": single, "floor-batch": batch / case.ring}
+    single = queued(move, [pair(1) for _ in range(case.pool)])
+    batch = replay(move, [pair(case.pool) for _ in range(2)])
+    return {"floor": single, "floor-batch": batch / case.pool}

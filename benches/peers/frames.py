@@ -23,9 +23,9 @@ def planes(shape: Shape) -> list[Tensor]:
     ]
 
 
-def ring_of(case: Case, as_format: str | None = None) -> list[FramePair]:
+def pool_of(case: Case, as_format: str | None = None) -> list[FramePair]:
     source, output = (
         shape._replace(format=as_format or shape.format)
         for shape in (case.source, case.output)
     )
-    return [(planes(source), planes(output)) for _ in range(case.ring)]
+    return [(planes(source), planes(output)) for _ in range(case.pool)]

@@ -4,7 +4,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from cases import Case, Times
-from frames import ring_of
+from frames import pool_of
 
 
 def measure(case: Case) -> Times:
@@ -17,8 +17,8 @@ def measure(case: Case) -> Times:
     }
     if not case.same_format or case.kernel not in kinds:
         return {}
-    owners = ring_of(case)
-    ring = [
+    owners = pool_of(case)
+    pool = [
         [[cvcuda.as_tensor(plane, "HWC") for plane in frame] for frame in pair]
         for pair in owners
     ]
@@ -26,7 +26,7 @@ def measure(case: Case) -> Times:
     handle = torch.cuda.ExternalStream(stream.handle)
 
     def work() -> None:
-        for pair in ring:
+        for pair in pool:
             for source, output in zip(*pair, strict=True):
                 cvcuda.hq_resize_into(
                     output,
@@ -42,4 +42,4 @@ def measure(case: Case) -> Times:
     with profile(activities=[ProfilerActivity.CUDA]) as trace:
         work()
     total = sum(event.self_device_time_total for event in trace.key_averages())
-    return {"cvcuda": total / len(ring)}
+    return {"cvcuda": total / len(pool)}

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.cuda import Stream
 
 from cases import Case, Times
-from frames import FramePair, ring_of
+from frames import FramePair, pool_of
 from timing import replay
 
 # Values of NppiInterpolationMode.
@@ -80,8 +80,8 @@ def measure(case: Case) -> Times:
                 raise RuntimeError(f"NPP returned status {status}")
 
     # NPP has no calls for two channels. Splitting and joining them is left out.
-    ring = ring_of(case, "yuv420p" if case.source.format == "nv12" else None)
+    pool = pool_of(case, "yuv420p" if case.source.format == "nv12" else None)
     # These two modes do not widen their kernels to shrink, so they do less work.
     shrinks = case.output.height < case.source.height
     aliases = shrinks and case.kernel in ("bilinear", "bicubic")
-    return {"npp-aliased" if aliases else "npp": replay(work, ring)}
+    return {"npp-aliased" if aliases else "npp": replay(work, pool)}

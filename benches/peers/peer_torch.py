@@ -5,7 +5,7 @@ from torch.cuda import Stream
 from torch.nn.functional import interpolate
 
 from cases import Case, Times
-from frames import FramePair, ring_of
+from frames import FramePair, pool_of
 from timing import replay
 
 
@@ -27,4 +27,4 @@ def measure(case: Case) -> Times:
             output.copy_(image[0].permute(1, 2, 0).round_().clamp_(0, 255))
 
     work = {"clock": turn, "bilinear": scale, "bicubic": scale}.get(case.kernel)
-    return {"torch": replay(work, ring_of(case))} if work else {}
+    return {"torch": replay(work, pool_of(case))} if work else {}

@@ -2,9 +2,7 @@
 //! copy. cudarc plays the decoder. It needs a GPU.
 
 use cuda_core::{Context, Device, Stream};
-use cuda_filters::{
-    DeviceFrame, DeviceFrameRef, FrameDesc, GpuFilter, HostFrame, Op, PixelFormat, Plan,
-};
+use cuda_filters::{Backend, Converter, DeviceFrameRef, FrameDesc, HostFrame, Op, PixelFormat};
 use cudarc::driver::{CudaContext, DevicePtr};
 
 /// A decoder pads the rows, and puts chroma after the coded height.
@@ -18,7 +16,7 @@ fn main() -> anyhow::Result<()> {
     let their_stream = their_context.new_stream()?;
     let surface = their_stream.clone_htod(&vec![128u8; PITCH * CODED_HEIGHT * 3 / 2])?;
 
-    // Once: borrow the context and the stream, and make the filter.
+    // Once: borrow the context and the stream, and make the converter.
     // SAFETY: each handle is kept alive by the `Arc` that goes with it.
     let stream = &unsafe {
         let context =
@@ -30,23 +28,21 @@ fn main() -> anyhow::Result<()> {
         )?
     };
     let source = FrameDesc::new(PixelFormat::NV12, 1920, 1080)?;
-    let plan = Plan::new(&source, &[Op::scale(1280, 720)])?;
-    let mut filter = GpuFilter::new(stream.context(), &plan)?;
-    let mut output = DeviceFrame::new(stream, plan.output())?;
+    let converter = Converter::new(&[Op::scale(1280, 720)], Backend::Auto);
 
     // For each frame: borrow its planes, and run.
     let (luma, _reading) = surface.device_ptr(&their_stream);
     let planes = [(luma, PITCH), (luma + (PITCH * CODED_HEIGHT) as u64, PITCH)];
     // SAFETY: the rows lie in `surface`, which is written and freed on this same stream.
     let frame = unsafe { DeviceFrameRef::from_raw(stream, &source, &planes) }?;
-    filter.run(stream, frame, output.view_mut(stream)?)?;
+    let output = converter.convert_on_device(frame)?;
 
-    let mut result = HostFrame::new(plan.output())?;
+    let mut result = HostFrame::new(output.desc())?;
     output.download(stream, result.view_mut())?;
     anyhow::ensure!(
         result.as_bytes().iter().all(|&code| code == 128),
         "gray should stay gray"
     );
-    println!("made {}", plan.output());
+    println!("made {}", output.desc());
     Ok(())
 }

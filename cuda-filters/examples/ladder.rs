@@ -1,29 +1,20 @@
 //! Makes three sizes of a clip from one read and one upload of each frame.
-//!
-//! `cargo run --release --example ladder` uses GPU 0, and `-- cpu` after it the CPU.
+//! It uses a GPU if there is one.
 
-use cuda_core::{Context, Device};
 use cuda_filters::{
-    Error, FrameDesc, HostFrame, Op, Pipeline, PixelFormat, Plan, Resampler, Sizing,
+    Backend, Converter, Error, FrameDesc, HostFrame, Op, Pipeline, PixelFormat, Resampler, Sizing,
 };
+
+const HEIGHTS: [u32; 3] = [720, 540, 360];
 
 fn main() -> Result<(), Error> {
     let source = FrameDesc::new(PixelFormat::NV12, 1920, 1080)?;
-    let mut plans = Vec::new();
-    for height in [720, 540, 360] {
+    let converters = HEIGHTS.map(|height| {
         let scale = Op::Scale(Sizing::height(height), Resampler::LANCZOS);
-        plans.push(Plan::new(&source, &[scale])?);
-    }
-    let frames_in_flight = plans.len() + 3;
-    let mut pipeline = if std::env::args().any(|argument| argument == "cpu") {
-        Pipeline::cpu(&plans, frames_in_flight)?
-    } else {
-        Pipeline::gpu(
-            &Context::primary(&Device::new(0)?)?,
-            &plans,
-            frames_in_flight,
-        )?
-    };
+        Converter::new(&[scale], Backend::Auto)
+    });
+    let frames_in_flight = converters.len() + 3;
+    let mut pipeline = Pipeline::new(converters.into(), &source, frames_in_flight)?;
 
     // A decoder would write its frames here.
     let card = HostFrame::test_card(&source)?;
@@ -34,7 +25,7 @@ fn main() -> Result<(), Error> {
     };
 
     // Each writer has a thread of its own, where an encoder would take the frames.
-    let mut totals = [0; 3];
+    let mut totals = [0; HEIGHTS.len()];
     let writers = totals.each_mut().map(|total| {
         move |frame: &[u8]| {
             *total += frame.len();
@@ -43,8 +34,8 @@ fn main() -> Result<(), Error> {
     });
 
     let frames = pipeline.run(read, writers)?;
-    for (plan, total) in plans.iter().zip(totals) {
-        println!("{}: {frames} frames, {total} bytes", plan.output());
+    for (height, total) in HEIGHTS.iter().zip(totals) {
+        println!("{height}p: {frames} frames, {total} bytes");
     }
     Ok(())
 }

@@ -21,6 +21,14 @@ impl<K: PartialEq, V> Cache<K, V> {
         }
     }
 
+    /// A cache that drops nothing.
+    pub fn unbounded() -> Self {
+        Self {
+            entries: Mutex::default(),
+            capacity: usize::MAX,
+        }
+    }
+
     /// A clone of the value under `key`. It does not allocate.
     pub fn get(&self, key: &K) -> Option<V>
     where
@@ -34,7 +42,8 @@ impl<K: PartialEq, V> Cache<K, V> {
         Some(value)
     }
 
-    /// As [`Self::get`], but a missing value is made and kept. Two threads may both make it.
+    /// As [`Self::get`], but a missing value is made and kept. Two threads may both make it,
+    /// but both get the same one.
     pub fn get_or_make(&self, key: &K, make: impl FnOnce() -> Result<V>) -> Result<V>
     where
         K: Clone,
@@ -44,10 +53,12 @@ impl<K: PartialEq, V> Cache<K, V> {
             return Ok(value);
         }
         let made = make()?;
-        Ok(self.get(key).unwrap_or_else(|| {
-            self.put(key.clone(), made.clone());
-            made
-        }))
+        let entries = self.lock();
+        if let Some((_, value)) = entries.iter().find(|entry| entry.0 == *key) {
+            return Ok(value.clone());
+        }
+        self.put_into(entries, key.clone(), made.clone());
+        Ok(made)
     }
 
     /// Takes a value out, so that the caller has it alone until it [puts](Self::put) it back.
@@ -59,16 +70,19 @@ impl<K: PartialEq, V> Cache<K, V> {
 
     /// Adds a value, beside any others under that key, and drops the oldest if there are too many.
     pub fn put(&self, key: K, value: V) {
-        let mut entries = self.lock();
-        entries.push_front((key, value));
-        let oldest = (entries.len() > self.capacity).then(|| entries.pop_back());
-        drop(entries);
-        drop(oldest);
+        self.put_into(self.lock(), key, value);
     }
 
     /// The first answer that `find` gives, from the latest value to the oldest.
     pub fn find_map<T>(&self, find: impl Fn(&V) -> Option<T>) -> Option<T> {
         self.lock().iter().find_map(|entry| find(&entry.1))
+    }
+
+    fn put_into(&self, mut entries: MutexGuard<'_, VecDeque<(K, V)>>, key: K, value: V) {
+        entries.push_front((key, value));
+        let oldest = (entries.len() > self.capacity).then(|| entries.pop_back());
+        drop(entries);
+        drop(oldest);
     }
 
     fn lock(&self) -> MutexGuard<'_, VecDeque<(K, V)>> {

@@ -272,3 +272,70 @@ impl Error {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::ErrorKind::*;
+    use super::*;
+    use crate::{Chain, FieldOrder, FrameDesc};
+
+    #[test]
+    fn kinds_keep_their_numbers_and_names() {
+        for (kind, number, name) in [
+            (InvalidArgument, 1, "invalid_argument"),
+            (InvalidChain, 2, "invalid_chain"),
+            (Unsupported, 3, "unsupported"),
+            (Unavailable, 4, "unavailable"),
+            (OutOfResources, 5, "out_of_resources"),
+            (Device, 6, "device"),
+            (DeviceLost, 7, "device_lost"),
+        ] {
+            assert_eq!((kind as i32, kind.name()), (number, name));
+        }
+    }
+
+    #[test]
+    fn a_refused_job_has_the_kind_of_its_fault() -> Result<()> {
+        let source = FrameDesc::new(PixelFormat::NV12, 64, 48)?;
+        let source = source.with_field_order(FieldOrder::TopFirst);
+        for (chain, kind) in [
+            ("crop=100:8", InvalidArgument),
+            ("standardize=0:1", InvalidArgument),
+            ("blur", InvalidChain),
+            ("scale=ow:8", InvalidChain),
+            ("transpose=clock", Unsupported),
+        ] {
+            let plan = chain.parse().and_then(|chain: Chain| chain.plan(&source));
+            assert_eq!(plan.unwrap_err().kind(), kind, "{chain}");
+        }
+        Ok(())
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_drivers_failure_has_the_kind_of_its_cause() {
+        const OUT_OF_MEMORY: u32 = 2;
+        const NO_DEVICE: u32 = 100;
+        const ILLEGAL_ADDRESS: u32 = 700;
+        const NOT_PERMITTED: u32 = 800;
+        let kind = |error: cuda_core::Error| Error::from(error).kind();
+        for (status, expected) in [
+            (OUT_OF_MEMORY, OutOfResources),
+            (ILLEGAL_ADDRESS, DeviceLost),
+            (NOT_PERMITTED, Device),
+        ] {
+            let fake = fake_driver::FakeDriver::new();
+            let context = fake.context();
+            fake.fail_function("cuStreamCreate", status);
+            assert_eq!(
+                kind(cuda_core::Stream::new(&context).unwrap_err()),
+                expected
+            );
+        }
+        let fake = fake_driver::FakeDriver::new();
+        assert_eq!(kind(fake.driver().device(9).unwrap_err()), Unavailable);
+        fake.fail_function("cuInit", NO_DEVICE);
+        assert_eq!(kind(fake.load().unwrap_err()), Unavailable);
+        assert_eq!(kind(cuda_core::Error::WrongStream), InvalidArgument);
+    }
+}

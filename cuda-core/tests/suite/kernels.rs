@@ -1,8 +1,8 @@
 //! Modules, kernels, globals and launches.
 
 use cuda_core::{
-    Attribute, ComputeCapability, DeviceBuffer, Error, Kernel, LaunchConfig, Overlap, Program,
-    Result, Stream,
+    Attribute, ComputeCapability, DeviceBuffer, DeviceMut, Error, Kernel, LaunchConfig, Overlap,
+    Program, Result, Stream,
 };
 use fake_driver::{FakeDriver, Launch};
 
@@ -11,6 +11,7 @@ use crate::rig::{Add, Rig, assert_fails, assert_flat, on_fake_and_gpu, on_gpu, w
 
 on_fake_and_gpu! {
     a_refused_launch_names_the_limit,
+    an_untyped_launch_takes_just_the_kernels_bytes,
     occupancy_follows_the_block,
     globals_round_trip,
     missing_symbols_are_named,
@@ -59,6 +60,40 @@ fn a_refused_launch_names_the_limit(Rig { a, module, .. }: &Rig) -> Result<()> {
     assert_fails(kernel.allow_shared_memory(1 << 30), &["1073741824"]);
     launch(config)?;
     a.synchronize()
+}
+
+/// The bytes of an [`Add`] of 5 to all of `values`.
+fn add_as_bytes(values: &DeviceMut<'_, u32>) -> Vec<u8> {
+    let numbers = [values.len() as u32, 5].map(u32::to_ne_bytes);
+    [&values.address().to_ne_bytes(), numbers.as_flattened()].concat()
+}
+
+fn an_untyped_launch_takes_just_the_kernels_bytes(Rig { a, module, .. }: &Rig) -> Result<()> {
+    let kernel = module.untyped_kernel("add", size_of::<Add>())?;
+    let mut values = DeviceBuffer::zeroed(a, 32)?;
+    let view = values.view_mut(a)?;
+    let (bytes, config) = (add_as_bytes(&view), LaunchConfig::linear(32, 32));
+    // SAFETY: only the bytes of a whole `Add` are launched, and the kernel stays inside the view.
+    let launch = |bytes: &[u8]| unsafe { a.launch_untyped(&kernel, config, bytes) };
+    assert_fails(launch(&bytes[..12]), &["16 bytes", "12 were given"]);
+    assert_fails(launch(&bytes.repeat(2)), &["16 bytes", "32 were given"]);
+    launch(&bytes)?;
+    a.synchronize()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_untyped_launch_passes_its_bytes_to_the_kernel() {
+    on_gpu(|Rig { a, module, .. }| {
+        let kernel = module.untyped_kernel("add", size_of::<Add>())?;
+        let mut values = DeviceBuffer::zeroed(a, 1000)?;
+        let view = values.view_mut(a)?;
+        let config = LaunchConfig::linear(1000, 256);
+        // SAFETY: the bytes are those of an `Add`, and the kernel stays inside the view.
+        unsafe { a.launch_untyped(&kernel, config, &add_as_bytes(&view)) }?;
+        assert_flat(&values.to_vec(a)?, 5);
+        Ok(())
+    });
 }
 
 fn occupancy_follows_the_block(
@@ -237,6 +272,7 @@ fn a_parameter_of_another_size_is_refused() {
     with_fake(|fake, Rig { module, .. }| {
         fake.set_parameter_bytes(16);
         assert_fails(module.kernel::<u64>("add"), &["16 bytes", "u64 has 8"]);
+        assert_fails(module.untyped_kernel("add", 8), &["16 bytes", "8"]);
         module.kernel::<Add>("add").map(drop)
     });
 }

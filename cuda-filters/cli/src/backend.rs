@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cuda_core::{Context, Device};
-use cuda_filters::{GpuFilter, Pipeline, Plan};
+use cuda_filters::{Converter, GpuFilter, Op, Pipeline, Plan};
 
 use crate::args::{Args, Backend};
 use crate::report::say;
@@ -17,11 +17,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The pipeline for an input of `length` frames, on the back end that `args` ask for.
-    pub fn new(args: &Args, plans: &[Plan], length: Option<u64>) -> Result<Self> {
-        let in_flight = frames_in_flight(plans, length);
+    /// The pipeline for an input of `length` frames, on the back end that `args` ask for. Each
+    /// output has its operations in `rungs`, and their plan in `plans`.
+    pub fn new(
+        args: &Args,
+        rungs: &[Vec<Op>],
+        plans: &[Plan],
+        length: Option<u64>,
+    ) -> Result<Self> {
+        let (source, in_flight) = (plans[0].source(), frames_in_flight(plans, length));
+        let pipeline_on = |backend: cuda_filters::Backend| {
+            let converters = rungs.iter().map(|ops| Converter::new(ops, backend.clone()));
+            Pipeline::new(converters.collect(), source, in_flight)
+        };
         if args.backend != Backend::Cpu {
-            match Self::on_gpu(args.device, plans, in_flight) {
+            match Self::on_gpu(args.device, pipeline_on) {
                 Err(error) if args.backend == Backend::Auto => {
                     say(format_args!("using the CPU: {}", first_clause(&error)));
                 }
@@ -29,14 +39,17 @@ impl Engine {
             }
         }
         Ok(Self {
-            pipeline: Pipeline::cpu(plans, in_flight)?,
+            pipeline: pipeline_on(cuda_filters::Backend::Cpu)?,
             name: "cpu".to_owned(),
         })
     }
 
-    fn on_gpu(ordinal: usize, plans: &[Plan], in_flight: usize) -> Result<Self> {
+    fn on_gpu(
+        ordinal: usize,
+        pipeline_on: impl Fn(cuda_filters::Backend) -> cuda_filters::Result<Pipeline>,
+    ) -> Result<Self> {
         let device = Device::new(ordinal)?;
-        let pipeline = Pipeline::gpu(&Context::primary(&device)?, plans, in_flight)?;
+        let pipeline = pipeline_on(cuda_filters::Backend::Gpu(Context::primary(&device)?))?;
         if let Some(cause) = pipeline
             .gpu_filters()
             .iter()

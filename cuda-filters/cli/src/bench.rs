@@ -12,10 +12,10 @@ use crate::report::{say, wrong_call};
 
 /// This much other traffic between two uses of a frame pushes it out of the GPU's L2 cache.
 const EVICTING_BYTES: usize = 400 << 20;
-/// The most that the ring's outputs may take, when they are much larger than their sources.
+/// The most that the pool's outputs may take, when they are much larger than their sources.
 const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
-/// The fewest frames in a timed round, and the most in the ring.
+/// The fewest frames in a timed round, and the most in the pool.
 const ROUND_FRAMES: usize = 500;
 const ROUNDS: usize = 9;
 
@@ -23,7 +23,7 @@ const ROUNDS: usize = 9;
 type Pair = (DeviceFrame, DeviceFrame);
 
 /// Frames that take turns, so that none is still in the cache when its turn comes.
-struct Ring {
+struct Pool {
     pairs: Vec<Pair>,
     /// Small frames fit in the cache even when there are enough for a whole round. Then a round
     /// uses each of them once, and this buffer is filled beforehand to push them out.
@@ -43,13 +43,13 @@ pub fn run(args: &Args) -> Result<()> {
     let plan = rung.chain.plan(&source).map_err(wrong_call)?;
     let context = Context::primary(&Device::new(args.device)?)?;
     let stream = &Stream::new(&context)?;
-    let mut ring = ring_of_noise(stream, &plan)?;
+    let mut pool = pool_of_noise(stream, &plan)?;
 
     let mut filter = GpuFilter::new(&context, &plan)?;
     if let Some(cause) = filter.missing_compiler() {
         say(format_args!("timing the slower, portable kernel: {cause}"));
     }
-    let frame = median_microseconds(stream, &mut ring, |pairs| {
+    let frame = median_microseconds(stream, &mut pool, |pairs| {
         for (source, output) in pairs {
             filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
         }
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
     })?;
 
     let mut filter = GpuFilter::for_batches(&context, &plan)?;
-    let batch = median_microseconds(stream, &mut ring, |pairs| {
+    let batch = median_microseconds(stream, &mut pool, |pairs| {
         let pairs = pairs
             .iter_mut()
             .map(|(source, output)| Ok((source.view(stream)?, output.view_mut(stream)?)));
@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
     )?)
 }
 
-fn ring_of_noise(stream: &Stream, plan: &Plan) -> Result<Ring> {
+fn pool_of_noise(stream: &Stream, plan: &Plan) -> Result<Pool> {
     let noise = noise(plan.source())?;
     let pair = |_| {
         let mut source = DeviceFrame::new(stream, plan.source())?;
@@ -77,9 +77,9 @@ fn ring_of_noise(stream: &Stream, plan: &Plan) -> Result<Ring> {
         Ok((source, DeviceFrame::new(stream, plan.output())?))
     };
     let (source_bytes, output_bytes) = (plan.source().packed_bytes(), plan.output().packed_bytes());
-    let frames = ring_frames(source_bytes, output_bytes);
+    let frames = pool_frames(source_bytes, output_bytes);
     let needs_evictor = frames * (source_bytes + output_bytes) < EVICTING_BYTES;
-    Ok(Ring {
+    Ok(Pool {
         pairs: (0..frames).map(pair).collect::<Result<_>>()?,
         evictor: needs_evictor
             .then(|| DeviceBuffer::zeroed(stream, EVICTING_BYTES))
@@ -87,8 +87,8 @@ fn ring_of_noise(stream: &Stream, plan: &Plan) -> Result<Ring> {
     })
 }
 
-/// How many pairs the ring has: enough for the sources alone to empty the cache, within the limits.
-fn ring_frames(source_bytes: usize, output_bytes: usize) -> usize {
+/// How many pairs the pool has: enough for the sources alone to empty the cache, within the limits.
+fn pool_frames(source_bytes: usize, output_bytes: usize) -> usize {
     EVICTING_BYTES
         .div_ceil(source_bytes)
         .min(MAX_OUTPUT_BYTES / output_bytes)
@@ -117,17 +117,17 @@ fn noise(desc: &FrameDesc) -> Result<HostFrame> {
     Ok(frame)
 }
 
-/// The time for one frame, when `lap` queues the whole ring.
+/// The time for one frame, when `lap` queues the whole pool.
 fn median_microseconds(
     stream: &Stream,
-    ring: &mut Ring,
+    pool: &mut Pool,
     mut lap: impl FnMut(&mut [Pair]) -> Result<()>,
 ) -> Result<f64> {
     let (start, end) = (
         Event::timed(stream.context())?,
         Event::timed(stream.context())?,
     );
-    let Ring { pairs, evictor } = ring;
+    let Pool { pairs, evictor } = pool;
     let laps = ROUND_FRAMES.div_ceil(pairs.len());
     let mut times = Vec::new();
     for _ in 0..ROUNDS {
@@ -158,14 +158,14 @@ mod tests {
     }
 
     #[test]
-    fn the_ring_holds_400_mib_of_sources_unless_its_outputs_would_pass_2_gib() {
+    fn the_pool_holds_400_mib_of_sources_unless_its_outputs_would_pass_2_gib() {
         let (small, hd) = (nv12_bytes(320, 180), nv12_bytes(1920, 1080));
         let (uhd, huge) = (nv12_bytes(3840, 2160), nv12_bytes(7680, 4320));
-        assert_eq!(ring_frames(hd, small), 135);
-        assert_eq!(ring_frames(hd, uhd), 135);
-        assert_eq!(ring_frames(uhd, hd), 34);
-        assert_eq!(ring_frames(small, huge), 43);
-        assert_eq!(ring_frames(small, 3 << 30), 1);
+        assert_eq!(pool_frames(hd, small), 135);
+        assert_eq!(pool_frames(hd, uhd), 135);
+        assert_eq!(pool_frames(uhd, hd), 34);
+        assert_eq!(pool_frames(small, huge), 43);
+        assert_eq!(pool_frames(small, 3 << 30), 1);
     }
 
     #[test]
@@ -174,16 +174,16 @@ mod tests {
         let stream = &Stream::new(&fake.context())?;
         let source = FrameDesc::new(PixelFormat::NV12, 64, 64)?;
         let plan = "scale=32:32".parse::<Chain>()?.plan(&source)?;
-        let mut ring = ring_of_noise(stream, &plan)?;
+        let mut pool = pool_of_noise(stream, &plan)?;
         assert_eq!(
-            ring.evictor.as_ref().map(DeviceBuffer::len),
+            pool.evictor.as_ref().map(DeviceBuffer::len),
             Some(400 << 20)
         );
 
         // A small buffer shows the order of the calls as well, and is quicker to fill.
-        ring.evictor = Some(DeviceBuffer::zeroed(stream, 1)?);
+        pool.evictor = Some(DeviceBuffer::zeroed(stream, 1)?);
         let mut calls_before_laps = Vec::new();
-        median_microseconds(stream, &mut ring, |_| {
+        median_microseconds(stream, &mut pool, |_| {
             calls_before_laps.push(fake.take_work_calls());
             Ok(())
         })?;

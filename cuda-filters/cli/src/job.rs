@@ -30,17 +30,19 @@ pub fn run(args: &Args) -> Result<()> {
     let input = Input::open(path, args)?;
     output::check_distinct(&paths, &input)?;
 
-    let mut plans = Vec::new();
+    let (mut rungs, mut plans) = (Vec::new(), Vec::new());
     for (index, rung) in args.rungs.iter().enumerate() {
         let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        plans.push(plan(&input, &rung.chain, kind).map_err(wrong_call)?);
+        let ops = ops(&input, &rung.chain, kind).map_err(wrong_call)?;
+        plans.push(Plan::new(&input.header.desc, &ops).map_err(wrong_call)?);
+        rungs.push(ops);
     }
     let limit = if kinds.iter().all(|kind| kind.is_still()) {
         Some(1)
     } else {
         args.frames
     };
-    let engine = Engine::new(args, &plans, input.length_within(limit))?;
+    let engine = Engine::new(args, &rungs, &plans, input.length_within(limit))?;
     if args.explain {
         let text = engine.explain(&plans);
         if paths.is_empty() {
@@ -57,14 +59,14 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Sets a photograph upright, applies the chain, and converts to what the output holds.
-fn plan(input: &Input, chain: &Chain, kind: Kind) -> Result<Plan> {
+fn ops(input: &Input, chain: &Chain, kind: Kind) -> Result<Vec<Op>> {
     let source = &input.header.desc;
     let described = |ops: &[Op]| ops.iter().try_fold(*source, |desc, op| op.describe(&desc));
     let mut ops = Vec::from_iter(input.turn.map(Op::Turn));
     ops.extend(chain.ops(&described(&ops)?)?);
     let names_format = |op: &Op| matches!(op, Op::Convert(convert) if convert.format.is_some());
     ops.extend(kind.conversion(described(&ops)?.format(), ops.iter().any(names_format))?);
-    Ok(Plan::new(source, &ops)?)
+    Ok(ops)
 }
 
 fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, plan: &Plan) {

@@ -1,5 +1,6 @@
 //! What a converter keeps for one context.
 
+use std::ptr;
 use std::sync::Arc;
 
 use cuda_core::{Context, Overlap, Stream};
@@ -13,9 +14,17 @@ use crate::{Chain, DeviceFrameMut, DeviceFrameRef, FrameDesc, Rect, Result};
 /// and both fields where they were.
 const CROP_PERIOD: u32 = 4;
 
+/// A decoder pads a picture to whole coding blocks, and the largest of those has this side.
+const LARGEST_CODING_BLOCK: u32 = 128;
+
 pub(super) struct OnGpu {
     pub gpu: Gpu,
-    /// Placements with tables, each for frames of just one description.
+    /// The placements that were prepared. They are never dropped, since a captured graph may hold
+    /// the addresses of their tables.
+    prepared: Cache<FrameDesc, Arc<Placement<Gpu>>>,
+    /// For the same reason, each has a workspace of its own on each stream that it was prepared for.
+    prepared_workspaces: Cache<WorkspaceKey, Workspace>,
+    /// Other placements with tables, each for frames of just one description.
     tuned: Cache<FrameDesc, Arc<Placement<Gpu>>>,
     /// Those without. They are kept apart, so that a zooming crop does not push out the others.
     table_free: Cache<FrameDesc, Arc<Placement<Gpu>>>,
@@ -29,6 +38,8 @@ impl OnGpu {
     pub fn new(context: &Context) -> Result<Self> {
         Ok(Self {
             gpu: Gpu::new(context)?,
+            prepared: Cache::unbounded(),
+            prepared_workspaces: Cache::unbounded(),
             tuned: Cache::new(KEPT_PLACEMENTS),
             table_free: Cache::new(KEPT_PLACEMENTS),
             workspaces: Cache::new(KEPT_WORKSPACES),
@@ -36,33 +47,33 @@ impl OnGpu {
         })
     }
 
-    /// The fastest placement for frames of just this description.
-    pub fn tuned(&self, chain: &Chain, source: &FrameDesc) -> Result<Arc<Placement<Gpu>>> {
-        self.tuned
-            .get_or_make(source, || self.place(chain, source, Choice::Fastest(1)))
+    /// The fastest placement for frames of just this description, which is kept from now on.
+    pub fn prepared(&self, chain: &Chain, source: &FrameDesc) -> Result<Arc<Placement<Gpu>>> {
+        self.prepared.get_or_make(source, || {
+            let tuned = self.tuned.take(source);
+            tuned.map_or_else(|| self.place(chain, source, Choice::Fastest(1)), Ok)
+        })
     }
 
     /// The placement for a frame. Tables take most of a millisecond to make, so they are made only
-    /// for descriptions that are likely to come again. A crop rectangle in the top left corner hides
-    /// a decoder's padding, and stays. Any other may well move.
+    /// for descriptions that are likely to come again.
     pub fn placement(
         &self,
         chain: &Chain,
         source: &FrameDesc,
         has_varied_sizes: bool,
     ) -> Result<Arc<Placement<Gpu>>> {
-        let crop = source.crop();
-        if !has_varied_sizes && crop.corner() == [0, 0] {
-            return self.tuned(chain, source);
-        }
-        if let Some(prepared) = self.tuned.get(source) {
+        if let Some(prepared) = self.prepared.get(source) {
             return Ok(prepared);
         }
-        let [x, y] = crop.corner().map(|place| place % CROP_PERIOD);
-        let near_corner = source.with_crop(Rect { x, y, ..crop })?;
-        self.table_free.get_or_make(&near_corner, || {
-            self.place(chain, &near_corner, Choice::TableFree)
-        })
+        if !has_varied_sizes && hides_only_padding(source) {
+            return self
+                .tuned
+                .get_or_make(source, || self.place(chain, source, Choice::Fastest(1)));
+        }
+        let moved = near_corner(source)?;
+        self.table_free
+            .get_or_make(&moved, || self.place(chain, &moved, Choice::TableFree))
     }
 
     fn place(
@@ -74,10 +85,16 @@ impl OnGpu {
         Placement::new(&self.gpu, &chain.plan(source)?, choice).map(Arc::new)
     }
 
+    /// Gets a placement that [`Self::prepared`] gave ready for `stream`.
     pub fn prepare(&self, stream: &Stream, placement: &Placement<Gpu>) -> Result<()> {
-        self.with_workspace(stream, placement, |workspace| {
-            workspace.prepare(stream, placement)
-        })
+        let key = WorkspaceKey::new(stream, placement);
+        let mut workspace = self.prepared_workspaces.take(&key).unwrap_or_default();
+        workspace.make_room(&self.gpu, placement)?;
+        let outcome = workspace.prepare(stream, placement);
+        if placement.workspace_bytes() > 0 {
+            self.prepared_workspaces.put(key, workspace);
+        }
+        outcome
     }
 
     /// Queues a placement that [`Self::placement`] gave for `source`.
@@ -119,12 +136,48 @@ impl OnGpu {
         if placement.workspace_bytes() == 0 {
             return work(&mut Workspace::default());
         }
-        let key = stream.raw().addr();
-        let mut workspace = self.workspaces.take(&key).unwrap_or_default();
+        let key = WorkspaceKey::new(stream, placement);
+        if let Some(mut workspace) = self.prepared_workspaces.take(&key) {
+            let outcome = work(&mut workspace);
+            self.prepared_workspaces.put(key, workspace);
+            return outcome;
+        }
+        let mut workspace = self.workspaces.take(&key.stream).unwrap_or_default();
         let outcome = workspace
             .make_room(&self.gpu, placement)
             .and_then(|()| work(&mut workspace));
-        self.workspaces.put(key, workspace);
+        self.workspaces.put(key.stream, workspace);
         outcome
     }
+}
+
+/// The addresses of a stream and a placement. No other placement ever gets a prepared one's address.
+#[derive(PartialEq)]
+struct WorkspaceKey {
+    stream: usize,
+    placement: usize,
+}
+
+impl WorkspaceKey {
+    fn new(stream: &Stream, placement: &Placement<Gpu>) -> Self {
+        Self {
+            stream: stream.raw().addr(),
+            placement: ptr::from_ref(placement).addr(),
+        }
+    }
+}
+
+/// Whether the crop rectangle may be there just to hide a decoder's padding, as when 1080 rows are
+/// coded as 1088. Such a rectangle stays. Any other may well move, even if it now touches the corner.
+fn hides_only_padding(source: &FrameDesc) -> bool {
+    let crop = source.crop();
+    let (stored, visible) = (source.size().sides(), crop.size().sides());
+    crop.corner() == [0, 0] && (0..2).all(|d| stored[d] - visible[d] < LARGEST_CODING_BLOCK)
+}
+
+/// `source` with its crop rectangle as near to the corner as it can be with the same plan.
+pub(super) fn near_corner(source: &FrameDesc) -> Result<FrameDesc> {
+    let crop = source.crop();
+    let [x, y] = crop.corner().map(|place| place % CROP_PERIOD);
+    source.with_crop(Rect { x, y, ..crop })
 }

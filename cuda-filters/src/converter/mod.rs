@@ -65,6 +65,8 @@ pub struct Converter {
     cpu_placements: Cache<FrameDesc, Arc<cpu::Placement>>,
     cpu_workspaces: Cache<(), cpu::Workspace>,
     gpus: Cache<Context, Arc<OnGpu>>,
+    /// The contexts in which something was prepared, which stay even when `gpus` drops them.
+    prepared_gpus: Cache<Context, Arc<OnGpu>>,
 }
 
 impl Converter {
@@ -84,6 +86,7 @@ impl Converter {
             cpu_placements: Cache::new(KEPT_PLACEMENTS),
             cpu_workspaces: Cache::new(KEPT_WORKSPACES),
             gpus: Cache::new(KEPT_CONTEXTS),
+            prepared_gpus: Cache::unbounded(),
         }
     }
 
@@ -136,16 +139,22 @@ impl Converter {
     /// Why the embedded portable kernel stands in for a faster one, once a kernel has been asked
     /// for: NVRTC is missing, or does not know the GPU. The results are as right.
     pub fn missing_compiler(&self) -> Option<cuda_core::Error> {
+        let reason = |on_gpu: &Arc<OnGpu>| on_gpu.gpu.missing_compiler().cloned();
         self.gpus
-            .find_map(|on_gpu| on_gpu.gpu.missing_compiler().cloned())
+            .find_map(reason)
+            .or_else(|| self.prepared_gpus.find_map(reason))
     }
 
     /// Gets the fastest kernels ready for frames of just this description on `stream`, and says
     /// which they are. Blocks. Call it to take that time before the first frame, before a graph
-    /// capture, or for a crop rectangle that is off the corner but will not move.
+    /// capture, or for a crop rectangle that will not move.
+    ///
+    /// What it makes stays until the converter is dropped, whatever other frames come, so a captured
+    /// graph may rely on it. That is the description's tables, and any scratch memory for each stream.
+    /// So prepare a few descriptions, and leave the rest to the converter's bounded cache.
     pub fn prepare(&self, stream: &Stream, source: &FrameDesc) -> Result<Vec<KernelKind>> {
-        let on_gpu = self.on_gpu(stream.context())?;
-        let placement = on_gpu.tuned(&self.chain, source)?;
+        let on_gpu = self.prepared_gpu(stream.context())?;
+        let placement = on_gpu.prepared(&self.chain, source)?;
         on_gpu.prepare(stream, &placement)?;
         Ok(placement.kinds())
     }
@@ -199,20 +208,42 @@ impl Converter {
         context: &Context,
         source: &FrameDesc,
     ) -> Result<GpuFilter> {
-        let on_gpu = self.on_gpu(context)?;
+        let on_gpu = self.prepared_gpu(context)?;
         Ok(GpuFilter::describing(
             &on_gpu.gpu,
-            on_gpu.tuned(&self.chain, source)?,
+            on_gpu.prepared(&self.chain, source)?,
         ))
     }
 
-    fn run_on_cpu(&self, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
-        let desc = source.desc();
-        let placement = self.cpu_placements.get_or_make(desc, || {
-            cpu::Placement::new(&self.plan(desc)?, desc.crop()).map(Arc::new)
+    /// Makes the weights and the scratch memory that [`Self::run_on_cpu`] takes for `source`.
+    pub(crate) fn prepare_on_cpu(&self, source: &FrameDesc) -> Result<()> {
+        self.on_cpu(source, |placement, workspace| {
+            workspace.make_room(placement.plan())
+        })
+    }
+
+    /// Filters on the CPU, whatever the back end.
+    pub(crate) fn run_on_cpu(
+        &self,
+        source: HostFrameRef<'_>,
+        output: HostFrameMut<'_>,
+    ) -> Result<()> {
+        self.on_cpu(source.desc(), |placement, workspace| {
+            placement.run(workspace, source, output)
+        })
+    }
+
+    /// Lends `work` the placement for `source`, and a workspace that no other thread is using.
+    fn on_cpu(
+        &self,
+        source: &FrameDesc,
+        work: impl FnOnce(&cpu::Placement, &mut cpu::Workspace) -> Result<()>,
+    ) -> Result<()> {
+        let placement = self.cpu_placements.get_or_make(source, || {
+            cpu::Placement::new(&self.plan(source)?, source.crop()).map(Arc::new)
         })?;
         let mut workspace = self.cpu_workspaces.take(&()).unwrap_or_default();
-        let outcome = placement.run(&mut workspace, source, output);
+        let outcome = work(&placement, &mut workspace);
         self.cpu_workspaces.put((), workspace);
         outcome
     }
@@ -249,8 +280,16 @@ impl Converter {
     }
 
     fn on_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
+        if let Some(prepared) = self.prepared_gpus.get(context) {
+            return Ok(prepared);
+        }
         self.gpus
             .get_or_make(context, || OnGpu::new(context).map(Arc::new))
+    }
+
+    fn prepared_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
+        self.prepared_gpus
+            .get_or_make(context, || self.on_gpu(context))
     }
 }
 

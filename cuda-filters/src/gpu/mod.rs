@@ -16,7 +16,7 @@ mod machine;
 mod placement;
 mod slots;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod texture;
 mod view;
 mod workspace;

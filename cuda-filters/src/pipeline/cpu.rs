@@ -21,7 +21,7 @@ impl CpuCarrier {
     pub fn filter(&mut self, converters: &[Converter]) -> Result<()> {
         let mut jobs = converters.iter().zip(&mut self.outputs);
         jobs.try_for_each(|(converter, output)| {
-            converter.run(self.source.view(), output.view_mut())
+            converter.run_on_cpu(self.source.view(), output.view_mut())
         })
     }
 }

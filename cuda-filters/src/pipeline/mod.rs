@@ -48,8 +48,8 @@ enum Carriers {
 }
 
 impl Pipeline {
-    /// A pipeline with an output for each converter, for frames like `source`. It filters on the
-    /// first converter's [back end](Converter::context). Blocks while kernels compile.
+    /// A pipeline with an output for each converter, for frames like `source`. All of them filter
+    /// on the first converter's [back end](Converter::context). Blocks while kernels compile.
     ///
     /// On a GPU, frames are read into pinned memory, and upload, kernel and download overlap too.
     pub fn new(
@@ -72,11 +72,16 @@ impl Pipeline {
                         .collect::<Result<_>>()?,
                 )
             }
-            None => Carriers::Cpu(
-                frames
-                    .map(|_| CpuCarrier::new(&plans))
-                    .collect::<Result<_>>()?,
-            ),
+            None => {
+                for converter in &converters {
+                    converter.prepare_on_cpu(source)?;
+                }
+                Carriers::Cpu(
+                    frames
+                        .map(|_| CpuCarrier::new(&plans))
+                        .collect::<Result<_>>()?,
+                )
+            }
         };
         Ok(Self {
             converters,

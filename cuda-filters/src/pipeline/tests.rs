@@ -5,6 +5,7 @@ use std::sync::mpsc::channel;
 
 use cuda_core::{Context, Device};
 
+use super::Carriers;
 use crate::{Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -144,11 +145,31 @@ fn wrong_arguments_are_refused() {
     ));
 }
 
+/// A plan that keeps a frame of 1 MB between its passes.
+fn two_passes() -> Plan {
+    let source = FrameDesc::new(PixelFormat::GRAY, 2, 2).unwrap();
+    Plan::new(&source, &[Op::scale(1000, 1000), Op::scale(500, 500)]).unwrap()
+}
+
+#[test]
+fn on_the_cpu_the_first_frame_allocates_no_more_than_the_second() {
+    let mut pipeline = Pipeline::cpu(&[two_passes()], 1).unwrap();
+    let Carriers::Cpu(carriers) = &mut pipeline.carriers else {
+        panic!("it is not on the CPU");
+    };
+    let [first, second] = [(); 2].map(|()| {
+        allocation_counter::measure(|| carriers[0].filter(&pipeline.converters).unwrap())
+    });
+    // Handing work to rayon's threads takes a few kilobytes now and then.
+    assert!(first.bytes_total < second.bytes_total + 10_000, "{first:?}");
+}
+
 #[cfg(target_os = "linux")]
 mod on_the_fake_driver {
     use fake_driver::{FakeDriver, Live};
 
     use super::*;
+    use crate::{Backend, Converter};
 
     #[test]
     fn a_ladder_uploads_once_and_allocates_nothing() {
@@ -167,6 +188,35 @@ mod on_the_fake_driver {
         assert_eq!(fake.live(), live);
         drop(pipeline);
         assert_eq!(fake.live(), Live::default());
+    }
+
+    #[test]
+    fn forty_frames_in_flight_each_keep_their_scratch_memory() {
+        let fake = FakeDriver::new();
+        let mut pipeline = Pipeline::gpu(&fake.context(), &[two_passes()], 40).unwrap();
+        fake.take_calls();
+        assert_eq!(pipeline.run(numbered(100), [discard]).unwrap(), 100);
+        let calls = fake.take_calls();
+        let count = |word| calls.iter().filter(|call| call.contains(word)).count();
+        assert_eq!(count("Launch"), 2 * 100);
+        assert_eq!(count("Alloc") + count("Free") + count("Create"), 0);
+    }
+
+    #[test]
+    fn every_rung_runs_on_the_first_converters_back_end() {
+        let fake = FakeDriver::new();
+        let ladder = |backends: [Backend; 2], plans: &[Plan], in_flight| {
+            let rungs = plans.iter().zip(backends);
+            let converters = rungs.map(|(plan, backend)| Converter::new(plan.ops(), backend));
+            Pipeline::new(converters.collect(), plans[0].source(), in_flight)
+        };
+        let gpu = || Backend::Gpu(fake.context());
+        check_order(|plans, in_flight| ladder([Backend::Cpu, gpu()], plans, in_flight));
+        assert_eq!(fake.take_launches(), []);
+
+        let mut pipeline = ladder([gpu(), Backend::Cpu], &plans(&[Turn::Clock; 2]), 2).unwrap();
+        pipeline.run(numbered(5), [discard; 2]).unwrap();
+        assert_eq!(fake.take_launches().len(), 2 * 5);
     }
 
     #[test]

@@ -22,14 +22,14 @@ use crate::{Rect, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mapping {
     /// To the source's x and y.
-    lines: [Line; 2],
+    axes: [AxisMap; 2],
     /// Whether the source's x comes from the output's y.
     swap: bool,
 }
 
 /// `source = start + stride * output`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Line {
+pub(super) struct AxisMap {
     start: f64,
     stride: f64,
 }
@@ -60,12 +60,12 @@ impl Mapping {
     /// The place in the source that a place in the output shows.
     pub fn to_source(&self, output: [f64; 2]) -> [f64; 2] {
         let output = self.turned(output);
-        [0, 1].map(|i| self.lines[i].at(output[i]))
+        [0, 1].map(|i| self.axes[i].at(output[i]))
     }
 
     /// The place in the output that shows a place in the source.
     pub fn to_output(&self, source: [f64; 2]) -> [f64; 2] {
-        self.turned([0, 1].map(|i| (source[i] - self.lines[i].start) / self.lines[i].stride))
+        self.turned([0, 1].map(|i| (source[i] - self.axes[i].start) / self.axes[i].stride))
     }
 
     /// [`Self::to_source`] for a box given as `[left, top, right, bottom]`. The result is in that
@@ -75,26 +75,26 @@ impl Mapping {
         [x0.min(x1), y0.min(y1), x0.max(x1), y0.max(y1)]
     }
 
-    pub(super) fn unturned(lines: [Line; 2]) -> Self {
-        Self { lines, swap: false }
+    pub(super) fn unturned(axes: [AxisMap; 2]) -> Self {
+        Self { axes, swap: false }
     }
 
     fn of(geometry: &Geometry) -> Self {
         Self {
-            lines: geometry.spans.map(Line::of),
+            axes: geometry.spans.map(AxisMap::of),
             swap: geometry.swap,
         }
     }
 
     /// The map of this pass and then one that reads its output.
     fn followed_by(self, next: Self) -> Self {
-        let inner = self.turned(next.lines);
-        let line = |i: usize| Line {
-            start: self.lines[i].at(inner[i].start),
-            stride: self.lines[i].stride * inner[i].stride,
+        let inner = self.turned(next.axes);
+        let axis_map = |i: usize| AxisMap {
+            start: self.axes[i].at(inner[i].start),
+            stride: self.axes[i].stride * inner[i].stride,
         };
         Self {
-            lines: [0, 1].map(line),
+            axes: [0, 1].map(axis_map),
             swap: self.swap ^ next.swap,
         }
     }
@@ -104,7 +104,7 @@ impl Mapping {
     }
 }
 
-impl Line {
+impl AxisMap {
     fn of(span: Span) -> Self {
         let corner = i64::from(span.offset) - i64::from(span.skip);
         Self::new(span.edges(), span.flip, span.scaled, corner)

@@ -2,7 +2,7 @@
 //! `kernels/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
 //! numbers, so they agree exactly.
 
-use super::mapping::Line;
+use super::mapping::AxisMap;
 use super::notes::Meaning;
 use super::{Geometry, Mapping, Pass, SUBPIXELS, Span, fold};
 use crate::{
@@ -66,8 +66,8 @@ impl Slots {
     /// It is an error if a filter would refuse the region.
     pub fn mapping(&self, region: &Region) -> Result<Mapping> {
         self.check_sizes()?;
-        let line = |axis: Scaled| Line::new(axis.edges, axis.flip, axis.length, axis.corner);
-        Ok(Mapping::unturned(self.scaled(0, region)?.map(line)))
+        let axis_map = |axis: Scaled| AxisMap::new(axis.edges, axis.flip, axis.length, axis.corner);
+        Ok(Mapping::unturned(self.scaled(0, region)?.map(axis_map)))
     }
 
     /// Refuses a list with a region that has no source among `sources`, or no valid rectangle.

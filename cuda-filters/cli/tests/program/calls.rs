@@ -59,16 +59,21 @@ fn explain_alone_prints_the_plan_and_writes_nothing() {
     let folder = Folder::with("in.y4m", plain_clip(1));
     let output = folder.succeed("-i in.y4m --vf scale=8:8,hflip --explain");
     let text = String::from_utf8(output.stdout).unwrap();
-    for words in [
-        "pass 1",
-        "taps",
-        "kernel",
-        "assumed: matrix",
-        "back end: cpu",
-    ] {
+    for words in ["pass 1", "taps", "assumed: matrix", "back end: cpu"] {
         assert!(text.contains(words), "{words:?} is not in {text}");
     }
     assert_eq!(folder.names(), ["in.y4m"]);
+}
+
+#[test]
+fn explain_names_no_gpu_kernel_on_the_cpu() {
+    let output =
+        Folder::with("in.y4m", plain_clip(1)).succeed("-i in.y4m --vf scale=8:8 --explain");
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.ends_with("back end: cpu\n"), "{text}");
+    for words in ["kernel", "GPU", "tensor-core"] {
+        assert!(!text.contains(words), "{words:?} is in {text}");
+    }
 }
 
 #[test]

@@ -4,8 +4,8 @@ mod expressions;
 mod properties;
 
 use crate::{
-    Chain, ChromaSiting, Color, ColorTags, Convert, Dither, FrameDesc, Interpolation, Matrix, Op,
-    Pad, PixelFormat, Plan, Range, Ratio, Rect, Resampler, Result, Sizing, Standardize, Turn,
+    Chain, ChromaSiting, Color, ColorTags, Convert, Dither, Edge, FrameDesc, Interpolation, Matrix,
+    Op, Pad, PixelFormat, Plan, Range, Ratio, Rect, Resampler, Result, Sizing, Standardize, Turn,
 };
 
 fn source(width: u32, height: u32, [across, down]: [u64; 2]) -> FrameDesc {
@@ -93,6 +93,18 @@ fn options_become_typed_operations() {
     for (chain, wanted) in [
         ("scale=param=0:use_filters=0", scale(soft.aliased())),
         ("scale=interp_algo=nearest", scale(Resampler::NEAREST)),
+        ("scale=interp_algo=area", scale(Resampler::AREA)),
+        ("scale=interp_algo=super", scale(Resampler::AREA)),
+        ("scale=flags=area", scale(Resampler::AREA)),
+        ("scale=edge=mirror", scale(Resampler::BICUBIC)),
+        (
+            "scale=flags=bilinear:edge=drop",
+            scale(Resampler::BILINEAR.with_edge(Edge::Drop)),
+        ),
+        (
+            "pad=2000:1200:color=zeros",
+            Op::Pad(Pad::new(2000, 1200).at(0, 0).with_zeros()),
+        ),
         ("crop=1001:501:3:3", Op::Crop(Rect::new(2, 2, 1000, 500))),
         (
             "crop=1001:501:3:3:exact=1",
@@ -175,6 +187,7 @@ fn a_refusal_quotes_the_fault_and_says_what_is_valid() {
         ("scale=w=8:8", "'8'", "name=value"),
         ("scale=8:8:sharp", "'sharp'", "lanczos (4)"),
         ("scale=8:8:flags=gauss", "'gauss'", "bicubic"),
+        ("scale=8:8:edge=wrap", "'wrap'", "drop (1)"),
         ("scale=8:8:format=nv13", "'nv13'", "nv12"),
         ("scale=8:8:force_divisible_by=0", "'0'", "1 to 256"),
         ("scale=iw/:8", "'iw/'", "a number"),

@@ -1,4 +1,4 @@
-//! Tests that need a process to themselves: they measure it, capture a graph, or choose its NVRTC.
+//! Tests that need a process to themselves: they measure it, capture a graph, or choose its libraries.
 
 use std::path::Path;
 use std::process::Command;
@@ -15,10 +15,16 @@ pub(super) fn alone(test: impl FnOnce()) {
 /// As [`alone`], in a process whose only NVRTC is at `nvrtc`.
 #[cfg(target_os = "linux")]
 pub(super) fn alone_with_nvrtc(nvrtc: &Path, test: impl FnOnce()) {
-    run(Some(nvrtc), test);
+    run(Some(("CUFRAME_NVRTC", nvrtc)), test);
 }
 
-fn run(nvrtc: Option<&Path>, test: impl FnOnce()) {
+/// As [`alone`], in a process that looks for its driver only at `/no/such/libcuda.so`.
+pub(crate) fn alone_without_driver(test: impl FnOnce()) {
+    let path = Path::new("/no/such/libcuda.so");
+    run(Some((cuda_core::sys::DRIVER_VARIABLE, path)), test);
+}
+
+fn run(variable: Option<(&str, &Path)>, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
@@ -26,7 +32,7 @@ fn run(nvrtc: Option<&Path>, test: impl FnOnce()) {
     let output = Command::new(env::current_exe().unwrap())
         .args([caller.name().unwrap(), "--exact", "--include-ignored"])
         .env(INSIDE, "1")
-        .envs(nvrtc.map(|path| ("CUFRAME_NVRTC", path)))
+        .envs(variable)
         .output()
         .unwrap();
     let [report, errors] =

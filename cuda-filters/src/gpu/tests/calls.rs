@@ -2,21 +2,21 @@
 
 use std::{iter, panic};
 
-use cuda_core::{DeviceBuffer, Stream};
-use fake_driver::FakeDriver;
+use cuda_core::{Context, DeviceBuffer, Overlap, Stream};
+use fake_driver::{FakeDriver, Live};
 
 use super::alone::alone_with_nvrtc;
 use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::testing::Job;
 use crate::{
-    BoxFilter, DeviceFrame, FieldOrder, GpuFilter, Op, PixelFormat as F, Plan, Rect, Result,
-    SourceBox, Turn,
+    Backend, BoxFilter, Converter, DeviceFrame, Error, FieldOrder, GpuFilter, Op, PixelFormat as F,
+    Plan, Rect, Region, RegionFilter, Result, Slots, SourceBox, Turn,
 };
 
 /// Requires `work` to launch these kernels, make no other driver call, and leave the heap alone.
 /// So it neither compiles nor waits.
 #[track_caller]
-fn assert_only_launches(
+pub(crate) fn assert_only_launches(
     fake: &FakeDriver,
     kernels: &[KernelKind],
     work: impl FnOnce() -> Result<()>,
@@ -41,7 +41,7 @@ fn assert_only_launches(
 #[track_caller]
 fn assert_batch_takes(
     kernels: &[KernelKind],
-    new: fn(&cuda_core::Context, &Plan) -> Result<GpuFilter>,
+    new: fn(&Context, &Plan) -> Result<GpuFilter>,
     plan: &Plan,
     count: usize,
     crop: fn(usize) -> Option<Rect>,
@@ -186,23 +186,101 @@ fn frames_from_an_iterator_that_panicked_are_not_launched_later() -> Result<()> 
 }
 
 #[test]
-fn boxes_are_one_launch_for_each_64() {
+fn boxes_go_hundreds_to_a_launch() -> Result<()> {
+    const MANY: u32 = 2000;
     let fake = FakeDriver::new();
-    let stream = &Stream::new(&fake.context()).unwrap();
+    let stream = &Stream::new(&fake.context())?;
     let plan = scale().scale(16, 16).output(F::RGBPF32).plan();
-    let mut filter = BoxFilter::new(stream.context(), &plan).unwrap();
+    let mut filter = BoxFilter::new(stream.context(), &plan)?;
+    assert_eq!(filter.kernel(), Regions);
+    assert!(filter.missing_compiler().is_none());
     let frames = [(); 2].map(|()| DeviceFrame::new(stream, plan.source()).unwrap());
     let views = frames.each_ref().map(|frame| frame.view(stream).unwrap());
-    let mut tensor = DeviceBuffer::<f32>::zeroed(stream, 150 * 3 * 16 * 16).unwrap();
-    for (count, launches) in [(0, 0), (1, 1), (64, 1), (65, 2), (150, 3)] {
-        let boxes = Vec::from_iter((0..count).map(|n| SourceBox {
-            frame: n as usize % 2,
-            rect: Rect::new(n, n, 1 + 3 * n, 1 + n),
-        }));
-        assert_only_launches(&fake, &vec![Portable; launches], || {
-            filter.run(stream, &views, &boxes, tensor.view_mut(stream)?)
-        });
+    let mut tensor = DeviceBuffer::<f32>::zeroed(stream, MANY as usize * 3 * 16 * 16)?;
+    let boxes = Vec::from_iter((0..MANY).map(|n| n % 150).map(|n| SourceBox {
+        frame: n as usize % 2,
+        rect: Rect::new(n, n, 1 + 3 * n, 1 + n),
+    }));
+    let mut run = |boxes| filter.run(stream, &views, boxes, tensor.view_mut(stream)?);
+    for (count, launches) in [(0, 0), (1, 1), (200, 1)] {
+        assert_only_launches(&fake, &vec![Regions; launches], || run(&boxes[..count]));
     }
+
+    run(&boxes)?;
+    let launches = fake.take_launches().len();
+    assert!((2..=10).contains(&launches), "{launches} launches");
+    assert_only_launches(&fake, &vec![Regions; launches], || run(&boxes));
+    Ok(())
+}
+
+#[test]
+fn a_box_filter_is_ready_for_any_stream_of_its_own_context() -> Result<()> {
+    let fake = FakeDriver::new();
+    fake.set_device_count(2);
+    let mut filter = BoxFilter::new(&fake.context(), &scale().plan())?;
+    let own = Stream::new(&fake.context())?;
+    assert_only_launches(&fake, &[], || filter.prepare(&own));
+    let other = Stream::new(&Context::primary(&fake.driver().device(1)?)?)?;
+    let error = filter.prepare(&other).unwrap_err();
+    assert!(matches!(error, Error::Cuda(cuda_core::Error::WrongContext)));
+    Ok(())
+}
+
+#[test]
+fn with_overlap_off_every_launch_is_a_plain_one() -> Result<()> {
+    let (fake, plan) = (FakeDriver::new(), scale().plan());
+    let stream = &Stream::new(&fake.context())?;
+    let source = DeviceFrame::new(stream, plan.source())?;
+    let mut output = DeviceFrame::new(stream, plan.output())?;
+    let mut tensor = DeviceBuffer::<u8>::zeroed(stream, plan.output().packed_bytes())?;
+    let (source, rect) = (source.view(stream)?, Rect::new(3, 5, 301, 200));
+    let (boxes, regions) = ([SourceBox::new(0, rect)], [Region::whole(0, source.desc())]);
+
+    let mut filter = GpuFilter::new(stream.context(), &plan)?;
+    let mut converter = Converter::new(plan.ops(), Backend::Cpu);
+    let mut box_filter = BoxFilter::new(stream.context(), &plan)?;
+    let mut region_filter = RegionFilter::new(&Slots::new(F::NV12, 320, 180))?;
+    for overlaps in [true, false] {
+        for source in [source, source.with_crop(rect)?] {
+            filter.run(stream, source, output.view_mut(stream)?)?;
+            converter.run(source, output.view_mut(stream)?)?;
+        }
+        box_filter.run(stream, &[source], &boxes, tensor.view_mut(stream)?)?;
+        region_filter.run(stream, &[source], &regions, tensor.view_mut(stream)?)?;
+        let launches = Vec::from_iter(fake.take_launches().iter().map(|launch| launch.overlaps));
+        assert_eq!(launches, [overlaps; 6]);
+
+        filter = filter.with_overlap(Overlap::None);
+        converter = converter.with_overlap(Overlap::None);
+        box_filter = box_filter.with_overlap(Overlap::None);
+        region_filter = region_filter.with_overlap(Overlap::None);
+    }
+    Ok(())
+}
+
+#[test]
+fn filters_outlive_a_borrowed_stream_that_was_destroyed() -> Result<()> {
+    // This plan has both tables and scratch memory.
+    let (fake, plan) = (FakeDriver::new(), scale().scale(16, 10).plan());
+    let mut filter = GpuFilter::new(&fake.context(), &plan)?;
+    let converter = Converter::new(plan.ops(), Backend::Cpu);
+    for is_prepared in [false, false, true, true] {
+        let owner = Stream::new(&fake.context())?;
+        // SAFETY: the wrapper, and the frames whose home it is, are dropped before `owner`.
+        let stream = &unsafe { Stream::from_raw(owner.context(), owner.raw(), None) }?;
+        let source = DeviceFrame::new(stream, plan.source())?;
+        let mut output = DeviceFrame::new(stream, plan.output())?;
+        if is_prepared {
+            filter.prepare(stream)?;
+            converter.prepare(stream, plan.source())?;
+        }
+        filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
+        converter.run(source.view(stream)?, output.view_mut(stream)?)?;
+    }
+    drop((filter, converter));
+    assert_eq!(fake.take_violations(), [""; 0]);
+    assert_eq!(fake.live(), Live::default());
+    Ok(())
 }
 
 #[test]
@@ -219,6 +297,31 @@ fn with_no_nvrtc_the_portable_kernel_stands_in_and_says_why() {
             assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
             assert_frame_takes(&[Portable], &plan);
             assert_batch_takes(&[Portable], GpuFilter::for_batches, &plan, 10, |_| None);
+        }
+    });
+}
+
+#[test]
+fn with_no_nvrtc_converters_boxes_and_regions_say_why_too() {
+    alone_with_nvrtc("/no/such/libnvrtc.so".as_ref(), || {
+        let (fake, plan) = (FakeDriver::new(), scale().plan());
+        let stream = &Stream::new(&fake.context()).unwrap();
+        let converter = Converter::new(plan.ops(), Backend::Cpu);
+        let boxes = BoxFilter::new(stream.context(), &plan).unwrap();
+        let regions = RegionFilter::new(&Slots::new(F::RGBPF32, 16, 16)).unwrap();
+        let kernels = [
+            converter.prepare(stream, plan.source()).unwrap()[0],
+            boxes.kernel(),
+            regions.prepare(stream.context(), plan.source()).unwrap(),
+        ];
+        assert_eq!(kernels, [Portable; 3]);
+        for reason in [
+            converter.missing_compiler(),
+            boxes.missing_compiler().cloned(),
+            regions.missing_compiler(),
+        ] {
+            let reason = reason.unwrap().to_string();
+            assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
         }
     });
 }

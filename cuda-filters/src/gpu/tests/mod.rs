@@ -17,3 +17,9 @@ mod regions;
 mod textures;
 mod threads;
 mod transfer;
+
+pub(crate) use alone::alone_without_driver;
+#[cfg(target_os = "linux")]
+pub(crate) use calls::assert_only_launches;
+pub(crate) use on_gpu::{on_twins, stream};
+pub(crate) use transfer::{download, upload};

@@ -7,7 +7,7 @@ use crate::{
     DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, HostFrameMut, HostFrameRef, Plan, Result,
 };
 
-pub(super) fn stream() -> Stream {
+pub(crate) fn stream() -> Stream {
     let device = Device::new(0).expect("this test needs a GPU");
     Stream::new(&Context::primary(&device).unwrap()).unwrap()
 }
@@ -64,7 +64,7 @@ impl Twin {
 }
 
 /// Runs `work` on twins of the frames.
-pub(super) fn on_twins(
+pub(crate) fn on_twins(
     stream: &Stream,
     source: HostFrameRef<'_>,
     mut output: HostFrameMut<'_>,

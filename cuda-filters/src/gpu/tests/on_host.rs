@@ -5,6 +5,7 @@ use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::gpu::kernel::abi::tiled::FramePair;
 use crate::gpu::kernel::{BATCH, Hardware};
 use crate::gpu::placement::{Choice, Placement, Task, crop_kernels};
+use crate::plan::Part;
 use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_random};
 use crate::{
     Color, FieldOrder, HostFrameMut, HostFrameRef, PixelFormat as F, Plan, Resampler, Result, Turn,
@@ -62,14 +63,27 @@ fn on(
 
 /// The rule of `docs/kernels.md`.
 fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
-    let geometry = &plan.passes()[0].geometries[0];
+    let (pass, output) = (&plan.passes()[0], plan.output().format());
+    let geometry = &pass.geometries[0];
     let [across, down] = geometry.ratios();
     let (ratio, reads_floats) = (across.max(down), plan.source().format().is_float());
+    // A tile of the mover reads pixels of one length, and the planes of nv24 have two.
+    let mixes_layouts = pass.parts.iter().any(|part| part.inputs.len() > 1);
+    // Dither leaves 0.005 of a code for all other errors. At 12 bits, a colour matrix can multiply
+    // what the tensor cores cut off a sum to more than that.
+    let mixes_dithered_colours = |part: &Part| {
+        let mixes = |shares: &[f32; 4]| shares.iter().filter(|&&share| share != 0.0).count() > 1;
+        part.color.is_dithered() && part.color.mix.iter().any(mixes)
+    };
+    let may_need_f32 = output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
     match ratio {
         _ if has_other_crop => without_tables(plan, true),
         4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
         _ if reads_floats => &[Portable],
-        _ if geometry.only_moves() => &[Mover],
+        _ if geometry.only_moves() && !mixes_layouts => &[Mover],
+        4.0.. if may_need_f32 => &[TensorCore, TwoStep],
+        _ if may_need_f32 => &[TensorCore, Portable],
+        _ if geometry.only_moves() => &[TensorCore],
         // Whether chroma has to be resampled depends on its siting.
         _ if [across, down] == [1.0, 1.0] => &[Mover, TensorCore],
         // Shared memory may not hold all that a patch of wide pixels reads.

@@ -1,5 +1,8 @@
 //! Regions of pictures of any sizes into one batch, on either back end.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 use std::sync::Arc;
 
