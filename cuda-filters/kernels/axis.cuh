@@ -162,14 +162,21 @@ DEVICE Overflow overflow_of(const Axis& axis, const Curve& curve, const Taps& ta
     return overflow;
 }
 
+// The tap outside the window that a sample stands in for, past its start (`side` 0) or its end (1).
+DEVICE int mirror_image(const Axis& axis, int side, int sample) { return 2 * (side == 0 ? axis.window.first : axis.window.end) - 1 - sample; }
+
+// What a sample gains from the overflow.
+DEVICE float overflow_at(const Axis& axis, const Overflow& overflow, int sample) {
+    return (sample == axis.window.first ? overflow.to_ends[0] : 0.0f) + (sample == axis.window.end - 1 ? overflow.to_ends[1] : 0.0f);
+}
+
 // The weight of a sample, with that of every tap outside the window that it stands in for.
 DEVICE float folded_height(const Axis& axis, const Curve& curve, const Taps& taps, const Overflow& overflow, int sample) {
-    const Range window = axis.window;
-    if (!contains(window, sample)) return 0.0f;
-    float weight = (sample == window.first ? overflow.to_ends[0] : 0.0f) + (sample == window.end - 1 ? overflow.to_ends[1] : 0.0f);
+    if (!contains(axis.window, sample)) return 0.0f;
+    float weight = overflow_at(axis, overflow, sample);
     #pragma unroll 1
     for (int image = 0; image < (curve.drops_edges ? 1 : 3); image++) {
-        const int tap = image == 0 ? sample : 2 * (image == 1 ? window.first : window.end) - 1 - sample;
+        const int tap = image == 0 ? sample : mirror_image(axis, image - 1, sample);
         if (contains(taps.range, tap)) weight += height(axis, curve, taps, tap - taps.edge);
     }
     return weight;

@@ -6,6 +6,14 @@
 #include "axis.cuh"
 #include "fragment.cuh"
 
+// A lane's finished pixels of a cell.
+struct Cell {
+    Pixel runs[2][RUN];
+};
+
+// Where this lane's upper run starts, in the cell at `corner`.
+DEVICE Point own_run(Point corner) { return {corner.x + lane() % 4 * RUN, corner.y + lane() / 4}; }
+
 // Writes the first `bytes` of a run, a Word at a time, for an address that is no better aligned.
 template <class Word> DEVICE void store_in_pieces(u8* at, Run run, const Layout& layout, int bytes) {
     #pragma unroll 1
@@ -30,30 +38,52 @@ DEVICE int alignment_of(const Frame& frame, const Layout& layout) {
     return bits & -bits;
 }
 
-// Calls `write(address, run)` for each plane of the lane's runs that lie in the first `height` rows.
-template <class Write>
-DEVICE void for_each_run(const Frame& frame, const PartLayout& layout, Point own, int height, const Pixel (&pixels)[2][RUN], Write write) {
+DEVICE bool is_aligned_for_runs(const Layout& layout, int alignment) { return alignment == 4 * access_words(layout.pixel_bytes); }
+
+// The addresses of one run in each plane.
+struct Runs {
+    Rows planes[MAX_CHANNELS];
+};
+
+DEVICE Runs runs_at(const Frame& frame, const Layout& layout, Point place) {
+    Runs runs;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows rows = rows_from(frame, layout, p, place.x * layout.pixel_bytes, place.y);
+        runs.planes[p] = {reinterpret_cast<u8*>(kept(reinterpret_cast<u64>(rows.first))), rows.pitch};
+    }
+    return runs;
+}
+
+// Calls `write(address, run)` for each plane of the lane's first `count` runs. They lie `shift` past `runs`.
+template <class Write> DEVICE void for_each_run(const Runs& runs, const PartLayout& layout, Point shift, int count, const Cell& cell, Write write) {
     #pragma unroll
     for (int p = 0; p < layout.output.plane_count; p++) {
-        const Rows rows = rows_from(frame, layout.output, p, own.x * layout.output.pixel_bytes, own.y);
         #pragma unroll
         for (int lower = 0; lower < 2; lower++) {
-            if (own.y + 8 * lower < height) write(as_global(rows.first + static_cast<u64>(rows.pitch) * (8 * lower)), packed_run(layout, p, pixels[lower]));
+            const u64 down = static_cast<u64>(runs.planes[p].pitch) * static_cast<u32>(shift.y + 8 * lower);
+            if (lower < count) write(as_global(runs.planes[p].first + down + shift.x * layout.output.pixel_bytes), packed_run(layout, p, cell.runs[lower]));
         }
     }
 }
 
-// Writes the lane's two runs of the cell at `corner`, as far as they lie on a canvas of `canvas`.
-DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layout, Point corner, Point canvas, const Pixel (&pixels)[2][RUN]) {
+// Writes a cell that is aligned and lies whole on the canvas.
+DEVICE void write_whole_cell(const Runs& runs, const PartLayout& layout, Point shift, const Cell& cell) {
+    for_each_run(runs, layout, shift, 2, cell, [&](u8* at, const Run& run) { store_run(at, run, layout.output.pixel_bytes); });
+}
+
+// Writes the cell at `corner`, as far as it lies on a canvas of `canvas`.
+DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layout, Point corner, Point canvas, const Cell& cell) {
     const Layout& output = layout.output;
-    const Point own = {corner.x + lane() % 4 * RUN, corner.y + lane() / 4};
-    const int bytes = min(canvas.x - own.x, RUN) * output.pixel_bytes;
-    if (alignment == 4 * access_words(output.pixel_bytes) && own.x + RUN <= canvas.x) {
-        for_each_run(frame, layout, own, canvas.y, pixels, [&](u8* at, const Run& run) { store_run(at, run, output.pixel_bytes); });
+    const Point own = own_run(corner);
+    const Runs runs = runs_at(frame, output, own);
+    const int bytes = min(canvas.x - own.x, RUN) * output.pixel_bytes, count = (canvas.y - own.y + 7) >> 3;
+    if (is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x) {
+        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_run(at, run, output.pixel_bytes); });
     } else if (output.pixel_bytes % 2 == 0 && alignment >= 2) {
-        for_each_run(frame, layout, own, canvas.y, pixels, [&](u8* at, const Run& run) { store_in_pieces<u16>(at, run, output, bytes); });
+        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_in_pieces<u16>(at, run, output, bytes); });
     } else {
-        for_each_run(frame, layout, own, canvas.y, pixels, [&](u8* at, const Run& run) { store_in_pieces<u8>(at, run, output, bytes); });
+        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_in_pieces<u8>(at, run, output, bytes); });
     }
 }
 

@@ -28,10 +28,10 @@ DEVICE u32 to_bfloat(float value) {
 
 // Clamps a value of output channel `c`, and gives the bits that store it.
 DEVICE u32 encode(const PartLayout& layout, const ColorProgram& color, int c, float unit) {
-    if (layout.makes_bytes) return __float_as_uint(unit);
     const int encoding = layout.output.encoding;
+    if (layout.rounds_late && encoding == INTEGER) return __float_as_uint(unit);
     const float value = fmaf(__saturatef(unit), color.scale[c], encoding == INTEGER ? ROUNDER : color.bias[c]);
-    return encoding == HALF ? to_half(value) : encoding == BFLOAT ? to_bfloat(value) : __float_as_uint(value);
+    return encoding == HALF && !layout.rounds_late ? to_half(value) : encoding == BFLOAT ? to_bfloat(value) : __float_as_uint(value);
 }
 
 // The output pixel at (x, y), from the values of all its input channels.

@@ -39,6 +39,9 @@ DEVICE float element(const Sums& sums, int lower, int pixel) {
 
 DEVICE float& element(Sums& sums, int lower, int pixel) { return sums.halves[pixel / 2][2 * lower + pixel % 2]; }
 
+// A left operand in the order of a right one.
+DEVICE uint4 other_operand(uint4 pairs) { return make_uint4(pairs.x, pairs.z, pairs.y, pairs.w); }
+
 // sums += left * transpose(right)
 DEVICE void add_product(Sums& sums, uint4 left, uint4 right) {
     multiply_add(sums.halves[0], left, make_uint2(right.x, right.y));

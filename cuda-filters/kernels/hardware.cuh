@@ -130,6 +130,8 @@ template <int PENDING> DEVICE void wait_for_copies() {
 
 #else
 
+DEVICE u32 to_half_pair(float low, float high) { return to_half(low) | to_half(high) << 16; }
+
 // Older GPUs copy at once.
 DEVICE void start_copy(u8* to, const u8* from, int bytes) {
     if (bytes == 16) return store(to, load<uint4>(from));

@@ -7,11 +7,45 @@
 #include "axis.cuh"
 #include "pixels.cuh"
 
+DEFINE_SHAPE(Shape);
+
+// A block's work in part `P`. That is a template's parameter, so that the compiler knows the part's
+// shape early enough to unroll the loops over it. Pairs are along the source's x and y.
+template <int P> struct Tile {
+    DEVICE const PartGrids& grids() { return SHAPE.pass.parts[P]; }
+    DEVICE const PartLayout& layout() { return grids().layout; }
+    DEVICE const PartRoom& room() { return SHAPE.rooms[P]; }
+
+    const JobPart& part;
+    Range picture[2];  // the output samples that are not padding
+    Range groups[2];   // the tile's strips and bands that have any of them
+};
+
 // What the tile's strips, or its bands, read from one input.
 struct Reads {
     Axis axis;
     Range groups[MAX_GROUPS];  // a strip's in slices from the plane's left edge, and a band's in rows
     int most_slices;
+};
+
+// One input's share of a march. Offsets are into shared memory.
+struct InputRoom {
+    Range slices;     // of columns: those that the march reads
+    int panels;       // that are filtered at a time, for each band
+    int across_at;    // the weights of each strip, after a matrix of their totals
+    int across_each;  // the matrices from one strip to the next
+    int down_at;      // the weights of each band
+    int down_each;    // the matrices from one band to the next
+    int filtered_at;  // the filtered slices, by band, slice and channel
+};
+
+// A march goes down the tile with as many strips as fit, and makes a few bands in each round.
+// If even one strip reads too much, it is the only one, and each round has several legs.
+struct March {
+    Range strips;  // counted from the tile's first that shows the picture
+    int bands;     // in a round
+    int legs;
+    InputRoom inputs[MAX_INPUTS];
 };
 
 // The start of shared memory.
@@ -21,12 +55,22 @@ struct Header {
     Frame output;
     int source_width;  // up to the right edge of its picture
     int output_alignment;
+    March march;
     Reads reads[MAX_INPUTS][2];
 };
 
 static_assert(sizeof(Header) <= HEADER_BYTES);
 
 DEVICE Header& header() { return *reinterpret_cast<Header*>(shared_memory()); }
+
+// This lane's place in the matrix that starts `offset` bytes into shared memory.
+DEVICE u8* in_shared(int offset) { return shared_memory() + offset + lane() * CHUNK; }
+
+// The compiler keeps a value once for the whole warp if it knows that all lanes agree on it.
+DEVICE int own_warp() { return __shfl_sync(ALL_LANES, warp(), 0); }
+
+// `dividend / divisor`, rounded down, for numbers up to a few thousand.
+DEVICE int small_quotient(int dividend, int divisor) { return (dividend + 0.5f) * reciprocal(divisor); }
 
 DEVICE int slices_in(int rows) { return static_cast<u32>(rows + SIDE - 1) / SIDE; }
 
@@ -42,46 +86,23 @@ DEVICE void find_reads(Reads& reads, const Axis& axis, const Curve& curve, Range
     if (lane() == 0) reads.axis = axis, reads.most_slices = most;
 }
 
-// One input's share of a march. Offsets are into shared memory.
-struct InputRoom {
-    Range slices;     // of columns: those that the march reads
-    int panels;       // that are filtered at a time, for each band
-    int across_at;    // the weights of each strip,
-    int across_each;  // so many matrices apart
-    int down_at;      // and the same for each band
-    int down_each;
-    int filtered_at;  // the filtered slices, by band, slice and channel
-};
-
-// A march goes down the tile with as many strips as fit, and makes a few bands in each round.
-// If even one strip reads too much, it is the only one, and each round has several legs.
-struct March {
-    Range strips;  // counted from the tile's first that shows the picture
-    int bands;     // in a round
-    int legs;
-    InputRoom inputs[MAX_INPUTS];
-};
-
-// The bytes of one band's filtered slice.
-DEVICE int slice_bytes(const PartLayout& layout, const PartRoom& room, int i) {
-    return layout.inputs[i].channel_count * room.pieces[i] * MATRIX_BYTES;
-}
+// The matrices of one band's filtered slice.
+DEVICE int slice_matrices(const PartLayout& layout, const PartRoom& room, int i) { return layout.inputs[i].channel_count * room.value_pieces[i]; }
 
 // How many bands fit in a round. It is zero if not even one does.
-DEVICE int bands_that_fit(const PartLayout& layout, const PartRoom& room, const March& march, int shared_bytes) {
-    int free = shared_bytes - HEADER_BYTES, each = 0;
+DEVICE int bands_that_fit(const PartLayout& layout, const PartRoom& room, const March& march) {
+    int free = (SHAPE.shared_bytes - HEADER_BYTES) / MATRIX_BYTES, each = 0;
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) {
         const InputRoom& input = march.inputs[i];
-        free -= length(march.strips) * input.across_each * room.pieces[i] * MATRIX_BYTES;
-        each += input.down_each * room.pieces[i] * MATRIX_BYTES + 2 * input.panels * slice_bytes(layout, room, i);
+        free -= length(march.strips) * input.across_each;
+        each += input.down_each + 2 * input.panels * slice_matrices(layout, room, i);
     }
-    // Both count whole matrices, and are small. So half a matrix more makes the rough quotient exact.
-    return max(static_cast<int>((free + MATRIX_BYTES / 2) * reciprocal(each)), 0);
+    return small_quotient(max(free, 0), each);
 }
 
 // The first march over the tile's `strips`, which has `bands` bands.
-DEVICE March march_over(const PartLayout& layout, const PartRoom& room, int shared_bytes, Range strips, int bands) {
+DEVICE March march_over(const PartLayout& layout, const PartRoom& room, Range strips, int bands) {
     March march = {strips, 0, 1, {}};
     for (;; march.strips.end -= length(march.strips) / 2) {
         #pragma unroll
@@ -90,27 +111,30 @@ DEVICE March march_over(const PartLayout& layout, const PartRoom& room, int shar
             InputRoom& input = march.inputs[i];
             input.slices = hull(across.groups[march.strips.first], across.groups[march.strips.end - 1]);
             input.panels = (length(input.slices) + 1) / 2;
-            input.across_each = across.most_slices;
-            input.down_each = min(down.most_slices, room.kept_matrices);
+            input.across_each = 1 + across.most_slices * room.weight_pieces[i];
+            input.down_each = min(down.most_slices, room.kept_matrices) * room.weight_pieces[i];
         }
-        march.bands = min(bands_that_fit(layout, room, march, shared_bytes), bands);
+        march.bands = min(bands_that_fit(layout, room, march), bands);
         if (march.bands > 0 || length(march.strips) == 1) break;
     }
     int used = HEADER_BYTES;
     const bool has_legs = march.bands == 0;
     if (has_legs) march.bands = 1, used += CARRY_BYTES;
+    // Rounds are made as equal as they can be.
+    const int rounds = small_quotient(bands + march.bands - 1, march.bands);
+    march.bands = small_quotient(bands + rounds - 1, rounds);
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) {
         InputRoom& input = march.inputs[i];
         if (has_legs) {
             march.legs = max(march.legs, (input.panels + room.leg_panels - 1) / room.leg_panels);
             input.panels = room.leg_panels;
-            input.across_each = 2 * room.leg_panels;
+            input.across_each = 1 + 2 * room.leg_panels * room.weight_pieces[i];
         }
         input.across_at = used;
-        input.down_at = input.across_at + length(march.strips) * input.across_each * room.pieces[i] * MATRIX_BYTES;
-        input.filtered_at = input.down_at + march.bands * input.down_each * room.pieces[i] * MATRIX_BYTES;
-        used = input.filtered_at + march.bands * 2 * input.panels * slice_bytes(layout, room, i);
+        input.down_at = input.across_at + length(march.strips) * input.across_each * MATRIX_BYTES;
+        input.filtered_at = input.down_at + march.bands * input.down_each * MATRIX_BYTES;
+        used = input.filtered_at + march.bands * 2 * input.panels * slice_matrices(layout, room, i) * MATRIX_BYTES;
     }
     return march;
 }
@@ -119,6 +143,12 @@ DEVICE March march_over(const PartLayout& layout, const PartRoom& room, int shar
 DEVICE Range slices_of_leg(const InputRoom& input, int leg) {
     const int first = input.slices.first + 2 * leg * input.panels;
     return {first, max(min(first + 2 * input.panels, input.slices.end), first)};
+}
+
+// Those of them that the march's strip `s` reads from input `i`.
+DEVICE Range slices_of_strip(int i, int s, int leg) {
+    const March& march = header().march;
+    return overlap(header().reads[i][0].groups[march.strips.first + s], slices_of_leg(march.inputs[i], leg));
 }
 
 #endif

@@ -69,17 +69,16 @@ DEVICE void read_words(Words& words, const Reader& reader, int pixel_bytes, int 
 // The same at a row's ends. The words that lie partly outside it are read a byte at a time.
 DEVICE void read_at_edge(Words& words, const Reader& reader, int pixel_bytes, int slice) {
     #pragma unroll
-    for (int i = 0; i <= pixel_bytes; i++) {
-        const bool is_whole = length(overlap(reader.in_row, {4 * i, 4 * i + 4})) == 4;
+    for (int i = 0; i <= MAX_SOURCE_BYTES; i++) {
+        const bool is_whole = i <= pixel_bytes && length(overlap(reader.in_row, {4 * i, 4 * i + 4})) == 4;
         #pragma unroll
         for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] = is_whole ? load<u32>(row_of(reader, slice, k) + 4 * i) : 0;
     }
     #pragma unroll
-    for (int i = 0; i <= pixel_bytes; i++) {
+    for (int i = 0; i <= MAX_SOURCE_BYTES; i++) {
         const Range inside = overlap(reader.in_row, {4 * i, 4 * i + 4});
-        if (length(inside) == 4) continue;
         #pragma unroll 1
-        for (int byte = inside.first; byte < inside.end; byte++) {
+        for (int byte = inside.first; i <= pixel_bytes && length(inside) < 4 && byte < inside.end; byte++) {
             #pragma unroll
             for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] |= load<u8>(row_of(reader, slice, k) + byte) << 8 * (byte % 4);
         }
@@ -102,10 +101,19 @@ struct PanelSums {
     float totals[4];
 };
 
+// How many f16 stand for each weight, and for each filtered value.
+struct Pieces {
+    int weights;
+    int values;
+};
+
 // sum += weights * samples. Tensor cores cut each sum towards zero, which adds up over thousands of
-// rows. So a precise product starts from zero, and is added with ordinary rounding.
-DEVICE void add_weighted(float (&sum)[4], const Fragment& weights, int pieces, uint2 samples) {
-    if (pieces == 1) return multiply_add(sum, weights.high, samples);
+// rows. So for values in two pieces, a product starts from zero, and is added with ordinary rounding.
+DEVICE void add_weighted(float (&sum)[4], const Fragment& weights, Pieces pieces, uint2 samples) {
+    if (pieces.values == 1) {
+        if (pieces.weights == 2) multiply_add(sum, weights.low, samples);
+        return multiply_add(sum, weights.high, samples);
+    }
     float product[4] = {};
     multiply_add(product, weights.low, samples);
     multiply_add(product, weights.high, samples);
@@ -115,7 +123,7 @@ DEVICE void add_weighted(float (&sum)[4], const Fragment& weights, int pieces, u
 
 DEVICE int channels_in_plane(const Layout& layout) { return layout.channel_count / layout.plane_count; }
 
-DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reader, const Words& words, const Fragment& weights, int pieces) {
+DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reader, const Words& words, const Fragment& weights, Pieces pieces) {
     add_weighted(sums.totals, weights, pieces, make_uint2(ONES, ONES));
     #pragma unroll
     for (int pixel = 0; pixel < RUN; pixel++) {
@@ -127,40 +135,32 @@ DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reade
     }
 }
 
-// How many slices a warp reads before it filters any. It has the registers for about 32 words.
-DEVICE int slices_at_once(const Layout& layout) { return layout.pixel_bytes <= 2 ? AT_ONCE_NARROW : AT_ONCE_WIDE; }
-
 // Sums a band's `slices`. The weights of the first `kept` are at `table`, and `weigh(slice)` works
 // out any others.
 template <class Weigh>
-DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* table, int kept, int pieces, Weigh weigh) {
-    const auto from_table = [&](int slice) { return load_matrix(table + slice * pieces * MATRIX_BYTES, pieces); };
+DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* table, int kept, Pieces pieces, Weigh weigh) {
+    const auto from_table = [&](int slice) { return load_matrix(table + slice * pieces.weights * MATRIX_BYTES, pieces.weights); };
     const int easy = any_lane(is_at_edge(reader, layout.pixel_bytes)) ? 0 : min(slices, kept);
     PanelSums sums = {};
+    // A warp has the registers to read two slices before it filters either. There must be no branch
+    // between them, or the compiler waits for the first before it asks for the second.
+    Words words[2];
     #pragma unroll 1
-    for (int first = 0; first < easy; first += slices_at_once(layout)) {
-        Words words[4];
+    for (int slice = 0; slice + 2 <= easy; slice += 2) {
         #pragma unroll
-        for (int i = 0; i < slices_at_once(layout); i++) {
-            if (i == 0 || first + i < easy) read_words(words[i], reader, layout.pixel_bytes, first + i);
-        }
-#if AHEAD
-        {
-            const int row = (first + slices_at_once(layout)) * SIDE + AHEAD + lane() / 4 * 4;
-            if (row <= reader.last_row) prefetch_line(reinterpret_cast<const u8*>(reader.first + static_cast<u64>(reader.pitch) * static_cast<u32>(row)));
-        }
-#endif
+        for (int i = 0; i < 2; i++) read_words(words[i], reader, layout.pixel_bytes, slice + i);
         #pragma unroll
-        for (int i = 0; i < slices_at_once(layout); i++) {
-            if (i == 0 || first + i < easy) add_slice(sums, layout, reader, words[i], from_table(first + i), pieces);
-        }
+        for (int i = 0; i < 2; i++) add_slice(sums, layout, reader, words[i], from_table(slice + i), pieces);
+    }
+    if (easy & 1) {
+        read_words(words[0], reader, layout.pixel_bytes, easy - 1);
+        add_slice(sums, layout, reader, words[0], from_table(easy - 1), pieces);
     }
     #pragma unroll 1
     for (int slice = easy; slice < slices; slice++) {
         const Fragment weights = slice < kept ? from_table(slice) : weigh(slice);
-        Words words;
-        read_at_edge(words, reader, layout.pixel_bytes, slice);
-        add_slice(sums, layout, reader, words, weights, pieces);
+        read_at_edge(words[0], reader, layout.pixel_bytes, slice);
+        add_slice(sums, layout, reader, words[0], weights, pieces);
     }
     return sums;
 }
@@ -176,6 +176,51 @@ DEVICE Sums filtered_slice(const PanelSums& sums, const Channel& channel, int c,
         element(values, lower, pixel) = fmaf(sums.channels[c][pixel][2 * lower + half], scale, -static_cast<float>(1 << (channel.depth - 1)));
     }
     return values;
+}
+
+// The plane of an input that holds its `p`th channel, where `p` need not be a constant.
+DEVICE Rows source_plane(const Layout& layout, int p) {
+    int plane = layout.channels[0].plane;
+    #pragma unroll
+    for (int other = 1; other < layout.plane_count; other++) plane = p == other ? layout.channels[other].plane : plane;
+    return {header().source.planes[plane], header().source.pitches[plane]};
+}
+
+// Filters the leg's panels onto the round's `bands`, into shared memory. The warps take turns.
+template <int P> DEVICE void filter_down(const Tile<P>& tile, Range bands, int leg) {
+    int task = own_warp();
+    #pragma unroll
+    for (int i = 0; i < tile.layout().input_count; i++) {
+        const Layout& layout = tile.layout().inputs[i];
+        const InputRoom input = header().march.inputs[i];
+        const Range slices = slices_of_leg(input, leg);
+        const Pieces pieces = {tile.room().weight_pieces[i], tile.room().value_pieces[i]};
+        const int slice_bytes = slice_matrices(tile.layout(), tile.room(), i) * MATRIX_BYTES;
+        const int panels = (length(slices) + 1) / 2, tasks = length(bands) * layout.plane_count * panels;
+        const int row_bytes = coarser({0, header().source_width}, tile.grids().inputs[i][0].shift).end * layout.pixel_bytes;
+        const int end_pixel = min(slices.end * SIDE, header().reads[i][0].axis.window.end);
+        #pragma unroll 1
+        for (; task < tasks; task += SHAPE.warps) {
+            const u32 band_and_plane = small_quotient(task, panels);
+            const int b = band_and_plane / layout.plane_count, p = band_and_plane % layout.plane_count, panel = task - band_and_plane * panels;
+            const Range rows = header().reads[i][1].groups[bands.first + b];
+            const Reader reader = reader_of(source_plane(layout, p), layout.pixel_bytes, row_bytes, rows, slices.first * SIDE + panel * PANEL, end_pixel);
+            const u8* const table = in_shared(input.down_at + b * input.down_each * MATRIX_BYTES);
+            const PanelSums sums = sum_panel(layout, reader, slices_in(length(rows)), table, tile.room().kept_matrices, pieces, [&](int slice) {
+                return weigh_slice(i, tile.groups[1].first + bands.first + b, rows.first + slice * SIDE);
+            });
+            u8* const filtered = in_shared(input.filtered_at + 2 * (b * input.panels + panel) * slice_bytes + p * pieces.values * MATRIX_BYTES);
+            #pragma unroll
+            for (int half = 0; half < 2; half++) {
+                #pragma unroll
+                for (int c = 0; c < channels_in_plane(layout); c++) {
+                    store_matrix(filtered + half * slice_bytes + c * pieces.values * MATRIX_BYTES,
+                                 to_fragment(filtered_slice(sums, layout.channels[c], c, half), !SHAPE.pass.swaps), pieces.values);
+                }
+            }
+        }
+        task -= tasks;
+    }
 }
 
 #endif

@@ -65,11 +65,12 @@ DEVICE Run packed_run(const PartLayout& part, int p, const Pixel (&pixels)[RUN])
     const Layout& layout = part.output;
     const int interleaved = layout.channel_count / layout.plane_count;
     Run run = {};
-    if (part.makes_bytes) {
-        const auto value = [&](int byte) { return __uint_as_float(pixels[byte / interleaved].codes[p + byte % interleaved]); };
+    if (part.rounds_late) {
+        const auto value = [&](int sample) { return __uint_as_float(pixels[sample / interleaved].codes[p + sample % interleaved]); };
         #pragma unroll
-        for (int i = 0; i < interleaved; i++) {
-            run.words[i] = push_bytes(push_bytes(0, value(4 * i + 2), value(4 * i + 3)), value(4 * i), value(4 * i + 1));
+        for (int i = 0; i < layout.pixel_bytes; i++) {
+            run.words[i] = layout.encoding == HALF ? to_half_pair(value(2 * i), value(2 * i + 1))
+                                                   : push_bytes(push_bytes(0, value(4 * i + 2), value(4 * i + 3)), value(4 * i), value(4 * i + 1));
         }
         return run;
     }

@@ -60,9 +60,9 @@ struct PartLayout {
     // For each output channel, a bit for each input channel that goes into it.
     int mixes[MAX_CHANNELS];
     int is_dithered;
-    // Whether the colour program gives bytes as floats from 0 to 255, which are rounded and
-    // clamped only when they are packed. One instruction then does both for two samples.
-    int makes_bytes;
+    // Whether samples stay floats until they are packed, when one instruction rounds two of them.
+    // That is for f16 and for bytes. A byte then runs from 0 to 255, and is clamped there too.
+    int rounds_late;
 };
 
 // `ColorProgram` in `src/plan/color.rs` explains the fields.

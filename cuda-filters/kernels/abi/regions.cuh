@@ -19,12 +19,14 @@ constexpr int MATRIX_BYTES = 512;
 constexpr int HEADER_BYTES = 1536;
 
 // What a march of several legs keeps back, to carry a cell's sums from one leg to the next.
-constexpr int CARRY_BYTES = 6144;
+constexpr int CARRY_BYTES = 4096;
 
 // How one part uses shared memory.
 struct PartRoom {
-    // For each input, 2 if its weights and filtered values are each the sum of two f16, else 1.
-    int pieces[MAX_INPUTS];
+    // For each input, 2 if each of its weights is the sum of two f16, else 1.
+    int weight_pieces[MAX_INPUTS];
+    // The same for its filtered values. They have no more pieces than the weights.
+    int value_pieces[MAX_INPUTS];
     // The most matrices that are kept for a band. The rest are worked out as they are used.
     int kept_matrices;
     // The panels in a leg, when one strip reads more than shared memory holds.

@@ -1,5 +1,7 @@
 //! What the two kernels on tensor cores gain: their resampled values are centred on zero, and a
-//! part of bytes is rounded only when it is packed.
+//! part of bytes or of f16 is rounded only when it is packed.
+
+use half::f16;
 
 use super::abi::pixels::{ColorProgram, PartLayout};
 use crate::describe::Encoding;
@@ -30,7 +32,7 @@ fn has_bytes(output: &Layout) -> bool {
 
 pub fn layout(part: &Part) -> PartLayout {
     PartLayout {
-        makes_bytes: has_bytes(&part.output).into(),
+        rounds_late: (has_bytes(&part.output) || part.output.encoding == Encoding::Half).into(),
         ..part.into()
     }
 }
@@ -54,6 +56,11 @@ pub fn color(part: &Part) -> ColorProgram {
         let units = color.mix.iter_mut().chain(others).flatten();
         units.for_each(|unit| *unit *= 255.0);
         color.fill = color.fill.map(|code| (code as f32).to_bits());
+    }
+    if part.output.encoding == Encoding::Half {
+        color.fill = color
+            .fill
+            .map(|bits| f16::from_bits(bits as u16).to_f32().to_bits());
     }
     color
 }

@@ -1,6 +1,8 @@
 //! Lists of jobs for the kernels that work out their own weights: see `kernels/jobs.cuh`.
 
-use bytemuck::{Pod, bytes_of};
+use std::cmp::Reverse;
+
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use cuda_core::LaunchConfig;
 
 use super::abi::jobs::{
@@ -284,6 +286,9 @@ impl<'a> Jobs<'a> {
             device_list: std::mem::take(&mut self.device_list),
             ..recipe.setup
         };
+        if setup.device_list.boxes == 0 {
+            self.put_largest_first(load.jobs as usize);
+        }
         (self.free, self.source, self.output) = (0..recipe.variant.capacity, None, None);
         if load.jobs == 0 {
             return Ok(());
@@ -311,6 +316,18 @@ impl<'a> Jobs<'a> {
         let config = LaunchConfig::new([tiles, load.jobs, 1], [recipe.threads, 1, 1])
             .with_shared_memory(recipe.shared_bytes);
         launch(config, self.params)
+    }
+
+    /// Blocks start in the order of their jobs. With the small jobs last, the multiprocessors all
+    /// finish at about the same time.
+    fn put_largest_first(&mut self, jobs: usize) {
+        let records = &mut self.params[self.recipe.shape_bytes + size_of::<JobSetup>()..];
+        records.as_chunks_mut::<RECORD_BYTES>().0[..jobs].sort_unstable_by_key(|record| {
+            let [x, y] = pod_read_unaligned::<Job>(record)
+                .spans
+                .map(|span| u32::from(span.window[1] - span.window[0]));
+            Reverse(x * y)
+        });
     }
 
     /// Returns the record that `output` counts from, and sets `self.slot` to how far past it it lies.

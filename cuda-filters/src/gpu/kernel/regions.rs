@@ -22,26 +22,10 @@ pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Op
     if hardware.capability.major < 8 || has_deep_codes {
         return None;
     }
-    // A thread keeps 16 sums for each channel of a plane, and 8 for each channel of a cell.
-    let channels = |part: &Part| {
-        part.inputs
-            .iter()
-            .map(|input| input.channels.len())
-            .sum::<usize>()
-    };
-    let is_wide = pass
-        .parts
-        .iter()
-        .any(|part| channels(part) > 2 || pieces(part, geometry.resampler)[0] == 2);
-    let registers = if is_wide {
-        tuning.region_wide_registers
-    } else {
-        tuning.region_narrow_registers
-    };
     let all_bytes = tuning
         .region_shared_bytes
         .min(hardware.shared_bytes + RESERVED_BYTES);
-    let blocks = (REGISTERS / (tuning.region_warps * WARP * registers)).max(1);
+    let blocks = (REGISTERS / (tuning.region_warps * WARP * tuning.region_registers)).max(1);
     let shared_bytes = (all_bytes / blocks - RESERVED_BYTES) / MATRIX_BYTES * MATRIX_BYTES;
     let rooms = pass
         .parts
@@ -61,45 +45,82 @@ pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Op
 fn room(part: &Part, resampler: Resampler, shared_bytes: u32) -> Option<PartRoom> {
     let pieces = pieces(part, resampler);
     let inputs = || part.inputs.iter().zip(pieces);
-    let weights_each: u32 = inputs().map(|(_, pieces)| pieces).sum();
+    let weights_each: u32 = inputs().map(|(_, pieces)| pieces.weights).sum();
     let filtered_each: u32 = inputs()
-        .map(|(input, pieces)| input.channels.len() as u32 * pieces)
+        .map(|(input, pieces)| input.channels.len() as u32 * pieces.values)
         .sum();
-    let matrices = shared_bytes.checked_sub(HEADER_BYTES + CARRY_BYTES)? / MATRIX_BYTES;
+    // Each input also has a matrix for the totals of the strip's weights.
+    let fixed_bytes = HEADER_BYTES + CARRY_BYTES + MAX_INPUTS as u32 * MATRIX_BYTES;
+    let matrices = shared_bytes.checked_sub(fixed_bytes)? / MATRIX_BYTES;
     let kept_matrices = matrices / 4 / weights_each.max(1);
     // A panel is two slices, each with its weights and its filtered channels.
     let leg_panels =
         (matrices - kept_matrices * weights_each) / (2 * (weights_each + filtered_each)).max(1);
     (kept_matrices > 0 && leg_panels > 0).then_some(PartRoom {
-        pieces,
+        weight_pieces: pieces.map(|pieces| pieces.weights),
+        value_pieces: pieces.map(|pieces| pieces.values),
         kept_matrices,
         leg_panels,
     })
 }
 
-/// For each input, whether one f16 will do for its weights and filtered values, or two are needed.
+/// How many f16 stand for each weight of an input, and for each of its filtered values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pieces {
+    weights: u32,
+    values: u32,
+}
+
+const SINGLE: Pieces = Pieces {
+    weights: 1,
+    values: 1,
+};
+const DOUBLE_WEIGHTS: Pieces = Pieces {
+    weights: 2,
+    values: 1,
+};
+const DOUBLE: Pieces = Pieces {
+    weights: 2,
+    values: 2,
+};
+
+/// The fewest pieces that will do for each input.
 /// The weights are not known here, so the error is bounded for the curve's worst case.
-fn pieces(part: &Part, resampler: Resampler) -> [u32; MAX_INPUTS] {
+fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
     let (color, output) = (&part.color, &part.output);
     let is_integer = output.encoding == Encoding::Integer;
     if is_integer && (color.is_dithered() || output.channels[0].depth > 8) {
-        return [2, 2];
+        return [DOUBLE; MAX_INPUTS];
     }
     // Each axis's weights are rounded, and the error of one passes through the other. The filtered
     // values are rounded too: by half as much, if no overshoot takes them past a power of two.
     let gain = gain(resampler);
-    let error = HALF_ERROR * (2.0 * gain * gain + if gain > 1.0 { gain } else { 0.5 });
-    let will_do = |pieces: &[u32; MAX_INPUTS]| {
+    let error = |pieces: Pieces| {
+        let of_weights = if pieces.weights == 1 {
+            2.0 * gain * gain
+        } else {
+            0.0
+        };
+        let of_values = if pieces.values == 2 {
+            0.0
+        } else if gain > 1.0 {
+            gain
+        } else {
+            0.5
+        };
+        HALF_ERROR * (of_weights + of_values)
+    };
+    let will_do = |pieces: &[Pieces; MAX_INPUTS]| {
         (0..output.channels.len()).all(|o| {
             let inputs = part.inputs.iter().zip(pieces);
             let channels = inputs.flat_map(|(input, &pieces)| {
                 input.channels.iter().map(move |channel| (channel, pieces))
             });
-            let rounded = channels
+            let most: f64 = channels
                 .zip(color.mix[o])
-                .filter(|&((_, pieces), _)| pieces == 1);
-            let most: f64 = rounded
-                .map(|((channel, _), mix)| error * half_range(channel.depth) * f64::from(mix.abs()))
+                .map(|((channel, pieces), mix)| {
+                    error(pieces) * half_range(channel.depth) * f64::from(mix.abs())
+                })
                 .sum();
             let [scale, bias] = [color.scale[o], color.bias[o]].map(f64::from);
             match output.encoding {
@@ -113,7 +134,17 @@ fn pieces(part: &Part, resampler: Resampler) -> [u32; MAX_INPUTS] {
         })
     };
     // The second input is chroma, which has fewer samples and so costs less to double.
-    [[1, 1], [1, 2]].into_iter().find(will_do).unwrap_or([2, 2])
+    let cheapest_first = [
+        [SINGLE, SINGLE],
+        [SINGLE, DOUBLE_WEIGHTS],
+        [SINGLE, DOUBLE],
+        [DOUBLE_WEIGHTS, DOUBLE_WEIGHTS],
+        [DOUBLE_WEIGHTS, DOUBLE],
+    ];
+    cheapest_first
+        .into_iter()
+        .find(will_do)
+        .unwrap_or([DOUBLE; MAX_INPUTS])
 }
 
 /// The most that the sizes of one output's weights sum to, when the weights sum to one. Without
@@ -143,6 +174,7 @@ pub(super) struct TileRule {
     /// The blocks that the GPU runs at once.
     resident: u32,
     most_strips: u32,
+    least_bands: u32,
     most_bytes: f64,
     /// For each part, the bytes that it reads for each luma sample of a window, and the bytes that
     /// it writes for each of its own samples.
@@ -158,6 +190,7 @@ impl TileRule {
         Self {
             resident: hardware.multiprocessors * shape.blocks,
             most_strips: hardware.tuning.region_strips.min(MAX_GROUPS),
+            least_bands: hardware.tuning.region_bands,
             most_bytes: hardware.tuning.region_tile_bytes.into(),
             bytes: padded(
                 pass.parts
@@ -194,12 +227,25 @@ impl TileRule {
         }
     }
 
-    /// The strips and bands of a tile that has at most `share` of a part's `cells`. Tiles are made
-    /// as equal as they can be.
+    /// The strips and bands of a tile that has at most `share` of a part's `cells`: those that cut
+    /// it into the fewest tiles, and then need the fewest weights.
     fn tile_of(&self, cells: [u32; 2], share: f64) -> [u32; 2] {
-        let most_cells = (share * f64::from(cells[0] * cells[1])) as u32;
-        let even = |all: u32, most: u32| all.max(1).div_ceil(all.max(1).div_ceil(most.max(1)));
-        let strips = even(cells[0], self.most_strips.min(most_cells));
-        [strips, even(cells[1], MAX_GROUPS.min(most_cells / strips))]
+        let cells = cells.map(|groups| groups.max(1));
+        let most_cells = ((share * f64::from(cells[0] * cells[1])) as u32).max(1);
+        let least_bands = self.least_bands.min(cells[1]);
+        let widest = (most_cells / least_bands)
+            .min(self.most_strips)
+            .clamp(1, cells[0]);
+        let cut = |strips: u32| {
+            let most = [strips, (most_cells / strips).min(MAX_GROUPS)];
+            let counts = [0, 1].map(|d| cells[d].div_ceil(most[d]));
+            // The tiles are made as equal as they can be.
+            let tile = [0, 1].map(|d| cells[d].div_ceil(counts[d]));
+            (counts[0] * counts[1], tile[0] + tile[1], tile)
+        };
+        (widest.div_ceil(2)..widest)
+            .map(cut)
+            .fold(cut(widest), Ord::min)
+            .2
     }
 }

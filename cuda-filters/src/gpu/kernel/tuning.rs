@@ -60,18 +60,19 @@ tuning! {
 
     /// The warps in a block of the region resampler.
     region_warps = 8;
-    /// The registers that it gives each thread, for a plane of three or four channels and for others.
-    region_wide_registers = 128;
-    region_narrow_registers = 80;
+    /// The registers that it gives each thread. With fewer, sums spill to local memory.
+    region_registers = 128;
     /// The shared memory that its blocks take on a multiprocessor, together. The rest is L1.
     region_shared_bytes = 192 << 10;
-    /// The most strips in one of its tiles.
-    region_strips = 8;
+    /// The most strips in one of its tiles. Wider tiles leave shared memory for few bands in a round.
+    region_strips = 12;
+    /// The fewest bands in one, so that the strips' weights are used more than once.
+    region_bands = 3;
     /// About the most that one of its tiles reads and writes. Larger tiles work out fewer weights,
     /// but leave multiprocessors idle at the end of a launch.
-    region_tile_bytes = 128 << 10;
+    region_tile_bytes = 320 << 10;
     /// How much of the next round's source such a block asks L2 for.
-    region_prefetched_bytes = 32 << 10;
+    region_prefetched_bytes = 48 << 10;
     /// The most parameters in a launch for a list of regions. The driver copies all of them on every
     /// launch, which takes about half a microsecond for each KiB.
     list_bytes = 32_764;

@@ -38,6 +38,7 @@ const HEADERS: &[(&str, &str)] = &kernel_files![
     "run.cuh",
     "samples.cuh",
     "slab.cuh",
+    "strip.cuh",
     "tile.cuh",
     "weights.cuh"
 ];

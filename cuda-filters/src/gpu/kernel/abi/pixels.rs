@@ -64,9 +64,9 @@ pub struct PartLayout {
     /// For each output channel, a bit for each input channel that goes into it.
     pub mixes: [Int; MAX_CHANNELS],
     pub is_dithered: Int,
-    /// Whether the colour program gives bytes as floats from 0 to 255, which are rounded and
-    /// clamped only when they are packed. One instruction then does both for two samples.
-    pub makes_bytes: Int,
+    /// Whether samples stay floats until they are packed, when one instruction rounds two of them.
+    /// That is for f16 and for bytes. A byte then runs from 0 to 255, and is clamped there too.
+    pub rounds_late: Int,
 }
 
 /// `ColorProgram` in `src/plan/color.rs` explains the fields.
@@ -136,7 +136,7 @@ impl From<&plan::Part> for PartLayout {
             output: Layout::from(&part.output),
             mixes: part.color.mix.map(bits),
             is_dithered: part.color.is_dithered().into(),
-            makes_bytes: 0,
+            rounds_late: 0,
         }
     }
 }
