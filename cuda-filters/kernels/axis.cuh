@@ -29,7 +29,7 @@ DEVICE int nearest_in(Range range, int i) { return min(max(i, range.first), rang
 DEVICE Range hull(Range a, Range b) { return {min(a.first, b.first), max(a.end, b.end)}; }
 DEVICE Range overlap(Range a, Range b) { return {max(a.first, b.first), min(a.end, b.end)}; }
 
-// The groups of 2^shift samples that a range touches.
+// The range in units of 2^shift samples, rounded outward.
 DEVICE Range coarser(Range range, int shift) { return {range.first >> shift, (range.end + (1 << shift) - 1) >> shift}; }
 
 // The rows of `range` in the field that starts at `first_row`, counted within that field.
@@ -66,7 +66,7 @@ DEVICE Axis between_fields(Axis axis, int source_row, int output_row) {
 DEVICE Axis axis_of(const JobSetup& setup, const PassShape& pass, const PartGrids& part, const Job& job, int i, int d) {
     const Span& span = job.spans[d];
     const Spacing &source = part.inputs[i][d], &output = part.output[d];
-    const int cell = 1 << output.shift;
+    const int subsampling = 1 << output.shift;
     Axis axis;
     axis.window = coarser({span.window[0], span.window[1]}, source.shift);
     axis.picture = coarser({span.shown[0], span.shown[1]}, output.shift);
@@ -76,11 +76,12 @@ DEVICE Axis axis_of(const JobSetup& setup, const PassShape& pass, const PartGrid
         axis.stride = span.stride;
     } else {
         // The first sample's centre, in half luma samples from where the picture starts.
-        const int centre = 2 * (axis.picture.first * cell - span.shown[0]) + cell + output.site;
+        const int centre = 2 * (axis.picture.first * subsampling - span.shown[0]) + subsampling + output.site;
         axis.start = (span.start + (span.stride >> 1) * centre - source.site * HALF_SAMPLE) >> source.shift;
+        // This can overflow only for a picture of one sample, whose stride is never used.
         axis.stride = static_cast<u64>(span.stride >> source.shift) << output.shift;
     }
-    const float ratio = fabsf(static_cast<float>(span.stride >> source.shift)) * (POSITION_UNIT * cell);
+    const float ratio = fabsf(static_cast<float>(span.stride >> source.shift)) * (POSITION_UNIT * subsampling);
     const bool widens = pass.curve.antialiases && !axis.picks;
     axis.widening = pass.curve.interpolation == AREA ? ratio : widens ? fmaxf(ratio, 1.0f) : 1.0f;
     return d == 1 && pass.is_field ? between_fields(axis, setup.source_field, setup.output_field) : axis;
@@ -130,7 +131,7 @@ DEVICE float height(const Axis& axis, const Curve& curve, const Taps& taps, floa
     }
     const float x = fabsf(offset - (taps.past - 0.5f)) * reciprocal(axis.widening), near = __saturatef(1.0f - x);
     if (curve.interpolation == BICUBIC) {
-        // The cubic's inner piece is a polynomial in `near`, and its outer piece one in `far`. Each
+        // The cubic is a polynomial in `near` up to a distance of 1, and one in `far` beyond. Each
         // is zero where the other holds, so they can be added.
         const float c = __int_as_float(curve.c_bits), far = __saturatef(2.0f - x);
         return fmaf(near, fmaf(near, fmaf(near, c - 2.0f, 3.0f - 2.0f * c), c), far * far * fmaf(far, c, -c));
@@ -148,16 +149,23 @@ struct Overflow {
     float to_ends[2];
 };
 
+// A region may have millions of such taps. Over a 512th of its unit the curve is straight to within
+// the precision of a float, so the middle one of so many taps stands for them all. The last few are
+// taken one by one, as the curve ends among them.
 DEVICE Overflow overflow_of(const Axis& axis, const Curve& curve, const Taps& taps) {
     Overflow overflow = {};
     if (curve.drops_edges) return overflow;
-    const int width = length(axis.window);
+    const int width = length(axis.window), at_once = fmaxf(axis.widening * (1.0f / 512), 1.0f);
     #pragma unroll
     for (int side = 0; side < 2; side++) {
         const Range far = side == 0 ? Range{axis.window.end + width, taps.range.end} : Range{taps.range.first, axis.window.first - width};
         float lost = 0.0f;
         #pragma unroll 1
-        for (int tap = far.first; tap < far.end; tap++) add_partial(overflow.to_ends[side], lost, height(axis, curve, taps, tap - taps.edge));
+        for (int left = length(far); left > 0;) {
+            const int count = left > at_once ? at_once : 1, first = side == 0 ? far.end - left : far.first + left - count;
+            add_partial(overflow.to_ends[side], lost, count * height(axis, curve, taps, first - taps.edge + 0.5f * (count - 1)));
+            left -= count;
+        }
     }
     return overflow;
 }

@@ -15,7 +15,7 @@ struct Cell {
 DEVICE Point own_run(Point corner) { return {corner.x + lane() % 4 * RUN, corner.y + lane() / 4}; }
 
 // Writes the first `bytes` of a run, a Word at a time, for an address that is no better aligned.
-template <class Word> DEVICE void store_in_pieces(u8* at, Run run, const Layout& layout, int bytes) {
+template <class Word> DEVICE void store_by_words(u8* at, Run run, const Layout& layout, int bytes) {
     #pragma unroll 1
     for (int byte = 0; byte < bytes; byte += sizeof(Word)) {
         const bool is_own = !layout.has_every_other_byte || byte % 2 == layout.channels[0].bit / 8 % 2;
@@ -81,9 +81,9 @@ DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layo
     if (is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x) {
         for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_run(at, run, output.pixel_bytes); });
     } else if (output.pixel_bytes % 2 == 0 && alignment >= 2) {
-        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_in_pieces<u16>(at, run, output, bytes); });
+        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_by_words<u16>(at, run, output, bytes); });
     } else {
-        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_in_pieces<u8>(at, run, output, bytes); });
+        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_by_words<u8>(at, run, output, bytes); });
     }
 }
 

@@ -12,7 +12,7 @@ constexpr u16 NO_RECORD = 0xffff;
 constexpr i64 SUBPIXELS = 1 << EDGE_BITS;
 
 // The quotient, rounded down, of two numbers that are not negative.
-RARE i64 quotient(u64 dividend, u64 divisor) { return dividend / divisor; }
+NOT_INLINED i64 quotient(u64 dividend, u64 divisor) { return dividend / divisor; }
 
 // The size that a region of `lengths` subpixels is scaled to.
 DEVICE void find_scaled_size(const DeviceList& list, const i64 (&lengths)[2], int (&size)[2]) {

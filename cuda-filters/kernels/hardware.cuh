@@ -4,8 +4,8 @@
 #define CUFRAME_HARDWARE_CUH
 
 #define DEVICE static __device__ __forceinline__
-// A function that is seldom called is not inlined, so that the kernel compiles sooner.
-#define RARE static __device__ __noinline__
+// Keeps a long function out of line, so that the kernel is shorter and compiles sooner.
+#define NOT_INLINED static __device__ __noinline__
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
 // A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
@@ -123,7 +123,7 @@ DEVICE void start_copy(u8* to, const u8* from, int bytes) {
 
 DEVICE void end_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-// Waits for this thread's groups of copies, but for the latest PENDING ones.
+// Waits for this thread's groups of copies, except the latest PENDING ones.
 template <int PENDING> DEVICE void wait_for_copies() {
     asm volatile("cp.async.wait_group %0;" :: "n"(PENDING) : "memory");
 }

@@ -101,7 +101,7 @@ DEVICE int bands_that_fit(const PartLayout& layout, const PartRoom& room, const 
     return small_quotient(max(free, 0), each);
 }
 
-// The first march over the tile's `strips`, which has `bands` bands.
+// Lays out a march over as many of `strips` as fit, in a tile of `bands` bands.
 DEVICE March march_over(const PartLayout& layout, const PartRoom& room, Range strips, int bands) {
     March march = {strips, 0, 1, {}};
     for (;; march.strips.end -= length(march.strips) / 2) {

@@ -5,8 +5,8 @@
 #include "fragment.cuh"
 #include "march.cuh"
 
-// What the weights of one output sample add up to, roughly. At this scale the smallest weights of
-// the longest sums are still normal numbers in f16. The kernel divides by their true sum.
+// What the weights of one output sample add up to, roughly. It is this large so that the weights of
+// the longest sums keep their precision in f16. The kernel divides by their true sum.
 constexpr float WEIGHTS_TOTAL = 16384.0f;
 
 // A pair of f16 ones. A product with a matrix of these gives the sums of the weights.
@@ -24,7 +24,8 @@ struct Weigher {
 
 // The outputs that end up along the output's rows are ordered so that a lane's results are a run.
 // Across, a lane brings a run of source samples. Down, it brings every fourth row.
-DEVICE Weigher weigher_of(int i, bool is_down, int group) {
+// The weigher serves only for `samples`.
+DEVICE Weigher weigher_of(int i, bool is_down, int group, Range samples) {
     const Curve& curve = SHAPE.pass.curve;
     const int g = lane() / 4, t = lane() % 4;
     const bool makes_runs = is_down == (SHAPE.pass.swaps != 0);
@@ -32,7 +33,8 @@ DEVICE Weigher weigher_of(int i, bool is_down, int group) {
     // Each lane finds the taps of one output, and then takes its own two from the lanes that have them.
     const Taps found = taps_of(weigher.axis, curve, group * SIDE + lane() % SIDE);
     weigher.mirrors = !curve.drops_edges && any_lane(!is_inside_window(weigher.axis, found.range));
-    const Overflow overflow = weigher.mirrors ? overflow_of(weigher.axis, curve, found) : Overflow{};
+    const bool has_an_end = contains(samples, weigher.axis.window.first) || contains(samples, weigher.axis.window.end - 1);
+    const Overflow overflow = weigher.mirrors && has_an_end ? overflow_of(weigher.axis, curve, found) : Overflow{};
     #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
         const int output = makes_runs ? g / 2 * RUN + g % 2 + 2 * lower : g + 8 * lower;
@@ -96,8 +98,8 @@ DEVICE void add_across(Sums& sums, uint4 weights, uint4 values) {
 // Stores a group's weights on some `samples` of input `i`, from `offset` in shared memory on. Returns
 // what a strip's weights add up to, for each of this lane's four columns of a cell, or its two rows
 // in a swap. It is not inlined, as a kernel that runs only once is slowed by the length of its code.
-RARE float4 weigh_group(int i, bool is_down, int group, Range samples, int offset, int pieces) {
-    const Weigher weigher = weigher_of(i, is_down, group);
+NOT_INLINED float4 weigh_group(int i, bool is_down, int group, Range samples, int offset, int pieces) {
+    const Weigher weigher = weigher_of(i, is_down, group, samples);
     Sums totals = {};
     u8* at = in_shared(offset);
     #pragma unroll 1
@@ -112,7 +114,9 @@ RARE float4 weigh_group(int i, bool is_down, int group, Range samples, int offse
 }
 
 // One matrix of a band that has more than shared memory keeps.
-RARE Fragment weigh_slice(int i, int band, int first_row) { return weights_on(weigher_of(i, true, band), first_row, true); }
+NOT_INLINED Fragment weigh_slice(int i, int band, int first_row) {
+    return weights_on(weigher_of(i, true, band, {first_row, first_row + SIDE}), first_row, true);
+}
 
 // Works out the weights of the round's `bands`, and of the march's strips if `strip_count` is not
 // zero. Each warp takes whole groups.

@@ -35,8 +35,8 @@ struct Reader {
     Range in_row;    // the bytes that lie in the frame's row, counted from `first`
 };
 
-// The reader of a panel that starts at `first_pixel`. No lane reads a run from `end_pixel` on, or a
-// row past `rows`. It reads its last one again, and those samples have no weight.
+// The reader of a panel that starts at `first_pixel`. Lanes that would pass `end_pixel` or the end
+// of `rows` read the last run or row again, and those samples have no weight.
 DEVICE Reader reader_of(Rows plane, int pixel_bytes, int row_bytes, Range rows, int first_pixel, int end_pixel) {
     const int g = lane() / 4, t = min(lane() % 4, length(rows) - 1);
     // The product leaves lane t with columns 2t and 2t + 1. These become run t of each of two slices.
@@ -135,11 +135,11 @@ DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reade
     }
 }
 
-// Sums a band's `slices`. The weights of the first `kept` are at `table`, and `weigh(slice)` works
+// Sums a band's `slices`. The weights of the first `kept` are at `matrices`, and `weigh(slice)` works
 // out any others.
 template <class Weigh>
-DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* table, int kept, Pieces pieces, Weigh weigh) {
-    const auto from_table = [&](int slice) { return load_matrix(table + slice * pieces.weights * MATRIX_BYTES, pieces.weights); };
+DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* matrices, int kept, Pieces pieces, Weigh weigh) {
+    const auto from_shared = [&](int slice) { return load_matrix(matrices + slice * pieces.weights * MATRIX_BYTES, pieces.weights); };
     const int easy = any_lane(is_at_edge(reader, layout.pixel_bytes)) ? 0 : min(slices, kept);
     PanelSums sums = {};
     // A warp has the registers to read two slices before it filters either. There must be no branch
@@ -150,15 +150,15 @@ DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slice
         #pragma unroll
         for (int i = 0; i < 2; i++) read_words(words[i], reader, layout.pixel_bytes, slice + i);
         #pragma unroll
-        for (int i = 0; i < 2; i++) add_slice(sums, layout, reader, words[i], from_table(slice + i), pieces);
+        for (int i = 0; i < 2; i++) add_slice(sums, layout, reader, words[i], from_shared(slice + i), pieces);
     }
     if (easy & 1) {
         read_words(words[0], reader, layout.pixel_bytes, easy - 1);
-        add_slice(sums, layout, reader, words[0], from_table(easy - 1), pieces);
+        add_slice(sums, layout, reader, words[0], from_shared(easy - 1), pieces);
     }
     #pragma unroll 1
     for (int slice = easy; slice < slices; slice++) {
-        const Fragment weights = slice < kept ? from_table(slice) : weigh(slice);
+        const Fragment weights = slice < kept ? from_shared(slice) : weigh(slice);
         read_at_edge(words[0], reader, layout.pixel_bytes, slice);
         add_slice(sums, layout, reader, words[0], weights, pieces);
     }
@@ -205,8 +205,8 @@ template <int P> DEVICE void filter_down(const Tile<P>& tile, Range bands, int l
             const int b = band_and_plane / layout.plane_count, p = band_and_plane % layout.plane_count, panel = task - band_and_plane * panels;
             const Range rows = header().reads[i][1].groups[bands.first + b];
             const Reader reader = reader_of(source_plane(layout, p), layout.pixel_bytes, row_bytes, rows, slices.first * SIDE + panel * PANEL, end_pixel);
-            const u8* const table = in_shared(input.down_at + b * input.down_each * MATRIX_BYTES);
-            const PanelSums sums = sum_panel(layout, reader, slices_in(length(rows)), table, tile.room().kept_matrices, pieces, [&](int slice) {
+            const u8* const matrices = in_shared(input.down_at + b * input.down_each * MATRIX_BYTES);
+            const PanelSums sums = sum_panel(layout, reader, slices_in(length(rows)), matrices, tile.room().kept_matrices, pieces, [&](int slice) {
                 return weigh_slice(i, tile.groups[1].first + bands.first + b, rows.first + slice * SIDE);
             });
             u8* const filtered = in_shared(input.filtered_at + 2 * (b * input.panels + panel) * slice_bytes + p * pieces.values * MATRIX_BYTES);

@@ -34,17 +34,17 @@ struct Params {
 };
 
 // A warp's shared memory. The float4s of one place have a value for each of its output rows.
-struct Scratch {
+struct Room {
     float4 columns[ROWS / 4][COLUMNS];
     float4 weights[ROWS / 4][HELD];
     Job job;
 };
 
-static_assert(sizeof(Scratch) == SCRATCH_BYTES);
+static_assert(sizeof(Room) == ROOM_BYTES);
 
-DEVICE Scratch& scratch() { return reinterpret_cast<Scratch*>(shared_memory())[threadIdx.x / WARP]; }
+DEVICE Room& room() { return reinterpret_cast<Room*>(shared_memory())[threadIdx.x / WARP]; }
 
-// Adds `factor` times what the scratch has at `place` for each row.
+// Adds `factor` times what the room has at `place` for each row.
 template <int PLACES>
 DEVICE void add_scaled(float (&sums)[ROWS], const float4 (&values)[ROWS / 4][PLACES], int place, float factor) {
     #pragma unroll
@@ -73,7 +73,7 @@ DEVICE float weight_of(const Filter& filter, int d, int sample) {
     return contains(taps.range, sample) ? height(filter.axes[d], filter.curve, taps, sample - taps.edge) : 0.0f;
 }
 
-// Fills the scratch with the weights of the source rows from `first` on, and returns
+// Fills the room with the weights of the source rows from `first` on, and returns
 // this lane's share of its output row's weights.
 DEVICE float hold_rows(const Filter& filter, int first) {
     const int count = min(filter.reads[1].end - first, HELD);
@@ -82,7 +82,7 @@ DEVICE float hold_rows(const Filter& filter, int first) {
     #pragma unroll 1
     for (int row = lane() / ROWS; row < count; row += WARP / ROWS) {
         const float weight = weight_of(filter, 1, first + row);
-        store(&scratch().weights[lane() % ROWS / 4][row].x + lane() % 4, weight);
+        store(&room().weights[lane() % ROWS / 4][row].x + lane() % 4, weight);
         share += weight;
     }
     __syncwarp();
@@ -104,11 +104,11 @@ DEVICE float total_down(const Filter& filter) {
 DEVICE void store_column(int place, const float (&values)[ROWS]) {
     #pragma unroll
     for (int r = 0; r < ROWS; r += 4) {
-        store(scratch().columns[r / 4] + place, make_float4(values[r], values[r + 1], values[r + 2], values[r + 3]));
+        store(room().columns[r / 4] + place, make_float4(values[r], values[r + 1], values[r + 2], values[r + 3]));
     }
 }
 
-// Filters down the source column whose top sample is at `top`, into the scratch's column `place`.
+// Filters down the source column whose top sample is at `top`, into the room's column `place`.
 DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, const Channel& channel, int place) {
     const Range rows = filter.reads[1];
     const bool are_held = rows.end - rows.first <= HELD;
@@ -120,7 +120,7 @@ DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, 
         #pragma unroll 4
         for (int row = 0; row < min(rows.end - first, HELD); row++) {
             const u64 at = top + static_cast<u64>(pitch) * static_cast<u32>(first + row);
-            add_scaled(partial, scratch().weights, row, read_sample(reinterpret_cast<const u8*>(at), encoding, channel));
+            add_scaled(partial, room().weights, row, read_sample(reinterpret_cast<const u8*>(at), encoding, channel));
         }
         if (are_held) return store_column(place, partial);
         #pragma unroll
@@ -135,10 +135,10 @@ DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame&
                          const Channel& channel, int first, int end) {
     const u8* const plane = source.planes[channel.plane] + channel.bit / 8;
     #pragma unroll 1
-    for (int group = first; group < end; group += WARP) {
-        const u8* top = plane + min(group + lane(), end - 1) * layout.pixel_bytes;
+    for (int left = first; left < end; left += WARP) {
+        const u8* top = plane + min(left + lane(), end - 1) * layout.pixel_bytes;
         filter_down(filter, kept(reinterpret_cast<u64>(top)), source.pitches[channel.plane], layout.encoding, channel,
-                    group - first + lane());
+                    left - first + lane());
     }
     __syncwarp();
     float total = 0.0f;
@@ -146,7 +146,7 @@ DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame&
     #pragma unroll 1
     for (int tap = max(own.first, first); tap < min(own.end, end); tap++) {
         const float weight = weight_of(filter, 0, tap);
-        add_scaled(sums, scratch().columns, tap - first, weight);
+        add_scaled(sums, room().columns, tap - first, weight);
         total += weight;
     }
     __syncwarp();
@@ -296,7 +296,7 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& 
 KERNEL(WARPS * WARP, 4) resample_portably(Given<Params> params) {
     let_next_kernel_start();
     const JobList& list = params.list;
-    Job& job = scratch().job;
+    Job& job = room().job;
     if (lane() == 0) job = job_of_block(list);
     __syncwarp();
     if (job.source == NO_RECORD) return;

@@ -8,7 +8,7 @@
 //   2. filter_down    each band's weights times the source, a panel to a warp (panel.cuh)
 //   3. filter_across  that times each strip's weights, a cell at a time, and on to the frame (strip.cuh)
 //
-// Each step leaves its results in shared memory, which march.cuh lays out.
+// The first two leave their results in shared memory, which march.cuh lays out.
 // `src/gpu/kernel/regions.rs` makes the shape and cuts the tiles.
 
 #include "jobs.cuh"
@@ -101,7 +101,7 @@ template <int P> DEVICE void make_tile(const JobList& list) {
     #pragma unroll
     for (int k = 0; k < 2 * grids.layout.input_count; k++) {
         const int i = k / 2, d = k % 2;
-        if (reads_source && own_warp() == k) {
+        if (reads_source && own_warp() == k % SHAPE.warps) {
             find_reads(header().reads[i][d], axis_of(list, SHAPE.pass, grids, job, i, d), SHAPE.pass.curve, tile.groups[d], d == 1);
         }
     }

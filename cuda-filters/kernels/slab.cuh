@@ -40,7 +40,7 @@ DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int ro
 }
 
 // `bytes` of a chunk at any address. Inside a row, it may read the whole words round the chunk.
-RARE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
+NOT_INLINED uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
     u32 words[5] = {};
     if (is_inside_row) {
         const u32 offset = reinterpret_cast<u64>(at) % 4;

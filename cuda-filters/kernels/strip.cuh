@@ -26,9 +26,9 @@ DEVICE StripInput strip_input(const PartLayout& layout, const PartRoom& room, in
     const InputRoom& input = header().march.inputs[i];
     const Range slices = slices_of_strip(i, s, leg);
     const int slice_bytes = slice_matrices(layout, room, i) * MATRIX_BYTES;
-    const u8* const table = in_shared(input.across_at + s * input.across_each * MATRIX_BYTES);
-    const float4 totals = load<float4>(table);
-    return {table + MATRIX_BYTES, in_shared(input.filtered_at + (slices.first - slices_of_leg(input, leg).first) * slice_bytes),
+    const u8* const matrices = in_shared(input.across_at + s * input.across_each * MATRIX_BYTES);
+    const float4 totals = load<float4>(matrices);
+    return {matrices + MATRIX_BYTES, in_shared(input.filtered_at + (slices.first - slices_of_leg(input, leg).first) * slice_bytes),
             2 * input.panels * slice_bytes, length(slices),
             {reciprocal(totals.x), reciprocal(totals.y), reciprocal(totals.z), reciprocal(totals.w)}};
 }
@@ -38,10 +38,10 @@ DEVICE CellSums sum_cell(const PartLayout& layout, const PartRoom& room, const S
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) {
         const int weight_pieces = room.weight_pieces[i], value_pieces = room.value_pieces[i];
-        const u8 *table = inputs[i].weights, *filtered = inputs[i].filtered + b * inputs[i].band_bytes;
+        const u8 *matrices = inputs[i].weights, *filtered = inputs[i].filtered + b * inputs[i].band_bytes;
         #pragma unroll 1
         for (int left = inputs[i].slices; left > 0; left--) {
-            const Fragment weights = load_matrix(table, weight_pieces);
+            const Fragment weights = load_matrix(matrices, weight_pieces);
             #pragma unroll
             for (int c = 0; c < layout.inputs[i].channel_count; c++) {
                 Sums& sum = sums.channels[i * layout.inputs[0].channel_count + c];
@@ -50,7 +50,7 @@ DEVICE CellSums sum_cell(const PartLayout& layout, const PartRoom& room, const S
                 if (weight_pieces == 2) add_across(sum, weights.low, values.high);
                 if (value_pieces == 2) add_across(sum, weights.high, values.low);
             }
-            table += weight_pieces * MATRIX_BYTES;
+            matrices += weight_pieces * MATRIX_BYTES;
             filtered += slice_matrices(layout, room, i) * MATRIX_BYTES;
         }
     }

@@ -31,12 +31,12 @@ DEVICE int team_size(const PartShape& shape) { return min(shape.strips, SHAPE.wa
 DEVICE int own_strip_count(const PartShape& shape) { return shape.strips / team_size(shape); }
 DEVICE int own_strip(const PartShape& shape, int k) { return warp() % team_size(shape) + k * team_size(shape); }
 
-// Where this lane keeps its share of a filtered slice. `slot` may be past the ring's end.
-DEVICE u8* in_ring(const PartShape& shape, int i, u32 slot, int strip, int channel) {
+// Where this lane keeps its share of a filtered slice. `place` may be past the ring's end.
+DEVICE u8* in_ring(const PartShape& shape, int i, u32 place, int strip, int channel) {
     const InputShape& input = shape.inputs[i];
     const int channels = shape.layout.inputs[i].channel_count, bytes = input.ring_pieces * WARP * CHUNK;
     u8* const first = shared_memory() + input.ring_at + lane() * CHUNK + (strip * channels + channel) * bytes;
-    return first + min(slot, slot - input.ring_slots) * (shape.strips * channels * bytes);
+    return first + min(place, place - input.ring_slices) * (shape.strips * channels * bytes);
 }
 
 DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 codes) {
@@ -46,7 +46,7 @@ DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 co
 
 // Filters one staged slice of input `i` for one strip. It also reads bytes that were never staged.
 // That is harmless: their weights are zero, and any byte becomes a finite number.
-DEVICE void filter_slice(const PartShape& shape, int i, const u8* rows, const Weights& weights, int slot, int strip) {
+DEVICE void filter_slice(const PartShape& shape, int i, const u8* rows, const Weights& weights, int place, int strip) {
     const Layout& layout = shape.layout.inputs[i];
     const InputShape& input = shape.inputs[i];
     const int row = lane() / 4, pixel_bytes = layout.pixel_bytes;
@@ -68,7 +68,7 @@ DEVICE void filter_slice(const PartShape& shape, int i, const u8* rows, const We
     #pragma unroll
     for (int c = 0; c < layout.channel_count; c++) {
         const Fragment result = to_fragment(sums[c], SHAPE.swaps);
-        u8* at = in_ring(shape, i, slot, strip, c);
+        u8* at = in_ring(shape, i, place, strip, c);
         store(at, result.high);
         if (input.ring_pieces == 2) store(at + WARP * CHUNK, result.low);
     }
@@ -84,7 +84,7 @@ DEVICE void filter_across(const PartShape& shape, int i, int slab, const Round& 
         const u8* rows = slab_at(slabs, shape.layout.inputs[i], slab) + slice * SIDE * slabs.pitch;
         #pragma unroll
         for (int k = 0; k < own_strip_count(shape); k++) {
-            filter_slice(shape, i, rows, weights[k], round.slot + slice, own_strip(shape, k));
+            filter_slice(shape, i, rows, weights[k], round.place + slice, own_strip(shape, k));
         }
     }
 }

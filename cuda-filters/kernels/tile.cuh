@@ -12,7 +12,7 @@ DEVICE Rows rows_of(const Frame& frame, const Layout& layout, int p, const ByteR
 }
 
 // The slow way, for planes whose address or pitch is not a multiple of CHUNK. Each warp takes a row.
-RARE void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
+NOT_INLINED void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     const int word_bytes = is_aligned(to, 4) && is_aligned(from, 4) ? bytes / 4 * 4 : 0;
     #pragma unroll 1
     for (int row = threadIdx.x / WARP; row < rows; row += blockDim.x / WARP) {

@@ -67,7 +67,7 @@ pub enum Error {
     #[error("standardize needs an output of floats, such as rgbpf32 or rgbpf16, not {0}")]
     StandardizeNeedsFloat(PixelFormat),
 
-    /// A pad of zeros would be standardised like the picture.
+    /// A later pass would convert and standardise a pad of zeros like the picture.
     #[error(
         "a pad of zeros stays zero only in the last pass: put it after the scales and other pads"
     )]
@@ -192,7 +192,7 @@ pub enum ErrorKind {
     InvalidArgument = 1,
     /// The text of a chain is wrong, or does not work out for the frame.
     InvalidChain = 2,
-    /// The job makes sense, but cannot be done as it is put.
+    /// The request makes sense, but cannot be done as it is put.
     Unsupported = 3,
     /// The machine lacks a driver, a GPU or a compiler that will do.
     Unavailable = 4,

@@ -98,7 +98,7 @@ fn pool_frames(source_bytes: usize, output_bytes: usize) -> usize {
 /// A frame of random samples. Floats lie between 0 and 1, since random bits would include NaNs and
 /// infinities, which no real frame has.
 fn noise(desc: &FrameDesc) -> Result<HostFrame> {
-    /// The bits of the 16-bit floats from 1/128 up to 1.
+    /// These bits are numbers between 0 and 1, both as f16 and as bf16.
     const HALVES: Range<u16> = 0x2000..0x3C00;
 
     let mut frame = HostFrame::new(desc)?;

@@ -10,7 +10,7 @@
 #include "machine.h"
 
 #define DEVICE static inline
-#define RARE static inline
+#define NOT_INLINED static inline
 #define KERNEL(...) void
 #define DEFINE_SHAPE(Type) __thread Type SHAPE
 // Every list in the parameters has room for the most that any launch has.

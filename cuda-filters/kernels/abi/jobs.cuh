@@ -49,7 +49,7 @@ struct Curve {
 struct Spacing {
     // The subsampling's base-2 logarithm.
     int shift;
-    // A sample's distance from its cell's middle, in half luma samples.
+    // A sample's distance from the middle of its footprint, in half luma samples.
     int site;
 };
 

@@ -14,7 +14,7 @@ constexpr int WARPS = 4;
 constexpr int ROWS = 8;
 
 // The shared memory of a warp: the size of the kernel's `Scratch`.
-constexpr int SCRATCH_BYTES = 6208;
+constexpr int ROOM_BYTES = 6208;
 
 // The records in the parameters of the embedded PTX, which may take 4 KB in all.
 constexpr int EMBEDDED_RECORDS = 52;

@@ -37,9 +37,9 @@ struct InputShape {
     WeightsShape across;
     WeightsShape down;
     Slabs slabs;
-    // Where the ring starts. It holds fragments by slot, strip, channel and piece, then by lane.
+    // Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     int ring_at;
-    int ring_slots;
+    int ring_slices;
     // 2 if each value in the ring is the sum of two f16, else 1.
     int ring_pieces;
     // Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
@@ -85,8 +85,8 @@ struct Tile {
 struct Round {
     // How many slices of the oldest slab it filters across.
     u16 slices;
-    // The first of the ring's slots that they go to.
-    u16 slot;
+    // The first of the ring's places that they go to.
+    u16 place;
     // The rows of the tile's rectangle that it then fetches into that slab.
     int first_row;
     int end_row;

@@ -82,10 +82,10 @@ impl Pad {
         let offset: i32 = self.corner[axis].whole(values.position[axis].trunc())?;
         let room = length.saturating_sub(input.size().sides()[axis]);
         let offset = u32::try_from(offset).ok().filter(|&offset| offset <= room);
-        let cell = input.format().subsampling()[axis];
+        let footprint = input.format().subsampling()[axis];
         Ok((
-            length / cell * cell,
-            offset.unwrap_or(room / 2) / cell * cell,
+            length / footprint * footprint,
+            offset.unwrap_or(room / 2) / footprint * footprint,
         ))
     }
 }

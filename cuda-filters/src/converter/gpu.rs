@@ -8,7 +8,7 @@ use cuda_core::{Context, Overlap, Stream};
 use super::{KEPT_PLACEMENTS, KEPT_WORKSPACES};
 use crate::cache::Cache;
 use crate::gpu::{Choice, Gpu, Placement, Workspace};
-use crate::{Chain, DeviceFrameMut, DeviceFrameRef, FrameDesc, Rect, Result};
+use crate::{Chain, DeviceFrameMut, DeviceFrameRef, FrameDesc, Rect, Result, Size};
 
 /// Moving a crop by a multiple of this changes nothing in its plan. It keeps every chroma sample
 /// and both fields where they were.
@@ -24,6 +24,8 @@ pub(super) struct OnGpu {
     prepared: Cache<FrameDesc, Arc<Placement<Gpu>>>,
     /// For the same reason, each has a workspace of its own on each stream that it was prepared for.
     prepared_workspaces: Cache<WorkspaceKey, Workspace>,
+    /// The first crop rectangle that was seen in frames of each size.
+    first_crops: Cache<Size, Rect>,
     /// Other placements with tables, each for frames of just one description.
     tuned: Cache<FrameDesc, Arc<Placement<Gpu>>>,
     /// Those without. They are kept apart, so that a zooming crop does not push out the others.
@@ -40,6 +42,7 @@ impl OnGpu {
             gpu: Gpu::new(context)?,
             prepared: Cache::unbounded(),
             prepared_workspaces: Cache::unbounded(),
+            first_crops: Cache::new(KEPT_PLACEMENTS),
             tuned: Cache::new(KEPT_PLACEMENTS),
             table_free: Cache::new(KEPT_PLACEMENTS),
             workspaces: Cache::new(KEPT_WORKSPACES),
@@ -66,7 +69,7 @@ impl OnGpu {
         if let Some(prepared) = self.prepared.get(source) {
             return Ok(prepared);
         }
-        if !has_varied_sizes && hides_only_padding(source) {
+        if !has_varied_sizes && self.is_steady(source)? {
             return self
                 .tuned
                 .get_or_make(source, || self.place(chain, source, Choice::Fastest(1)));
@@ -74,6 +77,17 @@ impl OnGpu {
         let moved = near_corner(source)?;
         self.table_free
             .get_or_make(&moved, || self.place(chain, &moved, Choice::TableFree))
+    }
+
+    /// Whether the crop rectangle is likely to stay. One that moves or zooms may pass through the
+    /// shape of a decoder's padding, but then it is not the first in frames of its size.
+    fn is_steady(&self, source: &FrameDesc) -> Result<bool> {
+        let (size, crop) = (source.size(), source.crop());
+        if crop.size() == size {
+            return Ok(true);
+        }
+        let first = self.first_crops.get_or_make(&size, || Ok(crop))?;
+        Ok(crop == first && hides_only_padding(source))
     }
 
     fn place(
@@ -168,7 +182,7 @@ impl WorkspaceKey {
 }
 
 /// Whether the crop rectangle may be there just to hide a decoder's padding, as when 1080 rows are
-/// coded as 1088. Such a rectangle stays. Any other may well move, even if it now touches the corner.
+/// coded as 1088.
 fn hides_only_padding(source: &FrameDesc) -> bool {
     let crop = source.crop();
     let (stored, visible) = (source.size().sides(), crop.size().sides());

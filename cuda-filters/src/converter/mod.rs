@@ -1,4 +1,4 @@
-//! The front door: one job, for frames of any description, on either back end.
+//! The front door: the same operations, for frames of any description, on either back end.
 
 mod frames;
 mod gpu;
@@ -39,11 +39,12 @@ pub enum Backend {
     Gpu(Context),
 }
 
-/// Does one job to frames of any size, format, crop and tags. Threads and streams may share it.
+/// Does some operations to frames of any size, format, crop and tags. Threads and streams may share it.
 ///
 /// Each frame gets just what a [`Plan`] for its own description gives. The first frame of a
 /// description takes the time to plan it, and on a GPU perhaps to compile. The last 32 descriptions
-/// are kept, and for those a run on device frames does not allocate, compile or wait.
+/// are kept. On a stream that has had one of those, a run on device frames does not allocate,
+/// compile or wait.
 ///
 /// ```
 /// use cuda_filters::{Backend, Converter, FrameDesc, HostFrame, PixelFormat, Size};

@@ -194,7 +194,7 @@ impl Mover {
         output: &mut Output<'_>,
     ) {
         let ([across, down], Tile { columns, rows }) = (self.walks, output.tile);
-        let slot = size_of::<Line>() / N;
+        let stride = size_of::<Line>() / N;
         let from_stride = down.stride * source.pitch_bytes as isize;
         let to_stride = across.stride * output.pitch as isize;
         for left in columns.clone().step_by(2 * N) {
@@ -209,14 +209,14 @@ impl Mover {
                 for i in 0..2 * N {
                     let pixels = &source.bytes[at..][..N * BYTES];
                     vectors.prefetch(pixels, 2 * CACHE_LINE * across.stride);
-                    respace::<BYTES>(pixels, BYTES, &mut squares[i % N][i / N], slot, N);
+                    respace::<BYTES>(pixels, BYTES, &mut squares[i % N][i / N], stride, N);
                     at = at.wrapping_add_signed(from_stride);
                 }
                 let mut at = (y - rows.start) * output.pitch + left * BYTES;
                 for lines in vectors.transpose(squares) {
                     let pixels = &mut output.bytes[at..][..2 * N * BYTES];
                     vectors.prefetch(pixels, CACHE_LINE);
-                    respace::<BYTES>(lines.as_flattened(), slot, pixels, BYTES, 2 * N);
+                    respace::<BYTES>(lines.as_flattened(), stride, pixels, BYTES, 2 * N);
                     at = at.wrapping_add_signed(to_stride);
                 }
             }
@@ -236,10 +236,10 @@ fn respace<const BYTES: usize>(
     if from_stride == to_stride {
         return to.copy_from_slice(from);
     }
-    // A whole slot is one move, and the next pixel covers what it writes too much.
-    let slot = from_stride.max(to_stride);
+    // The longer stride is one move, and the next pixel covers what it writes too much.
+    let stride = from_stride.max(to_stride);
     for i in 0..count - 1 {
-        to[i * to_stride..][..slot].copy_from_slice(&from[i * from_stride..][..slot]);
+        to[i * to_stride..][..stride].copy_from_slice(&from[i * from_stride..][..stride]);
     }
     let last = count - 1;
     to[last * to_stride..][..BYTES].copy_from_slice(&from[last * from_stride..][..BYTES]);

@@ -8,7 +8,7 @@ use super::mover::Mover;
 use super::resample::{PlaneResampler, Scratch};
 use super::rows::{Rows, Share, shares, source_rows};
 use super::store::Store;
-use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces};
+use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches};
 use super::vectors::{Baseline, InstructionSet, Vectors};
 use super::word::Word;
 use crate::plan::{Geometry, Grid, Part, Pass};
@@ -155,7 +155,7 @@ impl PartFilter {
         if rows.is_empty() {
             return;
         }
-        for columns in pieces(columns.clone(), self.tile_size[0]) {
+        for columns in stretches(columns.clone(), self.tile_size[0]) {
             let tile = Tile {
                 columns,
                 rows: rows.clone(),

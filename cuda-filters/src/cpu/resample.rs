@@ -10,7 +10,7 @@ use super::narrow::Narrower;
 use super::rows::Rows;
 use super::sums;
 use super::taps::Taps;
-use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces, transpose};
+use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches, transpose};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 use crate::describe::Channel;
@@ -142,10 +142,10 @@ impl PlaneResampler {
             self.across.reach(tile.columns.clone()),
             [[0.0; SEGMENT]; MAX_CHANNELS],
         );
-        for (segment, columns) in pieces(reach, SEGMENT).enumerate() {
+        for (segment, columns) in stretches(reach, SEGMENT).enumerate() {
             let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
             for (row, y) in tile.rows.clone().enumerate() {
-                for (words, sums) in pieces(words.clone(), SEGMENT).zip(&mut pixels) {
+                for (words, sums) in stretches(words.clone(), SEGMENT).zip(&mut pixels) {
                     sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), sums);
                 }
                 let lanes = row * tile.row_lanes() + segment * SEGMENT_LANES;
@@ -179,11 +179,11 @@ impl PlaneResampler {
             (&tile.columns, &tile.rows)
         };
         let (reach, stride) = (self.across.reach(across.clone()), tile.row_lanes());
-        for (group, rows) in pieces(down.clone(), LANES).enumerate() {
+        for (group, rows) in stretches(down.clone(), LANES).enumerate() {
             self.sum_down(vectors, source, &reach, rows, scratch);
             let (columns, square) = (&scratch.columns[..], scratch.rows.as_flattened_mut());
             for &(word, number) in &self.channels {
-                for (lanes, outputs) in pieces(across.clone(), LANES).enumerate() {
+                for (lanes, outputs) in stretches(across.clone(), LANES).enumerate() {
                     let (sums, gap) = if self.swap {
                         (
                             &mut values[number][lanes * LANES * stride + group..],
@@ -227,7 +227,7 @@ impl PlaneResampler {
         if scratch.columns.len() < length {
             scratch.columns.resize(length, Lanes::default());
         }
-        for (words, columns) in pieces(words, SEGMENT).zip(scratch.columns.chunks_mut(SEGMENT)) {
+        for (words, columns) in stretches(words, SEGMENT).zip(scratch.columns.chunks_mut(SEGMENT)) {
             for (y, segment) in rows.clone().zip(&mut scratch.rows) {
                 let segment = bytemuck::cast_mut(segment);
                 sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), segment);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tile::pieces;
+use super::tile::stretches;
 use crate::plan::Geometry;
 use crate::{HostFrameMut, HostFrameRef, HostPlane, MAX_PLANES};
 
@@ -56,7 +56,7 @@ pub(super) fn shares<'a>(
     rows: usize,
     share_rows: usize,
 ) -> Vec<Share<'a>> {
-    let mut shares: Vec<Share<'a>> = pieces(0..rows, share_rows)
+    let mut shares: Vec<Share<'a>> = stretches(0..rows, share_rows)
         .map(|rows| Share {
             rows,
             planes: Default::default(),

@@ -2,7 +2,7 @@
 
 use super::finish::Finisher;
 use super::rows::Share;
-use super::tile::{LANES, Lanes, SEGMENT, Tile, pieces};
+use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches};
 use super::vectors::Vectors;
 use super::word::Word;
 use crate::plan::{MAX_CHANNELS, Part};
@@ -81,7 +81,7 @@ impl Store {
     ) {
         let mut codes = self.fill.map(|code| [code; SEGMENT]);
         for y in tile.rows.clone() {
-            for (segment, columns) in pieces(tile.columns.clone(), SEGMENT).enumerate() {
+            for (segment, columns) in stretches(tile.columns.clone(), SEGMENT).enumerate() {
                 if let Some(values) = values {
                     let first =
                         (y - tile.rows.start) * tile.row_lanes() + segment * SEGMENT / LANES;

@@ -7,7 +7,7 @@ use super::tile::{LANES, Lanes, SEGMENT, Segment};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 
-/// The most taps that are summed in `f32`. Longer sums add such runs up in `f64`: over thousands
+/// The most taps that are summed in `f32`. Longer sums add such sums up in `f64`: over thousands
 /// of taps, the rounding errors would reach a 16-bit code.
 const SHORT_SUM: usize = 32;
 

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use crate::plan::{Axis, Weights};
 
-/// For each output sample, the weights of a run of source samples. Padding has none.
+/// For each output sample, the weights of a entry of source samples. Padding has none.
 pub(super) struct Taps {
-    runs: Vec<Run>,
+    entries: Vec<Entry>,
     values: Vec<f32>,
 }
 
 #[derive(Clone, Copy)]
-struct Run {
+struct Entry {
     first: u32,
     start: u32,
     end: u32,
@@ -20,41 +20,43 @@ struct Run {
 impl Taps {
     pub fn new(axis: &Axis) -> Self {
         let (weights, mut values) = (Weights::new(axis), Vec::new());
-        let run = |i| {
+        let entry = |i| {
             let ((first, row), start) = (weights.row(i), values.len() as u32);
             values.extend(row.iter().map(|&weight| weight as f32));
             let end = values.len() as u32;
-            Run { first, start, end }
+            Entry { first, start, end }
         };
-        let runs = (0..axis.count as usize).map(run).collect();
-        Self { runs, values }
+        let entries = (0..axis.count as usize).map(entry).collect();
+        Self { entries, values }
     }
 
     /// The taps that copy `count` samples.
     pub fn identity(count: u32) -> Self {
         let (start, end) = (0, 1);
         Self {
-            runs: (0..count).map(|first| Run { first, start, end }).collect(),
+            entries: (0..count)
+                .map(|first| Entry { first, start, end })
+                .collect(),
             values: vec![1.0],
         }
     }
 
     /// Whether `outputs` are source samples as they stand, and in their order.
     pub fn copies(&self, outputs: Range<usize>) -> bool {
-        let runs = &self.runs[outputs];
-        let mut places = runs.iter().zip(runs[0].first..);
-        places.all(|(run, first)| run.first == first && run.end - run.start == 1)
+        let entries = &self.entries[outputs];
+        let mut places = entries.iter().zip(entries[0].first..);
+        places.all(|(entry, first)| entry.first == first && entry.end - entry.start == 1)
     }
 
     /// How many output samples there are.
     pub fn count(&self) -> usize {
-        self.runs.len()
+        self.entries.len()
     }
 
     /// Output sample `i`'s first source sample, and the weights from there on.
     #[inline(always)]
     pub fn of(&self, i: usize) -> (usize, &[f32]) {
-        let Run { first, start, end } = self.runs[i];
+        let Entry { first, start, end } = self.entries[i];
         (first as usize, &self.values[start as usize..end as usize])
     }
 
@@ -62,10 +64,10 @@ impl Taps {
     #[inline(always)]
     pub fn reach(&self, outputs: Range<usize>) -> Range<usize> {
         let (mut low, mut high) = (u32::MAX, 0);
-        for run in &self.runs[outputs] {
+        for entry in &self.entries[outputs] {
             (low, high) = (
-                low.min(run.first),
-                high.max(run.first + run.end - run.start),
+                low.min(entry.first),
+                high.max(entry.first + entry.end - entry.start),
             );
         }
         low as usize..high as usize

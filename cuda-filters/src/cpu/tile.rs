@@ -1,4 +1,4 @@
-//! The pieces in which a picture is worked on, sized to stay in the processor's nearest caches.
+//! The units in which a picture is worked on, sized to stay in the processor's nearest caches.
 
 use std::ops::Range;
 
@@ -35,9 +35,9 @@ impl Tile {
     }
 }
 
-/// `range` in pieces of `length`, and a shorter one at the end.
+/// `range` in stretches of `length`, and a shorter one at the end.
 #[inline(always)]
-pub(super) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn stretches(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
     let end = range.end;
     let starts = range.step_by(length);
     starts.map(move |start| start..end.min(start + length))

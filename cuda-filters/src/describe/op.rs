@@ -186,7 +186,9 @@ impl Pad {
     pub(crate) fn picture(&self, input: &FrameDesc) -> Result<Rect> {
         let (format, Size { width, height }) = (input.format(), input.crop().size());
         let [across, down] = format.subsampling();
-        let centred = |canvas: u32, picture, cell| canvas.saturating_sub(picture) / 2 / cell * cell;
+        let centred = |canvas: u32, picture, footprint| {
+            canvas.saturating_sub(picture) / 2 / footprint * footprint
+        };
         let [x, y] = self.position.unwrap_or([
             centred(self.size.width, width, across),
             centred(self.size.height, height, down),

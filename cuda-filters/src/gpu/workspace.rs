@@ -1,6 +1,6 @@
 //! Scratch memory on a GPU, and running a placement with it.
 
-use cuda_core::{DeviceBuffer, Overlap, Stream};
+use cuda_core::{DeviceBuffer, DeviceMut, Overlap, Stream};
 
 use super::job_kernel::JobKernel;
 use super::kernel::abi::tiled::FramePair;
@@ -28,10 +28,19 @@ impl Workspace {
         placement
             .tables()
             .try_for_each(|tables| tables.view(stream).map(drop))?;
-        Ok(self
-            .0
-            .iter_mut()
-            .try_for_each(|buffer| buffer.view_mut_away(stream).map(drop))?)
+        self.view(stream).map(drop)
+    }
+
+    fn view<'a>(&'a mut self, stream: &'a Stream) -> Result<Option<DeviceMut<'a, u8>>> {
+        let Some(buffer) = &mut self.0 else {
+            return Ok(None);
+        };
+        // The last stream was dropped where it could not be waited for, as during a graph capture.
+        // Its work keeps the old memory.
+        if let Err(cuda_core::Error::CompletionUnknown) = buffer.view_mut_away(stream) {
+            *buffer = DeviceBuffer::zeroed(buffer.home(), buffer.len())?;
+        }
+        Ok(Some(buffer.view_mut_away(stream)?))
     }
 
     /// Queues `placement` for each pair of a source and an output. The workspace must have room.
@@ -42,11 +51,7 @@ impl Workspace {
         (placement, crop_kernels): (&Placement<Gpu>, &[JobKernel<Gpu>]),
         frames: impl IntoIterator<Item = (DeviceFrameRef<'a>, DeviceFrameMut<'a>)>,
     ) -> Result<()> {
-        let memory = self
-            .0
-            .as_mut()
-            .map(|buffer| buffer.view_mut_away(stream))
-            .transpose()?;
+        let memory = self.view(stream)?;
         let (address, bytes) = memory
             .as_ref()
             .map_or((0, 0), |memory| (memory.address(), memory.len()));

@@ -1,6 +1,6 @@
 //! Passes a fixed set of carriers round a circuit of threads: reader, filter, each writer, reader.
 //!
-//! Every link is a queue, so order is kept. A stage that stops drops its two ends: the stages after
+//! Every link is a queue, so order is kept. A station that stops drops its two ends: the stations after
 //! it finish what they were given, and those before it find no one to send to.
 
 use std::panic::resume_unwind;
@@ -18,7 +18,7 @@ pub(super) trait Carrier: Send {
     fn output(&self, index: usize) -> Result<&[u8]>;
 }
 
-/// Reads on this thread until `read` has no more or a stage fails, and counts the frames.
+/// Reads on this thread until `read` has no more or a station fails, and counts the frames.
 pub(super) fn circulate<S: Carrier, E: From<Error> + Send>(
     carriers: &mut [S],
     mut filter: impl FnMut(&mut S) -> Result<()> + Send,
@@ -27,17 +27,19 @@ pub(super) fn circulate<S: Carrier, E: From<Error> + Send>(
 ) -> Result<u64, E> {
     thread::scope(|scope| {
         let (to_filter, mut tail) = channel();
-        let mut stages = vec![append(scope, &mut tail, move |carrier| {
+        let mut stations = vec![append(scope, &mut tail, move |carrier| {
             Ok(filter(carrier)?)
         })?];
         for (index, mut write) in writers.into_iter().enumerate() {
             let work = move |carrier: &mut S| write(carrier.output(index)?);
-            stages.push(append(scope, &mut tail, work)?);
+            stations.push(append(scope, &mut tail, work)?);
         }
         let frames = feed(carriers.iter_mut().chain(&tail), &mut read, to_filter);
-        // A later stage's failure is at an earlier frame.
-        for stage in stages.into_iter().rev() {
-            stage.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        // A later station's failure is at an earlier frame.
+        for station in stations.into_iter().rev() {
+            station
+                .join()
+                .unwrap_or_else(|panic| resume_unwind(panic))?;
         }
         frames
     })
@@ -66,7 +68,7 @@ fn append<'scope, 'carrier: 'scope, S: Carrier, E: Send + 'scope>(
 ) -> Result<ScopedJoinHandle<'scope, Result<(), E>>> {
     let (next, results) = channel();
     let carriers = std::mem::replace(tail, results);
-    let stage = move || {
+    let station = move || {
         for carrier in carriers {
             work(carrier)?;
             if next.send(carrier).is_err() {
@@ -75,6 +77,6 @@ fn append<'scope, 'carrier: 'scope, S: Carrier, E: Send + 'scope>(
         }
         Ok(())
     };
-    let spawned = thread::Builder::new().spawn_scoped(scope, stage);
+    let spawned = thread::Builder::new().spawn_scoped(scope, station);
     spawned.map_err(Error::Thread)
 }

@@ -16,7 +16,7 @@ use crate::{Backend, Converter, Error, FrameDesc, GpuFilter, Plan, Result};
 ///
 /// Several plans for one source make a ladder: each frame is read and uploaded once. All memory is
 /// allocated at the start, for a fixed number of frames in flight. Three more than there are plans
-/// keep every stage busy. A pipeline may move between threads, and may be run again.
+/// keep every station busy. A pipeline may move between threads, and may be run again.
 ///
 /// ```
 /// use cuda_filters::{Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};

@@ -9,7 +9,7 @@ use crate::{Edge, Resampler};
 /// A chroma sample at the end of an odd side can have its centre outside the window. If taps are
 /// dropped, it is moved in until it is at most this far out, in units of the widened curve. Further
 /// out, the taps that are left could sum to zero.
-const MOST_OUTSIDE: f64 = 0.375;
+pub(crate) const MOST_OUTSIDE: f64 = 0.375;
 
 /// Output sample `i` is centred on `(start + i * stride) / denominator` in the source plane, where
 /// sample `j` covers `j` to `j + 1`. In a field, both count that field's rows.
@@ -56,14 +56,14 @@ impl Axis {
                     i64::from(site) * i64::from(subsampling - 1)
                 }
             };
-            let [scaled, cell] = [span.scaled, sub_out].map(i64::from);
-            // A region's picture may start inside a chroma sample's cell.
+            let [scaled, footprint] = [span.scaled, sub_out].map(i64::from);
+            // A region's picture may start inside a chroma sample's footprint.
             let skip = i64::from(span.skip) - i64::from(span.offset % sub_out);
-            let centre = 2 * skip + cell + shift(output.site[output_direction], sub_out);
+            let centre = 2 * skip + footprint + shift(output.site[output_direction], sub_out);
             let (centre, stride) = if span.flip {
-                (2 * scaled - centre, -2 * cell)
+                (2 * scaled - centre, -2 * footprint)
             } else {
-                (centre, 2 * cell)
+                (centre, 2 * footprint)
             };
             let [start, end] = span.edges();
             let length = end - start;

@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::MAX_CHANNELS;
-use super::fold::Stage;
+use super::fold::Draft;
 use super::notes::Meaning;
 use crate::describe::{Channel, Component, Encoding, Fill};
 use crate::{Color, Dither, Family, Matrix, PixelFormat, Range, Standardize};
@@ -73,7 +73,7 @@ impl Conversion {
     pub fn new(
         source: (PixelFormat, Meaning),
         output: (PixelFormat, Meaning),
-        stage: &Stage,
+        draft: &Draft,
         is_unscaled: bool,
     ) -> Self {
         let (to_rgb, from_rgb) = (
@@ -85,9 +85,9 @@ impl Conversion {
             output,
             matrix: from_rgb.map(|row| [0, 1, 2].map(|column| dot(row, to_rgb.map(|r| r[column])))),
             keeps_padding: is_unscaled && source.0 == output.0,
-            dither: stage.dither,
-            fill: stage.fill,
-            standardize: stage.standardize,
+            dither: draft.dither,
+            fill: draft.fill,
+            standardize: draft.standardize,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Folds operations into stages, each of which one pass can do.
+//! Folds operations into drafts, each of which one pass can do.
 
 use super::Span;
 use crate::describe::Fill;
@@ -9,7 +9,7 @@ use crate::{
 
 /// The operations of one pass, as a single crop, scale, turn, conversion and pad.
 #[derive(Clone, Debug)]
-pub(super) struct Stage {
+pub(super) struct Draft {
     source_format: PixelFormat,
     /// Tags that overrule the source's.
     assumed: ColorTags,
@@ -28,8 +28,8 @@ pub(super) struct Stage {
     pub standardize: Option<Standardize>,
 }
 
-/// The stages that do `ops` to `source`: at least one.
-pub(super) fn stages(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Stage>> {
+/// The drafts that do `ops` to `source`: at least one.
+pub(super) fn drafts(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Draft>> {
     let visible = Op::Assume(ColorTags::default()).describe(source)?;
     let mut described = vec![visible];
     for op in ops {
@@ -39,39 +39,39 @@ pub(super) fn stages(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Stage>> {
     let scales = operations()
         .any(|(op, sides)| matches!(op, Op::Scale(..)) && sides[0].size() != sides[1].size());
 
-    let mut stages = Vec::new();
-    let mut stage = Stage::new(source.crop(), &visible);
+    let mut drafts = Vec::new();
+    let mut draft = Draft::new(source.crop(), &visible);
     for (op, sides) in operations() {
         let (input, output) = (&sides[0], &sides[1]);
-        let mut folded = stage.clone();
+        let mut folded = draft.clone();
         let is_whole = folded.apply(op, input, output)?
             && folded.pad_is_on_grid()
-            && (scales || !stage.crop_would_resample(op, &folded));
+            && (scales || !draft.crop_would_resample(op, &folded));
         if !is_whole {
-            stages.push(stage);
-            folded = Stage::new(input.crop(), input);
+            drafts.push(draft);
+            folded = Draft::new(input.crop(), input);
             folded.apply(op, input, output)?;
         }
-        stage = folded;
+        draft = folded;
     }
     for op in ops {
         if let Op::Standardize(next) = op {
-            stage.standardize = Some(
-                stage
+            draft.standardize = Some(
+                draft
                     .standardize
                     .map_or(*next, |first| chained(&first, next)),
             );
         }
     }
-    let has_zeros = |stage: &Stage| stage.fill == Fill::Zeros;
-    if stage.standardize.is_some() && stages.iter().any(has_zeros) {
+    let has_zeros = |draft: &Draft| draft.fill == Fill::Zeros;
+    if drafts.iter().any(has_zeros) {
         return Err(Error::ZerosBeforeLastPass);
     }
-    if stage.standardize.is_some() && !stage.output.format().is_float() {
-        return Err(Error::StandardizeNeedsFloat(stage.output.format()));
+    if draft.standardize.is_some() && !draft.output.format().is_float() {
+        return Err(Error::StandardizeNeedsFloat(draft.output.format()));
     }
-    stages.push(stage);
-    Ok(stages)
+    drafts.push(draft);
+    Ok(drafts)
 }
 
 fn chained(first: &Standardize, next: &Standardize) -> Standardize {
@@ -81,8 +81,8 @@ fn chained(first: &Standardize, next: &Standardize) -> Standardize {
     }
 }
 
-impl Stage {
-    /// The stage that copies `window` into a frame like `output`.
+impl Draft {
+    /// The draft that copies `window` into a frame like `output`.
     fn new(window: Rect, output: &FrameDesc) -> Self {
         Self {
             source_format: output.format(),
@@ -102,13 +102,13 @@ impl Stage {
         }
     }
 
-    /// The tags that this stage reads `source` with.
+    /// The tags that this draft reads `source` with.
     pub fn source_tags(&self, source: &FrameDesc) -> ColorTags {
         self.assumed.or(source.tags())
     }
 
     /// Adds `op`, which turns `input` into `output`, and says whether one pass can still do it all.
-    /// A new stage takes any operation.
+    /// A new draft takes any operation.
     fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
         let fits = match *op {
             Op::Crop(crop) => self.crop(crop),
@@ -190,7 +190,7 @@ impl Stage {
             x % across == 0 && y % down == 0
         };
         let starts_on_grid =
-            |stage: &Self| on_grid(stage.spans.map(|span| span.origin), stage.source_format);
+            |draft: &Self| on_grid(draft.spans.map(|span| span.origin), draft.source_format);
         self.output.format().subsampling() == self.source_format.subsampling()
             && on_grid(crop.corner(), self.output.format())
             && starts_on_grid(self)
@@ -265,11 +265,11 @@ impl Stage {
     }
 
     fn pad_is_on_grid(&mut self) -> bool {
-        let cells = self.output.format().subsampling();
+        let footprints = self.output.format().subsampling();
         self.output_spans()
             .into_iter()
-            .zip(cells)
-            .all(|(span, cell)| span.offset % cell == 0)
+            .zip(footprints)
+            .all(|(span, footprint)| span.offset % footprint == 0)
     }
 }
 
@@ -277,7 +277,7 @@ impl Stage {
 /// could hold. The user asked for that loss, so the two conversions must not fold into one.
 fn loses_what_both_have(between: PixelFormat, source: PixelFormat, output: PixelFormat) -> bool {
     let capacity = |format: PixelFormat| {
-        let [across, down] = format.subsampling().map(|cell| 4 / cell);
+        let [across, down] = format.subsampling().map(|footprint| 4 / footprint);
         let color = u32::from(format.family() != Family::Gray);
         [
             color * across,

@@ -18,7 +18,7 @@ pub(crate) struct Span {
     /// The window's length.
     pub length: u32,
     /// How far each edge of what is scaled lies past that edge of the window, in [`SUBPIXELS`].
-    /// Both are zero, but for a region whose edges are fractional or overhang the picture.
+    /// Both are zero, except in a region whose edges are fractional or overhang the picture.
     pub shifts: [i64; 2],
     /// The length after scaling.
     pub scaled: u32,
@@ -27,7 +27,7 @@ pub(crate) struct Span {
     pub skip: u32,
     /// The samples kept after those.
     pub shown: u32,
-    /// Where they start on the canvas: but for a region, a multiple of the output's subsampling.
+    /// Where they start on the canvas. Except in a region, it is a multiple of the subsampling there.
     pub offset: u32,
     /// The output's length.
     pub canvas: u32,
@@ -79,7 +79,7 @@ impl Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Grid {
     pub subsampling: [u32; 2],
-    /// -1 on a cell's first luma sample, 0 in its middle, 1 on its last.
+    /// -1 on a footprint's first luma sample, 0 in its middle, 1 on its last.
     pub site: [i32; 2],
 }
 
@@ -116,14 +116,14 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// Whether samples only change places, with none made from its neighbours.
     pub fn only_moves(&self) -> bool {
-        let on_grid = |(span, cell): (&Span, u32)| {
-            !span.is_scaled() && span.shown == span.scaled && span.origin % cell == 0
+        let on_grid = |(span, footprint): (&Span, u32)| {
+            !span.is_scaled() && span.shown == span.scaled && span.origin % footprint == 0
         };
         self.keeps_chroma
             && self.spans.iter().zip(self.subsampling).all(on_grid)
             && [1, self.subsampling[1]]
                 .into_iter()
-                .all(|cell| self.rows_keep_their_field(cell))
+                .all(|footprint| self.rows_keep_their_field(footprint))
     }
 
     /// The resampler that is really applied.

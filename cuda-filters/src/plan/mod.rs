@@ -15,7 +15,7 @@ mod regions;
 mod tests;
 mod weights;
 
-pub(crate) use axis::Axis;
+pub(crate) use axis::{Axis, MOST_OUTSIDE};
 pub use boxes::SourceBox;
 pub(crate) use color::{ColorProgram, dither_threshold};
 pub(crate) use geometry::{Geometry, Grid, SUBPIXELS, Span};
@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use crate::{FrameDesc, Op, Rect, Result};
 
-/// A job, checked and folded into passes. It is cheap to clone, threads may share it, and
+/// Operations, checked and folded into passes. A plan is cheap to clone, threads may share it, and
 /// [`Display`](std::fmt::Display) explains it.
 ///
 /// ```
@@ -54,13 +54,13 @@ pub struct Plan {
 impl Plan {
     /// Plans `ops` for frames like `source`. With no operations, the plan copies the visible picture.
     pub fn new(source: &FrameDesc, ops: &[Op]) -> Result<Self> {
-        let stages = fold::stages(source, ops)?;
-        let assumptions = notes::assumptions(&stages[0].source_tags(source), source);
-        let final_size = stages[stages.len() - 1].output.size();
+        let drafts = fold::drafts(source, ops)?;
+        let assumptions = notes::assumptions(&drafts[0].source_tags(source), source);
+        let final_size = drafts[drafts.len() - 1].output.size();
         let mut passes: Vec<Pass> = Vec::new();
-        for stage in &stages {
+        for draft in &drafts {
             let input = passes.last().map_or(source, |pass| &pass.output);
-            passes.push(Pass::new(input, stage, final_size)?);
+            passes.push(Pass::new(input, draft, final_size)?);
         }
         Ok(Self {
             source: *source,
@@ -84,12 +84,19 @@ impl Plan {
     ///
     /// A filter does not look at a frame's tags, and scales any crop rectangle to the planned size.
     /// So a frame fits if it has the planned format, size, tags, sample aspect ratio and field
-    /// order, and its crop rectangle has at most moved. A [`Converter`](crate::Converter) takes
-    /// the frames that do not.
+    /// order, and its crop rectangle has at most moved: by whole chroma samples, if the plan does
+    /// not scale. A [`Converter`](crate::Converter) takes the frames that do not fit.
     pub fn fits(&self, frame: &FrameDesc) -> bool {
         let (crop, planned) = (frame.crop(), self.source.crop());
         let first_field = |rect: Rect| frame.field_order().shifted(rect.y);
+        let [across, down] = frame.format().subsampling();
+        let among_chroma = |rect: Rect| [rect.x % across, rect.y % down];
+        let mut spans = self
+            .passes
+            .iter()
+            .flat_map(|pass| &pass.geometries[0].spans);
         crop.size() == planned.size()
+            && (spans.any(Span::is_scaled) || among_chroma(crop) == among_chroma(planned))
             && first_field(crop) == first_field(planned)
             && self
                 .source

@@ -1,7 +1,7 @@
 //! One trip of the picture through memory, as the back ends see it.
 
 use super::color::Conversion;
-use super::fold::Stage;
+use super::fold::Draft;
 use super::geometry::Field;
 use super::notes::Meaning;
 use super::{Axis, ColorProgram, Geometry, Grid};
@@ -45,12 +45,12 @@ pub(crate) struct Part {
 
 impl Pass {
     /// `final_size` is the size at the end of the whole plan, which picks a default matrix.
-    pub(super) fn new(source: &FrameDesc, stage: &Stage, final_size: Size) -> Result<Self> {
-        let (from, to) = (source.format(), stage.output.format());
-        let source_tags = stage.source_tags(source);
+    pub(super) fn new(source: &FrameDesc, draft: &Draft, final_size: Size) -> Result<Self> {
+        let (from, to) = (source.format(), draft.output.format());
+        let source_tags = draft.source_tags(source);
         let source_meaning = Meaning::of(&source_tags, from.family(), source.crop().size());
         let source_tags = source_meaning.written_into(source_tags, from.family());
-        let kept = match (stage.left_family, from.family(), to.family()) {
+        let kept = match (draft.left_family, from.family(), to.family()) {
             (false, ..) => source_tags,
             // Gray from YUV is the luma as it stands, so its matrix is the source's.
             (true, Family::Yuv, Family::Gray) => source_tags
@@ -58,18 +58,18 @@ impl Pass {
                 .with_matrix(source_meaning.matrix),
             (true, ..) => source_tags.across_families(),
         };
-        let output_tags = stage.wanted.or(kept.with_siting(source_meaning.siting));
+        let output_tags = draft.wanted.or(kept.with_siting(source_meaning.siting));
         let output_meaning = Meaning::of(&output_tags, to.family(), final_size);
         let source = source.with_tags(source_tags);
-        let output = stage
+        let output = draft
             .output
             .with_tags(output_meaning.written_into(output_tags, to.family()));
 
-        let is_unscaled = !stage.spans.iter().any(|span| span.is_scaled());
+        let is_unscaled = !draft.spans.iter().any(|span| span.is_scaled());
         let conversion = Conversion::new(
             (from, source_meaning),
             (to, output_meaning),
-            stage,
+            draft,
             is_unscaled,
         );
         let source_layouts = Layout::all_of(from, source_meaning.siting);
@@ -78,18 +78,18 @@ impl Pass {
             .map(|layout| Part::new(layout, &source_layouts, &conversion))
             .collect();
 
-        let is_resited = stage.wanted.siting.is_some() && to.subsampling() != [1, 1];
+        let is_resited = draft.wanted.siting.is_some() && to.subsampling() != [1, 1];
         let whole_frame = Geometry {
-            spans: stage.spans,
-            swap: stage.swap,
+            spans: draft.spans,
+            swap: draft.swap,
             field: None,
-            resampler: stage.resampler,
+            resampler: draft.resampler,
             subsampling: if parts.iter().any(Part::reads_chroma) {
                 from.subsampling()
             } else {
                 [1, 1]
             },
-            keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(stage.swap)),
+            keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(draft.swap)),
         };
         let geometries = if source.field_order() == FieldOrder::Progressive {
             vec![whole_frame]

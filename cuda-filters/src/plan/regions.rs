@@ -84,7 +84,7 @@ impl Slots {
         })
     }
 
-    /// The pass that makes slots from one kind of source. Its geometry stands for no region.
+    /// The pass that makes slots from one kind of source. Each region replaces its geometry's spans.
     pub(crate) fn pass(&self, kind: SourceKind) -> Result<Pass> {
         self.check_sizes()?;
         // Any size will do that is not the slots', so that the pass scales.
@@ -95,11 +95,12 @@ impl Slots {
             Op::Convert(self.conversion()),
         ];
         ops.extend(self.standardize.map(Op::Standardize));
-        let mut stage = fold::stages(&source, &ops)?.swap_remove(0);
-        stage.fill = self.fill;
-        let mut pass = Pass::new(&source, &stage, self.size)?;
-        // A region is resampled even if it has the slots' size, and any region may leave padding.
+        let mut draft = fold::drafts(&source, &ops)?.swap_remove(0);
+        draft.fill = self.fill;
+        let mut pass = Pass::new(&source, &draft, self.size)?;
+        // A region is resampled even if it has the slots' size.
         pass.geometries[0].keeps_chroma = false;
+        // Any region may leave padding, so the pass must count as padded.
         pass.geometries[0].spans[0].shown = 0;
         Ok(pass)
     }

@@ -192,7 +192,7 @@ impl RegionFilter {
         let kernel_for = |kind| self.kernel(&on_gpu, kind);
         // SAFETY: the streams of the sources, the list and the batch are checked above, and the
         // slots are disjoint parts of the batch. All of them are borrowed for the whole of this
-        // call. Each source takes the kernel for its own format, and is read only inside its picture.
+        // call. Each source takes the kernel for its own format, and is read only inside its rows.
         let launcher = unsafe { OnStream::new(stream, self.overlap) };
         match regions {
             RegionList::Host(regions) => queue.run(&launcher, kernel_for, regions),

@@ -190,6 +190,16 @@ pub fn extreme_regions() -> Vec<Batch> {
             ..Batch::new(slot, &[Job::new(F::NV12, 40, 30)], odd_shapes.clone())
         });
     }
+    // The middle pixel of its slot has its centre in the picture, and nearly all its taps outside.
+    let huge = Region::new(0, [-65000.0, -65000.0, 65030.0, 65020.0]);
+    for (resampler, (format, side)) in iproduct!(
+        [Resampler::AREA, Resampler::LANCZOS, Resampler::NEAREST],
+        [(F::RGB48LE, 7), (F::RGBPF32, 1), (F::YUV411P, 1)]
+    ) {
+        let slot = slot(format, side, side).resampler(resampler);
+        let regions = odd_shapes.iter().copied().chain([huge]);
+        batches.push(Batch::new(slot, &[Job::new(F::NV12, 40, 30)], regions));
+    }
     for (format, [width, height]) in iproduct!(
         [F::NV12, F::RGB24, F::P010LE],
         [[6000, 20], [20, 6000], [900, 700]]

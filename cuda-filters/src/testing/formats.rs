@@ -166,7 +166,7 @@ impl Storage {
     }
 
     /// The luma columns and rows for each sample of a component.
-    pub fn cell_of(&self, name: char) -> [u32; 2] {
+    pub fn footprint_of(&self, name: char) -> [u32; 2] {
         if "uv".contains(name) {
             self.chroma
         } else {
@@ -175,7 +175,7 @@ impl Storage {
     }
 
     pub fn size_of(&self, name: char, frame: Size) -> [usize; 2] {
-        let [across, down] = self.cell_of(name);
+        let [across, down] = self.footprint_of(name);
         [frame.width.div_ceil(across), frame.height.div_ceil(down)].map(|side| side as usize)
     }
 

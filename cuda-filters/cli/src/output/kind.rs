@@ -85,7 +85,7 @@ impl Kind {
 /// The first of `choices` that loses least of `format` and, of those, adds least to it.
 fn nearest(format: PixelFormat, choices: impl Iterator<Item = PixelFormat>) -> PixelFormat {
     let capacity = |format: PixelFormat| {
-        let [across, down] = format.subsampling().map(|cell| 4 / cell);
+        let [across, down] = format.subsampling().map(|footprint| 4 / footprint);
         let color = u32::from(format.family() != Family::Gray);
         [
             color * across,

@@ -84,6 +84,11 @@ fn npy_has_the_frames_shape_and_type() {
             &2f32.to_le_bytes(),
         ),
         ("format=rgbpf16", "<f2", "2, 3, 2, 3", &[0x00, 0x3c]),
+        ("format=bgrpf16", "<f2", "2, 3, 2, 3", &[0x66, 0x32]),
+        ("format=rgbf32le", "<f4", "2, 2, 3, 3", &1f32.to_le_bytes()),
+        ("format=bgrf16le", "<f2", "2, 2, 3, 3", &[0x66, 0x32, 0, 0]),
+        // A luma of 0.299 + 0.114 * 0.2.
+        ("format=grayf16le", "<f2", "2, 1, 2, 3", &[0x26, 0x35]),
         ("format=bgra", "|u1", "2, 2, 3, 4", &[51, 0, 255, 255]),
     ] {
         folder.succeed(&format!(

@@ -100,31 +100,36 @@ fn a_moving_crop_only_launches_even_where_it_touches_the_corner() {
     let rig = Rig::new(SCALE);
     // It is planned once for each place among the chroma samples and the fields.
     for n in 0..16 {
-        rig.assert_takes(Regions, &showing(100 + n % 4, 40 + n / 4, 400, 300));
+        rig.assert_takes(Regions, &showing(20 + n % 4, 8 + n / 4, 600, 340));
     }
-    for n in 0..60 {
-        rig.assert_only_launches(&[Regions], &showing(3 * n, n, 400, 300));
+    for n in 0..28 {
+        rig.assert_only_launches(&[Regions], &showing(n, n, 600, 340));
     }
 }
 
 #[test]
 fn a_zoom_from_the_corner_neither_compiles_nor_makes_tables() {
     let rig = Rig::new(SCALE);
-    rig.assert_takes(Regions, &showing(0, 0, 500, 300));
+    // Only its first size is taken for a decoder's.
+    rig.assert_takes(TensorCore, &showing(0, 0, 638, 366));
+    rig.assert_takes(Regions, &showing(0, 0, 636, 364));
     let live = rig.fake.live();
     for n in 0..50 {
-        rig.assert_takes(Regions, &showing(0, 0, 499 - 9 * n, 299 - 5 * n));
+        rig.assert_takes(Regions, &showing(0, 0, 635 - 9 * n, 363 - 5 * n));
         assert_eq!(rig.fake.live(), live);
     }
 }
 
 #[test]
 fn only_a_crop_that_may_hide_padding_counts_as_steady() {
-    let rig = Rig::new(SCALE);
-    rig.assert_takes(TensorCore, &showing(0, 0, 640 - 127, 368 - 127));
-    rig.assert_takes(Regions, &showing(0, 0, 640 - 128, 368));
-    rig.assert_takes(Regions, &showing(0, 0, 640, 368 - 128));
-    rig.assert_takes(Regions, &showing(0, 4, 640, 360));
+    for (kernel, source) in [
+        (TensorCore, showing(0, 0, 640 - 127, 368 - 127)),
+        (Regions, showing(0, 0, 640 - 128, 368)),
+        (Regions, showing(0, 0, 640, 368 - 128)),
+        (Regions, showing(0, 4, 640, 360)),
+    ] {
+        Rig::new(SCALE).assert_takes(kernel, &source);
+    }
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! What the two kernels on tensor cores gain: their resampled values are centred on zero, and a
-//! part of bytes or of f16 is rounded only when it is packed.
+//! The colour program of the two kernels on tensor cores. Their resampled values are centred on
+//! zero, and a part of bytes or of f16 is rounded only when it is packed.
 
 use half::f16;
 

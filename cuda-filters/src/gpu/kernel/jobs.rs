@@ -11,7 +11,7 @@ use super::abi::jobs::{
 };
 use super::abi::padded;
 use super::abi::pixels::{ColorProgram, Frame, MAX_PARTS, PartLayout, WARP};
-use super::abi::portable::{EMBEDDED_RECORDS, SCRATCH_BYTES, WARPS};
+use super::abi::portable::{EMBEDDED_RECORDS, ROOM_BYTES, WARPS};
 use super::regions::TileRule;
 use super::{Hardware, KernelKind, Variant, centred, portable, regions, turned};
 use crate::plan::{self, Geometry, Grid, Part, Pass, SUBPIXELS};
@@ -73,7 +73,7 @@ impl JobRecipe {
         Self {
             variant: variant(KernelKind::Portable, &shape, shape_bytes, params_bytes),
             threads: WARPS * WARP,
-            shared_bytes: WARPS * SCRATCH_BYTES,
+            shared_bytes: WARPS * ROOM_BYTES,
             shape_bytes,
             setup: setup(pass, geometry, |part| (&part.color).into()),
             tile_rule: None,
@@ -263,8 +263,9 @@ impl<'a> Jobs<'a> {
             let sides = source.map_or([1, 1], |(_, picture)| picture.size().sides());
             largest = [0, 1].map(|d| largest[d].max(sides[d].into()));
         }
-        // The regions' sizes are not known here. Tiles are sized for a ratio of 2, as is usual for a
-        // detector's boxes.
+        // The regions' sizes are not known here. The region resampler's tiles are sized for a ratio
+        // of 2, as is usual for a detector's boxes. The portable one's are sized for a whole source,
+        // which would otherwise be left to a few warps.
         let slot = list.slot_size.map(f64::from);
         let samples = (4.0 * slot[0] * slot[1]).min(largest[0] * largest[1]);
         self.load = Load {

@@ -8,7 +8,7 @@ use super::centred::{self, WORST_CODES, WORST_FLOAT, half_range, is_deep};
 use super::jobs::{Load, pass_shape};
 use super::{Hardware, REGISTERS, RESERVED_BYTES};
 use crate::describe::Encoding;
-use crate::plan::{Geometry, Layout, Part, Pass};
+use crate::plan::{Geometry, Layout, MOST_OUTSIDE, Part, Pass};
 use crate::{Edge, Interpolation, Resampler};
 
 /// The most that rounding to f16 changes a number, as a share of it.
@@ -94,7 +94,9 @@ fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
     }
     // Each axis's weights are rounded, and the error of one passes through the other. The filtered
     // values are rounded too: by half as much, if no overshoot takes them past a power of two.
-    let gain = gain(resampler);
+    let mut layouts = part.inputs.iter().chain([output]);
+    let has_chroma = layouts.any(|layout| layout.grid.subsampling != [1, 1]);
+    let gain = gain(resampler, if has_chroma { MOST_OUTSIDE } else { 0.0 });
     let error = |pieces: Pieces| {
         let of_weights = if pieces.weights == 1 {
             2.0 * gain * gain
@@ -147,24 +149,33 @@ fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
         .unwrap_or([DOUBLE; MAX_INPUTS])
 }
 
-/// The most that the sizes of one output's weights sum to, when the weights sum to one. Without
-/// dropped taps, that is at its largest for a centre halfway between two samples.
-fn gain(resampler: Resampler) -> f64 {
+/// The largest sum of an output's absolute weights, when the weights sum to one. An output's centre
+/// may lie up to `outside` past the window, in units of the widened curve.
+fn gain(resampler: Resampler, outside: f64) -> f64 {
     if matches!(
         resampler.interpolation,
-        Interpolation::Nearest | Interpolation::Area
+        Interpolation::Nearest | Interpolation::Bilinear | Interpolation::Area
     ) {
         return 1.0;
     }
-    let taps = resampler.reach(1.0).ceil() as u32;
-    let gain_from = |first: f64| {
-        let weights = (0..taps).map(|tap| resampler.weight(1.0, first + f64::from(tap)));
-        weights.clone().map(f64::abs).sum::<f64>() / weights.sum::<f64>()
+    // The gains of the taps on one side of a centre, as they are added from the nearest on.
+    let gains = move |ratio: f64, nearest: f64| {
+        let taps = 0..resampler.reach(ratio).ceil() as u32;
+        taps.scan([0.0; 2], move |[sum, absolute], tap| {
+            let weight = resampler.weight(ratio, nearest + f64::from(tap));
+            (*sum, *absolute) = (*sum + weight, *absolute + weight.abs());
+            Some(*absolute / *sum)
+        })
     };
     match resampler.edge {
-        Edge::Mirror => gain_from(0.5),
-        // A quarter of a sample outside the window, as the chroma of 4:2:0 can be.
-        Edge::Drop => gain_from(0.5).max(gain_from(0.75)),
+        // The worst centre lies halfway between two samples.
+        Edge::Mirror => gains(1.0, 0.5).last().unwrap_or(1.0),
+        // The worst centre is the furthest out, and the window may end after any tap. Past a ratio
+        // of 2 the gain hardly changes.
+        Edge::Drop => (16..=32)
+            .map(|sixteenths| f64::from(sixteenths) / 16.0)
+            .flat_map(|ratio| gains(ratio, 0.5 + outside * resampler.widening(ratio)))
+            .fold(1.0, f64::max),
     }
 }
 

@@ -284,6 +284,25 @@ fn filters_outlive_a_borrowed_stream_that_was_destroyed() -> Result<()> {
 }
 
 #[test]
+fn a_filter_outlives_a_stream_that_could_not_be_waited_for() -> Result<()> {
+    let (fake, plan) = (FakeDriver::new(), scale().scale(16, 10).plan());
+    let mut filter = GpuFilter::new(&fake.context(), &plan)?;
+    let lost = Stream::new(&fake.context())?;
+    filter.prepare(&lost)?;
+    fake.fail_function("cuStreamSynchronize", 999);
+    drop(lost);
+    fake.fail_function("cuStreamSynchronize", 0);
+
+    let stream = &Stream::new(&fake.context())?;
+    let source = DeviceFrame::new(stream, plan.source())?;
+    let mut output = DeviceFrame::new(stream, plan.output())?;
+    let mut run = || filter.run(stream, source.view(stream)?, output.view_mut(stream)?);
+    run()?;
+    assert_only_launches(&fake, &[TwoStep; 2], run);
+    Ok(())
+}
+
+#[test]
 fn with_no_nvrtc_the_portable_kernel_stands_in_and_says_why() {
     alone_with_nvrtc("/no/such/libnvrtc.so".as_ref(), || {
         let fake = FakeDriver::new();

@@ -7,7 +7,7 @@ use super::host::{Host, OLD_CARD, SMALL_CARD};
 use super::on_gpu::{Twin, stream};
 use crate::gpu::kernel::{Hardware, JobRecipe, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
 use crate::gpu::{RegionRows, SlotKernel, SlotQueue};
-use crate::testing::{Batch, Job, RegionBackend, region_tests};
+use crate::testing::{self, Batch, Job, RegionBackend, region_tests};
 use crate::{
     Color, DeviceFrameRef, Fit, Flip, HostFrameMut, HostFrameRef, KernelKind, PixelFormat as F,
     Region, RegionFilter, RegionList, Result, Slots,
@@ -89,25 +89,25 @@ fn run_on_host(
 }
 
 /// Codes of up to 10 bits must take the region resampler, on a card that can run it.
+fn expected_kernel(major: u32, source: F, output: F) -> KernelKind {
+    if major >= 8 && source.depth() <= 10 && (output.is_float() || output.depth() <= 10) {
+        KernelKind::Regions
+    } else {
+        KernelKind::Portable
+    }
+}
+
 fn on_host(hardware: Hardware, list: List) -> Box<RegionBackend<'static>> {
     Box::new(move |slots, sources, regions, batch| {
-        let launched = run_on_host(
-            (hardware, SMALL_PARAMS_BYTES, list),
-            slots,
-            sources,
-            regions,
-            batch,
-        )?;
-        let output = slots.desc()?.format();
-        let is_shallow = sources
+        let setup = (hardware, SMALL_PARAMS_BYTES, list);
+        let launched = run_on_host(setup, slots, sources, regions, batch)?;
+        let (major, output) = (hardware.capability.major, slots.desc()?.format());
+        let used = regions
             .iter()
-            .all(|source| source.desc().format().depth() <= 10)
-            && (output.is_float() || output.depth() <= 10);
-        if is_shallow && hardware.capability.major >= 8 {
-            assert!(
-                launched.iter().all(|&kernel| kernel == KernelKind::Regions),
-                "{launched:?}\n{slots:?}"
-            );
+            .filter_map(|region| sources.get(region.source));
+        for source in used {
+            let kernel = expected_kernel(major, source.desc().format(), output);
+            assert!(launched.contains(&kernel), "{launched:?}\n{slots:?}");
         }
         Ok(())
     })
@@ -153,7 +153,12 @@ fn on_gpu(list: List) -> Box<RegionBackend<'static>> {
             regions,
             tensor.view_mut(&stream)?.slice(offset..)?,
         )?;
-        assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
+        let (context, output) = (stream.context(), filter.slot().format());
+        for source in sources.iter().map(HostFrameRef::desc) {
+            let kernel =
+                expected_kernel(context.compute_capability().major, source.format(), output);
+            assert_eq!(filter.prepare(context, source)?, kernel);
+        }
         batch.copy_from_slice(&tensor.to_vec(&stream)?[offset..]);
         Ok(())
     })
@@ -227,6 +232,14 @@ fn check_hostile_lists(backend: &mut RegionBackend<'_>) {
             [(); 4].map(|()| f32::from_bits(random.u32(..))),
         )
     }));
+    // These are valid, and some pixel of each slot has its centre in the picture.
+    regions.extend((0..12).map(|n| {
+        let reach = (1 << (5 + n)) as f32 - 16.0;
+        Region::new(
+            n % sources.len(),
+            [-reach, -reach, reach + 9.0, reach + 9.0],
+        )
+    }));
     for (output, fit) in [
         (F::RGBPF16, Fit::Stretch),
         (F::NV12, Fit::Letterbox),
@@ -280,6 +293,31 @@ fn long_lists_take_as_few_launches_as_hold_them() {
                 batch,
             )?;
             assert_eq!(launched.len(), launches);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_list_that_takes_several_launches_may_mix_kinds_and_have_strays() {
+    let sources = Vec::from_iter((0..9).map(|n| Job::new([F::RGB24, F::NV12][n % 2], 20, 12)));
+    let regions = (0..=sources.len() + 2).map(|source| Region::new(source, [1.5, 0.0, 19.0, 11.0]));
+    let batch = Batch::new(Job::new(F::RGBPF16, 8, 8), &sources, regions);
+    batch.check(&mut |slots, sources, regions, batch| {
+        let setup = (SMALL_CARD, JobRecipe::params_bytes_for(2), List::OnDevice);
+        assert_eq!(run_on_host(setup, slots, sources, regions, batch)?.len(), 4);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_list_gives_the_same_bytes_from_the_host_and_from_device_memory() {
+    for batch in testing::batches::random_batches().iter().take(25) {
+        batch.check(&mut |slots, sources, regions, batch| {
+            let mut other = batch.to_vec();
+            on_host(SMALL_CARD, List::OnHost)(slots, sources, regions, &mut other)?;
+            on_host(SMALL_CARD, List::OnDevice)(slots, sources, regions, batch)?;
+            assert!(other == batch, "{slots:?}\n{regions:?}");
             Ok(())
         });
     }

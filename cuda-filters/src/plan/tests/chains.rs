@@ -9,16 +9,17 @@ use crate::{Color, FrameDesc, Op, Pad, PixelFormat as F, Plan, Resampler, Size, 
 /// Up to six crops, turns and pads on the chroma grid, and scales if a resampler is given.
 fn chain(seed: u64, source: FrameDesc, resampler: Option<Resampler>) -> Vec<Op> {
     let (mut random, mut desc, mut ops) = (Rng::with_seed(seed), source, Vec::new());
-    let cell = source.format().subsampling()[0];
+    let footprint = source.format().subsampling()[0];
     for _ in 0..random.u32(1..=6) {
         let [width, height] = desc.crop().size().sides();
         let op = match (random.u32(..4), resampler) {
             (0, _) => {
-                let [x, y] = [width, height].map(|side| random.u32(..side.div_ceil(cell)) * cell);
+                let [x, y] =
+                    [width, height].map(|side| random.u32(..side.div_ceil(footprint)) * footprint);
                 crop(x, y, random.u32(1..=width - x), random.u32(1..=height - y))
             }
             (1, _) => {
-                let [x, y, right, below] = [(); 4].map(|()| random.u32(..4) * cell);
+                let [x, y, right, below] = [(); 4].map(|()| random.u32(..4) * footprint);
                 let color = Color::rgb(0, 0, 99 * random.u8(..2));
                 Op::Pad(
                     Pad::new(x + width + right, y + height + below)

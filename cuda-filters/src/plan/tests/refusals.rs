@@ -78,6 +78,20 @@ fn standardizing_needs_floats_and_finite_statistics() {
 }
 
 #[test]
+fn a_pad_of_zeros_must_be_in_the_last_pass() {
+    let pad = Op::Pad(Pad::new(64, 64).with_zeros());
+    let (scale, to_floats) = (Op::scale(32, 32), Op::format(F::RGBPF32));
+    let standardize = Op::Standardize(Standardize::IMAGENET);
+    for ops in [
+        &[pad, scale, to_floats][..],
+        &[pad, scale, to_floats, standardize],
+    ] {
+        assert_refused(frame(F::NV12), ops, "put it after the scales");
+    }
+    assert!(Plan::new(&frame(F::NV12), &[scale, to_floats, standardize, pad]).is_ok());
+}
+
+#[test]
 fn interlaced_video_needs_its_fields() {
     let source = frame(F::NV12).with_field_order(FieldOrder::TopFirst);
     assert_refused(source, &[Op::Turn(Turn::Cclock)], "deinterlace it first");

@@ -91,6 +91,9 @@ fn a_frame_fits_a_plan_if_its_crop_has_at_most_moved() {
     ] {
         assert!(!fits(planned, other), "{other:?}");
     }
+    // A plan that does not scale copies chroma only from some places.
+    let copy = plan(planned, &[]);
+    assert!(copy.fits(&shown(6, 4, 40)) && !copy.fits(&shown(7, 4, 40)));
     // An odd number of rows puts the other field first.
     assert!(fits(fields(planned), fields(shown(3, 4, 40))));
     assert!(!fits(fields(planned), fields(shown(2, 3, 40))));

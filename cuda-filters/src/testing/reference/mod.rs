@@ -19,15 +19,15 @@ pub(super) fn expected(job: &Job, source: &Picture) -> Picture {
     let colors = Colors::of(job);
     let component = |name: char| {
         let (shares, constant) = colors.shares(name);
-        let shown = shown_samples(job, to.cell_of(name));
+        let shown = shown_samples(job, to.footprint_of(name));
         let mut picture = Samples::from_fn(shown.clone().map(|range| range.len()), |_, _| constant);
         for (input, share) in shares
             .into_iter()
             .filter(|_| !shown.iter().any(Range::is_empty))
         {
             let (black, span) = colors.source_levels(input);
-            let cells = [from.cell_of(input), to.cell_of(name)];
-            let codes = resample::onto_output(job, &colors, &source.0[&input], cells);
+            let footprints = [from.footprint_of(input), to.footprint_of(name)];
+            let codes = resample::onto_output(job, &colors, &source.0[&input], footprints);
             for (value, code) in picture.values.iter_mut().zip(codes.values) {
                 *value += share * (code - black) / span;
             }
@@ -85,17 +85,20 @@ fn picture_finder(
     to: &Storage,
     name: char,
 ) -> impl Fn(usize, usize) -> Option<[usize; 2]> + use<> {
-    let [columns, rows] = shown_samples(job, to.cell_of(name));
+    let [columns, rows] = shown_samples(job, to.footprint_of(name));
     move |x, y| {
         (columns.contains(&x) && rows.contains(&y)).then(|| [x - columns.start, y - rows.start])
     }
 }
 
-/// The columns and rows of the canvas whose cells have any pixel of the picture.
-fn shown_samples(job: &Job, cell: [u32; 2]) -> [Range<usize>; 2] {
+/// The columns and rows of the canvas whose footprints have any pixel of the picture.
+fn shown_samples(job: &Job, footprint: [u32; 2]) -> [Range<usize>; 2] {
     let (corner, kept) = (job.pad.map_or([0, 0], |pad| pad.1), job.kept());
     [0, 1].map(|i| match [kept.width, kept.height][i] {
         0 => 0..0,
-        length => (corner[i] / cell[i]) as usize..(corner[i] + length).div_ceil(cell[i]) as usize,
+        length => {
+            (corner[i] / footprint[i]) as usize
+                ..(corner[i] + length).div_ceil(footprint[i]) as usize
+        }
     })
 }

@@ -24,21 +24,21 @@ struct Line {
     /// Where the picture starts on the canvas.
     corner: u32,
     /// The luma samples to a source sample and to an output sample.
-    cells: [u32; 2],
-    /// How far through its cell each lies: 0 on the first luma sample, 1 on the last.
+    footprints: [u32; 2],
+    /// How far through its footprint each lies: 0 on the first luma sample, 1 on the last.
     sites: [f64; 2],
     /// If interlaced: 1 where even output rows come from odd source rows, else 0.
     crossing: Option<u32>,
 }
 
-/// `cells` are the subsampling of the source component and of the output's.
+/// `footprints` are the subsampling of the source component and of the output's.
 pub(super) fn onto_output(
     job: &Job,
     colors: &Colors,
     source: &Samples,
-    cells: [[u32; 2]; 2],
+    footprints: [[u32; 2]; 2],
 ) -> Samples {
-    let lines = lines(job, cells);
+    let lines = lines(job, footprints);
     let only_moves = only_moves(job, colors, &lines);
     let [across, down] = lines.map(|line| {
         if only_moves {
@@ -83,7 +83,7 @@ fn window(job: &Job) -> Rect {
     }
 }
 
-fn lines(job: &Job, [source_cell, output_cell]: [[u32; 2]; 2]) -> [Line; 2] {
+fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Line; 2] {
     // Whether the output runs against the source's x, and against its y.
     let mirrored = match job.turn {
         None | Some(Turn::CclockFlip) => [false, false],
@@ -125,7 +125,7 @@ fn lines(job: &Job, [source_cell, output_cell]: [[u32; 2]; 2]) -> [Line; 2] {
             is_mirrored: mirrored[i],
             kept: ranges(job.kept())[o],
             corner: corner[o],
-            cells: [source_cell[i], output_cell[o]],
+            footprints: [source_footprint[i], output_footprint[o]],
             sites: [
                 site(job.in_siting)[i],
                 site(job.out_siting.or(job.in_siting))[o],
@@ -145,15 +145,15 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
     }
     let can_move = |(line, chroma): (&Line, u32)| {
         let [start, length] = line.window;
-        let keeps_fields = |cell: u32| {
+        let keeps_fields = |footprint: u32| {
             let first = Line {
-                cells: [cell; 2],
+                footprints: [footprint; 2],
                 ..*line
             }
             .moved()[0][0]
                 .0 as u32;
             line.crossing
-                .is_none_or(|crossing| (first + line.corner / cell) % 2 == crossing)
+                .is_none_or(|crossing| (first + line.corner / footprint) % 2 == crossing)
         };
         line.scaled == length
             && line.kept == [0, length]
@@ -171,8 +171,8 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
 impl Line {
     /// The source samples that the window touches.
     fn readable(&self) -> std::ops::Range<usize> {
-        let ([start, length], cell) = (self.window, self.cells[0]);
-        (start / cell) as usize..(start + length).div_ceil(cell) as usize
+        let ([start, length], footprint) = (self.window, self.footprints[0]);
+        (start / footprint) as usize..(start + length).div_ceil(footprint) as usize
     }
 
     fn moved(&self) -> Vec<Terms> {
@@ -184,25 +184,25 @@ impl Line {
     }
 
     fn resampled(&self, resampler: Resampler) -> Vec<Terms> {
-        let [cell_in, cell_out] = self.cells.map(f64::from);
+        let [footprint_in, footprint_out] = self.footprints.map(f64::from);
         let ([start, length], scaled) = (self.extent, f64::from(self.scaled));
-        let ratio = length / scaled * cell_out / cell_in;
+        let ratio = length / scaled * footprint_out / footprint_in;
         let widening = match resampler.interpolation {
             Interpolation::Area => ratio,
             _ if resampler.antialias => ratio.max(1.0),
             _ => 1.0,
         };
-        // A region's picture may start inside a cell.
-        let lead = self.corner % self.cells[1];
+        // A region's picture may start inside a footprint.
+        let lead = self.corner % self.footprints[1];
         // The samples of each field, or of the whole frame.
         let spacing = if self.crossing.is_some() { 2 } else { 1 };
         let fields =
             [0, 1].map(|field| Vec::from_iter(self.readable().filter(|j| j % spacing == field)));
         let terms = |i: u32| {
             let centre = f64::from(self.kept[0]) - f64::from(lead)
-                + f64::from(i) * cell_out
+                + f64::from(i) * footprint_out
                 + 0.5
-                + self.sites[1] * (cell_out - 1.0);
+                + self.sites[1] * (footprint_out - 1.0);
             let centre = start
                 + length / scaled
                     * if self.is_mirrored {
@@ -211,14 +211,15 @@ impl Line {
                         centre
                     };
             let field = self.crossing.map_or(0, |crossing| {
-                (i + self.corner / self.cells[1] + crossing) % 2
+                (i + self.corner / self.footprints[1] + crossing) % 2
             });
             let samples = &fields[field as usize];
-            let first_centre = samples[0] as f64 * cell_in + 0.5 + self.sites[0] * (cell_in - 1.0);
-            let at = (centre - first_centre) / cell_in / spacing as f64;
+            let first_centre =
+                samples[0] as f64 * footprint_in + 0.5 + self.sites[0] * (footprint_in - 1.0);
+            let at = (centre - first_centre) / footprint_in / spacing as f64;
             weigh(samples, at, resampler, widening)
         };
-        (0..(lead + self.kept[1]).div_ceil(self.cells[1]))
+        (0..(lead + self.kept[1]).div_ceil(self.footprints[1]))
             .map(terms)
             .collect()
     }

@@ -46,7 +46,7 @@ pub struct Curve {
 pub struct Spacing {
     /// The subsampling's base-2 logarithm.
     pub shift: Int,
-    /// A sample's distance from its cell's middle, in half luma samples.
+    /// A sample's distance from the middle of its footprint, in half luma samples.
     pub site: i32,
 }
 

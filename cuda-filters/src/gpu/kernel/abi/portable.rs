@@ -9,7 +9,7 @@ pub const WARPS: u32 = 4;
 /// The most output rows that a warp makes.
 pub const ROWS: u32 = 8;
 /// The shared memory of a warp: the size of the kernel's `Scratch`.
-pub const SCRATCH_BYTES: u32 = 6208;
+pub const ROOM_BYTES: u32 = 6208;
 /// The records in the parameters of the embedded PTX, which may take 4 KB in all.
 pub const EMBEDDED_RECORDS: usize = 52;
 

@@ -40,9 +40,9 @@ pub struct InputShape {
     pub across: WeightsShape,
     pub down: WeightsShape,
     pub slabs: Slabs,
-    /// Where the ring starts. It holds fragments by slot, strip, channel and piece, then by lane.
+    /// Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     pub ring_at: Int,
-    pub ring_slots: Int,
+    pub ring_slices: Int,
     /// 2 if each value in the ring is the sum of two f16, else 1.
     pub ring_pieces: Int,
     /// Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
@@ -98,8 +98,8 @@ pub struct Tile {
 pub struct Round {
     /// How many slices of the oldest slab it filters across.
     pub slices: u16,
-    /// The first of the ring's slots that they go to.
-    pub slot: u16,
+    /// The first of the ring's places that they go to.
+    pub place: u16,
     /// The rows of the tile's rectangle that it then fetches into that slab.
     pub first_row: i32,
     pub end_row: i32,

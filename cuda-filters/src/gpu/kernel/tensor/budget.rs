@@ -38,16 +38,16 @@ impl Budget {
                 .div_ceil(staged_each.div_ceil(self.slab_bytes));
             let fits =
                 |slices: u32, bytes: u32| (slices * input.slice_bytes() <= bytes).then_some(slices);
-            let whole_ring = fits(input.down.ring_slots, self.small_slab_bytes);
+            let whole_ring = fits(input.down.ring_slices, self.small_slab_bytes);
             let for_all_teams = fits(
-                least.next_multiple_of(teams).min(input.down.ring_slots),
+                least.next_multiple_of(teams).min(input.down.ring_slices),
                 self.slab_bytes,
             );
             let slices = whole_ring.or(for_all_teams).unwrap_or(least);
             (input.shape.slabs.first, input.shape.slabs.rows) = (used, slices * SIDE);
             used += self.slabs * slices * input.slice_bytes();
             input.shape.ring_at = used;
-            let fragments = input.down.ring_slots * strips * input.layout.channels.len() as u32;
+            let fragments = input.down.ring_slices * strips * input.layout.channels.len() as u32;
             used += fragments * input.shape.ring_pieces * WARP * CHUNK;
         }
         used

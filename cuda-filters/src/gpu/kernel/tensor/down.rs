@@ -21,7 +21,7 @@ pub struct Down {
     /// The slices that the tallest band reads.
     pub most_slices: u32,
     /// The most slices that a patch spans.
-    pub ring_slots: u32,
+    pub ring_slices: u32,
 }
 
 impl Down {
@@ -52,7 +52,7 @@ impl Down {
         let mut down = Self {
             origin,
             rows: reads.chunks(bands as usize).map(hull).collect(),
-            ring_slots: slices
+            ring_slices: slices
                 .iter()
                 .flatten()
                 .map(|slices| slices.len() as u32)
@@ -63,7 +63,7 @@ impl Down {
         };
         let start = |span: &Range<i32>| GroupStart {
             first_sample: down.first_row(span.start),
-            in_shared: down.slot(span.start),
+            in_shared: down.place(span.start),
         };
         down.starts = spans
             .iter()
@@ -79,8 +79,8 @@ impl Down {
         self.origin + slice * SLICE_ROWS
     }
 
-    pub fn slot(&self, slice: i32) -> u32 {
-        slice.rem_euclid(self.ring_slots as i32) as u32
+    pub fn place(&self, slice: i32) -> u32 {
+        slice.rem_euclid(self.ring_slices as i32) as u32
     }
 
     /// The rows that some patches read.

@@ -29,7 +29,7 @@ impl TiledInput<'_> {
             .new_slices(0..self.down.slices.len())
             .filter(|slices| !slices.is_empty());
         let later = new.skip(1).map(|slices| slices.len() as u32).max();
-        later.unwrap_or(self.down.ring_slots)
+        later.unwrap_or(self.down.ring_slices)
     }
 
     /// Takes a slab's worth from the front of `waiting`.
@@ -45,7 +45,7 @@ impl TiledInput<'_> {
         let in_tile = |slice: i32| self.down.first_row(slice) - rows.start.cast_signed();
         Round {
             slices: filtered.len() as u16,
-            slot: self.down.slot(filtered.start) as u16,
+            place: self.down.place(filtered.start) as u16,
             first_row: in_tile(staged.start),
             end_row: if staged.is_empty() {
                 0

@@ -50,7 +50,7 @@ impl<'a> TiledPart<'a> {
                     ..Slabs::default()
                 },
                 ring_at: 0,
-                ring_slots: down.ring_slots,
+                ring_slices: down.ring_slices,
                 ring_pieces: precision.ring,
                 is_centred: precision.is_centred.into(),
             };
