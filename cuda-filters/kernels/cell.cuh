@@ -78,13 +78,16 @@ DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layo
     const Point own = own_run(corner);
     const Runs runs = runs_at(frame, output, own);
     const int bytes = min(canvas.x - own.x, RUN) * output.pixel_bytes, count = (canvas.y - own.y + 7) >> 3;
-    if (is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x) {
-        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_run(at, run, output.pixel_bytes); });
-    } else if (output.pixel_bytes % 2 == 0 && alignment >= 2) {
-        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_by_words<u16>(at, run, output, bytes); });
-    } else {
-        for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) { store_by_words<u8>(at, run, output, bytes); });
-    }
+    const bool are_whole = is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x;
+    for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) {
+        if (are_whole) {
+            store_run(at, run, output.pixel_bytes);
+        } else if (output.pixel_bytes % 2 == 0 && alignment >= 2) {
+            store_by_words<u16>(at, run, output, bytes);
+        } else {
+            store_by_words<u8>(at, run, output, bytes);
+        }
+    });
 }
 
 #endif

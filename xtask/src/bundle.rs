@@ -52,6 +52,10 @@ fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
     let Some(executable) = &artifact.executable else {
         return Ok(0);
     };
+    // The benchmark of the CPU back end needs no GPU, and the bundle has no room for it.
+    if artifact.target.is_kind(TargetKind::Bench) && artifact.target.name == "cpu" {
+        return Ok(0);
+    }
     let scratch = shell.create_temp_dir()?;
     let stripped = scratch.path().join("stripped");
     cmd!(shell, "strip -o {stripped} {executable}")

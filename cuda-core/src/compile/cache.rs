@@ -14,7 +14,10 @@ use crate::{Compiled, ComputeCapability, Driver, Nvrtc, Program, Result};
 const MEMORY_ENTRIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 const DISK_BYTES: u64 = 256 << 20;
 
-static MEMORY: LazyLock<Mutex<LruCache<Digest, Arc<Compiled>>>> =
+/// It is locked while its program compiles, and empty until that has succeeded.
+type Entry = Arc<Mutex<Option<Arc<Compiled>>>>;
+
+static MEMORY: LazyLock<Mutex<LruCache<Digest, Entry>>> =
     LazyLock::new(|| Mutex::new(LruCache::new(MEMORY_ENTRIES)));
 static DISK: Mutex<Option<DiskCache>> = Mutex::new(None);
 
@@ -34,6 +37,8 @@ pub fn set_disk_cache(folder: Option<PathBuf>) {
 impl Program {
     /// Compiles for a GPU, as [`Nvrtc::target_for`] chooses, unless the result is among the last 64
     /// in memory or in the [disk cache](set_disk_cache). A hit does not load NVRTC. Blocks.
+    ///
+    /// Threads compile different programs side by side, and wait for each other to compile the same one.
     pub fn compile_for(&self, gpu: ComputeCapability) -> Result<Arc<Compiled>> {
         // These two choose the compiler. Each disk entry also names the file that they led to.
         let driver = Driver::installed_version();
@@ -46,7 +51,9 @@ impl Program {
             driver_major,
             chosen,
         ))?;
-        if let Some(compiled) = lock(&MEMORY).get(&key) {
+        let entry = lock(&MEMORY).get_or_insert(key, Entry::default).clone();
+        let mut entry = lock(&entry);
+        if let Some(compiled) = &*entry {
             return Ok(compiled.clone());
         }
         let disk = lock(&DISK).clone();
@@ -64,7 +71,7 @@ impl Program {
                 compiled
             }
         });
-        lock(&MEMORY).put(key, compiled.clone());
+        *entry = Some(compiled.clone());
         Ok(compiled)
     }
 }

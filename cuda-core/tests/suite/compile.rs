@@ -1,5 +1,8 @@
 //! The real NVRTC. These tests need no GPU; `cargo xtask test` fetches the compiler if need be.
 
+use std::sync::{Arc, Barrier};
+use std::thread;
+
 use cuda_core::{ComputeCapability, Error, Nvrtc, Program, Result, Target};
 
 use crate::kernels::LARGE;
@@ -114,11 +117,23 @@ fn unknown_targets_are_errors() {
 fn the_memory_cache_tells_programs_and_gpus_apart() -> Result<()> {
     let program = |n: u32| Program::new("cached.cu", "__device__ int n = N;").define("N", n);
     let first = program(1).compile_for(AMPERE)?;
-    assert!(std::sync::Arc::ptr_eq(
-        &first,
-        &program(1).compile_for(AMPERE)?
-    ));
+    assert!(Arc::ptr_eq(&first, &program(1).compile_for(AMPERE)?));
     assert_ne!(first, program(2).compile_for(AMPERE)?);
     assert_ne!(first, program(1).compile_for(ComputeCapability::new(9, 0))?);
     Ok(())
+}
+
+#[test]
+fn threads_that_ask_for_one_program_share_one_compilation() {
+    let program = Program::new("shared.cu", "__global__ void shared() {}");
+    let barrier = Barrier::new(4);
+    let compile = || {
+        barrier.wait();
+        program.compile_for(AMPERE).unwrap()
+    };
+    let compiled = thread::scope(|scope| {
+        let threads = [(); 4].map(|()| scope.spawn(compile));
+        threads.map(|thread| thread.join().unwrap())
+    });
+    assert!(compiled.iter().all(|each| Arc::ptr_eq(each, &compiled[0])));
 }

@@ -42,20 +42,36 @@ pub(crate) struct RegionRows {
 
 /// One call's sources and batch. Sources of one kind share launches.
 pub(crate) struct SlotQueue<'a, Sources> {
-    pub slots: &'a Slots,
-    pub source_count: usize,
+    slots: &'a Slots,
+    source_count: usize,
     /// Gives a source's description and addresses, from its index.
-    pub source: Sources,
-    pub first_slot: Frame,
+    source: Sources,
+    /// Whether the sources are of several kinds. If not, none needs to be asked for its kind again.
+    is_mixed: bool,
+    first_slot: Frame,
 }
 
 impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
+    pub fn new(slots: &'a Slots, source_count: usize, source: Sources, first_slot: Frame) -> Self {
+        let mut kinds = (0..source_count).map(|index| SourceKind::of(source(index).0));
+        let first = kinds.next();
+        let is_mixed = kinds.any(|kind| Some(kind) != first);
+        Self {
+            slots,
+            source_count,
+            source,
+            is_mixed,
+            first_slot,
+        }
+    }
+
     /// Each kind of source, once, with the index of its first source.
     pub fn kinds(&self) -> impl Iterator<Item = (usize, SourceKind)> + use<'_, 'a, Sources> {
         let kind = |index: usize| SourceKind::of((self.source)(index).0);
         // Sources mostly come in runs of one kind, and only the first of a run can be a new kind.
         let mut last = None;
-        (0..self.source_count).filter_map(move |index| {
+        let asked = if self.is_mixed { usize::MAX } else { 1 };
+        (0..self.source_count).take(asked).filter_map(move |index| {
             let own = kind(index);
             let is_new =
                 last.replace(own) != Some(own) && (0..index).all(|earlier| kind(earlier) != own);
@@ -142,9 +158,10 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         Ok(())
     }
 
+    #[inline]
     fn source_of_kind(&self, index: usize, kind: SourceKind) -> Option<(Frame, Rect)> {
         let (desc, frame) = (self.source)(index);
-        (SourceKind::of(desc) == kind).then_some((frame, desc.crop()))
+        (!self.is_mixed || SourceKind::of(desc) == kind).then_some((frame, desc.crop()))
     }
 }
 

@@ -158,16 +158,23 @@ impl<'a> DeviceFrameRef<'a> {
     }
 
     /// The frame as a kernel takes it, if it is on `stream`.
+    #[inline]
     pub(crate) fn addresses(&self, stream: &Stream) -> Result<Frame> {
+        let mut planes = self.planes.iter().flatten();
+        if planes.any(|plane| plane.stream() != stream) {
+            return Err(cuda_core::Error::WrongStream.into());
+        }
+        Ok(self.addresses_on_any_stream())
+    }
+
+    #[inline]
+    pub(crate) fn addresses_on_any_stream(&self) -> Frame {
         let mut frame = Frame::default();
-        for (index, plane) in self.planes().enumerate() {
-            if plane.stream() != stream {
-                return Err(cuda_core::Error::WrongStream.into());
-            }
+        for (index, plane) in self.planes.iter().flatten().enumerate() {
             (frame.planes[index], frame.pitches[index]) =
                 (plane.address(), plane.pitch_bytes() as u32);
         }
-        Ok(frame)
+        frame
     }
 }
 

@@ -55,12 +55,17 @@ impl Span {
     }
 
     /// The two edges of what is scaled, in [`SUBPIXELS`].
+    #[inline]
     pub fn edges(&self) -> [i64; 2] {
-        let window = [self.origin, self.origin + self.length];
-        [0, 1].map(|i| i64::from(window[i]) * SUBPIXELS + self.shifts[i])
+        let edge = |sample: u32, shift: i64| i64::from(sample) * SUBPIXELS + shift;
+        [
+            edge(self.origin, self.shifts[0]),
+            edge(self.origin + self.length, self.shifts[1]),
+        ]
     }
 
     /// The source samples to an output sample.
+    #[inline]
     pub fn ratio(&self) -> f64 {
         let [start, end] = self.edges();
         (end - start) as f64 / (i64::from(self.scaled) * SUBPIXELS) as f64
@@ -115,6 +120,7 @@ pub(crate) struct Geometry {
 
 impl Geometry {
     /// Whether samples only change places, with none made from its neighbours.
+    #[inline]
     pub fn only_moves(&self) -> bool {
         let on_grid = |(span, footprint): (&Span, u32)| {
             !span.is_scaled() && span.shown == span.scaled && span.origin % footprint == 0
@@ -144,8 +150,9 @@ impl Geometry {
     }
 
     /// The source samples to an output sample, along the source's x and y.
+    #[inline]
     pub fn ratios(&self) -> [f64; 2] {
-        self.spans.each_ref().map(Span::ratio)
+        [self.spans[0].ratio(), self.spans[1].ratio()]
     }
 
     /// The rectangle of the source that is read.

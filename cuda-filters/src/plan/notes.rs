@@ -55,6 +55,7 @@ pub(super) struct Meaning {
 
 impl Meaning {
     /// `tags`, and for the missing ones what is usual for a picture of this family and size.
+    #[inline]
     pub fn of(tags: &ColorTags, family: Family, size: Size) -> Self {
         let usual_range = if family == Family::Yuv {
             Range::Limited
@@ -69,6 +70,7 @@ impl Meaning {
     }
 
     /// `tags` with these values, as far as they apply to `family`.
+    #[inline]
     pub fn written_into(self, tags: ColorTags, family: Family) -> ColorTags {
         let is_yuv = family == Family::Yuv;
         ColorTags {

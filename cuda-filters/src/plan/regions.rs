@@ -1,6 +1,9 @@
 //! Plans regions: one pass for each kind of source, and a geometry for each region.
 //! `kernels/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
 //! numbers, so they agree exactly.
+//!
+//! The GPU makes a small region in 0.3 µs, and the host must keep up. So what runs for each region
+//! is inlined, and avoids `array::map`, which the compiler leaves as a call.
 
 use super::mapping::AxisMap;
 use super::notes::Meaning;
@@ -22,6 +25,7 @@ pub(crate) struct SourceKind {
 }
 
 impl SourceKind {
+    #[inline]
     pub fn of(source: &FrameDesc) -> Self {
         Self::at_size(source, source.crop().size())
     }
@@ -32,6 +36,7 @@ impl SourceKind {
         [1, MAX_SIDE].map(|side| Self::at_size(source, Size::new(side, side)))
     }
 
+    #[inline]
     fn at_size(source: &FrameDesc, size: Size) -> Self {
         let (format, family) = (source.format(), source.format().family());
         let meaning = Meaning::of(&source.tags(), family, size);
@@ -106,6 +111,7 @@ impl Slots {
     }
 
     /// The geometry of the region at `index` of its list, in a source that shows `picture`.
+    #[inline]
     pub(crate) fn geometry(
         &self,
         pass: &Pass,
@@ -121,12 +127,13 @@ impl Slots {
         let span =
             |d: usize| scaled[d].span([corner[d], corner[d] + sides[d]], self.size.sides()[d]);
         Ok(Geometry {
-            spans: [0, 1].map(span),
+            spans: [span(0), span(1)],
             ..pass.geometries[0]
         })
     }
 
     /// How a region's proportions are treated, and the size that it is fitted to.
+    #[inline]
     pub(crate) fn fitting(&self) -> (Fitting, Size) {
         match self.fit {
             Fit::Stretch => (Fitting::Stretch, self.size),
@@ -157,17 +164,21 @@ impl Slots {
         }
     }
 
+    #[inline]
     fn scaled(&self, index: usize, region: &Region) -> Result<[Scaled; 2]> {
         let edges = edges_of(index, region)?;
-        let lengths = self.scaled_size(edges.map(|[start, end]| (end - start) as u128));
-        Ok([0, 1].map(|d| Scaled {
+        let extent = |d: usize| (edges[d][1] - edges[d][0]) as u128;
+        let lengths = self.scaled_size([extent(0), extent(1)]);
+        let along = |d: usize| Scaled {
             edges: edges[d],
             flip: region.flip.axes()[d],
             length: lengths[d],
             corner: self.corner(lengths[d], self.size.sides()[d]),
-        }))
+        };
+        Ok([along(0), along(1)])
     }
 
+    #[inline]
     fn scaled_size(&self, region: [u128; 2]) -> [u32; 2] {
         let (fitting, target) = self.fitting();
         let mut size = target.sides();
@@ -185,6 +196,7 @@ impl Slots {
     }
 
     /// Where a side that is scaled to `length` starts on a slot's side of `canvas`.
+    #[inline]
     fn corner(&self, length: u32, canvas: u32) -> i64 {
         match canvas.checked_sub(length) {
             Some(_) if self.fit == Fit::LetterboxTopLeft => 0,
@@ -195,14 +207,14 @@ impl Slots {
 }
 
 /// A region's two edges along x and along y, to the nearest of [`SUBPIXELS`].
+#[inline]
 fn edges_of(index: usize, region: &Region) -> Result<[[i64; 2]; 2]> {
     let is_near = region
         .edges
         .iter()
         .all(|edge| edge.abs() <= MAX_REGION_EDGE as f32);
-    let [left, top, right, bottom] = region
-        .edges
-        .map(|edge| (edge * SUBPIXELS as f32).round_ties_even() as i64);
+    let edge = |i: usize| (region.edges[i] * SUBPIXELS as f32).round_ties_even() as i64;
+    let (left, top, right, bottom) = (edge(0), edge(1), edge(2), edge(3));
     if !(is_near && left < right && top < bottom) {
         return Err(Error::RegionEdges {
             index,
@@ -214,17 +226,21 @@ fn edges_of(index: usize, region: &Region) -> Result<[[i64; 2]; 2]> {
 
 impl Scaled {
     /// The span, for a source whose picture lies between `picture`, and a slot's side of `canvas`.
+    #[inline]
     fn span(self, picture: [u32; 2], canvas: u32) -> Span {
         let ([start, end], length) = (self.edges, i64::from(self.length));
         // The scaled samples that have their centres in the picture, and lie in the slot.
-        let [low, high] = picture.map(|edge| self.centres_before(edge));
+        let (low, high) = (
+            self.centres_before(picture[0]),
+            self.centres_before(picture[1]),
+        );
         let [low, high] = if self.flip {
             [length - high, length - low]
         } else {
             [low, high]
         };
-        let [first, last] =
-            [low, high].map(|sample| (sample + self.corner).clamp(0, canvas.into()));
+        let in_slot = |sample: i64| (sample + self.corner).clamp(0, canvas.into());
+        let (first, last) = (in_slot(low), in_slot(high));
         if first == last {
             return Span {
                 shown: 0,
@@ -232,15 +248,15 @@ impl Scaled {
                 ..Span::copying(picture[0], 1)
             };
         }
-        let outward = [
-            start.div_euclid(SUBPIXELS),
-            (end + SUBPIXELS - 1).div_euclid(SUBPIXELS),
+        let in_picture = |edge: i64| edge.clamp(picture[0].into(), picture[1].into());
+        let window = [
+            in_picture(start.div_euclid(SUBPIXELS)),
+            in_picture((end + SUBPIXELS - 1).div_euclid(SUBPIXELS)),
         ];
-        let window = outward.map(|edge| edge.clamp(picture[0].into(), picture[1].into()));
         Span {
             origin: window[0] as u32,
             length: (window[1] - window[0]) as u32,
-            shifts: [0, 1].map(|i| self.edges[i] - window[i] * SUBPIXELS),
+            shifts: [start - window[0] * SUBPIXELS, end - window[1] * SUBPIXELS],
             scaled: self.length,
             flip: self.flip,
             skip: (first - self.corner) as u32,
@@ -251,6 +267,7 @@ impl Scaled {
     }
 
     /// How many scaled samples have their centres before this pixel edge of the source.
+    #[inline]
     fn centres_before(self, edge: u32) -> i64 {
         let [start, end] = self.edges;
         let (distance, whole) = (

@@ -173,15 +173,10 @@ impl RegionFilter {
         let source = |index: usize| {
             (
                 sources[index].desc(),
-                sources[index].addresses(stream).unwrap_or_default(),
+                sources[index].addresses_on_any_stream(),
             )
         };
-        let queue = SlotQueue {
-            slots: &self.slots,
-            source_count: sources.len(),
-            source,
-            first_slot,
-        };
+        let queue = SlotQueue::new(&self.slots, sources.len(), source, first_slot);
 
         let on_gpu = self.on_gpu(stream.context())?;
         for (index, kind) in queue.kinds() {

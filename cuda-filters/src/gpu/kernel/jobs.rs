@@ -1,4 +1,5 @@
 //! Lists of jobs for the kernels that work out their own weights: see `kernels/jobs.cuh`.
+//! What runs for each job is kept cheap, as in `plan/regions.rs`.
 
 use std::cmp::Reverse;
 
@@ -170,10 +171,14 @@ pub(super) struct Load {
 }
 
 impl Load {
+    #[inline]
     fn add(&mut self, samples: f64, ratios: [f64; 2]) {
         self.jobs += 1;
         self.samples += samples;
-        self.steepest = [0, 1].map(|d| self.steepest[d].max(ratios[d]));
+        self.steepest = [
+            self.steepest[0].max(ratios[0]),
+            self.steepest[1].max(ratios[1]),
+        ];
     }
 }
 
@@ -207,6 +212,7 @@ impl<'a> Jobs<'a> {
     }
 
     /// Whether one more job might not fit.
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.free.len() < RECORDS_EACH
     }
@@ -216,6 +222,7 @@ impl<'a> Jobs<'a> {
     ///
     /// Jobs that follow each other share the record of a source that they have in common. An output
     /// that lies a whole number of packed frames past the last one shares its record too.
+    #[inline]
     pub fn push(&mut self, geometry: &Geometry, source: Frame, picture: Rect, output: Frame) {
         let listed = listed(source, picture);
         let source = match self.source {
@@ -223,8 +230,9 @@ impl<'a> Jobs<'a> {
             _ => self.put_frame(&listed),
         };
         self.source = Some((source, listed));
+        let [x, y] = &geometry.spans;
         let job = Job {
-            spans: geometry.spans.each_ref().map(span),
+            spans: [span(x), span(y)],
             source,
             output: self.place_output(output),
             slot: self.slot,
@@ -232,8 +240,8 @@ impl<'a> Jobs<'a> {
         };
         self.put(self.free.start, &job);
         self.free.start += 1;
-        let [x, y] = geometry.spans.map(|span| f64::from(span.length));
-        self.load.add(x * y, geometry.ratios());
+        self.load
+            .add(f64::from(x.length * y.length), geometry.ratios());
     }
 
     /// Makes this empty list one of `count` regions in device memory. `first_slot` is the first one's
@@ -324,14 +332,14 @@ impl<'a> Jobs<'a> {
     fn put_largest_first(&mut self, jobs: usize) {
         let records = &mut self.params[self.recipe.shape_bytes + size_of::<JobSetup>()..];
         records.as_chunks_mut::<RECORD_BYTES>().0[..jobs].sort_unstable_by_key(|record| {
-            let [x, y] = pod_read_unaligned::<Job>(record)
-                .spans
-                .map(|span| u32::from(span.window[1] - span.window[0]));
-            Reverse(x * y)
+            let [x, y] = pod_read_unaligned::<Job>(record).spans;
+            let length = |span: abi::Span| u32::from(span.window[1] - span.window[0]);
+            Reverse(length(x) * length(y))
         });
     }
 
     /// Returns the record that `output` counts from, and sets `self.slot` to how far past it it lies.
+    #[inline]
     fn place_output(&mut self, output: Frame) -> u16 {
         let slot_bytes = self.recipe.setup.slot_bytes;
         let in_last_batch = self.output.and_then(|(record, first)| {
@@ -351,6 +359,7 @@ impl<'a> Jobs<'a> {
         record
     }
 
+    #[inline]
     fn put_frame(&mut self, frame: &ListedFrame) -> u16 {
         self.free.end -= 1;
         self.put(self.free.end, frame);
@@ -363,18 +372,27 @@ impl<'a> Jobs<'a> {
     }
 }
 
+#[inline]
 fn listed(frame: Frame, picture: Rect) -> ListedFrame {
-    let (corner, sides) = (picture.corner(), picture.size().sides());
     ListedFrame {
         frame,
-        picture: [0, 1].map(|d| [corner[d], corner[d] + sides[d]].map(|edge| edge as u16)),
+        picture: [
+            edges(picture.x, picture.width),
+            edges(picture.y, picture.height),
+        ],
     }
 }
 
+#[inline]
+fn edges(first: u32, length: u32) -> [u16; 2] {
+    [first as u16, (first + length) as u16]
+}
+
+#[inline]
 fn span(span: &plan::Span) -> abi::Span {
-    let [start, end] = span
-        .edges()
-        .map(|edge| edge << (abi::POSITION_BITS - abi::EDGE_BITS));
+    const SHIFT: u32 = abi::POSITION_BITS - abi::EDGE_BITS;
+    let [start, end] = span.edges();
+    let (start, end) = (start << SHIFT, end << SHIFT);
     let scaled = i64::from(span.scaled);
     let stride = (end - start + scaled / 2) / scaled;
     let (start, stride) = if span.flip {
@@ -385,7 +403,7 @@ fn span(span: &plan::Span) -> abi::Span {
     abi::Span {
         start: start + stride * i64::from(span.skip),
         stride,
-        window: [span.origin, span.origin + span.length].map(|edge| edge as u16),
-        shown: [span.offset, span.offset + span.shown].map(|edge| edge as u16),
+        window: edges(span.origin, span.length),
+        shown: edges(span.offset, span.shown),
     }
 }

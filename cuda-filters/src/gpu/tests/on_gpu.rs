@@ -2,6 +2,7 @@
 
 use cuda_core::{Context, Device, DeviceBuffer, Overlap, Plane, PlaneShape, Stream};
 
+use crate::gpu::{Choice, Gpu, Placement, Workspace};
 use crate::testing::{Backend, backend_tests};
 use crate::{
     DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, HostFrameMut, HostFrameRef, Plan, Result,
@@ -112,40 +113,39 @@ fn with(make: fn(&Context, &Plan) -> Result<GpuFilter>) -> Box<Backend<'static>>
     })
 }
 
+/// Runs a placement alone, so that no kernel for changed crops has to be compiled beside it. Only a
+/// frame that needs one takes a whole filter.
+fn placed(choice: Choice) -> Box<Backend<'static>> {
+    let (stream, mut filtered) = (stream(), with(GpuFilter::new));
+    Box::new(move |plan, source, output| {
+        if choice != Choice::TableFree && source.desc().crop() != plan.source().crop() {
+            return filtered(plan, source, output);
+        }
+        let gpu = Gpu::new(stream.context())?;
+        let placement = Placement::new(&gpu, plan, choice)?;
+        assert!(gpu.missing_compiler().is_none(), "this test needs NVRTC");
+        let mut workspace = Workspace::default();
+        workspace.make_room(&gpu, &placement)?;
+        on_twins(&stream, source, output, |source, mut output| {
+            let frames = [(source, output.reborrow())];
+            workspace.run(&stream, Overlap::Programmatic, (&placement, &[]), frames)
+        })
+    })
+}
+
 mod tuned {
     use super::*;
     backend_tests!(
         #[ignore = "needs a GPU"]
-        with(GpuFilter::new)
+        placed(Choice::Fastest(1))
     );
 }
 
 mod table_free {
     use super::*;
-    use crate::gpu::{Choice, Gpu, Placement, Workspace};
-
-    fn placed() -> Box<Backend<'static>> {
-        let stream = stream();
-        Box::new(move |plan, source, output| {
-            let gpu = Gpu::new(stream.context())?;
-            let placement = Placement::new(&gpu, plan, Choice::TableFree)?;
-            assert!(gpu.missing_compiler().is_none(), "this test needs NVRTC");
-            let mut workspace = Workspace::default();
-            workspace.make_room(&gpu, &placement)?;
-            on_twins(&stream, source, output, |source, mut output| {
-                workspace.run(
-                    &stream,
-                    Overlap::Programmatic,
-                    (&placement, &[]),
-                    [(source, output.reborrow())],
-                )
-            })
-        })
-    }
-
     backend_tests!(
         #[ignore = "needs a GPU"]
-        placed()
+        placed(Choice::TableFree)
     );
 }
 

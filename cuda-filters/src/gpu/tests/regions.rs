@@ -74,12 +74,7 @@ fn run_on_host(
     };
 
     let source = |index: usize| (sources[index].desc(), frames[index]);
-    let queue = SlotQueue {
-        slots,
-        source_count: sources.len(),
-        source,
-        first_slot,
-    };
+    let queue = SlotQueue::new(slots, sources.len(), source, first_slot);
     let kernel_for = |kind| SlotKernel::new(&host, slots, kind, params_bytes).map(Box::new);
     match list {
         List::OnHost => queue.run(&host, kernel_for, regions)?,

@@ -83,6 +83,7 @@ pub struct ColorProgram {
 
 impl Frame {
     /// The frame that lies `bytes` further on.
+    #[inline]
     pub fn shifted(mut self, bytes: u64) -> Self {
         let planes = self.planes.iter_mut().zip(self.pitches);
         planes
