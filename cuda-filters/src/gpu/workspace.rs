@@ -10,15 +10,17 @@ use crate::{DeviceFrameMut, DeviceFrameRef, Result};
 
 /// The kernels' scratch and the frames between passes. Most plans need none. It serves any
 /// placement that it has room for, and a run on another stream waits for the last.
+///
+/// The buffer is boxed because it has a lock, and the released API has a `GpuFilter` as `Freeze`.
 #[derive(Default)]
-pub(crate) struct Workspace(Option<DeviceBuffer<u8>>);
+pub(crate) struct Workspace(Option<Box<DeviceBuffer<u8>>>);
 
 impl Workspace {
     /// Allocates, if the workspace is too small for `placement`. Does not wait for the GPU.
     pub fn make_room(&mut self, gpu: &Gpu, placement: &Placement<Gpu>) -> Result<()> {
         let needed = placement.workspace_bytes();
-        if needed > self.0.as_ref().map_or(0, DeviceBuffer::len) {
-            self.0 = Some(DeviceBuffer::zeroed(gpu.home(), needed)?);
+        if needed > self.0.as_deref().map_or(0, DeviceBuffer::len) {
+            self.0 = Some(Box::new(DeviceBuffer::zeroed(gpu.home(), needed)?));
         }
         Ok(())
     }
@@ -32,7 +34,7 @@ impl Workspace {
     }
 
     fn view<'a>(&'a mut self, stream: &'a Stream) -> Result<Option<DeviceMut<'a, u8>>> {
-        let Some(buffer) = &mut self.0 else {
+        let Some(buffer) = self.0.as_deref_mut() else {
             return Ok(None);
         };
         // The last stream was dropped where it could not be waited for, as during a graph capture.
