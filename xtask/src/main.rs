@@ -5,6 +5,7 @@ mod api;
 mod bundle;
 #[cfg(feature = "codegen")]
 mod codegen;
+mod ffmpeg;
 mod package;
 mod test;
 // Most of the wheels are for code generation alone.
@@ -31,6 +32,11 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run the tests that need FFmpeg, fetching it with micromamba
+    TestFfmpeg {
+        /// The major versions of libavformat to test against, from 59 to 63; all, if none is given
+        majors: Vec<u32>,
+    },
     /// Build the programs, tests and benchmarks into a folder, for a GPU machine without Rust
     Bundle {
         /// A new folder, an empty one or an earlier bundle
@@ -40,7 +46,7 @@ enum Task {
     Package,
     /// Check that the libraries keep the API of the commit in xtask/released-commit
     Api,
-    /// Write the generated files (needs pip, libclang and a C compiler)
+    /// Write the generated files (needs pip, micromamba, libclang and a C compiler)
     Codegen {
         /// Run this step alone
         #[cfg(feature = "codegen")]
@@ -61,6 +67,7 @@ fn main() -> Result<()> {
     shell.change_dir(root.context("xtask is not inside the workspace")?);
     match task {
         Task::Test { arguments } => test::run(&shell, &arguments),
+        Task::TestFfmpeg { majors } => ffmpeg::test(&shell, &majors),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
         #[cfg(feature = "api")]

@@ -1,33 +1,39 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
+use av::Settings;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 use cuda_filters::{Chain, FrameDesc};
 
+use crate::fps::{self, Fps};
+use crate::output::container_of;
 use crate::report::wrong_call;
 
 const EXAMPLES: &str = "\
 Examples:
-  cuframe -i pattern:1920x1080 --vf scale_cuda=640:-2,transpose_cuda=clock -o card.png
-  cuframe -i in.y4m --vf scale=-2:720 -o 720.y4m --vf scale=-2:360 -o 360.y4m
-  ffmpeg -i in.mp4 -f yuv4mpegpipe -strict -1 - | cuframe -i - --vf hflip -o - | ffmpeg -i - out.mp4";
+  cuframe -i in.mp4 --vf scale=-2:720 -o out.mp4
+  cuframe -i in.mkv --vf scale=-2:720 -o 720.mp4 --vf scale=-2:360 -o 360.webm
+  cuframe -i in.mkv --seek 60 --duration 30 --vf fps=1,scale=320:-2 -o thumb%03d.jpg
+  cuframe -i pattern:1920x1080 --vf scale_cuda=640:-2,transpose_cuda=clock -o card.png";
 
 /// Crops, scales, turns and converts video and pictures, on the GPU or the CPU.
 #[derive(Debug, Parser)]
 #[command(name = "cuframe", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// A y4m, PNG, JPEG or raw file, - for standard input, or pattern:WxH for a test card
+    /// A video, a picture or raw frames: a file, a URL, - for standard input, or pattern:WxH for a test card
     #[arg(short, long, value_name = "IN", required_unless_present = "bench")]
     pub input: Option<PathBuf>,
 
-    /// A .y4m, .png, .jpg, .npy, .raw or .yuv file, or - for standard output; may be repeated
+    /// An .mp4, .mov, .mkv, .webm, .ts, .y4m, .png, .jpg, .npy, .raw or .yuv file, or - for standard
+    /// output; %d or %03d in a picture's name numbers the frames; may be repeated
     #[arg(short, long, value_name = "OUT", required_unless_present_any = ["bench", "explain"])]
     output: Vec<PathBuf>,
 
     /// Filters for the next -o, in FFmpeg's syntax: scale_cuda, transpose_cuda, crop, pad_cuda,
-    /// hflip, vflip, format, standardize, null
+    /// hflip, vflip, format, standardize, fps, null
     #[arg(long, value_name = "CHAIN")]
     vf: Vec<String>,
 
@@ -51,12 +57,32 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub frames: Option<u64>,
 
-    /// Print the plan: passes, kernels, taps and assumed tags; with no -o, do nothing else
+    /// Start at this time: seconds, or [HH:]MM:SS.FFF
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub seek: Option<Duration>,
+
+    /// Stop after this much of the input
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub duration: Option<Duration>,
+
+    /// One of FFmpeg's encoders, such as libx265; once for all videos, or once for each
+    #[arg(long, value_name = "NAME")]
+    codec: Vec<String>,
+
+    /// An option of the encoder, such as crf=20; each key once for all videos, or once for each
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    codec_option: Vec<(String, String)>,
+
+    /// The quality of JPEG outputs, from 1 to 100
+    #[arg(long, value_name = "N", default_value_t = 90, value_parser = value_parser!(u8).range(1..=100))]
+    pub quality: u8,
+
+    /// Print the plan: decoder, passes, kernels, taps, assumed tags and encoder; with no -o, do nothing else
     #[arg(long)]
     pub explain: bool,
 
     /// Time the chain on frames that stay on the GPU, in microseconds a frame
-    #[arg(long, requires = "in_size", conflicts_with_all = ["input", "output", "frames"])]
+    #[arg(long, requires = "in_size", conflicts_with_all = ["input", "output", "frames", "seek", "duration"])]
     pub bench: bool,
 
     /// Each chain with its output: at least one.
@@ -78,8 +104,11 @@ pub enum Backend {
 #[derive(Debug)]
 pub struct Rung {
     pub chain: Chain,
+    pub fps: Option<Fps>,
     /// Missing only where nothing is written: `--explain` alone, and `--bench`.
     pub output: Option<PathBuf>,
+    /// For an output that is encoded.
+    pub settings: Settings,
 }
 
 impl Args {
@@ -96,11 +125,52 @@ impl Args {
         let chains = args.chain_of_each_output(&matches)?;
         for (index, chain) in chains.into_iter().enumerate() {
             let chain = chain.map_or("", |chain| &args.vf[chain]);
-            let chain = chain.parse().map_err(wrong_call)?;
-            let output = args.output.get(index).cloned();
-            args.rungs.push(Rung { chain, output });
+            let (chain, fps) = fps::split(chain).map_err(wrong_call)?;
+            let (output, settings) = (args.output.get(index).cloned(), Settings::default());
+            args.rungs.push(Rung {
+                chain,
+                fps,
+                output,
+                settings,
+            });
         }
+        args.share_out_codecs()?;
         Ok(args)
+    }
+
+    /// Gives each encoded output its `--codec` and its `--codec-option`s.
+    fn share_out_codecs(&mut self) -> Result<()> {
+        let is_encoded = |rung: &&mut Rung| rung.output.as_deref().and_then(container_of).is_some();
+        let videos = Vec::from_iter(self.rungs.iter_mut().filter(is_encoded));
+        let count = videos.len();
+        if count == 0 && !(self.codec.is_empty() && self.codec_option.is_empty()) {
+            return Err(wrong_call(
+                "--codec and --codec-option are for .mp4, .mov, .mkv, .webm and .ts outputs",
+            ));
+        }
+        for (index, rung) in videos.into_iter().enumerate() {
+            let own = |flag: &str, values: Vec<&String>| match values.len() {
+                0 => Ok(None),
+                1 => Ok(Some(values[0].clone())),
+                given if given == count => Ok(Some(values[index].clone())),
+                given => Err(wrong_call(format_args!(
+                    "{flag} is given {given} times: give it once, or once for each encoded output, which is {count}"
+                ))),
+            };
+            if let Some(name) = own("--codec", self.codec.iter().collect())? {
+                rung.settings = rung.settings.clone().with_encoder(&name);
+            }
+            for (key, _) in &self.codec_option {
+                let values = self.codec_option.iter().filter(|option| option.0 == *key);
+                if let Some(value) = own(
+                    &format!("--codec-option {key}"),
+                    values.map(|option| &option.1).collect(),
+                )? {
+                    rung.settings = rung.settings.clone().with_option(key, &value);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// What `--in-format` and `--in-size` describe, if they were given.
@@ -136,4 +206,29 @@ impl Args {
         }
         Ok(chosen)
     }
+}
+
+/// Seconds, perhaps after minutes and hours.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let parts = text
+        .split(':')
+        .map(|part| part.parse::<f64>().ok().filter(|part| *part >= 0.0));
+    let parts: Option<Vec<f64>> = parts.collect();
+    let seconds = parts
+        .filter(|parts| parts.len() <= 3)
+        .map(|parts| parts.iter().fold(0.0, |sum, part| sum * 60.0 + part));
+    // A float is a little off, so it goes to the microsecond: a frame at just that time must count.
+    let microseconds = seconds
+        .filter(|seconds| *seconds < 1e9)
+        .map(|seconds| (seconds * 1e6).round() as u64);
+    microseconds
+        .map(Duration::from_micros)
+        .ok_or("write seconds, such as 12.5, or [HH:]MM:SS")
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("write KEY=VALUE, such as crf=20")?;
+    Ok((key.to_owned(), value.to_owned()))
 }

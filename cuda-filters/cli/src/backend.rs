@@ -1,83 +1,116 @@
 //! Chooses where to filter.
 
+use std::cell::OnceCell;
+
 use anyhow::Result;
-use cuda_core::{Context, Device};
-use cuda_filters::{Converter, GpuFilter, Op, Pipeline, Plan};
+use cuda_core::{Context, Device, Stream};
+use cuda_filters::{Converter, KernelKind, Pipeline};
 
 use crate::args::{Args, Backend};
 use crate::report::say;
+use crate::route::Route;
 
 /// Beyond this, very large frames overlap less.
 const IN_FLIGHT_BYTES: usize = 1 << 30;
 
-/// A pipeline, and where it runs.
-pub struct Engine {
-    pub pipeline: Pipeline,
-    pub name: String,
+/// The GPU or the CPU. The GPU is not opened until it is asked for, so a wrong call is refused at once.
+pub struct Site<'a> {
+    args: &'a Args,
+    gpu: OnceCell<Option<Stream>>,
 }
 
-impl Engine {
-    /// The pipeline for an input of `length` frames, on the back end that `args` ask for. Each
-    /// output has its operations in `rungs`, and their plan in `plans`.
-    pub fn new(
-        args: &Args,
-        rungs: &[Vec<Op>],
-        plans: &[Plan],
-        length: Option<u64>,
-    ) -> Result<Self> {
-        let (source, in_flight) = (plans[0].source(), frames_in_flight(plans, length));
-        let pipeline_on = |backend: cuda_filters::Backend| {
-            let converters = rungs.iter().map(|ops| Converter::new(ops, backend.clone()));
-            Pipeline::new(converters.collect(), source, in_flight)
-        };
-        if args.backend != Backend::Cpu {
-            match Self::on_gpu(args.device, pipeline_on) {
-                Err(error) if args.backend == Backend::Auto => {
-                    say(format_args!("using the CPU: {}", first_clause(&error)));
-                }
-                engine => return engine,
-            }
+impl<'a> Site<'a> {
+    pub fn new(args: &'a Args) -> Self {
+        Self {
+            args,
+            gpu: OnceCell::new(),
         }
-        Ok(Self {
-            pipeline: pipeline_on(cuda_filters::Backend::Cpu)?,
-            name: "cpu".to_owned(),
+    }
+
+    /// The stream that decoders, filters and encoders share, or `None` on the CPU.
+    pub fn gpu(&self) -> Result<Option<&Stream>> {
+        if self.gpu.get().is_none() {
+            let open = || {
+                Ok(Stream::new(&Context::primary(&Device::new(
+                    self.args.device,
+                )?)?)?)
+            };
+            let stream = if self.args.backend == Backend::Cpu {
+                None
+            } else {
+                self.or_cpu(open())?
+            };
+            self.gpu.get_or_init(|| stream);
+        }
+        Ok(self.gpu.get().and_then(Option::as_ref))
+    }
+
+    pub fn name(&self) -> Result<String> {
+        Ok(match self.gpu()? {
+            Some(stream) => format!("cuda ({})", stream.context().device().name()?),
+            None => "cpu".to_owned(),
         })
     }
 
-    fn on_gpu(
-        ordinal: usize,
-        pipeline_on: impl Fn(cuda_filters::Backend) -> cuda_filters::Result<Pipeline>,
-    ) -> Result<Self> {
-        let device = Device::new(ordinal)?;
-        let pipeline = pipeline_on(cuda_filters::Backend::Gpu(Context::primary(&device)?))?;
-        if let Some(cause) = pipeline
-            .gpu_filters()
-            .iter()
-            .find_map(GpuFilter::missing_compiler)
+    /// The pipeline for an input of `length` packed frames, and each route's kernels.
+    pub fn pipeline(
+        &mut self,
+        routes: &[Route],
+        length: Option<u64>,
+    ) -> Result<(Pipeline, Vec<Vec<KernelKind>>)> {
+        let pipeline_on = |backend: cuda_filters::Backend| {
+            let converters = routes
+                .iter()
+                .map(|route| Converter::new(&route.ops, backend.clone()));
+            Ok(Pipeline::new(
+                converters.collect(),
+                routes[0].plan.source(),
+                frames_in_flight(routes, length),
+            )?)
+        };
+        if let Some(stream) = self.gpu()?
+            && let Some(pipeline) = self.or_cpu(pipeline_on(cuda_filters::Backend::Gpu(
+                stream.context().clone(),
+            )))?
         {
-            say(format_args!("using the slower, portable kernel: {cause}"));
+            let filters = pipeline.gpu_filters();
+            warn_of_portable_kernel(
+                filters
+                    .iter()
+                    .find_map(|filter| filter.missing_compiler().cloned()),
+            );
+            let kernels = filters.iter().map(|filter| filter.kernels()).collect();
+            return Ok((pipeline, kernels));
         }
-        let name = format!("cuda ({})", device.name()?);
-        Ok(Self { pipeline, name })
+        self.gpu = OnceCell::from(None);
+        Ok((pipeline_on(cuda_filters::Backend::Cpu)?, Vec::new()))
     }
 
-    /// Each plan, with the kernels that really run it.
-    pub fn explain(&self, plans: &[Plan]) -> String {
-        let explained = plans.iter().enumerate().map(|(index, plan)| {
-            let filter = self.pipeline.gpu_filters().get(index);
-            let kernels = filter.into_iter().flat_map(GpuFilter::kernels);
-            let kernels = String::from_iter(kernels.map(|kernel| format!(", {kernel}")));
-            format!("{plan}\nback end: {}{kernels}\n", self.name)
-        });
-        Vec::from_iter(explained).join("\n")
+    /// What the GPU gave. If it failed, that is an error only for `--backend cuda`.
+    fn or_cpu<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if self.args.backend == Backend::Auto => {
+                say(format_args!("using the CPU: {}", first_clause(&error)));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+pub fn warn_of_portable_kernel(cause: Option<cuda_core::Error>) {
+    if let Some(cause) = cause {
+        say(format_args!("using the slower, portable kernel: {cause}"));
     }
 }
 
 /// One frame each for reading, filtering and every output, and one to take up the slack.
-fn frames_in_flight(plans: &[Plan], length: Option<u64>) -> usize {
-    let outputs = plans.iter().map(|plan| plan.output().packed_bytes());
-    let frame_bytes = plans[0].source().packed_bytes() + outputs.sum::<usize>();
-    let useful = length.unwrap_or(u64::MAX).min(plans.len() as u64 + 3) as usize;
+fn frames_in_flight(routes: &[Route], length: Option<u64>) -> usize {
+    let outputs = routes
+        .iter()
+        .map(|route| route.plan.output().packed_bytes());
+    let frame_bytes = routes[0].plan.source().packed_bytes() + outputs.sum::<usize>();
+    let useful = length.unwrap_or(u64::MAX).min(routes.len() as u64 + 3) as usize;
     useful.min(IN_FLIGHT_BYTES / frame_bytes).max(1)
 }
 

@@ -4,14 +4,18 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use cuda_filters::{Chain, Op, Plan};
+use av::{Encoder, Ffmpeg};
+use cuda_filters::{KernelKind, Plan};
 
 use crate::args::Args;
-use crate::backend::Engine;
+use crate::backend::{Site, warn_of_portable_kernel};
+use crate::bench;
 use crate::input::Input;
+use crate::lanes::Lane;
 use crate::output::{self, Kind, Output};
-use crate::report::{say, wrong_call};
-use crate::{bench, stream};
+use crate::report::say;
+use crate::route::Route;
+use crate::stream::{self, Engine};
 
 pub fn run(args: &Args) -> Result<()> {
     let Some(path) = &args.input else {
@@ -27,53 +31,105 @@ pub fn run(args: &Args) -> Result<()> {
         .iter()
         .map(|path| Kind::of(path, streamed))
         .collect::<Result<_>>()?;
-    let input = Input::open(path, args)?;
+    let (mut site, is_encoded) = (
+        Site::new(args),
+        kinds.iter().any(|kind| matches!(kind, Kind::Video(_))),
+    );
+    let input = Input::open(path, args, &site, is_encoded)?;
     output::check_distinct(&paths, &input)?;
 
-    let (mut rungs, mut plans) = (Vec::new(), Vec::new());
+    let (mut routes, mut encoders, mut limits) = (Vec::new(), Vec::new(), Vec::new());
     for (index, rung) in args.rungs.iter().enumerate() {
         let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        let ops = ops(&input, &rung.chain, kind).map_err(wrong_call)?;
-        plans.push(Plan::new(&input.header.desc, &ops).map_err(wrong_call)?);
-        rungs.push(ops);
+        let (route, encoder) = Route::new(&input, rung, kind, &site)?;
+        routes.push(route);
+        encoders.push(encoder);
+        let takes_one = paths
+            .get(index)
+            .is_none_or(|path| output::is_one_picture(path, kind));
+        limits.push(if takes_one { Some(1) } else { args.frames });
     }
-    let limit = if kinds.iter().all(|kind| kind.is_still()) {
-        Some(1)
+    let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
+    // `None` is no limit, and so the greatest.
+    let limit = limits
+        .iter()
+        .copied()
+        .max_by_key(|limit| limit.unwrap_or(u64::MAX))
+        .flatten();
+    let length = input.length_within(limit.filter(|_| !has_fps));
+    let (engine, kernels) = if input.is_packed() && !is_encoded && !has_fps {
+        let (pipeline, kernels) = site.pipeline(&routes, length)?;
+        (Engine::Pipeline(pipeline, limit), kernels)
     } else {
-        args.frames
+        lanes(args, &routes, &limits, &site)?
     };
-    let engine = Engine::new(args, &rungs, &plans, input.length_within(limit))?;
     if args.explain {
-        let text = engine.explain(&plans);
+        let text = explain(&input, &routes, &encoders, &kernels, &site.name()?)?;
         if paths.is_empty() {
             return Ok(io::stdout().write_all(text.as_bytes())?);
         }
         say(format_args!("the plan is:\n{}", text.trim_end()));
     }
     let mut outputs = Vec::new();
-    for ((path, kind), plan) in paths.iter().zip(kinds).zip(&plans) {
-        warn(args, &input, path, kind, plan);
-        outputs.push(Output::create(path, kind, plan.output(), &input)?);
+    for (((path, kind), route), encoder) in paths.iter().zip(kinds).zip(&routes).zip(encoders) {
+        warn(args, &input, path, kind, &route.plan);
+        outputs.push(Output::create(
+            path,
+            kind,
+            route,
+            encoder,
+            &input,
+            args.quality,
+        )?);
     }
-    stream::run(engine, input, outputs, limit)
+    stream::run(engine, input, outputs, length, &site.name()?)
 }
 
-/// Sets a photograph upright, applies the chain, and converts to what the output holds.
-fn ops(input: &Input, chain: &Chain, kind: Kind) -> Result<Vec<Op>> {
-    let source = &input.header.desc;
-    let described = |ops: &[Op]| ops.iter().try_fold(*source, |desc, op| op.describe(&desc));
-    let mut ops = Vec::from_iter(input.turn.map(Op::Turn));
-    ops.extend(chain.ops(&described(&ops)?)?);
-    let names_format = |op: &Op| matches!(op, Op::Convert(convert) if convert.format.is_some());
-    ops.extend(kind.conversion(described(&ops)?.format(), ops.iter().any(names_format))?);
-    Ok(ops)
+/// A lane for each route, and its kernels.
+fn lanes(
+    args: &Args,
+    routes: &[Route],
+    limits: &[Option<u64>],
+    site: &Site<'_>,
+) -> Result<(Engine, Vec<Vec<KernelKind>>)> {
+    let mut lanes = Vec::new();
+    for ((route, rung), &limit) in routes.iter().zip(&args.rungs).zip(limits) {
+        lanes.push(Lane::new(route.clone(), rung.fps, limit, site.gpu()?));
+    }
+    let kernels = lanes.iter().map(Lane::prepare).collect::<Result<_>>()?;
+    warn_of_portable_kernel(lanes.iter().find_map(Lane::missing_compiler));
+    Ok((Engine::Lanes(lanes), kernels))
+}
+
+/// The decoder, and each plan with the kernels that really run it and its encoder.
+fn explain(
+    input: &Input,
+    routes: &[Route],
+    encoders: &[Option<Encoder>],
+    kernels: &[Vec<KernelKind>],
+    site: &str,
+) -> Result<String> {
+    let mut parts = Vec::new();
+    if let Some(decoder) = input.decoder() {
+        parts.push(format!("decoder: {decoder}, of {}\n", Ffmpeg::load()?));
+    }
+    for (index, (route, encoder)) in routes.iter().zip(encoders).enumerate() {
+        let kernels = kernels.get(index).into_iter().flatten();
+        let kernels = String::from_iter(kernels.map(|kernel| format!(", {kernel}")));
+        let mut part = format!("{}\nback end: {site}{kernels}\n", route.plan);
+        if let Some(encoder) = encoder {
+            part += &format!("encoder: {}, of {}\n", encoder.name(), Ffmpeg::load()?);
+        }
+        parts.push(part);
+    }
+    Ok(parts.join("\n"))
 }
 
 fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, plan: &Plan) {
     for warning in plan.warnings() {
         say(format_args!("warning: {warning}"));
     }
-    if kind.is_still() && input.length != Some(1) && args.frames != Some(1) {
+    if output::is_one_picture(path, kind) && input.length != Some(1) && args.frames != Some(1) {
         say(format_args!(
             "{} holds one picture, and gets the first frame",
             path.display()

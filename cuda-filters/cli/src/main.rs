@@ -3,10 +3,13 @@
 mod args;
 mod backend;
 mod bench;
+mod fps;
 mod input;
 mod job;
+mod lanes;
 mod output;
 mod report;
+mod route;
 mod stream;
 mod y4m;
 

@@ -1,10 +1,15 @@
 //! What the user is told on standard error.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use av::Warning;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Further damage is only counted.
+const MOST_DAMAGE_WARNINGS: u64 = 100;
 
 /// A fault in the arguments, not in the data or the machine.
 #[derive(Debug, thiserror::Error)]
@@ -20,20 +25,62 @@ pub fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "cuframe: {message}");
 }
 
-/// A bar that shows only on a terminal.
-pub fn progress_bar(frames: Option<u64>) -> anyhow::Result<ProgressBar> {
-    let (bar, template) = match frames {
-        Some(frames) => (
-            ProgressBar::new(frames),
-            "{wide_bar} {pos}/{len} frames, {per_sec:1}, {eta} left",
-        ),
-        None => (
-            ProgressBar::no_length(),
-            "{spinner} {pos} frames, {per_sec:1}",
-        ),
-    };
-    let bar = bar.with_style(ProgressStyle::with_template(template)?);
-    Ok(bar.with_finish(ProgressFinish::AndClear))
+/// A bar that shows only on a terminal, and the warnings that come while it runs.
+pub struct Progress {
+    pub bar: ProgressBar,
+    damaged_places: Cell<u64>,
+}
+
+impl Progress {
+    pub fn new(frames: Option<u64>) -> anyhow::Result<Self> {
+        let (bar, template) = match frames {
+            Some(frames) => (
+                ProgressBar::new(frames),
+                "{wide_bar} {pos}/{len} frames, {per_sec:1}, {eta} left",
+            ),
+            None => (
+                ProgressBar::no_length(),
+                "{spinner} {pos} frames, {per_sec:1}",
+            ),
+        };
+        let bar = bar.with_style(ProgressStyle::with_template(template)?);
+        Ok(Self {
+            bar: bar.with_finish(ProgressFinish::AndClear),
+            damaged_places: Cell::new(0),
+        })
+    }
+
+    /// A video's length is an estimate, so the bar grows if there are more frames.
+    pub fn count_frame(&self) {
+        if self.bar.length() == Some(self.bar.position()) {
+            self.bar.inc_length(1);
+        }
+        self.bar.inc(1);
+    }
+
+    pub fn warn(&self, input: &str, warning: &Warning) {
+        let is_damage = matches!(warning, Warning::Damage { .. });
+        self.damaged_places
+            .set(self.damaged_places.get() + u64::from(is_damage));
+        self.bar.suspend(|| match warning {
+            Warning::SoftwareDecoding { .. } => say(warning),
+            _ if is_damage && self.damaged_places.get() > MOST_DAMAGE_WARNINGS => {}
+            _ => say(format_args!("warning: {input}: {warning}")),
+        });
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
+        if let untold @ 1.. = self
+            .damaged_places
+            .get()
+            .saturating_sub(MOST_DAMAGE_WARNINGS)
+        {
+            say(format_args!(
+                "warning: there was damage in {untold} more places"
+            ));
+        }
+    }
 }
 
 pub fn frame_count(frames: u64) -> String {

@@ -61,6 +61,13 @@ pub fn formats() -> impl Iterator<Item = PixelFormat> {
 }
 
 impl Header {
+    pub fn at_default_rate(desc: FrameDesc) -> Self {
+        Self {
+            desc,
+            rate: DEFAULT_RATE,
+        }
+    }
+
     pub fn read(reader: &mut impl BufRead) -> Result<Self> {
         let line = read_line(reader)?;
         let line = line.strip_suffix(b"\n").with_context(|| {

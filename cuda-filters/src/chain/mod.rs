@@ -42,6 +42,26 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// Parses a chain in which the caller has filters of its own, such as `fps`. `take` is shown
+    /// each filter's name and arguments, and says whether the caller does that one. An argument is
+    /// its name, unless it is given by position, and its value.
+    pub fn parse_with<E: From<Error>>(
+        text: &str,
+        mut take: impl FnMut(&str, &[(Option<&str>, &str)]) -> Result<bool, E>,
+    ) -> Result<Self, E> {
+        let mut filters = Vec::new();
+        for filter in syntax::filters(text).map_err(Error::from)? {
+            let arguments = filter.arguments.iter();
+            let arguments = Vec::from_iter(
+                arguments.map(|given| (given.name.as_deref(), given.value.as_str())),
+            );
+            if !take(&filter.name, &arguments)? {
+                filters.push(Parsed::parse(&filter).map_err(Error::from)?);
+            }
+        }
+        Ok(Self { filters })
+    }
+
     /// The operations that this chain stands for on frames like `source`.
     pub fn ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
         let mut picture = Op::Assume(ColorTags::default()).describe(source)?;
@@ -74,11 +94,6 @@ impl FromStr for Chain {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let written = syntax::filters(text)?;
-        let filters = written
-            .iter()
-            .map(Parsed::parse)
-            .collect::<Result<_, _>>()?;
-        Ok(Self { filters })
+        Self::parse_with(text, |_, _| Ok(false))
     }
 }

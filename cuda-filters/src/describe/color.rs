@@ -28,6 +28,31 @@ pub enum Matrix {
 }
 
 impl Matrix {
+    /// The matrix with this number in ITU-T H.273, which FFmpeg's `AVColorSpace` shares. `None` if
+    /// the number is of no matrix here, or stands for RGB or for "unspecified".
+    pub fn from_h273(number: u8) -> Option<Self> {
+        match number {
+            1 => Some(Self::Bt709),
+            4 => Some(Self::Fcc),
+            5 | 6 => Some(Self::Bt601),
+            7 => Some(Self::Smpte240m),
+            9 => Some(Self::Bt2020),
+            _ => None,
+        }
+    }
+
+    /// Its number in ITU-T H.273. BT.601 has two, and takes the one that goes with the `primaries`.
+    pub fn h273(self, primaries: Option<Primaries>) -> u8 {
+        match self {
+            Self::Bt709 => 1,
+            Self::Fcc => 4,
+            Self::Bt601 if primaries == Some(Primaries::BT470BG) => 5,
+            Self::Bt601 => 6,
+            Self::Smpte240m => 7,
+            Self::Bt2020 => 9,
+        }
+    }
+
     /// What players assume for untagged video of this size.
     pub(crate) fn usual(size: Size) -> Self {
         if size.width >= 1280 || size.height > 576 {
@@ -67,6 +92,24 @@ pub enum ChromaSiting {
 }
 
 impl ChromaSiting {
+    /// The siting with this `Chroma420SampleLocType` in ITU-T H.273, which runs from 0 to 5.
+    pub fn from_h273(number: u8) -> Option<Self> {
+        let all = [
+            Self::Left,
+            Self::Center,
+            Self::TopLeft,
+            Self::Top,
+            Self::BottomLeft,
+            Self::Bottom,
+        ];
+        all.into_iter().find(|siting| siting.h273() == number)
+    }
+
+    /// Its `Chroma420SampleLocType` in ITU-T H.273. The variants are declared in that order.
+    pub fn h273(self) -> u8 {
+        self as u8
+    }
+
     /// For x and y: -1 on the first luma sample, 0 in the middle, 1 on the last.
     pub(crate) fn sites(self) -> [i32; 2] {
         match self {

@@ -202,6 +202,28 @@ impl PixelFormat {
         }
     }
 
+    /// The first of `choices` that loses least of this format and, of those, adds least to it.
+    /// Colour counts most, then depth, then alpha. With no choices, it is this format.
+    #[must_use]
+    pub fn nearest_of(self, choices: impl IntoIterator<Item = Self>) -> Self {
+        let capacity = |format: Self| {
+            let [across, down] = format.subsampling().map(|footprint| 4 / footprint);
+            let color = u32::from(format.family() != Family::Gray);
+            [
+                color * across,
+                color * down,
+                format.depth(),
+                format.has_alpha().into(),
+            ]
+        };
+        let distance = |choice: &Self| {
+            let (needed, offered) = (capacity(self), capacity(*choice));
+            let lost = [0, 1, 2, 3].map(|index| needed[index].saturating_sub(offered[index]));
+            (lost, offered, choice.family() != self.family())
+        };
+        choices.into_iter().min_by_key(distance).unwrap_or(self)
+    }
+
     /// The bytes in a plane's repeating group of samples, and the luma columns and rows it covers.
     pub(crate) fn plane_group(self, plane: usize) -> (u32, [u32; 2]) {
         let letters = self.0.planes[plane];

@@ -255,6 +255,22 @@ impl Op {
         Self::Convert(Convert::to(format))
     }
 
+    /// A conversion to the format, range, matrix and chroma siting of `desc`.
+    pub fn convert_to(desc: &FrameDesc) -> Self {
+        let ColorTags {
+            range,
+            matrix,
+            siting,
+            ..
+        } = desc.tags();
+        Self::Convert(Convert {
+            range,
+            matrix,
+            siting,
+            ..Convert::to(desc.format())
+        })
+    }
+
     /// What this operation makes of the visible picture of `input`. Tags that it leaves to their
     /// defaults are `None`; a [`Plan`](crate::Plan) fills them in.
     pub fn describe(&self, input: &FrameDesc) -> Result<FrameDesc> {

@@ -169,7 +169,9 @@ impl Ratio {
         f64::from(self.numerator) / f64::from(self.denominator)
     }
 
-    pub(crate) fn inverse(self) -> Self {
+    /// The fraction upside down.
+    #[must_use]
+    pub fn inverse(self) -> Self {
         Self {
             numerator: self.denominator,
             denominator: self.numerator,

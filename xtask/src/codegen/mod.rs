@@ -1,6 +1,7 @@
 //! Generated files. One path either writes them or checks the committed ones.
 
 mod abi;
+mod av;
 mod bindings;
 mod ptx;
 mod structs;
@@ -16,6 +17,8 @@ pub enum Step {
     Bindings,
     /// Check the bindings' layouts and constants against the headers, with a C compiler
     Abi,
+    /// The bindings of av-sys
+    Av,
     /// The structs that cuda-filters shares with its kernels, as C++
     Structs,
     /// The PTX of cuda-filters' portable kernels
@@ -36,6 +39,7 @@ pub fn run(shell: &Shell, only: Option<Step>, mode: Mode) -> Result<()> {
         match step {
             Step::Bindings => bindings::generate(shell, mode)?,
             Step::Abi => abi::check(shell)?,
+            Step::Av => av::generate(shell, mode)?,
             Step::Structs => structs::generate(shell, mode)?,
             Step::Ptx => ptx::generate(shell, mode)?,
         }

@@ -1,53 +1,69 @@
 //! The source of frames. A file's kind is told from its first bytes, never from its name.
 
 mod bytes;
+mod frame;
+mod packed;
 mod still;
+mod video;
 mod wide;
 
-use std::path::Path;
+pub use frame::{Frame, Source};
 
-use anyhow::{Context, Result, bail, ensure};
-use cuda_filters::{FrameDesc, HostFrame, Turn};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use av::{Hdr, Packet, Reader, Time, Warning};
+use cuda_filters::{FrameDesc, HostFrame, Ratio};
 use image::ImageFormat;
 use same_file::Handle;
 
 use self::bytes::Bytes;
+use self::packed::{CutOff, Frames, Packed};
 use self::still::Still;
+use self::video::Video;
 use crate::args::Args;
+use crate::backend::Site;
 use crate::report::wrong_call;
 use crate::y4m::{self, Header};
 
 pub struct Input {
     pub name: String,
-    pub header: Header,
-    /// The turn that sets a photograph upright.
-    pub turn: Option<Turn>,
+    /// The first frame. Only a video's later frames may differ.
+    pub source: Source,
+    /// Frames a second, as y4m writes it. Either term may be zero for "unknown".
+    pub stated_rate: [u64; 2],
     pub icc_profile: Option<Vec<u8>>,
-    /// How many frames there are, if that is known. For y4m it may be too high.
+    /// How many frames will be read, if that is known. For y4m and video it is an estimate.
     pub length: Option<u64>,
     /// The regular file that is read, which no output may be.
     pub file: Option<Handle>,
-    frames: Frames,
-    frames_read: u64,
+    body: Body,
 }
 
-/// The input ends inside a frame.
-#[derive(Debug, thiserror::Error)]
-#[error("it is cut off after {filled} bytes, and a {desc} frame has {}", desc.packed_bytes())]
-pub struct CutOff {
-    filled: usize,
-    desc: FrameDesc,
+enum Body {
+    Packed(Packed),
+    Video(Box<Video>),
 }
 
-enum Frames {
-    Y4m(Bytes),
-    Raw(Bytes),
-    Still(Option<Still>),
-    Card(HostFrame),
+pub enum Item {
+    Frame(Box<Frame>),
+    Packet(Packet),
+    Warning(Warning),
+}
+
+/// Whether a fault is that the input ends too early.
+pub fn is_cut_off(fault: &anyhow::Error) -> bool {
+    fault.is::<CutOff>() || matches!(fault.downcast_ref(), Some(av::Error::CutOff(_)))
 }
 
 impl Input {
-    pub fn open(path: &Path, args: &Args) -> Result<Self> {
+    /// With `is_copied`, a video also gives the packets of its other streams.
+    pub fn open(path: &Path, args: &Args, site: &Site<'_>, is_copied: bool) -> Result<Self> {
+        let path = path
+            .to_str()
+            .and_then(|url| url.strip_prefix("file://"))
+            .map_or(path, Path::new);
         let name = path.display().to_string();
         if let Some(size) = name.strip_prefix("pattern:") {
             return Ok(Self {
@@ -56,28 +72,54 @@ impl Input {
             });
         }
         let raw = args.raw_frames()?;
-        let (name, bytes) = match name.as_str() {
-            "-" => ("standard input".to_owned(), Bytes::stdin()),
-            _ => (name, Bytes::open(path)),
+        let video = |reader| Video::start(reader, args, site, is_copied).map(Self::video);
+        let (name, input) = if name == "-" {
+            let input = Bytes::stdin().and_then(|bytes| Self::from_bytes(bytes, raw, None, video));
+            ("standard input".to_owned(), input)
+        } else if is_url(&name) && raw.is_none() {
+            let input = Reader::from_url(&name).map_err(Into::into).and_then(video);
+            (name, input)
+        } else {
+            (
+                name,
+                Bytes::open(path).and_then(|bytes| Self::from_bytes(bytes, raw, Some(path), video)),
+            )
         };
-        let input = bytes.and_then(|bytes| Self::from_bytes(bytes, raw));
         let input = input.with_context(|| format!("cannot read {name}"))?;
-        Ok(Self { name, ..input })
+        Ok(Self { name, ..input }.within_part(args))
     }
 
-    fn new(desc: FrameDesc, frames: Frames, length: Option<u64>) -> Self {
+    fn packed(header: Header, frames: Frames, length: Option<u64>) -> Self {
+        Self::new(
+            Source::upright(header.desc),
+            header.rate,
+            Body::Packed(Packed::new(frames, header)),
+            length,
+        )
+    }
+
+    fn video(video: Video) -> Self {
+        let rate = video.reader.frame_rate();
+        let length = video
+            .reader
+            .duration()
+            .zip(rate)
+            .map(|(end, rate)| end.with_tick(rate.inverse()).ticks.max(1) as u64);
+        let rate = rate.map_or(y4m::DEFAULT_RATE, |rate| {
+            [rate.numerator().into(), rate.denominator().into()]
+        });
+        Self::new(video.first, rate, Body::Video(Box::new(video)), length)
+    }
+
+    fn new(source: Source, stated_rate: [u64; 2], body: Body, length: Option<u64>) -> Self {
         Self {
             name: String::new(),
-            header: Header {
-                desc,
-                rate: y4m::DEFAULT_RATE,
-            },
-            turn: None,
+            source,
+            stated_rate,
             icc_profile: None,
             length,
             file: None,
-            frames,
-            frames_read: 0,
+            body,
         }
     }
 
@@ -89,12 +131,31 @@ impl Input {
         }
         let format = args.in_format.as_deref().unwrap_or("yuv420p");
         let desc = FrameDesc::from_names(format, size).map_err(wrong_call)?;
-        let desc = desc.with_sample_aspect(Some(cuda_filters::Ratio::ONE));
-        let card = Frames::Card(HostFrame::test_card(&desc)?);
-        Ok(Self::new(desc, card, args.frames.or(Some(1))))
+        let desc = desc.with_sample_aspect(Some(Ratio::ONE));
+        let mut card = Self::packed(
+            Header::at_default_rate(desc),
+            Frames::Card(HostFrame::test_card(&desc)?),
+            None,
+        );
+        // All its frames are the same, so there is nothing to seek. With --frames, the outputs end it.
+        let length = args.duration.map(|duration| card.frames_before(duration));
+        card.length = length.or(args.frames).or(Some(1));
+        if let (Body::Packed(packed), Some(end)) = (
+            &mut card.body,
+            length.or(args.frames.is_none().then_some(1)),
+        ) {
+            packed.part.end = end;
+        }
+        Ok(card)
     }
 
-    fn from_bytes(mut bytes: Bytes, raw: Option<FrameDesc>) -> Result<Self> {
+    /// `video` opens what the program cannot read by itself. `path` is `None` for standard input.
+    fn from_bytes(
+        mut bytes: Bytes,
+        raw: Option<FrameDesc>,
+        path: Option<&Path>,
+        video: impl FnOnce(Reader) -> Result<Self>,
+    ) -> Result<Self> {
         let (file, file_bytes) = bytes.regular_file()?.unzip();
         let length = |frame_bytes: usize| file_bytes.map(|all| all / frame_bytes as u64);
         let start = bytes.start();
@@ -106,30 +167,98 @@ impl Input {
                     "it is y4m, and --in-format and --in-size are for raw frames",
                 ));
             }
-            (Some(desc), ..) => Self::new(desc, Frames::Raw(bytes), length(desc.packed_bytes())),
+            (Some(desc), ..) => Self::packed(
+                Header::at_default_rate(desc),
+                Frames::Raw(bytes),
+                length(desc.packed_bytes()),
+            ),
             (None, true, _) => {
                 let header = Header::read(&mut bytes.reader)?;
                 let length = length(y4m::FRAME_LINE.len() + header.desc.packed_bytes());
-                Self {
-                    header,
-                    ..Self::new(header.desc, Frames::Y4m(bytes), length)
-                }
+                Self::packed(header, Frames::Y4m(bytes), length)
             }
             (None, _, Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg))) => {
                 let mut still = Still::open(bytes.reader, format)?;
                 Self {
-                    turn: still.turn()?,
+                    source: Source {
+                        turn: still.turn()?,
+                        ..Source::upright(still.desc)
+                    },
                     icc_profile: still.icc_profile()?,
-                    ..Self::new(still.desc, Frames::Still(Some(still)), Some(1))
+                    ..Self::packed(
+                        Header::at_default_rate(still.desc),
+                        Frames::Still(Some(still)),
+                        Some(1),
+                    )
                 }
             }
-            _ => bail!(
-                "it is not y4m, PNG or JPEG. Raw frames need --in-format and --in-size. Decode \
-                 anything else with FFmpeg:\n  \
-                 ffmpeg -i FILE -f yuv4mpegpipe -strict -1 - | cuframe -i - ..."
-            ),
+            _ => {
+                let reader = match (&file, path) {
+                    (Some(_), Some(path)) => Reader::open(path),
+                    (Some(file), None) => Reader::from_file(file.as_file().try_clone()?),
+                    (None, _) => Reader::from_pipe(bytes.reader),
+                };
+                video(reader.map_err(unreadable)?)?
+            }
         };
         Ok(Self { file, ..input })
+    }
+
+    /// This input with only the packed frames that `--seek` and `--duration` ask for.
+    fn within_part(mut self, args: &Args) -> Self {
+        let seek = args.seek.unwrap_or_default();
+        let first = self.frames_before(seek);
+        let end = args
+            .duration
+            .map(|duration| self.frames_before(seek + duration));
+        if let Body::Packed(packed) = &mut self.body {
+            packed.part = first..end.unwrap_or(u64::MAX);
+            self.length = self.length_within(end).map(|end| end.saturating_sub(first));
+        }
+        self
+    }
+
+    fn frames_before(&self, time: Duration) -> u64 {
+        let rate = self.rate();
+        (time.as_nanos() * u128::from(rate.numerator()))
+            .div_ceil(1_000_000_000 * u128::from(rate.denominator())) as u64
+    }
+
+    /// Frames a second: as stated, or else y4m's default.
+    pub fn rate(&self) -> Ratio {
+        let mut rates = [self.stated_rate, y4m::DEFAULT_RATE].into_iter();
+        rates
+            .find_map(|[frames, seconds]| Ratio::new(frames, seconds))
+            .unwrap_or(Ratio::ONE)
+    }
+
+    /// The seconds in a tick of its frames' times.
+    pub fn tick(&self) -> Ratio {
+        self.as_video()
+            .map_or(self.rate().inverse(), |video| video.tick)
+    }
+
+    pub fn hdr(&self) -> Hdr {
+        self.as_video().map(|video| video.hdr).unwrap_or_default()
+    }
+
+    pub fn reader(&self) -> Option<&Reader> {
+        self.as_video().map(|video| &video.reader)
+    }
+
+    pub fn decoder(&self) -> Option<String> {
+        self.reader()?.decoder()
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.as_video().is_none()
+    }
+
+    fn as_video(&self) -> Option<&Video> {
+        match &self.body {
+            Body::Packed(_) => None,
+            Body::Video(video) => Some(video),
+        }
     }
 
     /// How many frames will be read, if that is known.
@@ -137,38 +266,65 @@ impl Input {
         self.length.into_iter().chain(limit).min()
     }
 
-    /// Fills `frame` with the next frame, and says whether there was one.
+    /// Fills `frame` with the next frame of an input that [is packed](Self::is_packed), and says
+    /// whether there was one.
     pub fn read(&mut self, frame: &mut [u8]) -> Result<bool> {
-        self.frames_read += 1;
-        let result = self.next(frame);
-        result.with_context(|| format!("cannot read frame {} of {}", self.frames_read, self.name))
+        match &mut self.body {
+            Body::Packed(packed) => Ok(packed.read(frame, &self.name)?.is_some()),
+            Body::Video(_) => bail!("a video has no packed frames"),
+        }
     }
 
-    fn next(&mut self, frame: &mut [u8]) -> Result<bool> {
-        let filled = match &mut self.frames {
-            Frames::Y4m(bytes) => {
-                if !self.header.read_frame_line(&mut bytes.reader)? {
-                    return Ok(false);
-                }
-                bytes.fill(frame)?
+    /// The next thing in any input.
+    pub fn next_item(&mut self) -> Result<Option<Item>> {
+        let tick = self.tick();
+        match &mut self.body {
+            Body::Video(video) => video
+                .next_item()
+                .with_context(|| format!("cannot read all of {}", self.name)),
+            Body::Packed(packed) => {
+                let mut frame = HostFrame::new(&self.source.desc)?;
+                let number = packed.read(frame.as_bytes_mut(), &self.name)?;
+                let timed = |number| {
+                    Frame::packed(
+                        frame,
+                        self.source,
+                        Time::new(number as i64, tick),
+                        Time::new(1, tick),
+                    )
+                };
+                Ok(number.map(timed).map(Box::new).map(Item::Frame))
             }
-            Frames::Raw(bytes) => match bytes.fill(frame)? {
-                0 => return Ok(false),
-                filled => filled,
-            },
-            Frames::Still(still) => {
-                return still
-                    .take()
-                    .map_or(Ok(false), |still| still.decode(frame).map(|()| true));
-            }
-            Frames::Card(_) if Some(self.frames_read) > self.length => return Ok(false),
-            Frames::Card(card) => {
-                frame.copy_from_slice(card.as_bytes());
-                frame.len()
-            }
-        };
-        let desc = self.header.desc;
-        ensure!(filled == frame.len(), CutOff { filled, desc });
-        Ok(true)
+        }
+    }
+
+    /// Says whether the input has streams that are copied, which then end at `time`.
+    pub fn end_other_streams_at(&mut self, time: Time) -> bool {
+        match &mut self.body {
+            Body::Packed(_) => false,
+            Body::Video(video) => video.end_other_streams_at(time),
+        }
+    }
+}
+
+/// Whether a name starts with a scheme and `://`. One letter would be a drive on Windows.
+fn is_url(name: &str) -> bool {
+    let is_scheme = |scheme: &str| {
+        scheme.len() > 1
+            && scheme
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    name.split_once("://")
+        .is_some_and(|(scheme, _)| is_scheme(scheme))
+}
+
+/// Says what else the input might have been meant for.
+fn unreadable(error: av::Error) -> anyhow::Error {
+    match error {
+        av::Error::NoVideo | av::Error::Io(_) => error.into(),
+        _ => anyhow!(
+            "it is not y4m, PNG or JPEG, and {error}\nRaw frames need --in-format and --in-size"
+        ),
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use av::Container;
 use cuda_filters::{Convert, Family, Op, PixelFormat, Range};
 
 use super::{npy, still, target};
@@ -16,11 +17,20 @@ pub enum Kind {
     Png,
     Jpeg,
     Npy,
+    Video(Container),
+}
+
+/// The container that an output's extension names, if it is encoded.
+pub fn container_of(path: &Path) -> Option<Container> {
+    Container::from_extension(path.extension()?.to_str()?)
 }
 
 impl Kind {
     /// The kind that the extension names. A pipe or device with none gets `streamed`.
     pub fn of(path: &Path, streamed: Self) -> Result<Self> {
+        if let Some(container) = container_of(path) {
+            return Ok(Self::Video(container));
+        }
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         Ok(match extension.to_str() {
             Some("y4m") => Self::Y4m,
@@ -37,8 +47,8 @@ impl Kind {
             _ if target::is_stream(path) => streamed,
             _ => {
                 return Err(wrong_call(format_args!(
-                    "cannot write {}: the extensions are .y4m, .png, .jpg, .npy, .raw and .yuv. \
-                     Encode anything else with FFmpeg:\n  cuframe ... -o - | ffmpeg -i - FILE",
+                    "cannot write {}: the extensions are .mp4, .mov, .mkv, .webm, .ts, .y4m, .png, \
+                     .jpg, .npy, .raw and .yuv. Encode anything else with FFmpeg:\n  cuframe ... -o - | ffmpeg -i - FILE",
                     path.display()
                 )));
             }
@@ -54,8 +64,12 @@ impl Kind {
     pub fn conversion(self, format: PixelFormat, was_asked_for: bool) -> Result<Option<Op>> {
         let held = match self {
             Self::Raw => format,
+            // The encoder then takes the nearest that it has.
+            Self::Video(_) if was_asked_for => format,
+            // Nothing else plays everywhere.
+            Self::Video(_) => format.nearest_of([PixelFormat::YUV420P, PixelFormat::YUV420P10LE]),
             Self::Png | Self::Jpeg => {
-                let held = nearest(format, still::formats(self));
+                let held = format.nearest_of(still::formats(self));
                 return Ok(Some(Op::Convert(Convert::to(held).with_range(Range::Full))));
             }
             Self::Y4m if was_asked_for && format.family() == Family::Rgb => {
@@ -63,7 +77,7 @@ impl Kind {
                     "y4m cannot hold {format}, only YUV and gray: write .raw, .png or .npy instead"
                 )));
             }
-            Self::Y4m => nearest(format, y4m::formats()),
+            Self::Y4m => format.nearest_of(y4m::formats()),
             Self::Npy
                 if npy::formats().any(|held| held == format)
                     && (was_asked_for || format.is_float()) =>
@@ -80,24 +94,4 @@ impl Kind {
         };
         Ok((held != format).then(|| Op::format(held)))
     }
-}
-
-/// The first of `choices` that loses least of `format` and, of those, adds least to it.
-fn nearest(format: PixelFormat, choices: impl Iterator<Item = PixelFormat>) -> PixelFormat {
-    let capacity = |format: PixelFormat| {
-        let [across, down] = format.subsampling().map(|footprint| 4 / footprint);
-        let color = u32::from(format.family() != Family::Gray);
-        [
-            color * across,
-            color * down,
-            format.depth(),
-            format.has_alpha().into(),
-        ]
-    };
-    let distance = |choice: &PixelFormat| {
-        let (needed, offered) = (capacity(format), capacity(*choice));
-        let lost = [0, 1, 2, 3].map(|index| needed[index].saturating_sub(offered[index]));
-        (lost, offered)
-    };
-    choices.min_by_key(distance).unwrap_or(format)
 }

@@ -2,32 +2,51 @@
 
 mod kind;
 mod npy;
+mod numbered;
 mod still;
 mod target;
 
-pub use kind::Kind;
+pub use kind::{Kind, container_of};
 
 use std::fs::File;
 use std::io::{Seek, Write};
+use std::mem;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use av::{Encoder, Packet, Time, Writer};
 use cuda_filters::{ChromaSiting, FrameDesc};
+use same_file::Handle;
 
+use self::numbered::Numbered;
+use self::still::Pictures;
 use self::target::Draft;
 use crate::input::Input;
 use crate::report::{frame_count, say, wrong_call};
+use crate::route::Route;
 use crate::y4m::{self, Header};
 
 pub struct Output {
     name: String,
-    kind: Kind,
-    desc: FrameDesc,
-    icc_profile: Option<Vec<u8>>,
-    file: File,
-    /// Missing for a stream, and once a file is finished or has failed.
+    body: Body,
+    /// Missing for a stream and for numbered pictures, and once a file is finished or has failed.
     draft: Option<Draft>,
     frames: u64,
+}
+
+enum Body {
+    Y4m(File),
+    Raw(File),
+    Npy(File, FrameDesc),
+    Picture(File, Pictures),
+    Numbered(Numbered, Pictures),
+    Video(Box<Writer>),
+    Closed,
+}
+
+/// Whether an output holds just one frame.
+pub fn is_one_picture(path: &Path, kind: Kind) -> bool {
+    kind.is_still() && Numbered::parse(path).is_none()
 }
 
 /// Refuses outputs that would overwrite the input or each other.
@@ -59,79 +78,136 @@ pub fn check_distinct(paths: &[&Path], input: &Input) -> Result<()> {
 }
 
 impl Output {
-    /// Opens the output and writes its header.
-    pub fn create(path: &Path, kind: Kind, desc: &FrameDesc, input: &Input) -> Result<Self> {
+    /// Opens the output and writes its header. One that is encoded comes with its `encoder`.
+    pub fn create(
+        path: &Path,
+        kind: Kind,
+        route: &Route,
+        encoder: Option<Encoder>,
+        input: &Input,
+        jpeg_quality: u8,
+    ) -> Result<Self> {
         let name = if path.as_os_str() == "-" {
             "standard output".to_owned()
         } else {
             path.display().to_string()
         };
-        let header = match kind {
-            Kind::Y4m => y4m_header(
-                &name,
-                Header {
-                    desc: *desc,
-                    ..input.header
-                },
-            )?,
-            Kind::Npy => npy::header(desc, 0)?,
-            Kind::Raw | Kind::Png | Kind::Jpeg => Vec::new(),
+        let desc = *route.plan.output();
+        let pictures = Pictures {
+            kind,
+            desc,
+            icc_profile: input.icc_profile.clone(),
+            jpeg_quality,
         };
-        let (file, draft) = target::open(path).with_context(|| format!("cannot write {name}"))?;
         let mut output = Self {
             name,
-            kind,
-            desc: *desc,
-            icc_profile: input.icc_profile.clone(),
-            file,
-            draft,
+            body: Body::Closed,
+            draft: None,
             frames: 0,
         };
-        output.attempt(|output| Ok(output.file.write_all(&header)?))?;
+        output.attempt(|output| {
+            if let Some(mut numbered) = Numbered::parse(path).filter(|_| kind.is_still()) {
+                let clone = |file: &Handle| Handle::from_file(file.as_file().try_clone()?);
+                numbered.input = input.file.as_ref().map(clone).transpose()?;
+                output.body = Body::Numbered(numbered, pictures);
+                return Ok(());
+            }
+            let header = match kind {
+                Kind::Y4m => {
+                    let is_paced = route.rate != input.rate();
+                    let rate = if is_paced {
+                        [
+                            route.rate.numerator().into(),
+                            route.rate.denominator().into(),
+                        ]
+                    } else {
+                        input.stated_rate
+                    };
+                    y4m_header(&output.name, Header { desc, rate })?
+                }
+                Kind::Npy => npy::header(&desc, 0)?,
+                _ => Vec::new(),
+            };
+            let mut file;
+            (file, output.draft) = target::open(path)?;
+            file.write_all(&header)?;
+            output.body = match (kind, encoder) {
+                (_, Some(encoder)) => {
+                    Body::Video(Box::new(start_video(&output.name, file, encoder, input)?))
+                }
+                (Kind::Y4m, _) => Body::Y4m(file),
+                (Kind::Npy, _) => Body::Npy(file, desc),
+                (Kind::Png | Kind::Jpeg, _) => Body::Picture(file, pictures),
+                (Kind::Raw | Kind::Video(_), _) => Body::Raw(file),
+            };
+            Ok(())
+        })?;
         Ok(output)
     }
 
+    /// Whether Ctrl-C must wait for the frame that it is writing. A pipe's reader may never take it.
     pub fn is_regular_file(&self) -> bool {
-        self.draft.is_some()
+        self.draft.is_some() || matches!(self.body, Body::Numbered(..))
     }
 
-    /// Appends a frame. A picture takes the first, and no more.
+    /// The writer of an output that is encoded.
+    pub fn writer(&mut self) -> Option<&mut Writer> {
+        match &mut self.body {
+            Body::Video(writer) => Some(writer),
+            _ => None,
+        }
+    }
+
+    /// Appends a packed frame. A picture takes the first, and no more.
     pub fn write(&mut self, frame: &[u8]) -> Result<()> {
-        if self.kind.is_still() && self.frames > 0 {
+        if matches!(self.body, Body::Picture(..)) && self.frames > 0 {
             return Ok(());
         }
-        self.attempt(
-            |Self {
-                 kind,
-                 desc,
-                 icc_profile,
-                 file,
-                 ..
-             }| {
-                match kind {
-                    Kind::Y4m => file
-                        .write_all(y4m::FRAME_LINE)
-                        .and_then(|()| file.write_all(frame)),
-                    Kind::Raw | Kind::Npy => file.write_all(frame),
-                    Kind::Png | Kind::Jpeg => {
-                        file.write_all(&still::encode(*kind, desc, frame, icc_profile.as_deref())?)
-                    }
-                }?;
-                Ok(())
-            },
-        )?;
+        self.attempt(|output| {
+            match &mut output.body {
+                Body::Y4m(file) => file
+                    .write_all(y4m::FRAME_LINE)
+                    .and_then(|()| file.write_all(frame))?,
+                Body::Raw(file) | Body::Npy(file, _) => file.write_all(frame)?,
+                Body::Picture(file, pictures) => file.write_all(&pictures.encode(frame)?)?,
+                Body::Numbered(numbered, pictures) => {
+                    numbered.write(output.frames + 1, &pictures.encode(frame)?)?
+                }
+                Body::Video(_) | Body::Closed => bail!("it takes no packed frames"),
+            }
+            Ok(())
+        })?;
         self.frames += 1;
         Ok(())
+    }
+
+    /// Appends the frame that its [writer](Self::writer) has been given.
+    pub fn encode(&mut self, time: Time, duration: Time) -> Result<()> {
+        self.attempt(|output| {
+            Ok(output
+                .writer()
+                .context("it has no encoder")?
+                .write(time, duration)?)
+        })?;
+        self.frames += 1;
+        Ok(())
+    }
+
+    /// Appends a packet of another stream, if the output holds that stream.
+    pub fn copy(&mut self, packet: &Packet) -> Result<()> {
+        self.attempt(|output| {
+            Ok(output
+                .writer()
+                .map_or(Ok(()), |writer| writer.copy(packet))?)
+        })
     }
 
     /// Ends an output that has had all the input's frames.
     pub fn finish(&mut self) -> Result<()> {
         self.attempt(|output| {
-            ensure!(
-                output.frames > 0 || !output.kind.is_still(),
-                "the input has no frames"
-            );
-            output.write_frame_count()?;
+            let may_be_empty = matches!(output.body, Body::Y4m(_) | Body::Raw(_) | Body::Npy(..));
+            ensure!(output.frames > 0 || may_be_empty, "the input has no frames");
+            output.close()?;
             output.draft.take().map_or(Ok(()), Draft::publish)
         })
     }
@@ -142,7 +218,7 @@ impl Output {
             return;
         };
         let count = frame_count(self.frames);
-        match self.attempt(|output| output.write_frame_count().and_then(|()| draft.set_aside())) {
+        match self.attempt(|output| output.close().and_then(|()| draft.set_aside())) {
             Ok(path) => say(format_args!(
                 "kept {count} for {} in {}",
                 self.name,
@@ -152,13 +228,16 @@ impl Output {
         }
     }
 
-    fn write_frame_count(&mut self) -> Result<()> {
-        if self.kind == Kind::Npy {
-            self.file.rewind()?;
-            self.file
-                .write_all(&npy::header(&self.desc, self.frames)?)?;
+    /// Writes what the file needs to be whole.
+    fn close(&mut self) -> Result<()> {
+        match mem::replace(&mut self.body, Body::Closed) {
+            Body::Npy(mut file, desc) => {
+                file.rewind()?;
+                Ok(file.write_all(&npy::header(&desc, self.frames)?)?)
+            }
+            Body::Video(writer) => Ok(writer.finish()?),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// A failure may leave part of a frame, so it deletes the draft.
@@ -168,6 +247,20 @@ impl Output {
             error.context(format!("cannot write {}", self.name))
         })
     }
+}
+
+fn start_video(name: &str, file: File, encoder: Encoder, input: &Input) -> Result<Writer> {
+    let writer = match input.reader() {
+        Some(reader) => Writer::copying(file, encoder, reader)?,
+        None => Writer::new(file, encoder)?,
+    };
+    if !writer.left_out().is_empty() {
+        let left_out = writer.left_out().join(", ");
+        say(format_args!(
+            "warning: {name} cannot hold, and leaves out: {left_out}"
+        ));
+    }
+    Ok(writer)
 }
 
 fn y4m_header(name: &str, header: Header) -> Result<Vec<u8>> {

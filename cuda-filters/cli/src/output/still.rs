@@ -8,8 +8,6 @@ use image::{ColorType, ImageEncoder};
 
 use super::Kind;
 
-const JPEG_QUALITY: u8 = 90;
-
 /// JPEG holds the first two.
 const TYPES: &[(PixelFormat, ColorType)] = &[
     (PixelFormat::GRAY, ColorType::L8),
@@ -25,25 +23,30 @@ pub fn formats(kind: Kind) -> impl Iterator<Item = PixelFormat> {
     TYPES[..count].iter().map(|row| row.0)
 }
 
-/// The whole file.
-pub fn encode(
-    kind: Kind,
-    desc: &FrameDesc,
-    frame: &[u8],
-    icc_profile: Option<&[u8]>,
-) -> Result<Vec<u8>> {
-    let mut file = Vec::new();
-    if kind == Kind::Jpeg {
-        write(
-            JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY),
-            desc,
-            frame,
-            icc_profile,
-        )?;
-    } else {
-        write(PngEncoder::new(&mut file), desc, frame, icc_profile)?;
+/// How frames become PNG or JPEG files.
+pub struct Pictures {
+    pub kind: Kind,
+    pub desc: FrameDesc,
+    pub icc_profile: Option<Vec<u8>>,
+    pub jpeg_quality: u8,
+}
+
+impl Pictures {
+    /// The whole file.
+    pub fn encode(&self, frame: &[u8]) -> Result<Vec<u8>> {
+        let (mut file, profile) = (Vec::new(), self.icc_profile.as_deref());
+        if self.kind == Kind::Jpeg {
+            write(
+                JpegEncoder::new_with_quality(&mut file, self.jpeg_quality),
+                &self.desc,
+                frame,
+                profile,
+            )?;
+        } else {
+            write(PngEncoder::new(&mut file), &self.desc, frame, profile)?;
+        }
+        Ok(file)
     }
-    Ok(file)
 }
 
 fn write(

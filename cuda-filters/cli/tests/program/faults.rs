@@ -10,7 +10,7 @@ use fake_driver::FakeDriver;
 use crate::support::{Folder, assert_failed, clip, plain_clip, program, stderr};
 
 /// Runs the program from a shell, after `limits`.
-fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
+pub fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
     let script = format!("{limits}; exec \"$0\" --backend cpu {arguments}");
     let mut shell = Command::new("sh");
     shell

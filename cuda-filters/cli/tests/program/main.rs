@@ -4,9 +4,12 @@ mod calls;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+mod parts;
 mod stills;
 mod streams;
 mod support;
+#[cfg(target_os = "linux")]
+mod with_ffmpeg;
 #[path = "../../src/y4m.rs"]
 #[allow(dead_code, reason = "only the parser is called directly")]
 mod y4m;

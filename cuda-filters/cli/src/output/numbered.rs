@@ -1,0 +1,77 @@
+//! A picture's name with `%d` or `%03d` in it, which numbers the frames from 1.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use same_file::Handle;
+
+use super::target::{self, Draft};
+
+pub struct Numbered {
+    /// The name before the number and after it.
+    ends: [String; 2],
+    digits: usize,
+    /// The input, which no picture may replace.
+    pub input: Option<Handle>,
+}
+
+impl Numbered {
+    /// `None` if the name has no number. If it has, `%%` stands for a percent sign.
+    pub fn parse(path: &Path) -> Option<Self> {
+        // No path has a NUL.
+        let name = path.to_str()?.replace("%%", "\0");
+        name.match_indices('%').find_map(|(place, _)| {
+            let (width, after) = name[place + 1..].split_once('d')?;
+            let digits: u8 = format!("0{width}").parse().ok()?;
+            Some(Self {
+                ends: [&name[..place], after].map(|end| end.replace('\0', "%")),
+                digits: digits.into(),
+                input: None,
+            })
+        })
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        let ([before, after], digits) = (&self.ends, self.digits);
+        format!("{before}{number:0digits$}{after}").into()
+    }
+
+    /// Writes one picture, which takes the place of an old one only once it is whole.
+    pub fn write(&self, number: u64, picture: &[u8]) -> Result<()> {
+        let path = self.path(number);
+        let write = || {
+            ensure!(
+                !self
+                    .input
+                    .as_ref()
+                    .is_some_and(|input| target::is_same_file(&path, input)),
+                "it is the input"
+            );
+            let (mut file, draft) = target::open(&path)?;
+            file.write_all(picture)?;
+            draft.map_or(Ok(()), Draft::publish)
+        };
+        write().with_context(|| path.display().to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_percent_d_with_an_optional_width_is_a_number() {
+        for (name, seventh) in [
+            ("t%d.png", Some("t7.png")),
+            ("dir/t%03d.jpg", Some("dir/t007.jpg")),
+            ("100%% t%2d.png", Some("100% t07.png")),
+            ("50% of %d.png", Some("50% of 7.png")),
+            ("50% reduced.png", None),
+            ("t%%d.png", None),
+        ] {
+            let path = Numbered::parse(name.as_ref()).map(|numbered| numbered.path(7));
+            assert_eq!(path, seventh.map(PathBuf::from), "{name}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The operations that take the input's frames to one output.
+
+use anyhow::Result;
+use av::{Encoder, Video};
+use cuda_filters::{
+    Chain, ColorTags, Family, FrameDesc, Op, Pad, Plan, Ratio, Resampler, Size, Sizing,
+};
+
+use crate::args::Rung;
+use crate::backend::Site;
+use crate::input::{Input, Source};
+use crate::output::Kind;
+use crate::report::wrong_call;
+
+/// Shapes that differ by less than this share are taken for the same, but for rounding.
+const SAME_SHAPE: f64 = 0.02;
+
+#[derive(Clone)]
+pub struct Route {
+    chain: Chain,
+    /// The first frame, and what is done to it.
+    pub source: Source,
+    pub ops: Vec<Op>,
+    pub plan: Plan,
+    /// The output's frames a second.
+    pub rate: Ratio,
+}
+
+impl Route {
+    /// Plans a rung for the input's first frame. An encoded output gets its encoder too.
+    pub fn new(
+        input: &Input,
+        rung: &Rung,
+        kind: Kind,
+        site: &Site<'_>,
+    ) -> Result<(Self, Option<Encoder>)> {
+        let (source, rate) = (
+            input.source,
+            rung.fps.and_then(|fps| fps.rate).unwrap_or(input.rate()),
+        );
+        let plan = |ops: &[Op]| Plan::new(&source.desc, ops).map_err(wrong_call);
+        let mut ops = upright_chain(&source, &rung.chain).map_err(wrong_call)?;
+        let names_format = ops
+            .iter()
+            .any(|op| matches!(op, Op::Convert(convert) if convert.format.is_some()));
+        // So NVDEC's `nv12` gives the same file as software's `yuv420p`.
+        if !names_format && source.coded_format != source.desc.format() {
+            ops.push(Op::format(source.coded_format));
+        }
+        ops.extend(kind.conversion(
+            described(&source.desc, &ops).map_err(wrong_call)?.format(),
+            names_format,
+        )?);
+
+        let mut encoder = None;
+        if let Kind::Video(container) = kind {
+            let tick = if rung.fps.is_some() {
+                rate.inverse()
+            } else {
+                input.tick()
+            };
+            let video = Video::new(plan(&ops)?.output(), tick)
+                .with_frame_rate(Some(rate))
+                .with_hdr(input.hdr());
+            let settings = site
+                .gpu()?
+                .into_iter()
+                .fold(rung.settings.clone(), av::Settings::with_gpu);
+            let opened =
+                Encoder::new(container, &video, &settings).map_err(|error| match error {
+                    av::Error::NoEncoder(_) | av::Error::UnknownOption { .. } => wrong_call(error),
+                    error => error.into(),
+                })?;
+            ops.push(encoder.insert(opened).conversion());
+        }
+        let route = Self {
+            chain: rung.chain.clone(),
+            source,
+            plan: plan(&ops)?,
+            ops,
+            rate,
+        };
+        Ok((route, encoder))
+    }
+
+    /// The operations for a later frame. Whatever it is like, the output stays as it was planned.
+    pub fn ops_for(&self, source: &Source) -> Result<Vec<Op>> {
+        if *source == self.source {
+            return Ok(self.ops.clone());
+        }
+        let mut ops = Vec::new();
+        // An assumed matrix goes by the size, but a stream does not change its matrix with its size.
+        let first = Plan::new(&self.source.desc, &[])?.output().tags().matrix;
+        if let Some(matrix) = first.filter(|_| {
+            source.desc.tags().matrix.is_none() && source.desc.format().family() == Family::Yuv
+        }) {
+            ops.push(Op::Assume(ColorTags::default().with_matrix(matrix)));
+        }
+        ops.extend(upright_chain(source, &self.chain)?);
+        let (made, wanted) = (described(&source.desc, &ops)?, self.plan.output());
+        let size = fitted(&made, wanted);
+        if made.size() != size {
+            resize(&mut ops, size);
+        }
+        ops.push(Op::convert_to(wanted));
+        if size != wanted.size() {
+            ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
+        }
+        Ok(ops)
+    }
+}
+
+/// Sets a frame upright, and applies the chain.
+fn upright_chain(source: &Source, chain: &Chain) -> cuda_filters::Result<Vec<Op>> {
+    let mut ops = Vec::from_iter(source.turn.map(Op::Turn));
+    ops.extend(chain.ops(&described(&source.desc, &ops)?)?);
+    Ok(ops)
+}
+
+fn described(source: &FrameDesc, ops: &[Op]) -> cuda_filters::Result<FrameDesc> {
+    let visible = Op::Assume(ColorTags::default()).describe(source)?;
+    ops.iter().try_fold(visible, |desc, op| op.describe(&desc))
+}
+
+/// The largest size on `canvas` at which `picture` keeps its shape.
+fn fitted(picture: &FrameDesc, canvas: &FrameDesc) -> Size {
+    let shape = |desc: &FrameDesc| {
+        f64::from(desc.size().width) / f64::from(desc.size().height)
+            * desc.sample_aspect().map_or(1.0, Ratio::value)
+    };
+    let (wider, Size { width, height }) = (shape(picture) / shape(canvas), canvas.size());
+    let shrunk = |side: u32, share: f64| {
+        ((f64::from(side) * share / 2.0).round() as u32 * 2)
+            .max(2)
+            .min(side)
+    };
+    if (wider - 1.0).abs() < SAME_SHAPE {
+        canvas.size()
+    } else if wider > 1.0 {
+        Size::new(width, shrunk(height, 1.0 / wider))
+    } else {
+        Size::new(shrunk(width, wider), height)
+    }
+}
+
+/// Makes `ops` end at `size`. If they end in a scale, that is changed, so the picture is resampled once.
+fn resize(ops: &mut Vec<Op>, size: Size) {
+    let sizing = Sizing::exact(size.width, size.height);
+    match ops
+        .iter_mut()
+        .rfind(|op| !matches!(op, Op::Convert(_) | Op::Assume(_) | Op::Standardize(_)))
+    {
+        Some(Op::Scale(old, _)) => *old = sizing,
+        _ => ops.push(Op::Scale(sizing, Resampler::default())),
+    }
+}

@@ -1,0 +1,174 @@
+//! Damage, failures and interruptions.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use fake_driver::FakeDriver;
+
+use super::{AV1, CARD, H264, HEVC10, TONE, VP9};
+use crate::faults::limited;
+use crate::support::{Folder, assert_failed, noise, stderr};
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_cut_off_input_fails_and_leaves_a_file_that_plays() {
+    let folder = Folder::new();
+    for (name, options) in [("in.mp4", "-movflags +faststart "), ("in.mkv", "")] {
+        folder.ffmpeg(&format!("{CARD} {H264} {options}{name}"));
+        let whole = folder.read(name);
+        let between_packets = folder.probe("in.mp4", "v", "packet=pos")[35]
+            .parse()
+            .unwrap();
+        for length in [whole.len() * 2 / 3, between_packets] {
+            folder.write("cut", &whole[..length]);
+            folder.fail("-i cut -o out.mp4", 1, "cut off at 0:00:01.");
+            assert!(
+                (25..45).contains(&folder.times("out.mp4", "v").len()),
+                "{name}"
+            );
+            folder.succeed("-i cut --duration 0.5 -o out.mp4");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_damaged_packet_is_a_warning_with_its_time() {
+    let folder = Folder::new();
+    for codec in [H264, HEVC10, VP9, AV1] {
+        folder.ffmpeg(&format!("{CARD} {codec} -g 10 in.mp4"));
+        let number = |entry| {
+            folder.probe("in.mp4", "v", entry)[32]
+                .parse::<usize>()
+                .unwrap()
+        };
+        let (mut clip, start, size) = (
+            folder.read("in.mp4"),
+            number("packet=pos"),
+            number("packet=size"),
+        );
+        clip[start..][..size].copy_from_slice(&noise(1, size));
+        folder.write("in.mp4", clip);
+        let message = stderr(&folder.succeed("-i in.mp4 -o out.mp4"));
+        assert!(
+            message.contains("warning: in.mp4: damage at 0:00:01."),
+            "{codec}: {message}"
+        );
+        assert!(folder.times("out.mp4", "v").len() >= 40, "{codec}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_failure_leaves_an_old_output() {
+    let folder = Folder::with("out.mp4", "old");
+    folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
+    for (arguments, status, words) in [
+        ("--codec nothing", 2, "no video encoder named nothing"),
+        ("--codec aac", 2, "no video encoder named aac"),
+        (
+            "--codec-option colour=red",
+            2,
+            "libx264 has no option colour",
+        ),
+        ("--codec-option preset=nothing", 1, "nothing"),
+        ("--vf scale=81:48", 1, "not divisible by 2"),
+        ("--codec libx264 -o a.webm", 1, "WebM"),
+        ("--codec-option qp=0", 1, "File too large"),
+    ] {
+        let output = limited(
+            &folder,
+            "trap '' XFSZ; ulimit -f 16",
+            &format!("-i in.mp4 -o out.mp4 {arguments}"),
+        );
+        assert_failed(&output, status, words);
+        assert_eq!(folder.read("out.mp4"), b"old", "{arguments}");
+        assert_eq!(folder.names(), ["in.mp4", "out.mp4"], "{arguments}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn after_ctrl_c_the_file_plays_and_an_old_one_stays() {
+    let folder = Folder::with("old.mp4", "old");
+    let clip = folder.ffmpeg(&format!(
+        "-f lavfi -i testsrc2=s=160x96:d=20 {TONE} {H264} -f matroska -"
+    ));
+    let mut command = folder.command("-i - -o old.mp4 --vf fps=1/4 -o t%d.png");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all(&clip[..clip.len() * 9 / 10]).unwrap();
+    // The third picture is from the tenth second, and the video's lane is only a few frames behind.
+    while !folder.path("t3.png").exists() {
+        assert_eq!(child.try_wait().unwrap(), None);
+        thread::sleep(Duration::from_millis(10));
+    }
+    let kill = Command::new("sh")
+        .arg("-c")
+        .arg(format!("kill -INT {}", child.id()))
+        .status();
+    assert!(kill.unwrap().success());
+
+    let output = child.wait_with_output().unwrap();
+    let draft = &folder.names()[0];
+    assert_failed(&output, 130, draft);
+    assert_eq!(folder.read("old.mp4"), b"old");
+    assert!(folder.times(draft, "v").len() > 200 && !folder.times(draft, "a").is_empty());
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn memory_is_flat_over_ten_times_the_length() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} {TONE} {H264} part.mkv"));
+    let peak_kib = |loops: u32| {
+        folder.ffmpeg(&format!("-stream_loop {loops} -i part.mkv -c copy in.mkv"));
+        let mut child = folder
+            .command("-i in.mkv --codec-option preset=ultrafast -o out.mkv")
+            .spawn()
+            .unwrap();
+        let mut peak = 0;
+        while child.try_wait().unwrap().is_none() {
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+            peak = line.map_or(peak, |line| {
+                line.trim_end_matches("kB").trim().parse().unwrap()
+            });
+            thread::sleep(Duration::from_millis(2));
+        }
+        assert!(child.wait().unwrap().success());
+        peak
+    };
+    // The long run has 9,000 more frames, so this finds a leak of half a KiB in each.
+    let (short, long) = (peak_kib(19), peak_kib(199));
+    assert!(
+        short > 0 && long < short + 4500,
+        "{short} KiB became {long}"
+    );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_gpu_with_no_nvdec_or_nvenc_says_so_once_and_goes_on() {
+    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    for codec in [H264, AV1, "-c:v ffv1"] {
+        folder.ffmpeg(&format!("{CARD} {codec} in.mkv"));
+        let mut command = folder.command("--backend cuda -i in.mkv --vf scale=80:48 -o out.mp4");
+        let output = fake.install_in(&mut command).output().unwrap();
+        let message = stderr(&output);
+        assert!(output.status.success(), "{message}");
+        assert_eq!(
+            message.matches("decoding in software").count(),
+            1,
+            "{message}"
+        );
+        assert_eq!(folder.times("out.mp4", "v").len(), 50);
+    }
+}

@@ -1,0 +1,102 @@
+//! Video files, made and read back by the `ffmpeg` and `ffprobe` on the path.
+//! `cargo xtask test-ffmpeg` runs these against each major version.
+
+mod choosing;
+mod faults;
+mod on_gpu;
+mod reading;
+mod writing;
+
+use std::process::Command;
+
+use crate::support::{Folder, stderr};
+
+/// Two seconds of a moving picture, and of a tone.
+const CARD: &str = "-f lavfi -i testsrc2=s=160x96:r=25:d=2";
+const TONE: &str = "-f lavfi -i sine=d=2";
+const H264: &str = "-c:v libx264 -preset veryfast -pix_fmt yuv420p";
+const HEVC10: &str = "-c:v libx265 -preset ultrafast -pix_fmt yuv420p10le -x265-params log-level=0";
+const VP9: &str = "-c:v libvpx-vp9 -cpu-used 8";
+const AV1: &str = "-c:v libaom-av1 -cpu-used 8 -usage realtime";
+
+/// Eight seconds in which each frame is flat, and its luma is 16 more than its number.
+const COUNTER: &str = "-f lavfi -i color=s=32x32:r=25:d=8,format=yuv420p,geq=16+N:128:128";
+const COUNTER_BYTES: usize = 32 * 32 * 3 / 2;
+
+impl Folder {
+    #[track_caller]
+    fn tool(&self, name: &str, arguments: &str) -> Vec<u8> {
+        let mut command = Command::new(name);
+        command
+            .current_dir(self.path("."))
+            .args(["-v", "error"])
+            .args(arguments.split(' '));
+        let output = command
+            .output()
+            .expect("this test needs FFmpeg's programs on the path");
+        assert!(
+            output.status.success(),
+            "{name} {arguments}: {}",
+            stderr(&output)
+        );
+        output.stdout
+    }
+
+    #[track_caller]
+    fn ffmpeg(&self, arguments: &str) -> Vec<u8> {
+        self.tool("ffmpeg", &format!("-nostdin -y {arguments}"))
+    }
+
+    /// The values of ffprobe's `entries` for some `streams`, such as "v" or "a".
+    #[track_caller]
+    fn probe(&self, name: &str, streams: &str, entries: &str) -> Vec<String> {
+        let arguments = format!(
+            "-select_streams {streams} -show_entries {entries} -of default=nw=1:nk=1 {name}"
+        );
+        let text = String::from_utf8(self.tool("ffprobe", &arguments)).unwrap();
+        text.lines().map(str::to_owned).collect()
+    }
+
+    /// Each frame's time, in milliseconds.
+    #[track_caller]
+    fn times(&self, name: &str, streams: &str) -> Vec<i64> {
+        let seconds = self.probe(name, streams, "frame=best_effort_timestamp_time");
+        let seconds = seconds
+            .iter()
+            .filter_map(|seconds| seconds.parse::<f64>().ok());
+        seconds
+            .map(|seconds| (seconds * 1000.0).round() as i64)
+            .collect()
+    }
+
+    /// All frames as FFmpeg decodes them, after `chain`.
+    #[track_caller]
+    fn decoded(&self, name: &str, chain: &str) -> Vec<u8> {
+        self.ffmpeg(&format!(
+            "-i {name} -map 0:v:0 -vf {chain} -fps_mode passthrough -f rawvideo -"
+        ))
+    }
+
+    /// The numbers of the frames that the program takes from a [`COUNTER`].
+    #[track_caller]
+    fn counted(&self, arguments: &str) -> Vec<u8> {
+        self.succeed(&format!("{arguments} -o counted.raw"));
+        numbers(&self.read("counted.raw"))
+    }
+}
+
+fn numbers(frames: &[u8]) -> Vec<u8> {
+    frames
+        .chunks(COUNTER_BYTES)
+        .map(|frame| frame[0] - 16)
+        .collect()
+}
+
+fn mean_difference(first: &[u8], second: &[u8]) -> f64 {
+    assert_eq!(first.len(), second.len());
+    let differences = first
+        .iter()
+        .zip(second)
+        .map(|(a, b)| f64::from(a.abs_diff(*b)));
+    differences.sum::<f64>() / first.len() as f64
+}

@@ -1,0 +1,60 @@
+//! NVDEC, and frames on the GPU as far as the encoder.
+
+use super::{AV1, H264, HEVC10, VP9};
+use crate::support::{Folder, stderr};
+
+/// NVDEC takes nothing much smaller.
+const CARD: &str = "-f lavfi -i testsrc2=s=638x354:r=25:d=1";
+
+#[test]
+#[ignore = "needs FFmpeg and a GPU"]
+fn nvdec_gives_the_same_bytes_as_software() {
+    let folder = Folder::new();
+    for codec in [H264, HEVC10, VP9, AV1] {
+        folder.ffmpeg(&format!("{CARD} {codec} in.mp4"));
+        for part in ["", " --seek 0.5"] {
+            let output = folder.succeed(&format!(
+                "--backend cuda --explain -i in.mp4{part} -o cuda.raw"
+            ));
+            assert!(
+                stderr(&output).contains(" on NVDEC"),
+                "{codec}: {}",
+                stderr(&output)
+            );
+            folder.succeed(&format!("-i in.mp4{part} -o cpu.raw"));
+            assert!(
+                folder.read("cuda.raw") == folder.read("cpu.raw"),
+                "{codec}{part}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg and a GPU"]
+fn a_profile_that_nvdec_lacks_is_decoded_in_software() {
+    let folder = Folder::new();
+    for codec in [H264, AV1] {
+        folder.ffmpeg(&format!("{CARD} {codec} -pix_fmt yuv444p in.mp4"));
+        let message = stderr(&folder.succeed("--backend cuda -i in.mp4 -o out.raw"));
+        assert!(
+            message.starts_with("cuframe: decoding in software") && message.lines().count() == 2,
+            "{message}"
+        );
+        assert!(
+            folder.read("out.raw") == folder.decoded("in.mp4", "null"),
+            "{codec}"
+        );
+    }
+}
+
+/// x264 takes `nv12`, so its frames come from the same pool on the GPU as NVENC's would.
+#[test]
+#[ignore = "needs FFmpeg and a GPU"]
+fn frames_from_the_encoders_pool_arrive_whole() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
+    let output = folder.succeed("--backend cuda --explain -i in.mp4 --vf vflip,fps=50 --codec libx264 --codec-option qp=0 -o out.mp4");
+    assert!(!stderr(&output).contains("yuv420p"), "{}", stderr(&output));
+    assert!(folder.decoded("out.mp4", "null") == folder.decoded("in.mp4", "vflip,fps=50"));
+}

@@ -1,0 +1,216 @@
+//! Inputs.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::process::Stdio;
+use std::thread;
+
+use super::{AV1, CARD, H264, HEVC10, TONE, VP9, mean_difference};
+use crate::support::{Folder, assert_failed, stderr};
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn every_codec_and_container_gives_ffmpegs_own_bytes_and_no_warning() {
+    let folder = Folder::new();
+    for (name, codec) in [
+        ("a.mp4", H264),
+        ("b.ts", H264),
+        ("c.avi", H264),
+        ("d.h264", H264),
+        ("e.mkv", HEVC10),
+        ("f.webm", VP9),
+        ("g.mp4", AV1),
+        ("h.mov", "-c:v prores"),
+        ("i.avi", "-c:v mjpeg"),
+    ] {
+        folder.ffmpeg(&format!(
+            "-f lavfi -i testsrc2=s=158x90:r=25:d=0.6 {codec} {name}"
+        ));
+        let output = folder.succeed(&format!("-i {name} -o out.raw"));
+        assert!(
+            folder.read("out.raw") == folder.decoded(name, "null"),
+            "{name}"
+        );
+        assert!(
+            stderr(&output).starts_with("cuframe: 15 frames"),
+            "{name}: {}",
+            stderr(&output)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_format_that_cuframe_lacks_is_repacked() {
+    let folder = Folder::new();
+    for (name, codec) in [
+        ("a.avi", "-c:v rawvideo -pix_fmt pal8"),
+        ("b.bmp", "-frames:v 1"),
+        ("c.mov", "-c:v qtrle -pix_fmt rgb555be"),
+    ] {
+        folder.ffmpeg(&format!("{CARD} -t 0.2 {codec} {name}"));
+        folder.succeed(&format!("-i {name} --vf format=rgb24 -o out.raw"));
+        assert!(
+            mean_difference(
+                &folder.read("out.raw"),
+                &folder.decoded(name, "format=rgb24")
+            ) < 1.0,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn each_display_matrix_gives_what_ffmpeg_shows() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} -t 0.1 {H264} flat.mp4"));
+    for [a, b, c, d] in [
+        [0, 1, -1, 0],
+        [0, -1, 1, 0],
+        [-1, 0, 0, -1],
+        [-1, 0, 0, 1],
+        [0, 1, 1, 0],
+    ] {
+        let mut clip = folder.read("flat.mp4");
+        let matrix = clip.windows(4).rposition(|name| name == b"tkhd").unwrap() + 44;
+        let terms = [a, b, 0, c, d].map(|term: i32| (term << 16).to_be_bytes());
+        clip[matrix..][..20].copy_from_slice(terms.as_flattened());
+        folder.write("in.mp4", clip);
+        folder.succeed("-i in.mp4 -o out.raw");
+        assert!(
+            folder.read("out.raw") == folder.decoded("in.mp4", "null"),
+            "{:?}",
+            [a, b, c, d]
+        );
+    }
+    let plan = folder
+        .succeed("-i in.mp4 --vf scale=48:-2 --explain")
+        .stdout;
+    let plan = String::from_utf8(plan).unwrap();
+    assert!(plan.contains("48x80") && !plan.contains("pass 2"), "{plan}");
+    assert!(
+        plan.contains("decoder: h264 in software, of FFmpeg"),
+        "{plan}"
+    );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_size_that_changes_keeps_the_first_size_and_its_own_shape() {
+    let folder = Folder::new();
+    let part = |size| {
+        folder.ffmpeg(&format!(
+            "-f lavfi -i color=white:s={size}:r=25:d=0.2 {H264} -f h264 -"
+        ))
+    };
+    folder.write("in.h264", ["128x64", "64x32", "64x64"].map(part).concat());
+    folder.succeed("-i in.h264 --vf scale=iw/2:ih/2,format=gray -o out.raw");
+    let frames = folder.read("out.raw");
+    let rows = Vec::from_iter(frames.chunks(64 * 32).map(|frame| frame[..64].to_vec()));
+    let boxed = [[0; 16], [255; 16], [255; 16], [0; 16]].concat();
+    assert_eq!(rows, [vec![vec![255; 64]; 10], vec![boxed; 5]].concat());
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn standard_input_is_read_as_a_pipe_or_as_a_file() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} {H264} in.mkv {H264} in.mp4"));
+    let mut child = folder
+        .command("-i - -o piped.raw")
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(&folder.read("in.mkv"))
+        .unwrap();
+    assert!(child.wait().unwrap().success());
+    let file = File::open(folder.path("in.mp4")).unwrap();
+    assert!(
+        folder
+            .command("-i - -o file.raw")
+            .stdin(file)
+            .status()
+            .unwrap()
+            .success()
+    );
+    for name in ["piped.raw", "file.raw"] {
+        assert!(
+            folder.read(name) == folder.decoded("in.mp4", "null"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_url_is_read_but_a_file_never_opens_the_network() {
+    let (folder, server) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}/in.ts", server.local_addr().unwrap());
+    folder.ffmpeg(&format!("{CARD} {H264} in.ts"));
+    let playlist = |segment| {
+        format!("#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{segment}\n#EXT-X-ENDLIST\n")
+    };
+    folder.write("far.m3u8", playlist(url.as_str()));
+    folder.fail("-i far.m3u8 -o out.raw", 1, "far.m3u8");
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err());
+
+    folder.write("near.m3u8", playlist("in.ts"));
+    folder.succeed("-i near.m3u8 -o near.raw");
+
+    server.set_nonblocking(false).unwrap();
+    let clip = folder.read("in.ts");
+    let serving = thread::spawn(move || {
+        let (mut client, _) = server.accept().unwrap();
+        assert!(client.read(&mut [0; 4096]).unwrap() > 0);
+        write!(
+            client,
+            "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n",
+            clip.len()
+        )
+        .unwrap();
+        client.write_all(&clip).unwrap();
+    });
+    let output = folder
+        .command(&format!("-i {url} -o far.raw"))
+        .env_remove("http_proxy")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    serving.join().unwrap();
+    for name in ["near.raw", "far.raw"] {
+        assert!(
+            folder.read(name) == folder.decoded("in.ts", "null"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_name_with_a_colon_is_a_file() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} -t 0.2 {H264} in.mp4"));
+    folder.write("concat:12:30.mp4", folder.read("in.mp4"));
+    folder.succeed("-i concat:12:30.mp4 -o out.raw");
+    assert!(folder.read("out.raw") == folder.decoded("in.mp4", "null"));
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn cover_art_is_no_video() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} -frames:v 1 cover.jpg"));
+    folder.ffmpeg(&format!(
+        "{TONE} -i cover.jpg -map 0 -map 1 -c:v copy -disposition:v attached_pic in.m4a"
+    ));
+    let output = folder.command("-i in.m4a -o out.mp4").output().unwrap();
+    assert_failed(&output, 1, "it has no video");
+    assert_eq!(folder.names(), ["cover.jpg", "in.m4a"]);
+}

@@ -1,0 +1,50 @@
+//! The kinds of file that can be written.
+
+use std::ffi::CStr;
+use std::fmt;
+
+/// A kind of video file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Container {
+    /// `.mp4`.
+    Mp4,
+    /// QuickTime's `.mov`.
+    Mov,
+    /// `.mkv`.
+    Matroska,
+    /// `.webm`.
+    WebM,
+    /// An MPEG transport stream, `.ts`.
+    Ts,
+}
+
+impl Container {
+    /// The container that an extension names, in either case and without its dot.
+    pub fn from_extension(extension: &str) -> Option<Self> {
+        let all = [Self::Mp4, Self::Mov, Self::Matroska, Self::WebM, Self::Ts];
+        all.into_iter()
+            .find(|container| extension.eq_ignore_ascii_case(container.names().0))
+    }
+
+    pub(crate) fn muxer(self) -> &'static CStr {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static CStr) {
+        match self {
+            Self::Mp4 => ("mp4", c"mp4"),
+            Self::Mov => ("mov", c"mov"),
+            Self::Matroska => ("mkv", c"matroska"),
+            Self::WebM => ("webm", c"webm"),
+            Self::Ts => ("ts", c"mpegts"),
+        }
+    }
+}
+
+impl fmt::Display for Container {
+    /// Its extension.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.names().0)
+    }
+}

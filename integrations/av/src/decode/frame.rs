@@ -1,0 +1,213 @@
+//! A decoded frame, with all that its file says about it.
+
+use std::fmt;
+
+use av_sys::{
+    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX,
+    AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
+    AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_FRAME_CROPPING, AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+    AVFrame, AVStream,
+};
+use bytemuck::Pod;
+use cuda_core::Stream;
+use cuda_filters::{FrameDesc, FrameRef, PixelFormat, Rect, Turn};
+
+use super::Demuxer;
+use crate::device::{self, format_on_device};
+use crate::library::{av, major};
+use crate::raw::{Borrowed, Fields, Owned};
+use crate::tags::{field_order_of, format_name, format_of, tags_of};
+use crate::time::ratio;
+use crate::{Error, Hdr, Result, Time, side_data};
+
+/// A decoded frame, in host memory or on the GPU. Threads may share it, and it may outlive its reader.
+///
+/// Dropping a frame that is on the GPU waits for its stream. With FFmpeg 5.1 such a frame is one of
+/// NVDEC's own surfaces, so hold no more than six at a time.
+pub struct Frame {
+    raw: Owned<AVFrame>,
+    desc: FrameDesc,
+    stream: Option<Stream>,
+    coded_format: PixelFormat,
+    time: Time,
+    duration: Time,
+    turn: Option<Turn>,
+    hdr: Hdr,
+}
+
+// SAFETY: a shared frame is only read.
+unsafe impl Sync for Frame {}
+
+impl Frame {
+    /// A host frame must have no negative pitch, and a device frame must be from a device on `stream`.
+    pub(super) unsafe fn new(
+        raw: Owned<AVFrame>,
+        demuxer: &Demuxer,
+        stream: Option<&Stream>,
+        coded_format: Option<PixelFormat>,
+        [time, duration]: [Time; 2],
+    ) -> Result<Self> {
+        let (video, on_device) = (demuxer.video(), format_on_device(&raw));
+        let number = on_device.unwrap_or(raw.get(AVFrame::format));
+        let unknown = || {
+            Error::ffmpeg(
+                "decode it",
+                format!("cuframe has no format {}", format_name(number)),
+            )
+        };
+        let format = format_of(number).ok_or_else(unknown)?;
+        let desc = FrameDesc::new(
+            format,
+            raw.get(AVFrame::width) as u32,
+            raw.get(AVFrame::height) as u32,
+        )?;
+        // SAFETY: the stream is the context's, and all three are alive.
+        let aspect = unsafe {
+            (av().av_guess_sample_aspect_ratio)(demuxer.context().raw(), video.raw(), raw.raw())
+        };
+        let matrix = either(
+            &raw,
+            AV_FRAME_DATA_DISPLAYMATRIX,
+            video,
+            AV_PKT_DATA_DISPLAYMATRIX,
+        );
+        Ok(Self {
+            desc: cropped(desc, &raw, video)
+                .with_tags(tags_of(&raw))
+                .with_sample_aspect(ratio(aspect))
+                .with_field_order(field_order_of(&raw)),
+            stream: on_device.and(stream).cloned(),
+            coded_format: on_device.and(coded_format).unwrap_or(format),
+            time,
+            duration,
+            turn: matrix.and_then(turn_of),
+            hdr: Hdr::from_raw(
+                either(
+                    &raw,
+                    AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+                    video,
+                    AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+                ),
+                either(
+                    &raw,
+                    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,
+                    video,
+                    AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
+                ),
+            ),
+            raw,
+        })
+    }
+
+    /// Its format, size, crop rectangle and tags, as it is stored. They may change from frame to frame.
+    pub fn desc(&self) -> &FrameDesc {
+        &self.desc
+    }
+
+    /// Its samples, with no copy. On the GPU, the view is bound to the reader's stream.
+    pub fn view(&self) -> Result<FrameRef<'_>> {
+        // SAFETY: the description is the frame's own, `new`'s caller vouched for the rest, and `drop`
+        // waits for the view's work.
+        unsafe { device::view(&self.raw, &self.desc, self.stream.as_ref()) }
+    }
+
+    /// Whether NVDEC decoded it, so that it is in device memory.
+    pub fn is_on_gpu(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    /// The format that it has when it is decoded in software. NVDEC stores the same samples in
+    /// another way, such as `nv12` for `yuv420p`.
+    pub fn coded_format(&self) -> PixelFormat {
+        self.coded_format
+    }
+
+    /// When it is shown, from the start of the input. Each frame is later than the one before it.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// How long it is shown, as far as that is known before the next frame.
+    pub fn duration(&self) -> Time {
+        self.duration
+    }
+
+    /// The turn that sets it upright, as for a phone that was held that way.
+    pub fn turn(&self) -> Option<Turn> {
+        self.turn
+    }
+
+    /// Its HDR metadata, from the video's stream or else from the container.
+    pub fn hdr(&self) -> Hdr {
+        self.hdr
+    }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        // If the wait fails, the context is ruined, and nothing reads the frame any more.
+        let _ = self.stream.as_ref().map(Stream::synchronize);
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frame")
+            .field("desc", &self.desc)
+            .field("time", &self.time)
+            .finish_non_exhaustive()
+    }
+}
+
+fn either<T: Pod>(
+    frame: &Owned<AVFrame>,
+    in_frame: i32,
+    stream: Borrowed<'_, AVStream>,
+    in_stream: i32,
+) -> Option<T> {
+    side_data::of_frame(frame, in_frame).or_else(|| side_data::of_stream(stream, in_stream))
+}
+
+/// `desc` without the margins that the decoder has left, and those that the container asks for.
+/// Margins that would leave nothing are ignored, as players do.
+fn cropped(desc: FrameDesc, frame: &Owned<AVFrame>, stream: Borrowed<'_, AVStream>) -> FrameDesc {
+    let kind = AV_PKT_DATA_FRAME_CROPPING.at(major());
+    let asked: [u32; 4] = kind
+        .and_then(|kind| side_data::of_stream(stream, kind))
+        .unwrap_or_default();
+    let own = [
+        AVFrame::crop_top,
+        AVFrame::crop_bottom,
+        AVFrame::crop_left,
+        AVFrame::crop_right,
+    ]
+    .map(|field| frame.get(field) as u32);
+    let [top, bottom, left, right] =
+        [0, 1, 2, 3].map(|side| own[side].saturating_add(u32::from_le(asked[side])));
+    let kept = |side: u32, first, second| side.saturating_sub(first).saturating_sub(second);
+    let crop = Rect::new(
+        left,
+        top,
+        kept(desc.size().width, left, right),
+        kept(desc.size().height, top, bottom),
+    );
+    desc.with_crop(crop).unwrap_or(desc)
+}
+
+/// The nearest turn to a display matrix, which takes (x, y) to (ax + cy, bx + dy).
+fn turn_of([a, b, _, c, d, ..]: [i32; 9]) -> Option<Turn> {
+    if b.unsigned_abs() > a.unsigned_abs() {
+        return Some(match (c < 0, b < 0) {
+            (false, false) => Turn::CclockFlip,
+            (true, false) => Turn::Clock,
+            (false, true) => Turn::Cclock,
+            (true, true) => Turn::ClockFlip,
+        });
+    }
+    match (a < 0, d < 0) {
+        (false, false) => None,
+        (true, false) => Some(Turn::Hflip),
+        (false, true) => Some(Turn::Vflip),
+        (true, true) => Some(Turn::Reversal),
+    }
+}

@@ -1,0 +1,78 @@
+//! What can go wrong.
+
+use std::io;
+
+use crate::Time;
+
+/// A result with this crate's error.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure to read or write video.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// FFmpeg is not installed, or is of an unknown version.
+    #[error(transparent)]
+    NoFfmpeg(#[from] av_sys::LoadError),
+
+    /// FFmpeg refused something.
+    #[error("FFmpeg cannot {action}: {reason}")]
+    Ffmpeg {
+        /// What it was asked to do.
+        action: String,
+        /// What it said.
+        reason: String,
+    },
+
+    /// The file or pipe failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+
+    /// The input has only sound, subtitles or cover art.
+    #[error("it has no video")]
+    NoVideo,
+
+    /// The input ends too early. The frames up to there have been given.
+    #[error("it is cut off at {0}")]
+    CutOff(Time),
+
+    /// The input is a pipe or a live stream, and has already passed the time that was asked for.
+    #[error("it cannot go back to {0}")]
+    CannotGoBack(Time),
+
+    /// This build of FFmpeg has no such video encoder.
+    #[error("this FFmpeg has no video encoder named {0}; `ffmpeg -encoders` lists those it has")]
+    NoEncoder(String),
+
+    /// The encoder has no such option.
+    #[error("{encoder} has no option {option}; `ffmpeg -h encoder={encoder}` lists those it has")]
+    UnknownOption {
+        /// The encoder's name.
+        encoder: String,
+        /// The option's name.
+        option: String,
+    },
+
+    /// A frame is past cuframe's limits, or the GPU failed.
+    #[error(transparent)]
+    Filters(#[from] cuda_filters::Error),
+}
+
+impl Error {
+    pub(crate) fn ffmpeg(action: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Ffmpeg {
+            action: action.into(),
+            reason: reason.into(),
+        }
+    }
+
+    pub(crate) fn out_of_memory() -> Self {
+        Self::Io(io::ErrorKind::OutOfMemory.into())
+    }
+}
+
+impl From<cuda_core::Error> for Error {
+    fn from(error: cuda_core::Error) -> Self {
+        Self::Filters(error.into())
+    }
+}

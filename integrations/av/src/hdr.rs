@@ -1,0 +1,103 @@
+//! The static metadata of HDR video.
+
+use av_sys::{AVContentLightMetadata, AVMasteringDisplayMetadata, AVRational};
+
+/// HEVC and H.264 count chromaticities in these parts of one, and luminances in these parts of a nit.
+const CHROMATICITY_PARTS: i32 = 50_000;
+const LUMINANCE_PARTS: i32 = 10_000;
+
+/// What HDR video says about its brightness.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Hdr {
+    /// The display that it was graded on.
+    pub mastering_display: Option<MasteringDisplay>,
+    /// How bright it gets.
+    pub content_light: Option<ContentLight>,
+}
+
+/// A mastering display, as in SMPTE ST 2086. What is not known is zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MasteringDisplay {
+    /// The x and y of red, green and blue.
+    pub primaries: [[f64; 2]; 3],
+    /// The x and y of white.
+    pub white_point: [f64; 2],
+    /// The luminance of black.
+    pub min_nits: f64,
+    /// The luminance of white.
+    pub max_nits: f64,
+}
+
+/// Light levels, as in CTA-861.3. What is not known is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ContentLight {
+    /// The brightest pixel: MaxCLL.
+    pub max_nits: u32,
+    /// The brightest frame's average: MaxFALL.
+    pub max_average_nits: u32,
+}
+
+impl Hdr {
+    pub(crate) fn from_raw(
+        display: Option<AVMasteringDisplayMetadata>,
+        light: Option<AVContentLightMetadata>,
+    ) -> Self {
+        let value = |fraction: AVRational| f64::from(fraction.num) / f64::from(fraction.den.max(1));
+        Self {
+            mastering_display: display.map(|display| MasteringDisplay {
+                primaries: display.display_primaries.map(|primary| primary.map(value)),
+                white_point: display.white_point.map(value),
+                min_nits: value(display.min_luminance),
+                max_nits: value(display.max_luminance),
+            }),
+            content_light: light.map(|light| ContentLight {
+                max_nits: light.MaxCLL,
+                max_average_nits: light.MaxFALL,
+            }),
+        }
+    }
+
+    pub(crate) fn raw_display(&self) -> Option<AVMasteringDisplayMetadata> {
+        let in_parts = |den: i32| {
+            move |value: f64| AVRational {
+                num: (value * f64::from(den)).round() as i32,
+                den,
+            }
+        };
+        let (chromaticity, luminance) = (in_parts(CHROMATICITY_PARTS), in_parts(LUMINANCE_PARTS));
+        self.mastering_display
+            .map(|display| AVMasteringDisplayMetadata {
+                display_primaries: display.primaries.map(|primary| primary.map(chromaticity)),
+                white_point: display.white_point.map(chromaticity),
+                min_luminance: luminance(display.min_nits),
+                max_luminance: luminance(display.max_nits),
+                has_primaries: (display.white_point != [0.0; 2]).into(),
+                has_luminance: (display.max_nits > 0.0).into(),
+            })
+    }
+
+    pub(crate) fn raw_light(&self) -> Option<AVContentLightMetadata> {
+        self.content_light.map(|light| AVContentLightMetadata {
+            MaxCLL: light.max_nits,
+            MaxFALL: light.max_average_nits,
+        })
+    }
+
+    /// The parameters that put it into x265's stream. That encoder does not take it from frames.
+    pub(crate) fn x265_parameters(&self) -> impl Iterator<Item = String> {
+        let display = self.raw_display().map(|display| {
+            let pair = |[x, y]: [AVRational; 2]| format!("({},{})", x.num, y.num);
+            let [red, green, blue] = display.display_primaries.map(pair);
+            let (white, range) = (
+                pair(display.white_point),
+                pair([display.max_luminance, display.min_luminance]),
+            );
+            format!("master-display=G{green}B{blue}R{red}WP{white}L{range}")
+        });
+        let light = self
+            .content_light
+            .map(|light| format!("max-cll={},{}", light.max_nits, light.max_average_nits));
+        display.into_iter().chain(light)
+    }
+}

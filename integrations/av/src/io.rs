@@ -1,0 +1,193 @@
+//! Lets FFmpeg read and write Rust's files and pipes, and keeps their errors as they were.
+
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::slice;
+
+use av_sys::{AVERROR_EOF, AVERROR_EXTERNAL, AVIOContext, AVSEEK_FORCE, AVSEEK_SIZE};
+
+use crate::library::av;
+use crate::raw::{Borrowed, Fields, Owned};
+use crate::{Error, Result};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// Where the bytes come from or go.
+pub(crate) enum Channel {
+    /// A regular file, which can seek, or else a pipe or a device.
+    File(File),
+    Pipe(Box<dyn Read + Send>),
+    /// Throws them away.
+    Sink,
+}
+
+struct State {
+    channel: Channel,
+    /// The first failure. FFmpeg only learns that there was one.
+    error: Option<io::Error>,
+}
+
+pub(crate) struct Io {
+    context: Owned<AVIOContext>,
+    /// A box that the callbacks share. They run only inside calls on the context's owner.
+    state: NonNull<State>,
+}
+
+// SAFETY: the state is `Send`, and only this value and its context point to it.
+unsafe impl Send for Io {}
+
+impl Io {
+    pub fn reading(channel: Channel) -> Result<Self> {
+        Self::new(channel, false)
+    }
+
+    pub fn writing(channel: Channel) -> Result<Self> {
+        Self::new(channel, true)
+    }
+
+    fn new(channel: Channel, writes: bool) -> Result<Self> {
+        let can_seek = match &channel {
+            Channel::File(file) => file.metadata()?.is_file(),
+            Channel::Pipe(_) => false,
+            Channel::Sink => true,
+        };
+        let state = NonNull::from(Box::leak(Box::new(State {
+            channel,
+            error: None,
+        })));
+        // SAFETY: the buffer is FFmpeg's own and of that size, and the state outlives the context.
+        unsafe {
+            let buffer = (av().av_malloc)(BUFFER_BYTES);
+            let context = if buffer.is_null() {
+                buffer.cast()
+            } else {
+                let (size, seek) = (BUFFER_BYTES as c_int, can_seek.then_some(seek as _));
+                (av().avio_alloc_context)(
+                    buffer.cast(),
+                    size,
+                    writes.into(),
+                    state.as_ptr().cast(),
+                    Some(read),
+                    Some(write),
+                    seek,
+                )
+            };
+            match Owned::new(context, free_context) {
+                Ok(context) => Ok(Self { context, state }),
+                Err(error) => {
+                    (av().av_free)(buffer);
+                    drop(Box::from_raw(state.as_ptr()));
+                    Err(error)
+                }
+            }
+        }
+    }
+
+    pub fn raw(&self) -> *mut AVIOContext {
+        self.context.raw()
+    }
+
+    pub fn can_seek(&self) -> bool {
+        self.context.get(AVIOContext::seekable) != 0
+    }
+
+    /// `outcome`, unless the channel has failed since the last call. That is then the true cause.
+    pub fn explain<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        // SAFETY: no callback is running, as no call into FFmpeg is.
+        let error = unsafe { self.state.as_mut() }.error.take();
+        error.map_or(outcome, |error| Err(Error::Io(error)))
+    }
+}
+
+impl Drop for Io {
+    fn drop(&mut self) {
+        // SAFETY: the state came from a box, and freeing the context calls no callback.
+        drop(unsafe { Box::from_raw(self.state.as_ptr()) });
+    }
+}
+
+unsafe extern "C" fn free_context(context: *mut *mut AVIOContext) {
+    // SAFETY: the context is alive. Its buffer is ours to free, although FFmpeg may have replaced it.
+    unsafe {
+        if let Some(live) = Borrowed::new(*context) {
+            (av().av_free)(live.get(AVIOContext::buffer).cast());
+        }
+        (av().avio_context_free)(context);
+    }
+}
+
+/// Runs `work` on the channel of `state`, which must be an [`Io`]'s, and gives FFmpeg its outcome.
+unsafe fn on_channel(
+    state: *mut c_void,
+    mut work: impl FnMut(&mut Channel) -> io::Result<i64>,
+) -> i64 {
+    // SAFETY: the state is alive, and nothing else uses it during a call into FFmpeg.
+    let state = unsafe { &mut *state.cast::<State>() };
+    loop {
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut state.channel)));
+        match outcome.unwrap_or_else(|_| Err(io::Error::other("the reader panicked"))) {
+            Ok(value) => return value,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => {
+                state.error.get_or_insert(error);
+                return AVERROR_EXTERNAL.into();
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c_int {
+    // SAFETY: FFmpeg passes our state, and a buffer of that size, which is zeroed for `Read`'s sake.
+    unsafe {
+        buffer.write_bytes(0, size as usize);
+        let buffer = slice::from_raw_parts_mut(buffer, size as usize);
+        on_channel(state, |channel| {
+            let count = match channel {
+                Channel::File(file) => file.read(buffer)?,
+                Channel::Pipe(pipe) => pipe.read(buffer)?.min(buffer.len()),
+                Channel::Sink => 0,
+            };
+            Ok(if count == 0 {
+                AVERROR_EOF.into()
+            } else {
+                count as i64
+            })
+        }) as c_int
+    }
+}
+
+unsafe extern "C" fn write(state: *mut c_void, bytes: *const u8, size: c_int) -> c_int {
+    // SAFETY: FFmpeg passes our state, and so many bytes.
+    unsafe {
+        let bytes = slice::from_raw_parts(bytes, size as usize);
+        on_channel(state, |channel| {
+            if let Channel::File(file) = channel {
+                file.write_all(bytes)?;
+            }
+            Ok(size.into())
+        }) as c_int
+    }
+}
+
+unsafe extern "C" fn seek(state: *mut c_void, offset: i64, whence: c_int) -> i64 {
+    let work = |channel: &mut Channel| {
+        let Channel::File(file) = channel else {
+            return Ok(offset);
+        };
+        let to = match whence & !AVSEEK_FORCE {
+            AVSEEK_SIZE => return Ok(file.metadata()?.len() as i64),
+            libc::SEEK_CUR => SeekFrom::Current(offset),
+            libc::SEEK_END => SeekFrom::End(offset),
+            _ => SeekFrom::Start(offset as u64),
+        };
+        // A damaged file may ask for any place. FFmpeg copes with a refusal, so it is no failure.
+        Ok(file
+            .seek(to)
+            .map_or(-i64::from(libc::EINVAL), |place| place as i64))
+    };
+    // SAFETY: FFmpeg passes our state.
+    unsafe { on_channel(state, work) }
+}
