@@ -21,11 +21,11 @@ pub fn run(shell: &Shell, folder: &Path) -> Result<()> {
     );
     let messages = cmd!(
         shell,
-        "cargo build --release {PRODUCT...} --all-targets --message-format=json-render-diagnostics"
+        "cargo build --release {PRODUCT...} --bins --tests --bench=* --message-format=json-render-diagnostics"
     )
     .read()?;
 
-    for part in ["tests", "gpu-tests", "benches", "examples"] {
+    for part in ["tests", "gpu-tests", "benches"] {
         shell.remove_path(folder.join(part))?;
         shell.create_dir(folder.join(part))?;
     }
@@ -52,10 +52,6 @@ fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
     let Some(executable) = &artifact.executable else {
         return Ok(0);
     };
-    // The benchmark of the CPU back end needs no GPU, and the bundle has no room for it.
-    if artifact.target.is_kind(TargetKind::Bench) && artifact.target.name == "cpu" {
-        return Ok(0);
-    }
     let scratch = shell.create_temp_dir()?;
     let stripped = scratch.path().join("stripped");
     cmd!(shell, "strip -o {stripped} {executable}")
@@ -80,8 +76,6 @@ fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
             Some(part) => format!("{part}/{qualified}"),
             None => return Ok(0),
         }
-    } else if target.is_example() {
-        format!("examples/{}", target.name)
     } else {
         target.name.clone()
     };

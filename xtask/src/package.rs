@@ -7,7 +7,7 @@ use cargo_metadata::MetadataCommand;
 use xshell::{Shell, cmd};
 
 const PROGRAMS: [&str; 2] = ["cuframe", "cuframe-device-query"];
-const LIBRARIES: [&str; 2] = ["cuframe-cuda-filters", "cuframe-device-query"];
+const LIBRARIES: [&str; 3] = ["cuframe-av", "cuframe-cuda-filters", "cuframe-device-query"];
 /// What only the programs may depend on.
 const PROGRAM_ONLY: [&str; 4] = ["clap", "image", "indicatif", "serde_json"];
 

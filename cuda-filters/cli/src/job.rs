@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<()> {
         limits.push(if takes_one { Some(1) } else { args.frames });
     }
     let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
-    // `None` is no limit, and so the greatest.
+    // Reading goes on until the longest output is full. `None` is no limit.
     let limit = limits
         .iter()
         .copied()

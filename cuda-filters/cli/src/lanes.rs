@@ -17,7 +17,7 @@ use crate::report::Progress;
 use crate::route::Route;
 use crate::stream::{Shared, Streamed, lock};
 
-/// The deliveries that wait for a lane. With those in use, that is no more frames than NVDEC can spare.
+/// The deliveries that wait for a lane. They are few, as each may hold one of NVDEC's surfaces.
 const WAITING: usize = 3;
 
 /// One output's filter.

@@ -29,6 +29,7 @@ pub fn say(message: impl Display) {
 pub struct Progress {
     pub bar: ProgressBar,
     damaged_places: Cell<u64>,
+    last_warning: Cell<Option<Warning>>,
 }
 
 impl Progress {
@@ -47,6 +48,7 @@ impl Progress {
         Ok(Self {
             bar: bar.with_finish(ProgressFinish::AndClear),
             damaged_places: Cell::new(0),
+            last_warning: Cell::new(None),
         })
     }
 
@@ -59,6 +61,9 @@ impl Progress {
     }
 
     pub fn warn(&self, input: &str, warning: &Warning) {
+        if self.last_warning.replace(Some(warning.clone())).as_ref() == Some(warning) {
+            return;
+        }
         let is_damage = matches!(warning, Warning::Damage { .. });
         self.damaged_places
             .set(self.damaged_places.get() + u64::from(is_damage));

@@ -1,9 +1,9 @@
 //! The operations that take the input's frames to one output.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use av::{Encoder, Video};
 use cuda_filters::{
-    Chain, ColorTags, Family, FrameDesc, Op, Pad, Plan, Ratio, Resampler, Size, Sizing,
+    Chain, ColorTags, Family, FieldOrder, FrameDesc, Op, Pad, Plan, Ratio, Resampler, Size, Sizing,
 };
 
 use crate::args::Rung;
@@ -69,7 +69,7 @@ impl Route {
             let opened =
                 Encoder::new(container, &video, &settings).map_err(|error| match error {
                     av::Error::NoEncoder(_) | av::Error::UnknownOption { .. } => wrong_call(error),
-                    error => error.into(),
+                    error => with_size_advice(error, &video.desc),
                 })?;
             ops.push(encoder.insert(opened).conversion());
         }
@@ -108,6 +108,26 @@ impl Route {
         }
         Ok(ops)
     }
+}
+
+/// Most encoders take only whole chroma samples, in each field.
+fn with_size_advice(error: av::Error, desc: &FrameDesc) -> anyhow::Error {
+    let [across, down] = desc.format().subsampling();
+    let down = down
+        * if desc.field_order() == FieldOrder::Progressive {
+            1
+        } else {
+            2
+        };
+    let Size { width, height } = desc.size();
+    if width % across == 0 && height % down == 0 {
+        return error.into();
+    }
+    anyhow!(
+        "{error}; end the chain with crop={}:{}",
+        width / across * across,
+        height / down * down
+    )
 }
 
 /// Sets a frame upright, and applies the chain.

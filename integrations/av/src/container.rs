@@ -3,6 +3,9 @@
 use std::ffi::CStr;
 use std::fmt;
 
+const TS_CODECS: &str = "h264 hevc vvc mpeg1video mpeg2video mpeg4 \
+    aac aac_latm ac3 eac3 dts truehd mp2 mp3 opus s302m dvb_subtitle dvb_teletext";
+
 /// A kind of video file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,6 +28,11 @@ impl Container {
         let all = [Self::Mp4, Self::Mov, Self::Matroska, Self::WebM, Self::Ts];
         all.into_iter()
             .find(|container| extension.eq_ignore_ascii_case(container.names().0))
+    }
+
+    /// Whether its muxer would take a codec, but store it so that no player finds it.
+    pub(crate) fn hides(self, codec: &str) -> bool {
+        self == Self::Ts && !TS_CODECS.split_whitespace().any(|known| known == codec)
     }
 
     pub(crate) fn muxer(self) -> &'static CStr {

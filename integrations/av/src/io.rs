@@ -140,23 +140,24 @@ unsafe fn on_channel(
 }
 
 unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c_int {
-    // SAFETY: FFmpeg passes our state, and a buffer of that size, which is zeroed for `Read`'s sake.
-    unsafe {
-        buffer.write_bytes(0, size as usize);
-        let buffer = slice::from_raw_parts_mut(buffer, size as usize);
-        on_channel(state, |channel| {
-            let count = match channel {
-                Channel::File(file) => file.read(buffer)?,
-                Channel::Pipe(pipe) => pipe.read(buffer)?.min(buffer.len()),
-                Channel::Sink => 0,
-            };
-            Ok(if count == 0 {
-                AVERROR_EOF.into()
-            } else {
-                count as i64
-            })
-        }) as c_int
-    }
+    // FFmpeg's buffer may be uninitialised, and at the end of the input it must stay as it is.
+    let mut bytes = vec![0; BUFFER_BYTES.min(size as usize)];
+    let work = |channel: &mut Channel| {
+        let count = match channel {
+            Channel::File(file) => file.read(&mut bytes)?,
+            Channel::Pipe(pipe) => pipe.read(&mut bytes)?.min(bytes.len()),
+            Channel::Sink => 0,
+        };
+        // SAFETY: FFmpeg's buffer has room for `size` bytes, and these are no more.
+        unsafe { buffer.copy_from_nonoverlapping(bytes.as_ptr(), count) };
+        Ok(if count == 0 {
+            AVERROR_EOF.into()
+        } else {
+            count as i64
+        })
+    };
+    // SAFETY: FFmpeg passes our state.
+    unsafe { on_channel(state, work) as c_int }
 }
 
 unsafe extern "C" fn write(state: *mut c_void, bytes: *const u8, size: c_int) -> c_int {

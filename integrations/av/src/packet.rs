@@ -57,6 +57,27 @@ impl Packet {
         self.raw.get(AVPacket::flags) & flag != 0
     }
 
+    /// Shortens a subtitle that is on show at `start` or at `end`, so that it lies between them.
+    pub(crate) fn clip(&mut self, start: Option<Time>, end: Option<Time>) {
+        let Some((shown, hidden)) = self.time().map(|shown| (shown, shown + self.duration()))
+        else {
+            return;
+        };
+        let [first, last] = [
+            shown.max(start.unwrap_or(shown)),
+            hidden.min(end.unwrap_or(hidden)),
+        ]
+        .map(|time| time.with_tick(self.tick).ticks);
+        if first < last {
+            // SAFETY: a packet's times may be anything.
+            unsafe {
+                self.raw.set(AVPacket::pts, first);
+                self.raw.set(AVPacket::dts, first);
+                self.raw.set(AVPacket::duration, last.saturating_sub(first));
+            }
+        }
+    }
+
     /// Changes each of its two times that is known. The results count in `tick`.
     pub(crate) fn retime(&mut self, tick: Ratio, change: impl Fn(Time) -> Time) {
         let changed = |ticks| {

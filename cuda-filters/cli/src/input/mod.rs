@@ -193,12 +193,18 @@ impl Input {
                 }
             }
             _ => {
+                let is_piped_mp4 = file.is_none() && start.get(4..8) == Some(b"ftyp");
                 let reader = match (&file, path) {
                     (Some(_), Some(path)) => Reader::open(path),
                     (Some(file), None) => Reader::from_file(file.as_file().try_clone()?),
                     (None, _) => Reader::from_pipe(bytes.reader),
                 };
-                video(reader.map_err(unreadable)?)?
+                match reader.map_err(unreadable).and_then(video) {
+                    Err(error) if is_piped_mp4 => bail!(
+                        "{error:#}\nAn mp4 or mov can be piped only if its index is at the front"
+                    ),
+                    input => input?,
+                }
             }
         };
         Ok(Self { file, ..input })

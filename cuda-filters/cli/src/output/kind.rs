@@ -66,7 +66,7 @@ impl Kind {
             Self::Raw => format,
             // The encoder then takes the nearest that it has.
             Self::Video(_) if was_asked_for => format,
-            // Nothing else plays everywhere.
+            // Only 4:2:0 plays on all players.
             Self::Video(_) => format.nearest_of([PixelFormat::YUV420P, PixelFormat::YUV420P10LE]),
             Self::Png | Self::Jpeg => {
                 let held = format.nearest_of(still::formats(self));

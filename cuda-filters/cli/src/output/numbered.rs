@@ -23,6 +23,10 @@ impl Numbered {
         let name = path.to_str()?.replace("%%", "\0");
         name.match_indices('%').find_map(|(place, _)| {
             let (width, after) = name[place + 1..].split_once('d')?;
+            // A name such as "100%done" is no pattern.
+            if after.starts_with(char::is_alphabetic) {
+                return None;
+            }
             let digits: u8 = format!("0{width}").parse().ok()?;
             Some(Self {
                 ends: [&name[..place], after].map(|end| end.replace('\0', "%")),
@@ -68,6 +72,7 @@ mod tests {
             ("100%% t%2d.png", Some("100% t07.png")),
             ("50% of %d.png", Some("50% of 7.png")),
             ("50% reduced.png", None),
+            ("100%done.png", None),
             ("t%%d.png", None),
         ] {
             let path = Numbered::parse(name.as_ref()).map(|numbered| numbered.path(7));

@@ -52,7 +52,6 @@ pub const AV_DISPOSITION_DEFAULT: c_int = 1;
 pub const AVDISCARD_DEFAULT: c_int = 0;
 pub const AVDISCARD_ALL: c_int = 48;
 pub const AVFMT_TS_DISCONT: c_int = 512;
-pub const AVFMT_NOTIMESTAMPS: c_int = 128;
 pub const AVSEEK_SIZE: c_int = 65536;
 pub const AVSEEK_FORCE: c_int = 131072;
 pub const AVSEEK_FLAG_BYTE: c_int = 2;

@@ -120,6 +120,7 @@ impl AVCodecParameters {
     pub const codec_type: Field<Self, c_int> = Field::new([0, 0, 0, 0, 0]);
     pub const codec_id: Field<Self, c_int> = Field::new([4, 4, 4, 4, 4]);
     pub const codec_tag: Field<Self, u32> = Field::new([8, 8, 8, 8, 8]);
+    pub const height: Field<Self, c_int> = Field::new([60, 60, 76, 76, 76]);
     pub const extradata: Field<Self, *mut u8> = Field::new([16, 16, 16, 16, 16]);
     pub const extradata_size: Field<Self, c_int> = Field::new([24, 24, 24, 24, 24]);
     pub const coded_side_data: OptionalField<Self, *mut AVPacketSideData> = OptionalField::new([None, Some(176), Some(32), Some(32), Some(32)]);

@@ -9,13 +9,14 @@ use av_sys::{
 };
 
 use crate::device::{Device, new_frame};
-use crate::library::av;
+use crate::library::{av, major};
 use crate::log::{self, Watch};
 use crate::raw::{Borrowed, Fields, Owned, text};
 use crate::{Error, Packet, Result};
 
 /// With NVDEC the threads do no decoding, but each keeps one more picture in the engine's queue.
-const NVDEC_THREADS: c_int = 4;
+/// Each also takes one of its 32 surfaces, and H.264 may need 23 of those.
+const NVDEC_THREADS: c_int = 3;
 
 /// FFmpeg 5.1 gives out NVDEC's own surfaces, so it needs spare ones for the frames that are held.
 const SPARE_SURFACES: c_int = 6;
@@ -106,7 +107,9 @@ impl Decoder {
             );
             if let Some(device) = device {
                 context.set(AVCodecContext::hw_device_ctx, device.share());
-                context.set(AVCodecContext::extra_hw_frames, SPARE_SURFACES);
+                if major().number() == 59 {
+                    context.set(AVCodecContext::extra_hw_frames, SPARE_SURFACES);
+                }
             }
             let watch = Watch::new(context.raw());
             log::call(action, || {

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use av_sys::{
     AV_PKT_FLAG_CORRUPT, AV_PKT_FLAG_KEY, AVDISCARD_ALL, AVDISCARD_DEFAULT, AVERROR_EOF,
-    AVERROR_INVALIDDATA, AVFMT_NOTIMESTAMPS, AVFMT_TS_DISCONT, AVFormatContext, AVIOContext,
-    AVIndexEntry, AVInputFormat, AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_SUBTITLE, AVSEEK_FLAG_BYTE,
-    AVStream,
+    AVERROR_INVALIDDATA, AVFMT_TS_DISCONT, AVFormatContext, AVIOContext, AVIndexEntry,
+    AVInputFormat, AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_SUBTITLE, AVSEEK_FLAG_BYTE, AVStream,
 };
 use cuda_filters::Ratio;
 
@@ -19,7 +18,7 @@ use crate::io::Io;
 use crate::library::av;
 use crate::log::{self, Watch};
 use crate::raw::{Borrowed, Dictionary, Fields, Owned};
-use crate::time::ratio;
+use crate::time::{UNKNOWN, ratio};
 use crate::{Error, Packet, Result, Time};
 
 /// After this many failures in a row, nothing more is to be had from the input.
@@ -279,8 +278,13 @@ impl Demuxer {
     /// Goes to a key frame at or before `time`, and says whether it could. A bare stream has no
     /// times to go by.
     pub(super) fn seek(&mut self, time: Time) -> Result<bool> {
-        if !self.can_seek() || self.has_flag(AVFMT_NOTIMESTAMPS) {
+        let is_bare = self.context.get(AVFormatContext::start_time) == UNKNOWN;
+        if !self.can_seek() || is_bare {
             return Ok(false);
+        }
+        // If the clock jumps back, the file is longer than its clock says.
+        if self.jumps.is_some() && self.end().is_none_or(|end| time >= end) {
+            return self.rewind();
         }
         // Some containers land on any packet, or on a key frame that is shown later than it is
         // decoded. So each try goes further back, until one finds a key frame that will do.
@@ -288,7 +292,7 @@ impl Demuxer {
             let target = (self.origin + time - margin).with_tick(self.video().tick());
             let (stream, ticks) = (self.video as c_int, target.ticks);
             if !self.jump(stream, ticks, ticks, 0)? && !self.jump(stream, ticks, i64::MAX, 0)? {
-                return Ok(false);
+                return self.rewind();
             }
             let key = self.skip_to_key_frame()?;
             if target < self.own_start() || key.is_some_and(|key| key <= time) {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::{Packet, Time};
 
-/// A packet that is this much earlier or later than expected is past a jump.
+/// A packet is past a jump if it is this much earlier than its own stream has reached, or this much
+/// later than any has. A gap in one stream alone is real.
 const MOST_EARLY: Duration = Duration::from_millis(500);
 const MOST_LATE: Duration = Duration::from_secs(10);
 
@@ -23,8 +24,9 @@ impl Jumps {
     pub fn close(&mut self, packet: &mut Packet, is_sparse: bool) {
         if let Some(stored) = packet.decoding_time().filter(|_| !is_sparse) {
             let mut time = stored + self.shift.unwrap_or(Time::ZERO);
+            let latest = self.expected.values().max().copied().unwrap_or(time);
             if let Some(&expected) = self.expected.get(&packet.stream())
-                && (time < expected - MOST_EARLY.into() || time > expected + MOST_LATE.into())
+                && (time < expected - MOST_EARLY.into() || time > latest + MOST_LATE.into())
             {
                 (self.shift, time) = (Some(expected - stored), expected);
             }

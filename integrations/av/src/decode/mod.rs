@@ -18,7 +18,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use av_sys::{AV_FRAME_FLAG_CORRUPT, AVFrame};
+use av_sys::{AV_FRAME_FLAG_CORRUPT, AVFrame, AVMEDIA_TYPE_SUBTITLE};
 use cuda_core::Stream;
 use cuda_filters::Ratio;
 
@@ -292,7 +292,10 @@ impl Reader {
         [time, duration.with_tick(tick).max(Time::new(1, tick))]
     }
 
-    fn accept_packet(&mut self, packet: Packet) {
+    fn accept_packet(&mut self, mut packet: Packet) {
+        if self.demuxer.streams()[packet.stream()].kind() == AVMEDIA_TYPE_SUBTITLE {
+            packet.clip(self.start, self.end);
+        }
         if packet.time().is_none_or(|time| self.is_wanted(time)) {
             self.ready.push_back(Item::Packet(packet));
         }

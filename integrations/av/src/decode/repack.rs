@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use std::ptr;
 
 use av_sys::{AVFrame, SWS_ACCURATE_RND, SWS_BICUBIC, SwsContext};
-use cuda_filters::PixelFormat;
+use cuda_filters::{FrameDesc, PixelFormat};
 
-use crate::device::new_frame;
+use crate::device::{new_frame, view_mut};
 use crate::library::av;
 use crate::raw::{Fields, Owned};
 use crate::tags::{NO_FORMAT, format_name, format_number, format_of};
@@ -32,7 +32,7 @@ impl Repacker {
         }
         let action = &format!("convert {}", format_name(format));
         let (width, height) = (frame.get(AVFrame::width), frame.get(AVFrame::height));
-        let (copy, nearest) = (
+        let (mut copy, nearest) = (
             new_frame()?,
             if is_known {
                 format
@@ -46,6 +46,13 @@ impl Repacker {
             copy.set(AVFrame::width, width);
             copy.set(AVFrame::height, height);
             log::call(action, || (av().av_frame_get_buffer)(copy.raw(), 0))?;
+            // This clears the rows' padding, which a view covers too.
+            let layout = FrameDesc::new(
+                format_name(nearest).replace("yuvj", "yuv").parse()?,
+                width as u32,
+                height as u32,
+            )?;
+            view_mut(&mut copy, &layout, None, true)?;
             log::call(action, || {
                 (av().av_frame_copy_props)(copy.raw(), frame.raw())
             })?;

@@ -27,6 +27,10 @@ impl Borrowed<'_, AVStream> {
         unsafe { text((av().avcodec_get_name)(self.codec())) }
     }
 
+    pub fn height(self) -> c_int {
+        self.parameter(AVCodecParameters::height)
+    }
+
     pub fn index(self) -> usize {
         self.get(AVStream::index) as usize
     }

@@ -35,6 +35,10 @@ impl VideoDecoder {
     pub fn new(demuxer: &Demuxer, stream: Option<&Stream>) -> Result<Self> {
         let video = demuxer.video();
         let on_nvdec = |stream| {
+            // FFmpeg's copy of NVDEC's surface would leave out the last row of chroma.
+            if video.height() % 2 == 1 {
+                return Err("its height is odd".to_owned());
+            }
             let device = Device::new(stream).map_err(|error| error.to_string())?;
             let decoder = Decoder::on_nvdec(video, &device).map_err(|error| error.to_string())?;
             let lacking = || format!("this FFmpeg does not take {} to NVDEC", video.codec_name());
@@ -98,7 +102,7 @@ impl VideoDecoder {
                     (self.trial, self.was_on_gpu) = (None, true);
                     return Ok(Received::Frame(frame));
                 }
-                // FFmpeg has fallen back by itself, but with few threads.
+                // FFmpeg has fallen back by itself, but with few threads, so it is opened again.
                 Received::Frame(_) | Received::End if is_on_trial => {
                     self.give_up_nvdec(demuxer, None)?
                 }

@@ -93,7 +93,7 @@ impl Codec {
     }
 }
 
-/// The user's options, after those that they replace.
+/// Our defaults, and then the user's options, which override them.
 pub(super) fn options(
     encoder: &str,
     given: &[(String, String)],

@@ -16,10 +16,6 @@ use crate::raw::{Borrowed, Fields, entries, set_entry, text};
 use crate::time::ratio;
 use crate::{Container, Error, Packet, Reader, Result, Time, log};
 
-/// The muxer of transport streams takes any codec, but stores all others so that no player finds them.
-const TS_CODECS: &str =
-    "aac aac_latm ac3 eac3 dts truehd mp2 mp3 opus s302m dvb_subtitle dvb_teletext";
-
 /// What was taken from the input.
 #[derive(Default)]
 pub(super) struct Copied {
@@ -86,12 +82,10 @@ impl Copied {
     }
 }
 
-/// FFmpeg's tables do not tell for every muxer, so this writes a header for nothing.
+/// FFmpeg's tables do not tell for every muxer, so this writes a trial header and discards it.
 fn can_hold(encoder: &Encoder, stream: Borrowed<'_, AVStream>) -> Result<bool> {
-    if encoder.container == Container::Ts {
-        return Ok(TS_CODECS
-            .split(' ')
-            .any(|codec| codec == stream.codec_name()));
+    if encoder.container.hides(&stream.codec_name()) {
+        return Ok(false);
     }
     let mut trial = Muxer::new(Channel::Sink, encoder)?;
     add_copy(&mut trial, stream)?;

@@ -105,6 +105,10 @@ impl Encoder {
                 av().avcodec_free_context,
             )?;
             describe(&context, &desc, video, container);
+            // MPEG-4 Part 2 counts at most 65,535 ticks to a second.
+            if name == "mpeg4" && video.tick.denominator() > u16::MAX.into() {
+                context.set(AVCodecContext::time_base, rational(Ratio::new(1, 60_000)));
+            }
             context.set(
                 AVCodecContext::pix_fmt,
                 pool.and_then(|_| format_number("cuda")).unwrap_or(number),

@@ -46,6 +46,13 @@ impl Muxer {
             last: Vec::new(),
         };
         muxer.add_video(encoder)?;
+        let codec = muxer.stream(0).codec_name();
+        if container.hides(&codec) {
+            return Err(Error::ffmpeg(
+                "write it",
+                format!("{container} cannot hold {codec}"),
+            ));
+        }
         Ok(muxer)
     }
 

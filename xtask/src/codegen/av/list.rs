@@ -35,7 +35,7 @@ pub const STRUCTS: &[(&str, &str)] = &[
     ("AVCodecHWConfig", "methods device_type"),
     (
         "AVCodecParameters",
-        "codec_type codec_id codec_tag extradata extradata_size coded_side_data nb_coded_side_data",
+        "codec_type codec_id codec_tag height extradata extradata_size coded_side_data nb_coded_side_data",
     ),
     ("AVDictionary", ""),
     ("AVDictionaryEntry", "key value"),
@@ -77,7 +77,7 @@ pub const CONSTANTS: &str = "
     AV_CODEC_FLAG_UNALIGNED AV_CODEC_FLAG_GLOBAL_HEADER AV_CODEC_FLAG_INTERLACED_DCT
     AV_CODEC_FLAG_INTERLACED_ME AV_CODEC_CONFIG_PIX_FORMAT AV_CODEC_HW_CONFIG_METHOD_HW_DEVICE_CTX
     AV_HWDEVICE_TYPE_CUDA AV_DISPOSITION_ATTACHED_PIC AV_DISPOSITION_DEFAULT AVDISCARD_DEFAULT AVDISCARD_ALL
-    AVFMT_TS_DISCONT AVFMT_NOTIMESTAMPS AVSEEK_SIZE AVSEEK_FORCE AVSEEK_FLAG_BYTE
+    AVFMT_TS_DISCONT AVSEEK_SIZE AVSEEK_FORCE AVSEEK_FLAG_BYTE
     SWS_BICUBIC SWS_ACCURATE_RND";
 
 pub const FUNCTIONS: &str = "

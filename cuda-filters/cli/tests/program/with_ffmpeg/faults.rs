@@ -74,8 +74,9 @@ fn a_failure_leaves_an_old_output() {
             "libx264 has no option colour",
         ),
         ("--codec-option preset=nothing", 1, "nothing"),
-        ("--vf scale=81:48", 1, "not divisible by 2"),
+        ("--vf scale=81:48", 1, "end the chain with crop=80:48"),
         ("--codec libx264 -o a.webm", 1, "WebM"),
+        ("--codec libvpx-vp9 -o a.ts", 1, "ts cannot hold vp9"),
         ("--codec-option qp=0", 1, "File too large"),
     ] {
         let output = limited(

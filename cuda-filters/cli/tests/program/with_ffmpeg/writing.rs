@@ -79,6 +79,19 @@ fn a_late_start_and_a_jump_in_the_clock_are_closed_up() {
         folder.times("out.mp4", "v"),
         Vec::from_iter((0..100).map(|n| 40 * n))
     );
+    folder.succeed("-i in.ts --seek 3 --codec mpeg4 -o out.mp4");
+    assert_eq!(folder.times("out.mp4", "v").len(), 25);
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_gap_in_the_video_alone_is_kept() {
+    let folder = Folder::new();
+    let gap = "select=not(between(t\\,1\\,15.9)) -fps_mode passthrough";
+    folder.ffmpeg(&format!("-f lavfi -i color=s=32x32:r=25:d=17 -f lavfi -i sine=d=17 -vf {gap} {H264} -bf 0 -c:a mp2 in.ts"));
+    folder.succeed("-i in.ts -o out.mkv");
+    let times = folder.times("out.mkv", "v");
+    assert_eq!(times[times.len() - 1] - times[0], 16_960);
 }
 
 #[test]
@@ -159,6 +172,11 @@ fn subtitles_chapters_titles_and_cover_art_are_copied_or_named() {
         "{CARD} -i in.srt -i meta -map 0 -map 1 -map_metadata 2 {H264} -c:s copy {cover} in.mkv"
     ));
 
+    folder.succeed("-i in.mkv --seek 1.4 --duration 0.2 -o out.mkv");
+    assert_eq!(
+        folder.probe("out.mkv", "s", "packet=pts_time,duration_time"),
+        ["0.000000", "0.200000"]
+    );
     folder.succeed("-i in.mkv --seek 1 -o out.mkv");
     assert_eq!(
         folder.probe("out.mkv", "s", "packet=pts_time"),
