@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub frames: Option<u64>,
 
-    /// Start at this time: seconds, or [HH:]MM:SS.FFF
+    /// Start at this time: seconds, MM:SS or HH:MM:SS, perhaps with a fraction
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub seek: Option<Duration>,
 
