@@ -21,6 +21,9 @@ const NVDEC_THREADS: c_int = 3;
 /// FFmpeg 5.1 gives out NVDEC's own surfaces, so it needs spare ones for the frames that are held.
 const SPARE_SURFACES: c_int = 6;
 
+/// After this many failures with no frame between them, there is no use in going on.
+const MOST_FAILURES: u32 = 1000;
+
 /// What a decoder has to offer.
 pub(super) enum Received {
     Frame(Owned<AVFrame>),
@@ -31,7 +34,7 @@ pub(super) enum Received {
 
 pub(super) struct Failure {
     pub reason: String,
-    /// Whether it is the machine's fault and not the data's, so that there is no use in going on.
+    /// Whether there is no use in going on, as when the GPU has failed.
     pub is_fatal: bool,
 }
 
@@ -39,6 +42,9 @@ pub(super) struct Decoder {
     watch: Watch,
     context: Owned<AVCodecContext>,
     pub name: String,
+    has_nvdec: bool,
+    /// The failures since the last frame.
+    failures: u32,
 }
 
 impl Decoder {
@@ -119,6 +125,8 @@ impl Decoder {
                 watch,
                 context,
                 name,
+                has_nvdec: device.is_some(),
+                failures: 0,
             })
         }
     }
@@ -139,7 +147,10 @@ impl Decoder {
             (av().avcodec_receive_frame)(self.context.raw(), frame.raw())
         });
         Ok(match status {
-            0.. => Received::Frame(frame),
+            0.. => {
+                self.failures = 0;
+                Received::Frame(frame)
+            }
             AVERROR_EOF => Received::End,
             _ if status == -libc::EAGAIN => Received::NeedsPacket,
             _ => Received::Failure(self.failure(status)),
@@ -163,10 +174,14 @@ impl Decoder {
         self.context.get(AVCodecContext::sw_pix_fmt)
     }
 
-    fn failure(&self, status: c_int) -> Failure {
+    fn failure(&mut self, status: c_int) -> Failure {
+        self.failures += 1;
+        // A decoder in software also gives these for damaged data, which may ask for anything.
+        let is_nvdecs =
+            self.has_nvdec && [AVERROR_EXTERNAL, -libc::ENOMEM, -libc::ENOSYS].contains(&status);
         Failure {
             reason: self.watch.take().unwrap_or_else(|| log::describe(status)),
-            is_fatal: [AVERROR_EXTERNAL, -libc::ENOMEM, -libc::ENOSYS].contains(&status),
+            is_fatal: is_nvdecs || self.failures > MOST_FAILURES,
         }
     }
 }
