@@ -140,11 +140,8 @@ impl Input {
         // All its frames are the same, so there is nothing to seek. With --frames, the outputs end it.
         let length = args.duration.map(|duration| card.frames_before(duration));
         card.length = length.or(args.frames).or(Some(1));
-        if let (Body::Packed(packed), Some(end)) = (
-            &mut card.body,
-            length.or(args.frames.is_none().then_some(1)),
-        ) {
-            packed.part.end = end;
+        if let Body::Packed(packed) = &mut card.body {
+            packed.part.end = length.unwrap_or(args.frames.map_or(1, |_| u64::MAX));
         }
         Ok(card)
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use fake_driver::FakeDriver;
 
@@ -18,6 +18,16 @@ pub fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
         .arg(program())
         .current_dir(folder.path("."));
     shell.output().unwrap()
+}
+
+/// Presses Ctrl-C, and waits for the program to end.
+pub fn interrupt(child: Child) -> Output {
+    let kill = Command::new("sh")
+        .arg("-c")
+        .arg(format!("kill -INT {}", child.id()))
+        .status();
+    assert!(kill.unwrap().success());
+    child.wait_with_output().unwrap()
 }
 
 #[test]
@@ -140,13 +150,8 @@ fn ctrl_c_keeps_whole_frames_and_an_old_output() {
         .unwrap()
         .read_exact(&mut given.clone())
         .unwrap();
-    let kill = Command::new("sh")
-        .arg("-c")
-        .arg(format!("kill -INT {}", child.id()))
-        .status();
-    assert!(kill.unwrap().success());
 
-    let output = child.wait_with_output().unwrap();
+    let output = interrupt(child);
     let draft = &folder.names()[0];
     assert_failed(&output, 130, draft);
     assert_eq!(folder.read("old.y4m"), b"old");

@@ -47,11 +47,9 @@ impl Repacker {
             copy.set(AVFrame::height, height);
             log::call(action, || (av().av_frame_get_buffer)(copy.raw(), 0))?;
             // This clears the rows' padding, which a view covers too.
-            let layout = FrameDesc::new(
-                format_name(nearest).replace("yuvj", "yuv").parse()?,
-                width as u32,
-                height as u32,
-            )?;
+            let known =
+                format_of(nearest).ok_or_else(|| Error::ffmpeg(action, "no format will do"))?;
+            let layout = FrameDesc::new(known, width as u32, height as u32)?;
             view_mut(&mut copy, &layout, None, true)?;
             log::call(action, || {
                 (av().av_frame_copy_props)(copy.raw(), frame.raw())

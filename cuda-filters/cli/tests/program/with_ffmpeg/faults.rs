@@ -1,14 +1,14 @@
 //! Damage, failures and interruptions.
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 use std::{fs, thread};
 
 use fake_driver::FakeDriver;
 
 use super::{AV1, CARD, H264, HEVC10, TONE, VP9};
-use crate::faults::limited;
+use crate::faults::{interrupt, limited};
 use crate::support::{Folder, assert_failed, noise, stderr};
 
 #[test]
@@ -110,13 +110,8 @@ fn after_ctrl_c_the_file_plays_and_an_old_one_stays() {
         assert_eq!(child.try_wait().unwrap(), None);
         thread::sleep(Duration::from_millis(10));
     }
-    let kill = Command::new("sh")
-        .arg("-c")
-        .arg(format!("kill -INT {}", child.id()))
-        .status();
-    assert!(kill.unwrap().success());
 
-    let output = child.wait_with_output().unwrap();
+    let output = interrupt(child);
     let draft = &folder.names()[0];
     assert_failed(&output, 130, draft);
     assert_eq!(folder.read("old.mp4"), b"old");
