@@ -3,7 +3,10 @@
 use std::hint::black_box;
 
 use criterion::Criterion;
-use cuda_filters::{CpuFilter, FrameDesc, HostFrame, Op, PixelFormat as F, Plan, Result, Turn};
+use cuda_filters::{
+    ColorTags, Convert, CpuFilter, FrameDesc, HostFrame, Matrix, Op, PixelFormat as F, Plan,
+    Result, Transfer, Turn,
+};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1);
@@ -17,6 +20,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
 
     let (halve, clock) = (Op::scale(1920, 1080), Op::Turn(Turn::Clock));
+    let hdr10 = ColorTags::default()
+        .with_transfer(Transfer::PQ)
+        .with_matrix(Matrix::Bt2020);
+    let to_sdr = Op::Convert(Convert::to(F::YUV420P).with_bt709());
     let uhd = [3840, 2160];
     let jobs: &[(F, [u32; 2], &str, &[Op])] = &[
         (F::YUV420P, uhd, "to 1920x1080", &[halve]),
@@ -32,6 +39,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             uhd,
             "to 1920x1080 nv12 clock",
             &[halve, clock, Op::format(F::NV12)],
+        ),
+        (
+            F::YUV420P10LE,
+            uhd,
+            "to 1920x1080 tone mapped",
+            &[Op::Assume(hdr10), halve, to_sdr],
         ),
         (F::YUV420P, uhd, "clock", &[clock]),
         (F::NV12, uhd, "clock", &[clock]),

@@ -50,15 +50,20 @@ struct Axis {
 // The output samples of a part that show the picture, along the source's x (`d` 0) or y (1).
 DEVICE Range picture_of(const JobSetup& setup, const PassShape& pass, const PartGrids& part, const Job& job, int d) {
     const Range picture = coarser({job.spans[d].shown[0], job.spans[d].shown[1]}, part.output[d].shift);
-    return d == 1 && pass.is_field ? in_field(picture, setup.output_field) : picture;
+    return d == 1 && pass.writes_field ? in_field(picture, setup.output_field) : picture;
 }
 
-// The same positions, counted in every second row from `source_row` on and from `output_row` on.
-DEVICE Axis between_fields(Axis axis, int source_row, int output_row) {
-    if (axis.picture.first % 2 != output_row) axis.start += axis.stride;
-    axis.start = (axis.start + (1 - 2 * source_row) * HALF_SAMPLE) >> 1;
-    axis.window = in_field(axis.window, source_row);
-    axis.picture = in_field(axis.picture, output_row);
+// The same positions, counted in every second source row from `first_row` on.
+DEVICE Axis reading_field(Axis axis, int first_row) {
+    axis.start = (axis.start + (1 - 2 * first_row) * HALF_SAMPLE) >> 1;
+    axis.window = in_field(axis.window, first_row);
+    return axis;
+}
+
+// The axis that starts at the picture's first row in the field that starts at `first_row`.
+DEVICE Axis writing_field(Axis axis, int first_row) {
+    if (axis.picture.first % 2 != first_row) axis.start += axis.stride;
+    axis.picture = in_field(axis.picture, first_row);
     return axis;
 }
 
@@ -81,10 +86,18 @@ DEVICE Axis axis_of(const JobSetup& setup, const PassShape& pass, const PartGrid
         // This can overflow only for a picture of one sample, whose stride is never used.
         axis.stride = static_cast<u64>(span.stride >> source.shift) << output.shift;
     }
-    const float ratio = fabsf(static_cast<float>(span.stride >> source.shift)) * (POSITION_UNIT * subsampling);
+    float ratio = fabsf(static_cast<float>(span.stride >> source.shift)) * (POSITION_UNIT * subsampling);
+    if (d == 1 && pass.writes_field) {
+        // Both sides have half the rows, so the stride stays.
+        axis = reading_field(writing_field(axis, setup.output_field), setup.source_field);
+    } else if (d == 1 && pass.reads_field) {
+        axis = reading_field(axis, setup.source_field);
+        axis.stride >>= 1;
+        ratio *= 0.5f;
+    }
     const bool widens = pass.curve.antialiases && !axis.picks;
     axis.widening = pass.curve.interpolation == AREA ? ratio : widens ? fmaxf(ratio, 1.0f) : 1.0f;
-    return d == 1 && pass.is_field ? between_fields(axis, setup.source_field, setup.output_field) : axis;
+    return axis;
 }
 
 // The source samples that one output sample is made from.

@@ -2,10 +2,17 @@
 #ifndef CUFRAME_FINISH_CUH
 #define CUFRAME_FINISH_CUH
 
+#include "light.cuh"
 #include "pixels.cuh"
 
 // Adding this to a small float leaves the nearest integer in the sum's low bits.
 constexpr float ROUNDER = 12582912.0f;
+
+// Its place among red, green, blue and alpha.
+constexpr int ALPHA = 3;
+
+// Colours are divided by at least this much alpha, so those of a clear pixel come out black.
+constexpr float LEAST_ALPHA = 1e-9f;
 
 // What a pixel stores, by output channel. Bits past a channel's depth are junk.
 struct Pixel {
@@ -34,21 +41,46 @@ DEVICE u32 encode(const PartLayout& layout, const ColorProgram& color, int c, fl
     return encoding == HALF && !layout.rounds_late ? to_half(value) : encoding == BFLOAT ? to_bfloat(value) : __float_as_uint(value);
 }
 
-// The output pixel at (x, y), from the values of all its input channels.
-DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS], int x, int y) {
+// `sum`, plus each of the values whose bit is set in `used`, times its gain.
+DEVICE float add_mixed(float sum, int used, const float (&gains)[MAX_CHANNELS], const float (&values)[MAX_CHANNELS]) {
+    #pragma unroll
+    for (int i = 0; i < MAX_CHANNELS; i++) {
+        if (used >> i & 1) sum = fmaf(values[i], gains[i], sum);
+    }
+    return sum;
+}
+
+// Turns the values of a pixel's input channels into its red, green, blue and alpha.
+DEVICE void shade(const Steps& steps, const Shading& shading, float (&values)[MAX_CHANNELS]) {
+    const auto mixed = [&](int c) { return add_mixed(shading.offset[c], steps.mixes[c], shading.mix[c], values); };
+    float rgb[3] = {mixed(0), mixed(1), mixed(2)};
+    const float alpha = mixed(ALPHA);
+    if (steps.divides) multiply(rgb, reciprocal(fmaxf(alpha, LEAST_ALPHA)));
+    if (steps.converts_light) convert_light(steps, shading.light, rgb);
+    if (steps.multiplies) multiply(rgb, alpha);
+    #pragma unroll
+    for (int c = 0; c < 3; c++) values[c] = rgb[c];
+    values[ALPHA] = alpha;
+}
+
+// The output pixel at (x, y), from values that have had any shading.
+DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, const float (&values)[MAX_CHANNELS], int x, int y) {
     Pixel pixel = {};
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
         if (c >= layout.output.channel_count) continue;
         float unit = color.offset[c];
         if (layout.is_dithered) unit = fmaf(dither_threshold(x, y), color.dither[c], unit);
-        #pragma unroll
-        for (int i = 0; i < MAX_CHANNELS; i++) {
-            if (layout.mixes[c] >> i & 1) unit = fmaf(inputs[i], color.mix[c][i], unit);
-        }
-        pixel.codes[c] = encode(layout, color, c, unit);
+        pixel.codes[c] = encode(layout, color, c, add_mixed(unit, layout.mixes[c], color.mix[c], values));
     }
     return pixel;
+}
+
+// The output pixel at (x, y), from the values of all its input channels.
+DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS], int x, int y) {
+    float values[MAX_CHANNELS] = {inputs[0], inputs[1], inputs[2], inputs[3]};
+    if (layout.steps.shades) shade(layout.steps, color.shading, values);
+    return finish_shaded(layout, color, values, x, y);
 }
 
 DEVICE Pixel padding(const ColorProgram& color) { return {{color.fill[0], color.fill[1], color.fill[2], color.fill[3]}}; }

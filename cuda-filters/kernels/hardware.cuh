@@ -65,6 +65,22 @@ DEVICE float reciprocal(float value) {
     return inverse;
 }
 
+// Each of these three is one instruction, and good to about 22 bits.
+DEVICE float fast_log2(float value) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+DEVICE float fast_exp2(float value) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+DEVICE float fast_sqrt(float value) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
 DEVICE float from_half(u32 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<u16>(bits)));

@@ -108,8 +108,28 @@ DEVICE void store_column(int place, const float (&values)[ROWS]) {
     }
 }
 
-// Filters down the source column whose top sample is at `top`, into the room's column `place`.
-DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, const Channel& channel, int place) {
+// One column of one channel of a source.
+struct SourceColumn {
+    u64 top;    // the address of its first sample
+    u32 pitch;
+    int encoding;
+    Channel channel;
+};
+
+DEVICE SourceColumn column_of(const Frame& source, const Layout& layout, int k, int x) {
+    const Channel& channel = layout.channels[k];
+    const u8* top = source.planes[channel.plane] + channel.bit / 8 + x * layout.pixel_bytes;
+    return {kept(reinterpret_cast<u64>(top)), source.pitches[channel.plane], layout.encoding, channel};
+}
+
+DEVICE float sample_in(const SourceColumn& column, int row) {
+    const u64 at = column.top + static_cast<u64>(column.pitch) * static_cast<u32>(row);
+    return read_sample(reinterpret_cast<const u8*>(at), column.encoding, column.channel);
+}
+
+// Filters down column `x` of channel `k` into the room's column `place`.
+DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout& layout, const Steps& steps, int k, int x, int place) {
+    const SourceColumn own = column_of(source, layout, k, x);
     const Range rows = filter.reads[1];
     const bool are_held = rows.end - rows.first <= HELD;
     float sums[ROWS] = {}, lost[ROWS] = {};
@@ -117,10 +137,15 @@ DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, 
     for (int first = rows.first; first < rows.end; first += HELD) {
         if (!are_held) hold_rows(filter, first);
         float partial[ROWS] = {};
-        #pragma unroll 4
-        for (int row = 0; row < min(rows.end - first, HELD); row++) {
-            const u64 at = top + static_cast<u64>(pitch) * static_cast<u32>(first + row);
-            add_scaled(partial, room().weights, row, read_sample(reinterpret_cast<const u8*>(at), encoding, channel));
+        const int count = min(rows.end - first, HELD);
+        if (steps.weighs && k != steps.alpha_channel) {
+            // A source that is weighed by its alpha has all its channels in one layout.
+            const SourceColumn alpha = column_of(source, layout, steps.alpha_channel, x);
+            #pragma unroll 2
+            for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row) * sample_in(alpha, first + row));
+        } else {
+            #pragma unroll 4
+            for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row));
         }
         if (are_held) return store_column(place, partial);
         #pragma unroll
@@ -129,16 +154,13 @@ DEVICE void filter_down(const Filter& filter, u64 top, u32 pitch, int encoding, 
     store_column(place, sums);
 }
 
-// Adds to `sums` this lane's taps among the source columns from `first` up to `end`, and returns
-// the sum of their weights.
+// Adds to `sums` this lane's taps among the columns from `first` up to `end` of channel `k`, and
+// returns the sum of their weights.
 DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
-                         const Channel& channel, int first, int end) {
-    const u8* const plane = source.planes[channel.plane] + channel.bit / 8;
+                         const Steps& steps, int k, int first, int end) {
     #pragma unroll 1
     for (int left = first; left < end; left += WARP) {
-        const u8* top = plane + min(left + lane(), end - 1) * layout.pixel_bytes;
-        filter_down(filter, kept(reinterpret_cast<u64>(top)), source.pitches[channel.plane], layout.encoding, channel,
-                    left - first + lane());
+        filter_down(filter, source, layout, steps, k, min(left + lane(), end - 1), left - first + lane());
     }
     __syncwarp();
     float total = 0.0f;
@@ -153,15 +175,15 @@ DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame&
     return total;
 }
 
-// Sums one channel onto this lane's column of the warp's rows, and returns the sum of the weights across.
+// Sums channel `k` onto this lane's column of the warp's rows, and returns the sum of the weights across.
 DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& source, const Layout& layout,
-                      const Channel& channel) {
+                      const Steps& steps, int k) {
     const Range columns = filter.reads[0];
     float lost[ROWS] = {}, total = 0.0f, total_lost = 0.0f;
     #pragma unroll 1
     for (int first = columns.first; first < columns.end; first += COLUMNS) {
         float partial[ROWS] = {};
-        const float partial_total = add_columns(partial, filter, source, layout, channel, first, min(first + COLUMNS, columns.end));
+        const float partial_total = add_columns(partial, filter, source, layout, steps, k, first, min(first + COLUMNS, columns.end));
         if (columns.end - columns.first <= COLUMNS) {
             #pragma unroll
             for (int r = 0; r < ROWS; r++) sums[r] = partial[r];
@@ -198,13 +220,29 @@ DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& fi
     UNROLL_IF_COMPILED_IN
     for (int k = 0; k < layout.inputs[i].channel_count; k++) {
         float sums[ROWS] = {};
-        const float scale = reciprocal(resample(sums, filter, source, layout.inputs[i], layout.inputs[i].channels[k]));
+        const float scale = reciprocal(resample(sums, filter, source, layout.inputs[i], layout.steps, k));
         #pragma unroll
         for (int r = 0; r < ROWS; r++) {
             const float value = sums[r] * (scale * __shfl_sync(ALL_LANES, own_scale, r));
             // An index that is not a constant would take `values` out of the registers.
             #pragma unroll
             for (int c = 0; c < MAX_CHANNELS; c++) values[r][c] = c == i * layout.inputs[0].channel_count + k ? value : values[r][c];
+        }
+    }
+}
+
+// Shades every row. Eight copies of that would nearly double the embedded PTX, which the driver
+// has to compile. So the rows take turns at the first place, which keeps them in registers.
+DEVICE void shade_rows(const Steps& steps, const Shading& shading, float (&values)[ROWS][MAX_CHANNELS]) {
+    UNROLL_IF_COMPILED_IN
+    for (int turn = 0; turn < ROWS; turn++) {
+        shade(steps, shading, values[0]);
+        #pragma unroll
+        for (int c = 0; c < MAX_CHANNELS; c++) {
+            const float shaded = values[0][c];
+            #pragma unroll
+            for (int r = 1; r < ROWS; r++) values[r - 1][c] = values[r][c];
+            values[ROWS - 1][c] = shaded;
         }
     }
 }
@@ -282,10 +320,11 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& 
 
     if (x >= tile[0].end) return;
     const Column column = {pass.swaps ? y : x, pass.swaps ? x : y, pass.swaps, length(tile[1])};
+    if (layout.steps.shades) shade_rows(layout.steps, part.color.shading, values);
     Pixel pixels[ROWS];
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-        const Pixel pixel = finish_pixel(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
+        const Pixel pixel = finish_shaded(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
         pixels[r] = shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
     }
     wait_for_previous_kernel();

@@ -1,7 +1,8 @@
 //! The crate's one error type, and the kinds that its errors fall into.
 
 use crate::{
-    ChainError, MAX_FRAME_BYTES, MAX_REGION_EDGE, MAX_SIDE, PixelFormat, Rect, Region, Size,
+    ChainError, MAX_FRAME_BYTES, MAX_REGION_EDGE, MAX_SIDE, PixelFormat, Primaries, Rect, Region,
+    Size, Transfer,
 };
 
 /// A result whose error is this crate's [`Error`].
@@ -72,6 +73,22 @@ pub enum Error {
         "a pad of zeros stays zero only in the last pass: put it after the scales and other pads"
     )]
     ZerosBeforeLastPass,
+
+    /// Light cannot be converted from or to these primaries.
+    #[error(
+        "cannot convert the primaries of number {} in H.273: only bt709, bt470bg, smpte170m, \
+         bt2020 and smpte432 (Display P3)",
+        .0.0
+    )]
+    UnsupportedPrimaries(Primaries),
+
+    /// Light cannot be converted from or to this transfer function.
+    #[error(
+        "cannot convert the transfer of number {} in H.273: only bt709 and the others of SDR \
+         television, srgb, linear, pq and hlg",
+        .0.0
+    )]
+    UnsupportedTransfer(Transfer),
 
     /// A frame is not the kind that the plan was made for.
     #[error("the {role} is a {size} {format} frame, but the plan has {planned_size} {planned}")]
@@ -264,6 +281,8 @@ impl Error {
             Self::Dlpack(_) => ErrorKind::InvalidArgument,
             Self::Chain(_) => ErrorKind::InvalidChain,
             Self::InterlacedQuarterTurn
+            | Self::UnsupportedPrimaries(_)
+            | Self::UnsupportedTransfer(_)
             | Self::ZerosBeforeLastPass
             | Self::BoxesNeedOnePass(_)
             | Self::NoTexture(_) => ErrorKind::Unsupported,

@@ -55,6 +55,9 @@ DEVICE int __float2int_ru(float value) { return ceilf(value); }
 DEVICE i64 __float2ll_rn(float value) { return llrintf(value); }
 DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) : 0.0f; }
 DEVICE float reciprocal(float value) { return 1.0f / value; }
+DEVICE float fast_log2(float value) { return log2f(value); }
+DEVICE float fast_exp2(float value) { return exp2f(value); }
+DEVICE float fast_sqrt(float value) { return sqrtf(value); }
 #define sinpif(x) static_cast<float>(sin(M_PI * (x)))
 
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }

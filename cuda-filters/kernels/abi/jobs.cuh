@@ -63,7 +63,8 @@ struct PartGrids {
 // What all the jobs of a pass have in common. It holds no size.
 struct PassShape {
     int swaps;
-    int is_field;
+    int reads_field;
+    int writes_field;
     Curve curve;
     int part_count;
     PartGrids parts[MAX_PARTS];

@@ -6,6 +6,7 @@
 #define CUFRAME_ABI_PIXELS_CUH
 
 #include "hardware.cuh"
+#include "abi/shading.cuh"
 
 constexpr int MAX_PLANES = 4;
 constexpr int MAX_CHANNELS = 4;
@@ -57,7 +58,9 @@ struct PartLayout {
     int input_count;
     Layout inputs[MAX_INPUTS];
     Layout output;
-    // For each output channel, a bit for each input channel that goes into it.
+    Steps steps;
+    // For each output channel, a bit for each input channel that goes into it. After shading,
+    // the input channels are red, green, blue and alpha.
     int mixes[MAX_CHANNELS];
     int is_dithered;
     // Whether samples stay floats until they are packed, when one instruction rounds two of them.
@@ -73,6 +76,7 @@ struct ColorProgram {
     float scale[MAX_CHANNELS];
     float bias[MAX_CHANNELS];
     u32 fill[MAX_CHANNELS];
+    Shading shading;
 };
 
 #endif

@@ -1,19 +1,27 @@
 //! What can be wrong with the text of a chain.
 
+use super::foreign::way_round;
+
+/// The most faults that one message describes.
+const MOST_SHOWN: usize = 12;
+/// Among several, a fault is cut to this many characters. What goes is the end of a list of values.
+const LONGEST_LINE: usize = 300;
+
 /// Why a [`Chain`](crate::Chain) was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields hold")]
 pub enum ChainError {
-    /// The text is a filter graph, with labels or several chains.
+    /// The text is a filter graph, with several chains or a label between two filters.
     #[error(
-        "a chain has no labels and no ';', but found {}: give filters separated by commas",
+        "a chain has no ';', and at most a label at each end, but found {}: give filters \
+         separated by commas",
         quoted(.0)
     )]
     Graph(String),
 
     /// No filter has this name.
-    #[error("unknown filter {}; the filters are {valid}", quoted(name))]
+    #[error("{}; the filters are {valid}", unknown(name))]
     UnknownFilter { name: String, valid: String },
 
     /// The filter has no option of this name.
@@ -54,6 +62,40 @@ pub enum ChainError {
     /// Text that should be a frame size is not.
     #[error("{} is not a size: {reason}", quoted(text))]
     Size { text: String, reason: String },
+
+    /// Two or more filters are wrong. These are their faults, in the chain's order.
+    #[error("{}", all_of(.0))]
+    Several(Vec<ChainError>),
+}
+
+fn unknown(name: &str) -> String {
+    format!("unknown filter {}: {}", quoted(name), way_round(name))
+}
+
+/// A line for each fault. The list of filters is given only once.
+fn all_of(faults: &[ChainError]) -> String {
+    let mut lines = vec![format!(
+        "{} filters of the chain are refused:",
+        faults.len()
+    )];
+    let mut filters = None;
+    for fault in faults.iter().take(MOST_SHOWN) {
+        lines.push(match fault {
+            ChainError::UnknownFilter { name, valid } => {
+                filters = Some(format!("The filters are {valid}"));
+                format!("- {}", unknown(name))
+            }
+            _ => match fault.to_string() {
+                long if long.len() > LONGEST_LINE => format!("- {long:.LONGEST_LINE$}..."),
+                short => format!("- {short}"),
+            },
+        });
+    }
+    if faults.len() > MOST_SHOWN {
+        lines.push(format!("- and {} more", faults.len() - MOST_SHOWN));
+    }
+    lines.extend(filters);
+    lines.join("\n")
 }
 
 /// `text` in quotes, without its middle if it would flood a message.

@@ -1,14 +1,17 @@
 //! The table of filters, and the filters that need no file of their own.
 
 use super::ChainError;
+use super::color::color;
 use super::crop::{self, Crop};
 use super::error::listed;
 use super::format::{self, Format};
 use super::options::{Choices, Options, Signature, number};
 use super::pad::{self, Pad};
 use super::scale::{self, Scale};
+use super::set::{self, Aspect, Shaped};
 use super::syntax::Filter;
-use crate::{FrameDesc, Op, Result, Size, Standardize, Turn};
+use super::tonemap::{self, Tonemap};
+use crate::{Color, Convert, FrameDesc, Op, Result, Size, Standardize, Turn, Warning};
 
 /// One filter of a chain, parsed.
 #[derive(Clone, Debug)]
@@ -19,8 +22,10 @@ pub(super) enum Parsed {
     Format(Format),
     /// A turn, and a test for the pictures that it leaves alone.
     Transpose(Turn, fn(Size) -> bool),
-    Fixed(Op),
-    Nothing,
+    Tonemap(Tonemap),
+    Aspect(Aspect),
+    /// The same operations for any picture. There may be none.
+    Fixed(Vec<Op>),
 }
 
 type Parser = fn(&Options) -> Result<Parsed, ChainError>;
@@ -28,17 +33,25 @@ type Parser = fn(&Options) -> Result<Parsed, ChainError>;
 /// Each filter's names, its options and its parser.
 #[rustfmt::skip]
 const FILTERS: &[(&[&str], Signature, Parser)] = &[
-    (&["scale_cuda", "scale"], scale::OPTIONS, |given| Scale::parse(given).map(Parsed::Scale)),
-    (&["transpose_cuda", "transpose"], &[&["dir"], &["passthrough"]], transpose),
+    (&["scale_cuda", "scale"], scale::OPTIONS, |given| Scale::parse(given, scale::ALGORITHMS).map(Parsed::Scale)),
+    (&["scale_npp"], scale::NPP_OPTIONS, |given| Scale::parse(given, scale::NPP_ALGORITHMS).map(Parsed::Scale)),
+    (&["transpose_cuda", "transpose", "transpose_npp"], &[&["dir"], &["passthrough"]], transpose),
     (&["crop"], crop::OPTIONS, |given| Crop::parse(given).map(Parsed::Crop)),
     (&["pad_cuda", "pad"], pad::OPTIONS, |given| Pad::parse(given).map(Parsed::Pad)),
-    (&["hflip"], &[], |_| Ok(Parsed::Fixed(Op::Turn(Turn::Hflip)))),
-    (&["vflip"], &[], |_| Ok(Parsed::Fixed(Op::Turn(Turn::Vflip)))),
+    (&["hflip"], &[], |_| Ok(Parsed::Fixed(vec![Op::Turn(Turn::Hflip)]))),
+    (&["vflip"], &[], |_| Ok(Parsed::Fixed(vec![Op::Turn(Turn::Vflip)]))),
     (&["format"], format::OPTIONS, |given| Format::parse(given).map(Parsed::Format)),
+    (&["tonemap_cuda", "tonemapx"], tonemap::OPTIONS, |given| Tonemap::parse(given).map(Parsed::Tonemap)),
+    (&["deinterlace"], &[], |_| Ok(Parsed::Fixed(vec![Op::Deinterlace]))),
+    (&["flatten"], &[&["color"]], flatten),
+    (&["setparams"], set::PARAMS_OPTIONS, |given| set::params(given).map(Parsed::Fixed)),
+    (&["setfield"], set::FIELD_OPTIONS, |given| set::field(given).map(Parsed::Fixed)),
+    (&["setsar"], set::SAR_OPTIONS, |given| Aspect::parse(given, Shaped::Sample).map(Parsed::Aspect)),
+    (&["setdar"], set::DAR_OPTIONS, |given| Aspect::parse(given, Shaped::Picture).map(Parsed::Aspect)),
     (&["standardize"], &[&["mean"], &["std"]], standardize),
-    (&["null", "copy", "hwdownload"], &[], |_| Ok(Parsed::Nothing)),
-    (&["hwupload_cuda"], &[&["device"]], |_| Ok(Parsed::Nothing)),
-    (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Parsed::Nothing)),
+    (&["null", "copy", "hwdownload"], &[], |_| Ok(Parsed::Fixed(Vec::new()))),
+    (&["hwupload_cuda"], &[&["device"]], |_| Ok(Parsed::Fixed(Vec::new()))),
+    (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Parsed::Fixed(Vec::new()))),
 ];
 
 const DIRECTIONS: Choices<Turn> = &[
@@ -79,9 +92,17 @@ impl Parsed {
             Self::Format(format) => vec![format.op(input)],
             Self::Transpose(_, is_left_alone) if is_left_alone(input.size()) => Vec::new(),
             Self::Transpose(turn, _) => vec![Op::Turn(*turn)],
-            Self::Fixed(op) => vec![*op],
-            Self::Nothing => Vec::new(),
+            Self::Tonemap(tonemap) => tonemap.ops(input),
+            Self::Aspect(aspect) => vec![aspect.op(input)?],
+            Self::Fixed(ops) => ops.clone(),
         })
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        match self {
+            Self::Tonemap(tonemap) => &tonemap.warnings,
+            _ => &[],
+        }
     }
 }
 
@@ -93,10 +114,16 @@ fn transpose(options: &Options) -> Result<Parsed, ChainError> {
 }
 
 fn standardize(options: &Options) -> Result<Parsed, ChainError> {
-    Ok(Parsed::Fixed(Op::Standardize(Standardize {
+    Ok(Parsed::Fixed(vec![Op::Standardize(Standardize {
         mean: options.required("mean")?.parsed(per_channel)?,
         std: options.required("std")?.parsed(per_channel)?,
-    })))
+    })]))
+}
+
+fn flatten(options: &Options) -> Result<Parsed, ChainError> {
+    let background = options.parsed("color", color)?.unwrap_or(Color::WHITE);
+    let convert = Convert::default().with_background(background);
+    Ok(Parsed::Fixed(vec![Op::Convert(convert)]))
 }
 
 fn per_channel(text: &str) -> Result<[f64; 3], String> {

@@ -7,6 +7,24 @@ use crate::{Convert, FrameDesc, Op};
 
 pub(super) const OPTIONS: Signature = &[&["pix_fmts"], &["color_spaces"], &["color_ranges"]];
 
+/// FFmpeg's formats that say where frames are, and not how their samples lie.
+const HARDWARE: &[&str] = &[
+    "cuda",
+    "vaapi",
+    "qsv",
+    "vulkan",
+    "opencl",
+    "vdpau",
+    "drm_prime",
+    "d3d11",
+    "d3d12",
+    "d3d11va_vld",
+    "dxva2_vld",
+    "videotoolbox_vld",
+    "mediacodec",
+    "amf",
+];
+
 #[derive(Clone, Debug)]
 pub(super) struct Format {
     /// The formats that will do. With none, any will.
@@ -24,10 +42,12 @@ impl Format {
         if tags == Convert::default() {
             options.required("pix_fmts")?;
         }
-        // `cuda` says where frames are, not how their samples lie.
         let allowed = options.parsed("pix_fmts", |list| {
             let names = list.split('|').map(str::trim);
-            names.filter(|&name| name != "cuda").map(named).collect()
+            names
+                .filter(|name| !HARDWARE.contains(name))
+                .map(named)
+                .collect()
         })?;
         Ok(Self {
             allowed: allowed.unwrap_or_default(),
@@ -48,8 +68,17 @@ impl Format {
     }
 }
 
+/// The conversion that another filter's option `format` asks for, if any.
+pub(super) fn option(options: &Options) -> Result<Convert, ChainError> {
+    let convert = options.parsed("format", |name| match name {
+        "same" | "none" => Ok(Convert::default()),
+        _ => named(name),
+    })?;
+    Ok(convert.unwrap_or_default())
+}
+
 /// The conversion to the format of this name.
-pub(super) fn named(name: &str) -> Result<Convert, String> {
+fn named(name: &str) -> Result<Convert, String> {
     let (format, range) = names::pixel_format(name).map_err(|error| error.to_string())?;
     Ok(Convert {
         range,

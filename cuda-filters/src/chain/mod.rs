@@ -5,22 +5,25 @@ mod crop;
 mod error;
 mod expr;
 mod filters;
+mod foreign;
 mod format;
 mod functions;
 mod names;
 mod options;
 mod pad;
 mod scale;
+mod set;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod tonemap;
 mod variables;
 
 pub use error::ChainError;
 
 use std::str::FromStr;
 
-use crate::{ColorTags, Error, FrameDesc, Op, Plan, Result};
+use crate::{ColorTags, Error, FrameDesc, Op, Plan, Result, Warning};
 use filters::Parsed;
 
 /// A chain of filters in the syntax of FFmpeg's `-vf`. Threads may share it.
@@ -49,17 +52,24 @@ impl Chain {
         text: &str,
         mut take: impl FnMut(&str, &[(Option<&str>, &str)]) -> Result<bool, E>,
     ) -> Result<Self, E> {
-        let mut filters = Vec::new();
+        let (mut filters, mut faults) = (Vec::new(), Vec::new());
         for filter in syntax::filters(text).map_err(Error::from)? {
             let arguments = filter.arguments.iter();
             let arguments = Vec::from_iter(
                 arguments.map(|given| (given.name.as_deref(), given.value.as_str())),
             );
             if !take(&filter.name, &arguments)? {
-                filters.push(Parsed::parse(&filter).map_err(Error::from)?);
+                match Parsed::parse(&filter) {
+                    Ok(parsed) => filters.push(parsed),
+                    Err(fault) => faults.push(fault),
+                }
             }
         }
-        Ok(Self { filters })
+        match faults.len() {
+            0 => Ok(Self { filters }),
+            1 => Err(Error::from(faults.remove(0)).into()),
+            _ => Err(Error::from(ChainError::Several(faults)).into()),
+        }
     }
 
     /// The operations that this chain stands for on frames like `source`.
@@ -77,7 +87,14 @@ impl Chain {
 
     /// Plans this chain for frames like `source`.
     pub fn plan(&self, source: &FrameDesc) -> Result<Plan> {
-        Plan::new(source, &self.ops(source)?)
+        Ok(Plan::new(source, &self.ops(source)?)?.with_chain_warnings(self.warnings()))
+    }
+
+    /// The options that were accepted, but are only approximated. A [plan](Self::plan) of the
+    /// chain has these among its own.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let warnings = self.filters.iter().flat_map(Parsed::warnings);
+        warnings.copied().collect()
     }
 }
 
@@ -85,7 +102,7 @@ impl FromIterator<Op> for Chain {
     /// The chain that does just these operations, to frames of any size.
     fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
         Self {
-            filters: ops.into_iter().map(Parsed::Fixed).collect(),
+            filters: vec![Parsed::Fixed(ops.into_iter().collect())],
         }
     }
 }

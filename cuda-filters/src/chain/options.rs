@@ -63,6 +63,10 @@ impl Options {
                     name: name.clone(),
                     valid: valid(),
                 })?
+            } else if value.is_empty() {
+                // Chains that a program puts together have gaps, as in `w=640::format=nv12`.
+                positions.next();
+                continue;
             } else {
                 positions.next().ok_or_else(|| ChainError::UnnamedValue {
                     filter,
@@ -77,6 +81,10 @@ impl Options {
             });
         }
         Ok(Self { filter, given })
+    }
+
+    pub fn filter(&self) -> &'static str {
+        self.filter
     }
 
     /// The last value that `option` was given.
@@ -159,12 +167,16 @@ impl Computed {
         self.expr.evaluate(values)
     }
 
+    pub fn refused(&self, reason: String) -> ChainError {
+        self.given.refused(reason)
+    }
+
     /// `value`, a whole number that came from this option, if it fits in `T`.
     pub fn whole<T: TryFrom<i32>>(&self, value: f64) -> Result<T, ChainError> {
         let fits = value.abs() <= f64::from(i32::MAX);
         let whole = T::try_from(value as i32).ok().filter(|_| fits);
         whole.ok_or_else(|| {
-            self.given.refused(if value.is_nan() {
+            self.refused(if value.is_nan() {
                 "it has no value: it depends on itself, or is undefined".to_owned()
             } else {
                 format!("it comes to {value}, outside 0 to {}", crate::MAX_SIDE)
@@ -187,7 +199,7 @@ pub(super) fn evaluate_pair(
 }
 
 /// The meaning of a name or a number among `choices`.
-fn choose<T: Copy>(text: &str, choices: Choices<T>) -> Result<T, String> {
+pub(super) fn choose<T: Copy>(text: &str, choices: Choices<T>) -> Result<T, String> {
     let is_chosen = |(number, names, _): &&(i32, &[&str], T)| {
         text.parse() == Ok(*number) || names.iter().any(|name| name.eq_ignore_ascii_case(text))
     };

@@ -2,8 +2,10 @@
 
 use super::ChainError;
 use super::error::{listed, quoted};
-use super::names::{self, MATRICES, RANGES, SITINGS, TRANSFERS};
-use super::options::{Choices, Computed, EVAL_MODES, Options, Signature, evaluate_pair, number};
+use super::names::{self, MATRICES, PRIMARIES, RANGES, SITINGS, TRANSFERS};
+use super::options::{
+    Choices, Computed, EVAL_MODES, Options, Signature, choose, evaluate_pair, number,
+};
 use super::variables::{SCALING, Values};
 use crate::{
     ColorTags, Convert, Dither, Edge, Fitting, FrameDesc, Interpolation, Op, Resampler, Side,
@@ -33,15 +35,41 @@ pub(super) const OPTIONS: Signature = &[
     &["flags", "sws_flags"],
     &["eval"],
     &["edge"],
+    &["in_primaries"],
+    &["out_primaries"],
+    &["out_transfer"],
 ];
 
-const ALGORITHMS: Choices<Option<Resampler>> = &[
+/// `scale_npp` has fewer options, in another order.
+pub(super) const NPP_OPTIONS: Signature = &[
+    &["w"],
+    &["h"],
+    &["format"],
+    &["size", "s"],
+    &["interp_algo"],
+    &["force_original_aspect_ratio"],
+    &["force_divisible_by"],
+    &["reset_sar"],
+    &["eval"],
+];
+
+/// The third value of FFmpeg's `scale` is its flags, so their names are taken here too.
+pub(super) const ALGORITHMS: Choices<Option<Resampler>> = &[
     (0, &["default"], None),
-    (1, &["nearest"], Some(Resampler::NEAREST)),
-    (2, &["bilinear"], Some(Resampler::BILINEAR)),
+    (1, &["nearest", "neighbor"], Some(Resampler::NEAREST)),
+    (2, &["bilinear", "fast_bilinear"], Some(Resampler::BILINEAR)),
     (3, &["bicubic"], Some(Resampler::BICUBIC)),
     (4, &["lanczos"], Some(Resampler::LANCZOS)),
     (5, &["area", "super"], Some(Resampler::AREA)),
+];
+
+pub(super) const NPP_ALGORITHMS: Choices<Option<Resampler>> = &[
+    (4, &["cubic"], Some(Resampler::BICUBIC)),
+    (1, &["nn"], Some(Resampler::NEAREST)),
+    (2, &["linear"], Some(Resampler::BILINEAR)),
+    (6, &["cubic2p_catmullrom"], Some(Resampler::BICUBIC)),
+    (8, &["super"], Some(Resampler::AREA)),
+    (16, &["lanczos"], Some(Resampler::LANCZOS)),
 ];
 
 const EDGES: Choices<Edge> = &[(0, &["mirror"], Edge::Mirror), (1, &["drop"], Edge::Drop)];
@@ -92,7 +120,10 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    pub fn parse(options: &Options) -> Result<Self, ChainError> {
+    pub fn parse(
+        options: &Options,
+        algorithms: Choices<Option<Resampler>>,
+    ) -> Result<Self, ChainError> {
         // A scale that changes nothing is a plain copy whichever way these are set.
         options.is_set("passthrough")?;
         options.choice("eval", EVAL_MODES)?;
@@ -101,11 +132,12 @@ impl Scale {
             fitting: options.choice("force_original_aspect_ratio", FITTINGS)?,
             divisor: options.parsed("force_divisible_by", divisor)?.unwrap_or(1),
             square_samples: options.is_set("reset_sar")?,
-            resampler: resampler(options)?,
+            resampler: resampler(options, algorithms)?,
             assumed: ColorTags {
                 range: options.choice("in_range", RANGES)?,
                 matrix: options.choice("in_color_matrix", MATRICES)?,
                 siting: options.choice("in_chroma_loc", SITINGS)?,
+                primaries: options.choice("in_primaries", PRIMARIES)?,
                 transfer: options.choice("in_transfer", TRANSFERS)?,
                 ..ColorTags::default()
             },
@@ -177,9 +209,19 @@ fn divisor(text: &str) -> Result<u32, String> {
     Ok(divisor as u32)
 }
 
-fn resampler(options: &Options) -> Result<Resampler, ChainError> {
+fn resampler(
+    options: &Options,
+    algorithms: Choices<Option<Resampler>>,
+) -> Result<Resampler, ChainError> {
     let flagged = options.parsed("flags", flagged_resampler)?.flatten();
-    let named = options.choice("interp_algo", ALGORITHMS)?;
+    let named = options.parsed("interp_algo", |text| {
+        if text.contains('+') {
+            flagged_resampler(text)
+        } else {
+            choose(text, algorithms)
+        }
+    })?;
+    let named = named.flatten();
     let mut resampler = named.or(flagged).unwrap_or_default();
     let param = options.parsed("param", number)?;
     match (&mut resampler.interpolation, param) {
@@ -205,15 +247,13 @@ fn flagged_resampler(flags: &str) -> Result<Option<Resampler>, String> {
 }
 
 fn conversion(options: &Options) -> Result<Convert, ChainError> {
-    let format = options.parsed("format", |name| match name {
-        "same" | "none" => Ok(None),
-        _ => super::format::named(name).map(Some),
-    })?;
-    let format = format.flatten().unwrap_or_default();
+    let format = super::format::option(options)?;
     Ok(Convert {
         range: options.choice("out_range", RANGES)?.or(format.range),
         matrix: options.choice("out_color_matrix", MATRICES)?,
         siting: options.choice("out_chroma_loc", SITINGS)?,
+        primaries: options.choice("out_primaries", PRIMARIES)?,
+        transfer: options.choice("out_transfer", TRANSFERS)?,
         dither: options.choice("dither", DITHERS)?,
         ..format
     })

@@ -21,6 +21,7 @@ pub(super) struct Argument {
 
 pub(super) fn filters(chain: &str) -> Result<Vec<Filter>, ChainError> {
     let mut rest = chain.trim();
+    skip_label(&mut rest);
     let mut filters = Vec::new();
     while !rest.is_empty() {
         let mut name = token(&mut rest, "=,;[]");
@@ -31,12 +32,26 @@ pub(super) fn filters(chain: &str) -> Result<Vec<Filter>, ChainError> {
         } else {
             Vec::new()
         };
-        if !rest.is_empty() && !skip(&mut rest, ',') {
-            return Err(ChainError::Graph(rest.to_owned()));
-        }
         filters.push(Filter { name, arguments });
+        let unread = rest;
+        if !skip(&mut rest, ',') {
+            skip_label(&mut rest);
+            if !rest.is_empty() {
+                return Err(ChainError::Graph(unread.to_owned()));
+            }
+        }
     }
     Ok(filters)
+}
+
+/// Takes a label such as `[0:v]` off the front of `rest`, if it starts with one.
+fn skip_label(rest: &mut &str) {
+    if let Some((_, after)) = rest
+        .strip_prefix('[')
+        .and_then(|label| label.split_once(']'))
+    {
+        *rest = after;
+    }
 }
 
 fn arguments(mut rest: &str) -> Vec<Argument> {

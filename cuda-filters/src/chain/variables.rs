@@ -37,9 +37,11 @@ pub(super) type Scope = &'static [&'static [Variable]];
 /// For options that take a plain number.
 pub(super) const NUMBER: Scope = &[CONSTANTS];
 /// For `scale`.
-pub(super) const SCALING: Scope = &[SIZES, OUTPUT_SUBSAMPLING, CONSTANTS];
+pub(super) const SCALING: Scope = &[SIZES, SHAPE, OUTPUT_SUBSAMPLING, CONSTANTS];
 /// For `crop` and `pad`.
-pub(super) const PLACING: Scope = &[SIZES, POSITION, CONSTANTS];
+pub(super) const PLACING: Scope = &[SIZES, SHAPE, POSITION, CONSTANTS];
+/// For `setsar` and `setdar`.
+pub(super) const SHAPING: Scope = &[SIDES, SHAPE, CONSTANTS];
 
 const CONSTANTS: &[Variable] = &[
     ("PI", |_| std::f64::consts::PI),
@@ -56,6 +58,11 @@ const SIZES: &[Variable] = &[
     ("oh", |v| v.output[1]),
     ("out_w", |v| v.output[0]),
     ("out_h", |v| v.output[1]),
+];
+
+const SIDES: &[Variable] = &[("w", |v| v.input[0]), ("h", |v| v.input[1])];
+
+const SHAPE: &[Variable] = &[
     ("a", |v| v.input[0] / v.input[1]),
     ("sar", |v| v.sample_aspect),
     ("dar", |v| v.input[0] / v.input[1] * v.sample_aspect),

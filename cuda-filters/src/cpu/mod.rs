@@ -4,6 +4,8 @@
 
 mod filter;
 mod finish;
+mod light;
+mod math;
 mod mover;
 mod narrow;
 mod part;
@@ -18,6 +20,7 @@ mod taps;
 mod tests;
 mod tile;
 mod vectors;
+mod weigh;
 mod word;
 
 pub use filter::CpuFilter;

@@ -10,14 +10,17 @@ use super::rows::{Rows, Share, shares, source_rows};
 use super::store::Store;
 use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches};
 use super::vectors::{Baseline, InstructionSet, Vectors};
+use super::weigh::Weigher;
 use super::word::Word;
-use crate::plan::{Geometry, Grid, Part, Pass};
+use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass};
 use crate::{HostFrameMut, HostFrameRef, MAX_PLANES, Result};
 
 pub(super) struct PartFilter {
     geometry: Geometry,
     /// What makes the picture if its pixels only change places. There are then no inputs.
     mover: Option<Mover>,
+    /// What makes the plane that the inputs read, if colours count by their opacity.
+    weigher: Option<Weigher>,
     inputs: Vec<PlaneResampler>,
     store: Store,
     planes: Vec<usize>,
@@ -39,20 +42,26 @@ impl PartFilter {
     }
 
     fn new(pass: &Pass, part: &Part, geometry: &Geometry) -> Self {
-        let (mut inputs, mut number) = (Vec::new(), 0);
+        let (mut inputs, mut number, mut weigher) = (Vec::new(), 0, None);
         let mover = Mover::new(part, geometry, Word::of(pass.output.format()));
+        let weighing_channel = part
+            .alpha_channel()
+            .filter(|_| part.color.weighs_by_alpha());
         for layout in part.inputs.iter().filter(|_| mover.is_none()) {
             let (word, axes) = (
                 Word::of(pass.source.format()),
                 part.axes(geometry, &layout.grid),
             );
-            inputs.extend(PlaneResampler::all_of(
-                layout,
-                number,
-                word,
-                &axes,
-                geometry.swap,
-            ));
+            let resamplers = |layout: &Layout, word, axes: &[Axis; 2]| {
+                PlaneResampler::all_of(layout, number, word, axes, geometry.swap)
+            };
+            if let Some(channel) = weighing_channel {
+                let (made, layout, axes) = Weigher::new(layout, channel, word, &axes);
+                inputs.extend(resamplers(&layout, Word::F32, &axes));
+                weigher = Some(made);
+            } else {
+                inputs.extend(resamplers(layout, word, &axes));
+            }
             number += layout.channels.len();
         }
         let [x, y] = part.axes(geometry, &Grid::LUMA);
@@ -70,6 +79,7 @@ impl PartFilter {
         Self {
             geometry: *geometry,
             mover,
+            weigher,
             inputs,
             store: Store::new(part, Word::of(pass.output.format())),
             planes: part.output.planes(),
@@ -103,7 +113,12 @@ impl PartFilter {
         source: &HostFrameRef<'_>,
         output: &mut HostFrameMut<'_>,
     ) -> Result<()> {
-        let source = source_rows(source, &self.geometry);
+        let mut source = source_rows(source, &self.geometry);
+        let weighed;
+        if let Some(weigher) = &self.weigher {
+            weighed = weigher.weighed(&source)?;
+            source[0] = Rows::new(&weighed.bytes, weighed.pitch_bytes);
+        }
         let narrowed = self.inputs.iter().map(|input| input.narrowed(&source));
         let narrowed: Vec<_> = narrowed.collect::<Result<_>>()?;
         let inputs = self.inputs.iter().zip(&narrowed);

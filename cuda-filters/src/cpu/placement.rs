@@ -3,7 +3,7 @@
 use super::part::PartFilter;
 use super::vectors::InstructionSet;
 use crate::host::zeroed_bytes;
-use crate::{HostFrameMut, HostFrameRef, Plan, Rect, Result};
+use crate::{FrameDesc, HostFrameMut, HostFrameRef, Plan, Rect, Result};
 
 /// Running it changes nothing in it, so threads may share it.
 pub(crate) struct Placement {
@@ -14,15 +14,19 @@ pub(crate) struct Placement {
     pub(super) instructions: InstructionSet,
 }
 
-/// The frames between passes. It serves one run at a time, of any placement.
+/// Room for two frames between passes, which take turns to write them. It serves one run at a
+/// time, of any placement.
 #[derive(Default)]
-pub(crate) struct Workspace(Vec<u8>);
+pub(crate) struct Workspace(pub(super) [Vec<u8>; 2]);
 
 impl Workspace {
     pub fn make_room(&mut self, plan: &Plan) -> Result<()> {
-        let needed = plan.between().map(|desc| desc.packed_bytes()).sum();
-        if self.0.len() < needed {
-            self.0 = zeroed_bytes(needed)?;
+        for (first, bytes) in self.0.iter_mut().enumerate() {
+            let frames = plan.between().skip(first).step_by(2);
+            let needed = frames.map(FrameDesc::packed_bytes).max().unwrap_or(0);
+            if bytes.len() < needed {
+                *bytes = zeroed_bytes(needed)?;
+            }
         }
         Ok(())
     }
@@ -68,21 +72,25 @@ impl Placement {
     ) -> Result<()> {
         output.desc().check_against(self.plan.output(), "output")?;
         workspace.make_room(&self.plan)?;
-        let (mut source, mut free, mut between) =
-            (source, &mut workspace.0[..], self.plan.between());
-        for parts in &self.passes {
+        let [mut free, mut written] = workspace.0.each_mut();
+        for (index, (pass, parts)) in self.plan.passes().iter().zip(&self.passes).enumerate() {
+            let source = match index {
+                0 => source,
+                _ => {
+                    HostFrameRef::from_packed(&pass.source, &written[..pass.source.packed_bytes()])?
+                }
+            };
             let run = |output: &mut HostFrameMut<'_>| {
                 parts
                     .iter()
                     .try_for_each(|part| part.run(self.instructions, &source, output))
             };
-            let Some(desc) = between.next() else {
+            if index + 1 == self.passes.len() {
                 return run(&mut output);
-            };
-            let bytes;
-            (bytes, free) = free.split_at_mut(desc.packed_bytes());
-            run(&mut HostFrameMut::from_packed(desc, bytes)?)?;
-            source = HostFrameRef::from_packed(desc, bytes)?;
+            }
+            let bytes = &mut free[..pass.output.packed_bytes()];
+            run(&mut HostFrameMut::from_packed(&pass.output, bytes)?)?;
+            (free, written) = (written, free);
         }
         Ok(())
     }

@@ -61,12 +61,8 @@ impl PlaneResampler {
             let [x, y] = axes;
             let (bits, across, down, narrower) = if Narrower::is_needed(axes) {
                 let narrower = Some(Narrower::new(axes, bits, pixel_words));
-                let y = Axis {
-                    start: y.start - i64::from(y.window.start) * y.denominator,
-                    window: 0..y.window.len() as u32,
-                    ..y.clone()
-                };
-                (Bits::F32, Taps::identity(x.count), Taps::new(&y), narrower)
+                let down = Taps::new(&y.within_window());
+                (Bits::F32, Taps::identity(x.count), down, narrower)
             } else {
                 (bits, Taps::new(x), Taps::new(y), None)
             };

@@ -42,7 +42,7 @@ pub(super) fn source_rows<'a>(
 ) -> [Rows<'a>; MAX_PLANES] {
     let mut planes = [Rows::default(); MAX_PLANES];
     for (rows, plane) in planes.iter_mut().zip(frame.planes()) {
-        let (start, pitch) = field_of(&plane, geometry.field.map(|field| field.source));
+        let (start, pitch) = field_of(&plane, geometry.source_field());
         *rows = Rows::new(&plane.bytes[start..], pitch);
     }
     planes
@@ -64,7 +64,7 @@ pub(super) fn shares<'a>(
         .collect();
     let written = frame.planes_mut().enumerate();
     for (index, plane) in written.filter(|(index, _)| planes.contains(index)) {
-        let (start, pitch) = field_of(&plane, geometry.field.map(|field| field.output));
+        let (start, pitch) = field_of(&plane, geometry.output_field());
         let chunks = plane.bytes[start..].chunks_mut(pitch.saturating_mul(share_rows));
         for (share, bytes) in shares.iter_mut().zip(chunks) {
             share.planes[index] = HostPlane::new(bytes, pitch);

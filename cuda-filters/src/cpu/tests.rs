@@ -7,7 +7,10 @@ use crate::testing::{
     Backend, Job, Memory, RegionBackend, backend_tests, check, check_all, check_random, cpu,
     region_tests, tables,
 };
-use crate::{Color, CpuFilter, Error, FrameDesc, HostFrame, PixelFormat as F, Rect, Size, Turn};
+use crate::{
+    Color, Converter, CpuFilter, Error, FrameDesc, HostFrame, Op, PixelFormat as F, Plan, Rect,
+    Size, Turn,
+};
 
 region_tests!(on_cpu());
 
@@ -108,4 +111,26 @@ fn frames_that_do_not_fit_the_plan_are_refused() {
 
     source.set_crop(Rect::new(0, 0, 40, 48)).unwrap();
     filter.run(source.view(), output.view_mut()).unwrap();
+}
+
+#[test]
+fn many_passes_take_turns_at_two_frames() {
+    let desc = FrameDesc::new(F::GRAY, 40, 30).unwrap();
+    let sizes = [(38, 30), (44, 32), (20, 20), (41, 29), (30, 10), (12, 12)];
+    let ops = sizes.map(|(width, height)| Op::scale(width, height));
+    let run = |ops: &[Op], source: &HostFrame| {
+        Converter::new(ops, crate::Backend::Cpu)
+            .convert(source.view())
+            .unwrap()
+    };
+    let card = HostFrame::test_card(&desc).unwrap();
+    let together = run(&ops, &card);
+    let apart = ops.iter().fold(card, |frame, &op| run(&[op], &frame));
+    assert_eq!(together.as_bytes(), apart.as_bytes());
+
+    let mut workspace = Workspace::default();
+    workspace
+        .make_room(&Plan::new(&desc, &ops).unwrap())
+        .unwrap();
+    assert_eq!(workspace.0.map(|bytes| bytes.len()), [38 * 30, 44 * 32]);
 }

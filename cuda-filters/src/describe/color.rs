@@ -1,5 +1,7 @@
 //! Tags that say what a frame's numbers mean.
 
+use std::fmt;
+
 use crate::Size;
 
 /// Which codes are black and white.
@@ -124,7 +126,7 @@ impl ChromaSiting {
 }
 
 /// Colour primaries, by their ITU-T H.273 number, which FFmpeg's `AVColorPrimaries` shares.
-/// They are carried to the output and never converted.
+/// Any are carried to the output, and those named here can be [converted](crate::Convert).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Primaries(pub u8);
 
@@ -137,10 +139,26 @@ impl Primaries {
     pub const SMPTE170M: Self = Self(6);
     /// ITU-R BT.2020 and BT.2100.
     pub const BT2020: Self = Self(9);
+    /// Display P3: SMPTE EG 432-1, whose white is D65.
+    pub const DISPLAY_P3: Self = Self(12);
+}
+
+impl fmt::Display for Primaries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::BT709 => f.write_str("BT.709"),
+            Self::BT470BG => f.write_str("BT.470 BG"),
+            Self::SMPTE170M => f.write_str("SMPTE 170M"),
+            Self::BT2020 => f.write_str("BT.2020"),
+            Self::DISPLAY_P3 => f.write_str("Display P3"),
+            Self(number) => write!(f, "number {number}"),
+        }
+    }
 }
 
 /// A transfer function, by its ITU-T H.273 number, which FFmpeg's
-/// `AVColorTransferCharacteristic` shares. It is carried to the output and never converted.
+/// `AVColorTransferCharacteristic` shares. Any is carried to the output. Those named here, and
+/// the others of SDR television, can be [converted](crate::Convert).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Transfer(pub u8);
 
@@ -155,6 +173,51 @@ impl Transfer {
     pub const PQ: Self = Self(16);
     /// ARIB STD-B67, hybrid log-gamma.
     pub const HLG: Self = Self(18);
+
+    /// Whether it is PQ or HLG, which hold light that is brighter than white.
+    pub fn is_hdr(self) -> bool {
+        matches!(self, Self::PQ | Self::HLG)
+    }
+}
+
+impl fmt::Display for Transfer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::BT709 => f.write_str("BT.709"),
+            Self::LINEAR => f.write_str("linear"),
+            Self::SRGB => f.write_str("sRGB"),
+            Self::PQ => f.write_str("PQ"),
+            Self::HLG => f.write_str("HLG"),
+            Self(number) => write!(f, "number {number}"),
+        }
+    }
+}
+
+/// How light that is brighter than the output can hold is brought down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ToneMap {
+    /// The curve of ITU-R BT.2390. It leaves shadows and dim midtones as they are.
+    #[default]
+    Bt2390,
+    /// Hable's filmic curve. It keeps the most of the highlights, and darkens all the rest.
+    Hable,
+    /// Reinhard's curve.
+    Reinhard,
+    /// A straight line up to 0.3 of white, and a hyperbola from there.
+    Mobius,
+    /// No curve. What is too bright is dimmed until it just fits, and keeps its hue.
+    Clip,
+}
+
+/// What a frame's alpha says about its colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AlphaMode {
+    /// It is their opacity, as in PNG. When they are resampled, each counts by that opacity.
+    Straight,
+    /// It is their opacity, and they have already been multiplied by it.
+    Premultiplied,
 }
 
 /// A frame's colour tags. `None` is untagged: a plan then assumes the usual value, and
@@ -169,10 +232,16 @@ pub struct ColorTags {
     pub matrix: Option<Matrix>,
     /// Untagged chroma is [`ChromaSiting::Left`].
     pub siting: Option<ChromaSiting>,
-    /// Passed through.
+    /// Where they are converted, untagged primaries are BT.2020's if the transfer is PQ or HLG or
+    /// the matrix is BT.2020's, and else BT.709's.
     pub primaries: Option<Primaries>,
-    /// Passed through.
+    /// Where it is converted, an untagged transfer is BT.709 for YUV, and sRGB for RGB and gray.
     pub transfer: Option<Transfer>,
+    /// The brightest light in PQ or HLG video, which a tone map takes to the output's white.
+    /// Untagged, it is 1000 nits.
+    pub peak_nits: Option<u16>,
+    /// Untagged alpha is a channel like any other.
+    pub alpha: Option<AlphaMode>,
 }
 
 impl ColorTags {
@@ -221,6 +290,35 @@ impl ColorTags {
         }
     }
 
+    /// These tags with the peak set.
+    #[must_use]
+    pub fn with_peak_nits(self, peak_nits: u16) -> Self {
+        Self {
+            peak_nits: Some(peak_nits),
+            ..self
+        }
+    }
+
+    /// These tags with the meaning of alpha set.
+    #[must_use]
+    pub fn with_alpha(self, alpha: AlphaMode) -> Self {
+        Self {
+            alpha: Some(alpha),
+            ..self
+        }
+    }
+
+    /// Whether the transfer is PQ or HLG.
+    pub fn is_hdr(&self) -> bool {
+        self.transfer.is_some_and(Transfer::is_hdr)
+    }
+
+    /// Whether the primaries or the transfer are set.
+    #[inline]
+    pub(crate) fn names_light(&self) -> bool {
+        self.primaries.is_some() || self.transfer.is_some()
+    }
+
     /// These tags, with the missing ones taken from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         Self {
@@ -229,6 +327,19 @@ impl ColorTags {
             siting: self.siting.or(other.siting),
             primaries: self.primaries.or(other.primaries),
             transfer: self.transfer.or(other.transfer),
+            peak_nits: self.peak_nits.or(other.peak_nits),
+            alpha: self.alpha.or(other.alpha),
+        }
+    }
+
+    /// The tags of a frame that had `kept`, and is converted to these. Its peak holds only as long
+    /// as its transfer does, and its alpha means nothing once it is flattened.
+    pub(crate) fn converted_from(self, kept: Self, is_flattened: bool) -> Self {
+        let tags = self.or(kept);
+        Self {
+            peak_nits: kept.peak_nits.filter(|_| tags.transfer == kept.transfer),
+            alpha: kept.alpha.filter(|_| !is_flattened),
+            ..tags
         }
     }
 
@@ -250,8 +361,21 @@ impl Color {
     /// Opaque black.
     pub const BLACK: Self = Self::rgb(0, 0, 0);
 
+    /// Opaque white.
+    pub const WHITE: Self = Self::rgb(255, 255, 255);
+
     /// An opaque colour.
     pub const fn rgb(red: u8, green: u8, blue: u8) -> Self {
         Self([red, green, blue, u8::MAX])
+    }
+
+    /// The opaque colour that this one shows over `background`.
+    pub(crate) fn over(self, background: Self) -> Self {
+        let opacity = f64::from(self.0[3]) / 255.0;
+        let [red, green, blue] = [0, 1, 2].map(|c| {
+            let (own, behind) = (f64::from(self.0[c]), f64::from(background.0[c]));
+            (behind + opacity * (own - behind)).round() as u8
+        });
+        Self::rgb(red, green, blue)
     }
 }

@@ -1,6 +1,7 @@
 //! What a frame is and what should happen to it. Plain values: nothing here touches pixels.
 
 mod color;
+mod convert;
 mod format;
 mod format_table;
 mod frame_desc;
@@ -14,12 +15,15 @@ mod sizing;
 mod tests;
 mod turn;
 
-pub use color::{ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, Transfer};
+pub use color::{
+    AlphaMode, ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, ToneMap, Transfer,
+};
+pub use convert::{Convert, Dither};
 pub(crate) use format::{Channel, Component, Encoding};
 pub use format::{Family, MAX_PLANES, PixelFormat};
 pub use frame_desc::{FieldOrder, FrameDesc, MAX_FRAME_BYTES, PlaneSize};
 pub(crate) use op::Fill;
-pub use op::{Convert, Dither, Op, Pad, Standardize};
+pub use op::{Op, Pad, Standardize};
 pub use region::{Fit, Flip, MAX_REGION_EDGE, Region, Slots};
 pub use resampler::{Edge, Interpolation, Resampler};
 pub use rounding::Rounding;

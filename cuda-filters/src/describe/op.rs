@@ -1,8 +1,8 @@
 //! The operations, and what each does to a frame's description.
 
 use crate::{
-    ChromaSiting, Color, ColorTags, Error, FieldOrder, FrameDesc, Matrix, PixelFormat, Range,
-    Ratio, Rect, Resampler, Result, Rounding, Size, Sizing, Turn,
+    Color, ColorTags, Convert, Error, FieldOrder, FrameDesc, PixelFormat, Ratio, Rect, Resampler,
+    Result, Rounding, Size, Sizing, Turn,
 };
 
 /// One operation of a job. Operations apply in order, and a [`Plan`](crate::Plan) folds them into as few
@@ -19,7 +19,7 @@ pub enum Op {
     Scale(Sizing, Resampler),
     /// Rotates or mirrors.
     Turn(Turn),
-    /// Changes the pixel format, range, matrix or chroma siting.
+    /// Changes the pixel format or the colour tags, tone maps, or flattens alpha.
     Convert(Convert),
     /// Says what the picture's tags really are. No sample changes, and `None` changes no tag.
     Assume(ColorTags),
@@ -30,87 +30,13 @@ pub enum Op {
     Standardize(Standardize),
     /// As [`Self::CropCenter`], with the offsets rounded as another library does.
     CropCenterRounded(Size, Rounding),
-}
-
-/// How exact values become integers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Dither {
-    /// Each goes to the nearest code.
-    #[default]
-    None,
-    /// An 8x8 Bayer pattern picks the code below or above, so that gradients do not band.
-    /// Samples of more than 12 bits go to the nearest code.
-    Ordered,
-}
-
-/// A conversion. What is `None` stays as it is, except that a change between YUV, RGB and gray
-/// takes the usual range and matrix.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Convert {
-    /// The output's pixel format.
-    pub format: Option<PixelFormat>,
-    /// The output's range.
-    pub range: Option<Range>,
-    /// The output's matrix.
-    pub matrix: Option<Matrix>,
-    /// Where the output's chroma lies.
-    pub siting: Option<ChromaSiting>,
-    /// How the output is rounded.
-    pub dither: Dither,
-}
-
-impl Convert {
-    /// A conversion to `format`.
-    pub fn to(format: PixelFormat) -> Self {
-        Self {
-            format: Some(format),
-            ..Self::default()
-        }
-    }
-
-    /// This conversion, also to `range`.
-    #[must_use]
-    pub fn with_range(self, range: Range) -> Self {
-        Self {
-            range: Some(range),
-            ..self
-        }
-    }
-
-    /// This conversion, also to `matrix`.
-    #[must_use]
-    pub fn with_matrix(self, matrix: Matrix) -> Self {
-        Self {
-            matrix: Some(matrix),
-            ..self
-        }
-    }
-
-    /// This conversion, also moving chroma to `siting`.
-    #[must_use]
-    pub fn with_siting(self, siting: ChromaSiting) -> Self {
-        Self {
-            siting: Some(siting),
-            ..self
-        }
-    }
-
-    /// This conversion, rounded with `dither`.
-    #[must_use]
-    pub fn with_dither(self, dither: Dither) -> Self {
-        Self { dither, ..self }
-    }
-
-    pub(crate) fn tags(&self) -> ColorTags {
-        ColorTags {
-            range: self.range,
-            matrix: self.matrix,
-            siting: self.siting,
-            ..ColorTags::default()
-        }
-    }
+    /// Makes a progressive frame from the earlier field alone, so half the rows are interpolated.
+    /// A progressive frame is left as it is.
+    Deinterlace,
+    /// Says whether the picture really is interlaced, and in which order. No sample changes.
+    AssumeFieldOrder(FieldOrder),
+    /// Says what shape the picture's samples really have; `None` is unknown. No sample changes.
+    AssumeSampleAspect(Option<Ratio>),
 }
 
 /// A canvas to put the picture on.
@@ -302,9 +228,13 @@ impl Op {
                 } else {
                     input.tags().across_families()
                 };
-                Ok(output.with_tags(convert.tags().or(kept)))
+                let is_flattened = convert.background.is_some();
+                Ok(output.with_tags(convert.tags().converted_from(kept, is_flattened)))
             }
             Self::Assume(tags) => Ok(input.with_tags(tags.or(input.tags()))),
+            Self::Deinterlace => Ok(input.with_field_order(FieldOrder::Progressive)),
+            Self::AssumeFieldOrder(order) => Ok(input.with_field_order(order)),
+            Self::AssumeSampleAspect(aspect) => Ok(input.with_sample_aspect(aspect)),
             Self::Pad(pad) => {
                 let output = input.reshaped(format, pad.size)?;
                 Ok(output.with_field_order(order.shifted(pad.picture(&input)?.y)))

@@ -159,8 +159,9 @@ impl Slots {
         Self { resampler, ..self }
     }
 
-    /// These slots with the format, range, matrix, siting and dither that `convert` names. The tags
-    /// that it leaves out are the usual ones for the slots' format and size, whatever the sources'.
+    /// These slots with all that `convert` names. A range, matrix or siting that it leaves out is
+    /// the usual one for the slots' format and size, whatever the sources'. If it names primaries
+    /// and a transfer, each source is converted to those from its own.
     #[must_use]
     pub fn with_convert(self, convert: Convert) -> Self {
         Self {

@@ -74,8 +74,9 @@ impl<M: Machine> JobKernel<M> {
                 picture,
                 mut output,
             } = job?;
-            if let Some(field) = geometry.field {
-                (source, output) = (source.field(field.source), output.field(field.output));
+            if geometry.field.is_some() {
+                source = source.field(geometry.source_field());
+                output = output.field(geometry.output_field());
             }
             if list.is_full() {
                 self.flush(launcher, &mut list)?;

@@ -300,10 +300,10 @@ impl<M: Machine> Placement<M> {
     ) -> Result<()> {
         let (mut fields, mut count) = ([FramePair::default(); BATCH], 0);
         for pair in frames {
-            fields[count] = geometry.field.map_or(pair, |field| FramePair {
-                source: pair.source.field(field.source),
-                output: pair.output.field(field.output),
-            });
+            fields[count] = FramePair {
+                source: pair.source.field(geometry.source_field()),
+                output: pair.output.field(geometry.output_field()),
+            };
             count += 1;
         }
         fields[..count]

@@ -53,7 +53,7 @@ pub(crate) struct SlotQueue<'a, Sources> {
 
 impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
     pub fn new(slots: &'a Slots, source_count: usize, source: Sources, first_slot: Frame) -> Self {
-        let mut kinds = (0..source_count).map(|index| SourceKind::of(source(index).0));
+        let mut kinds = (0..source_count).map(|index| SourceKind::of(source(index).0, slots));
         let first = kinds.next();
         let is_mixed = kinds.any(|kind| Some(kind) != first);
         Self {
@@ -67,7 +67,7 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
 
     /// Each kind of source, once, with the index of its first source.
     pub fn kinds(&self) -> impl Iterator<Item = (usize, SourceKind)> + use<'_, 'a, Sources> {
-        let kind = |index: usize| SourceKind::of((self.source)(index).0);
+        let kind = |index: usize| SourceKind::of((self.source)(index).0, self.slots);
         // Sources mostly come in runs of one kind, and only the first of a run can be a new kind.
         let mut last = None;
         let asked = if self.is_mixed { usize::MAX } else { 1 };
@@ -161,7 +161,7 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
     #[inline]
     fn source_of_kind(&self, index: usize, kind: SourceKind) -> Option<(Frame, Rect)> {
         let (desc, frame) = (self.source)(index);
-        (!self.is_mixed || SourceKind::of(desc) == kind).then_some((frame, desc.crop()))
+        (!self.is_mixed || SourceKind::of(desc, self.slots) == kind).then_some((frame, desc.crop()))
     }
 }
 

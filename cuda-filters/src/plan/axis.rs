@@ -83,24 +83,47 @@ impl Axis {
             count: span.canvas.div_ceil(sub_out),
             resampler: geometry.effective_resampler(),
         };
-        match geometry.field {
-            Some(field) if direction == 1 => axis.between_fields(field.source, field.output),
-            _ => axis,
+        if direction == 0 {
+            return axis;
+        }
+        axis.reading_field(geometry.source_field())
+            .writing_field(geometry.output_field())
+    }
+
+    /// The same positions, counted in every second source row from `first_row` on.
+    fn reading_field(self, first_row: Option<u32>) -> Self {
+        let Some(first_row) = first_row else {
+            return self;
+        };
+        Self {
+            start: 2 * self.start + (1 - 2 * i64::from(first_row)) * self.denominator,
+            stride: 2 * self.stride,
+            denominator: 4 * self.denominator,
+            window: in_field(self.window, first_row),
+            ..self
         }
     }
 
-    /// The same positions, counted in every second row from `source` on and from `output` on.
-    fn between_fields(self, source: u32, output: u32) -> Self {
-        let in_field = |row: u32, first: u32| (row + 1 - first) / 2;
-        let centre = self.start + i64::from(output) * self.stride;
+    /// The positions of every second output row, from `first_row` on.
+    fn writing_field(self, first_row: Option<u32>) -> Self {
+        let Some(first_row) = first_row else {
+            return self;
+        };
         Self {
-            start: 2 * centre + (1 - 2 * i64::from(source)) * self.denominator,
-            stride: 4 * self.stride,
-            denominator: 4 * self.denominator,
-            window: in_field(self.window.start, source)..in_field(self.window.end, source),
-            picture: in_field(self.picture.start, output)..in_field(self.picture.end, output),
-            count: in_field(self.count, output),
-            resampler: self.resampler,
+            start: self.position(first_row),
+            stride: 2 * self.stride,
+            picture: in_field(self.picture, first_row),
+            count: in_field(0..self.count, first_row).end,
+            ..self
+        }
+    }
+
+    /// The same map, for a copy of the window alone.
+    pub fn within_window(&self) -> Self {
+        Self {
+            start: self.start - i64::from(self.window.start) * self.denominator,
+            window: 0..self.window.len() as u32,
+            ..self.clone()
         }
     }
 
@@ -152,4 +175,9 @@ impl Axis {
         let is_kept = mirrored == tap || self.resampler.edge == Edge::Mirror;
         is_kept.then_some(mirrored.clamp(first, end - 1) as u32)
     }
+}
+
+/// The `rows` that are in the field that starts at `first_row`, counted within that field.
+fn in_field(rows: Range<u32>, first_row: u32) -> Range<u32> {
+    (rows.start + 1 - first_row) / 2..(rows.end + 1 - first_row) / 2
 }

@@ -2,11 +2,12 @@
 
 use half::{bf16, f16};
 
-use super::MAX_CHANNELS;
 use super::fold::Draft;
+use super::matrix::{Matrix3, dot, from_rgb, product, snapped, to_rgb};
 use super::notes::Meaning;
+use super::{ALPHA, MAX_CHANNELS, Shading, Steps};
 use crate::describe::{Channel, Component, Encoding, Fill};
-use crate::{Color, Dither, Family, Matrix, PixelFormat, Range, Standardize};
+use crate::{Color, Dither, PixelFormat, Range, Standardize};
 
 /// Added to every integer result, in codes. Without it, float error would round an exact tie up
 /// here and down there, and a flat picture would come out speckled.
@@ -20,6 +21,7 @@ const DEEPEST_DITHERED: u32 = 12;
 /// end has one function that runs it, on all of a pixel's channels at once:
 ///
 /// ```text
+/// shade:  input = the shading's red, green, blue and alpha, if there is any shading
 /// mix:    unit[o] = sum of mix[o][i] * input[i], plus offset[o]
 /// dither: unit[o] += threshold * dither[o]
 /// encode: stored[o] = clamp(unit[o], 0, 1) * scale[o] + bias[o], to the format's nearest number
@@ -29,6 +31,7 @@ const DEEPEST_DITHERED: u32 = 12;
 /// [`dither_threshold`].
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ColorProgram {
+    pub shading: Option<Shading>,
     pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
     pub offset: [f32; MAX_CHANNELS],
     /// One code, or zero without dither.
@@ -46,6 +49,11 @@ impl ColorProgram {
     pub fn is_dithered(&self) -> bool {
         self.dither[0] != 0.0
     }
+
+    /// Whether colours are multiplied by alpha before they are resampled.
+    pub fn weighs_by_alpha(&self) -> bool {
+        self.shading.is_some_and(|shading| shading.steps.weighs)
+    }
 }
 
 /// The ordered dither at (`x`, `y`) of an output plane or field, between -0.5 and 0.5.
@@ -62,6 +70,7 @@ pub(super) struct Conversion {
     output: (PixelFormat, Meaning),
     /// From the source's three colour components to the output's.
     matrix: Matrix3,
+    steps: Option<Steps>,
     /// Whether padding bytes are carried along, as a plain move of pixels would.
     keeps_padding: bool,
     dither: Dither,
@@ -74,25 +83,35 @@ impl Conversion {
         source: (PixelFormat, Meaning),
         output: (PixelFormat, Meaning),
         draft: &Draft,
+        steps: Option<Steps>,
         is_unscaled: bool,
     ) -> Self {
-        let (to_rgb, from_rgb) = (
-            to_rgb(source.0, source.1.matrix),
-            from_rgb(output.0, output.1.matrix),
-        );
         Self {
             source,
             output,
-            matrix: from_rgb.map(|row| [0, 1, 2].map(|column| dot(row, to_rgb.map(|r| r[column])))),
-            keeps_padding: is_unscaled && source.0 == output.0,
+            matrix: product(
+                from_rgb(output.0, output.1.matrix),
+                to_rgb(source.0, source.1.matrix),
+            ),
+            steps,
+            keeps_padding: is_unscaled && source.0 == output.0 && steps.is_none(),
             dither: draft.dither,
             fill: draft.fill,
             standardize: draft.standardize,
         }
     }
 
-    /// How much of `input`'s value goes into `output`'s.
-    pub fn share(&self, input: &Channel, output: &Channel) -> f64 {
+    /// Whether `output` is made from `input`.
+    pub fn reads(&self, input: &Channel, output: &Channel) -> bool {
+        match (self.steps, input.component, output.component) {
+            (Some(_), Component::Color(_), Component::Color(_)) => true,
+            (Some(steps), Component::Alpha, Component::Color(_)) => steps.colors_need_alpha(),
+            _ => self.share(input, output) != 0.0,
+        }
+    }
+
+    /// How much of `input`'s value goes into `output`'s, if there is no shading.
+    fn share(&self, input: &Channel, output: &Channel) -> f64 {
         match (input.component, output.component) {
             (Component::Color(i), Component::Color(o)) => snapped(self.matrix[o][i]),
             (Component::Alpha, Component::Alpha) => 1.0,
@@ -105,7 +124,8 @@ impl Conversion {
         let (format, meaning) = self.output;
         let is_integer = !format.is_float();
         let mut program = ColorProgram {
-            copies_codes: is_integer && !self.source.0.is_float(),
+            shading: self.steps.map(|steps| self.shading(inputs, steps)),
+            copies_codes: is_integer && !self.source.0.is_float() && self.steps.is_none(),
             ..ColorProgram::default()
         };
         for (o, output) in outputs.iter().enumerate() {
@@ -115,24 +135,20 @@ impl Conversion {
             } else {
                 1.0
             };
-            let mixed = || {
-                inputs
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, input)| self.share(input, output) != 0.0)
+            let (terms, constant) = match self.steps {
+                Some(steps) => self.shaded_terms(steps, output),
+                None => self.terms(inputs, output),
             };
-            let is_opaque =
-                mixed().count() == 0 && !matches!(output.component, Component::Color(_));
-            let mut offset = if is_opaque { largest } else { zero };
-            for (i, input) in mixed() {
-                let (input_span, input_zero) = levels(self.source.0, self.source.1.range, input);
-                let gain = self.share(input, output) * span / input_span;
-                program.mix[o][i] = (gain / largest) as f32;
-                offset -= gain * input_zero;
-                program.copies_codes &= gain == 1.0
+            let mut offset = zero + constant * span;
+            for term in &terms {
+                let gain = term.share * span / term.span;
+                program.mix[o][term.input] = (gain / largest) as f32;
+                offset -= gain * term.zero;
+                program.copies_codes = program.copies_codes
+                    && gain == 1.0
                     && offset == 0.0
-                    && input.depth == output.depth
-                    && mixed().count() == 1;
+                    && inputs[term.input].depth == output.depth
+                    && terms.len() == 1;
             }
             let tie_break = if is_integer { TIE_BREAK } else { 0.0 };
             program.offset[o] = ((offset + tie_break) / largest) as f32;
@@ -160,6 +176,73 @@ impl Conversion {
         program
     }
 
+    /// `output`'s value as a sum of terms of the input channels, and a constant.
+    fn terms(&self, inputs: &[Channel], output: &Channel) -> (Vec<Term>, f64) {
+        let terms = inputs.iter().enumerate().map(|(input, channel)| {
+            let (span, zero) = levels(self.source.0, self.source.1.range, channel);
+            Term {
+                input,
+                share: self.share(channel, output),
+                span,
+                zero,
+            }
+        });
+        let terms = Vec::from_iter(terms.filter(|term| term.share != 0.0));
+        let is_opaque = terms.is_empty() && !matches!(output.component, Component::Color(_));
+        (terms, f64::from(is_opaque))
+    }
+
+    /// The same in terms of the shading's red, green, blue and alpha.
+    fn shaded_terms(&self, steps: Steps, output: &Channel) -> (Vec<Term>, f64) {
+        let (shares, constant) = match (output.component, steps.background) {
+            (Component::Color(c), background) => {
+                let [red, green, blue] = from_rgb(self.output.0, self.output.1.matrix)[c];
+                let behind = background.map_or(0.0, |color| self.value_of(color, output));
+                ([red, green, blue, -behind], behind)
+            }
+            (Component::Alpha, None) if self.source.0.has_alpha() => ([0.0, 0.0, 0.0, 1.0], 0.0),
+            _ => ([0.0; MAX_CHANNELS], 1.0),
+        };
+        let terms = shares.into_iter().enumerate().map(|(input, share)| Term {
+            input,
+            share,
+            span: 1.0,
+            zero: 0.0,
+        });
+        (terms.filter(|term| term.share != 0.0).collect(), constant)
+    }
+
+    fn shading(&self, inputs: &[Channel], steps: Steps) -> Shading {
+        let (format, meaning) = self.source;
+        let to_rgb = to_rgb(format, meaning.matrix);
+        let (mut mix, mut offset) = ([[0.0; MAX_CHANNELS]; MAX_CHANNELS], [0.0; MAX_CHANNELS]);
+        let mut alpha = None;
+        for (i, input) in inputs.iter().enumerate() {
+            let (span, zero) = levels(format, meaning.range, input);
+            if let Component::Color(c) = input.component {
+                for (row, shares) in to_rgb.iter().enumerate() {
+                    mix[row][i] = shares[c] / span;
+                    offset[row] -= shares[c] * zero / span;
+                }
+            } else {
+                mix[ALPHA][i] = 1.0 / span;
+                alpha = Some((i, span));
+            }
+        }
+        // A colour is `mix * code + offset`. With the code multiplied by alpha's, the offset must be too.
+        if let Some((alpha, opaque)) = alpha.filter(|_| steps.weighs) {
+            for (row, offset) in mix[..ALPHA].iter_mut().zip(&mut offset) {
+                row[alpha] = std::mem::take(offset);
+                *row = row.map(|gain| gain / opaque);
+            }
+        }
+        Shading {
+            mix: mix.map(|row| row.map(|gain| gain as f32)),
+            offset: offset.map(|offset| offset as f32),
+            steps,
+        }
+    }
+
     fn value_of(&self, color: Color, output: &Channel) -> f64 {
         let [red, green, blue, alpha] = color.0.map(|code| f64::from(code) / 255.0);
         match output.component {
@@ -171,6 +254,14 @@ impl Conversion {
             Component::Padding => 1.0,
         }
     }
+}
+
+/// `share * (code - zero) / span`, for the code of one input channel.
+struct Term {
+    input: usize,
+    share: f64,
+    span: f64,
+    zero: f64,
 }
 
 /// (span, zero) such that `code = value * span + zero`, with chroma from -0.5 to 0.5 and the rest
@@ -186,48 +277,5 @@ fn levels(format: PixelFormat, range: Range, channel: &Channel) -> (f64, f64) {
         (true, false) => (219.0 * eight_bit_code, 16.0 * eight_bit_code),
         (false, true) => (channel.largest_code().into(), 128.0 * eight_bit_code),
         (false, false) => (channel.largest_code().into(), 0.0),
-    }
-}
-
-type Matrix3 = [[f64; 3]; 3];
-
-const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-
-fn from_rgb(format: PixelFormat, matrix: Matrix) -> Matrix3 {
-    if format.family() == Family::Rgb {
-        return IDENTITY;
-    }
-    let (kr, kb) = matrix.kr_kb();
-    let kg = 1.0 - kr - kb;
-    [
-        [kr, kg, kb],
-        [-kr, -kg, 1.0 - kb].map(|share| share / (2.0 - 2.0 * kb)),
-        [1.0 - kr, -kg, -kb].map(|share| share / (2.0 - 2.0 * kr)),
-    ]
-}
-
-fn to_rgb(format: PixelFormat, matrix: Matrix) -> Matrix3 {
-    if format.family() == Family::Rgb {
-        return IDENTITY;
-    }
-    let (kr, kb) = matrix.kr_kb();
-    let (kg, red, blue) = (1.0 - kr - kb, 2.0 - 2.0 * kr, 2.0 - 2.0 * kb);
-    [
-        [1.0, 0.0, red],
-        [1.0, -kb * blue / kg, -kr * red / kg],
-        [1.0, blue, 0.0],
-    ]
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-/// Drops the float error from a share that is really 0 or 1.
-fn snapped(share: f64) -> f64 {
-    if (share - share.round()).abs() < 1e-12 {
-        share.round()
-    } else {
-        share
     }
 }

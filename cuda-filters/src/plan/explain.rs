@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::{Pass, Plan, Weights};
-use crate::{FieldOrder, FrameDesc, Size, Turn};
+use super::light::WHITE_NITS;
+use super::{Pass, Plan, Shading, Weights};
+use crate::{Color, FieldOrder, FrameDesc, Size, Turn};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -14,6 +15,7 @@ impl fmt::Display for Plan {
         for (index, pass) in self.passes.iter().enumerate() {
             writeln!(f, "pass {}: {} to {}", index + 1, pass.source, pass.output)?;
             explain_geometry(f, pass)?;
+            explain_shading(f, pass)?;
             explain_taps(f, pass)?;
         }
         write!(f, "output: {}", Tagged(self.output()))
@@ -46,8 +48,30 @@ fn explain_geometry(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
     if geometry.is_padded() {
         writeln!(f, "  pad: the picture at ({}, {})", x.offset, y.offset)?;
     }
-    if geometry.field.is_some() {
-        writeln!(f, "  interlaced: field by field")?;
+    match geometry.field.map(|field| field.output) {
+        Some(Some(_)) => writeln!(f, "  interlaced: field by field"),
+        Some(None) => writeln!(f, "  deinterlace: from the earlier field"),
+        None => Ok(()),
+    }
+}
+
+fn explain_shading(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
+    let Some(Shading { steps, .. }) = pass.parts[0].color.shading else {
+        return Ok(());
+    };
+    if steps.weighs {
+        writeln!(f, "  alpha: colours count by their opacity")?;
+    }
+    match steps.light.map(|light| light.tone) {
+        Some(tone) if tone.has_curve() => {
+            let peak_nits = f64::from(tone.peak) * WHITE_NITS;
+            writeln!(f, "  light: tone mapped from a peak of {peak_nits:.0} nits")?;
+        }
+        Some(_) => writeln!(f, "  light: converted")?,
+        None => {}
+    }
+    if let Some(Color([red, green, blue, _])) = steps.background {
+        writeln!(f, "  flatten: onto #{red:02x}{green:02x}{blue:02x}")?;
     }
     Ok(())
 }
@@ -98,6 +122,15 @@ impl fmt::Display for Tagged<'_> {
             .filter(|_| desc.format().subsampling() != [1, 1])
         {
             write!(f, ", chroma siting {siting:?}")?;
+        }
+        if let Some(primaries) = tags.primaries {
+            write!(f, ", primaries {primaries}")?;
+        }
+        if let Some(transfer) = tags.transfer {
+            write!(f, ", transfer {transfer}")?;
+        }
+        if let Some(alpha) = tags.alpha.filter(|_| desc.format().has_alpha()) {
+            write!(f, ", alpha {alpha:?}")?;
         }
         if let Some(aspect) = desc.sample_aspect() {
             write!(f, ", sample aspect {aspect}")?;

@@ -3,8 +3,8 @@
 use super::Span;
 use crate::describe::Fill;
 use crate::{
-    Color, ColorTags, Convert, Dither, Error, Family, FrameDesc, Op, PixelFormat, Rect, Resampler,
-    Result, Rounding, Size, Standardize, Turn,
+    Color, ColorTags, Convert, Dither, Error, Family, FieldOrder, FrameDesc, Op, PixelFormat, Rect,
+    Resampler, Result, Rounding, Size, Standardize, ToneMap, Turn,
 };
 
 /// The operations of one pass, as a single crop, scale, turn, conversion and pad.
@@ -13,6 +13,10 @@ pub(super) struct Draft {
     source_format: PixelFormat,
     /// Tags that overrule the source's.
     assumed: ColorTags,
+    /// A field order that overrules the source's.
+    pub assumed_fields: Option<FieldOrder>,
+    /// Whether only the source's earlier field is read.
+    pub deinterlaces: bool,
     /// Along the source's x and y.
     pub spans: [Span; 2],
     pub swap: bool,
@@ -23,6 +27,9 @@ pub(super) struct Draft {
     pub wanted: ColorTags,
     /// Whether a conversion left the source's family, and so dropped its range and matrix.
     pub left_family: bool,
+    pub tone_map: ToneMap,
+    pub peak_nits: Option<u16>,
+    pub background: Option<Color>,
     pub dither: Dither,
     pub fill: Fill,
     pub standardize: Option<Standardize>,
@@ -87,6 +94,8 @@ impl Draft {
         Self {
             source_format: output.format(),
             assumed: ColorTags::default(),
+            assumed_fields: None,
+            deinterlaces: false,
             spans: [
                 Span::copying(window.x, window.width),
                 Span::copying(window.y, window.height),
@@ -96,6 +105,9 @@ impl Draft {
             output: *output,
             wanted: ColorTags::default(),
             left_family: false,
+            tone_map: ToneMap::default(),
+            peak_nits: None,
+            background: None,
             dither: Dither::None,
             fill: Fill::Color(Color::BLACK),
             standardize: None,
@@ -116,10 +128,15 @@ impl Draft {
             Op::CropCenterRounded(kept, rounding) => self.crop(input.size().middle(kept, rounding)),
             Op::Scale(_, resampler) => self.scale(output.size(), resampler),
             Op::Turn(turn) => self.turn(turn),
-            Op::Convert(convert) => self.convert(&convert, output.format()),
+            Op::Convert(convert) => self.convert(&convert, output),
             Op::Assume(tags) => self.assume(tags),
+            Op::AssumeFieldOrder(order) => self.assume_fields(order),
+            Op::Deinterlace => {
+                self.deinterlaces |= input.field_order() != FieldOrder::Progressive;
+                true
+            }
             Op::Pad(pad) => self.pad(pad.picture(input)?, pad.size, pad.fill()),
-            Op::Standardize(_) => true,
+            Op::Standardize(_) | Op::AssumeSampleAspect(_) => true,
         };
         self.output = *output;
         Ok(fits)
@@ -131,7 +148,7 @@ impl Draft {
         if self.swap { [y, x] } else { [x, y] }
     }
 
-    fn is_scaled(&self) -> bool {
+    pub fn is_scaled(&self) -> bool {
         self.spans.iter().any(Span::is_scaled)
     }
 
@@ -227,8 +244,21 @@ impl Draft {
         true
     }
 
-    fn convert(&mut self, convert: &Convert, format: PixelFormat) -> bool {
-        let between = self.output.format();
+    fn convert(&mut self, convert: &Convert, output: &FrameDesc) -> bool {
+        let (between, format) = (self.output.format(), output.format());
+        let space = |tags: ColorTags| (tags.primaries, tags.transfer);
+        let changes_light = space(output.tags()) != space(self.output.tags());
+        // A change of light may clip or tone map, so a second one must start from its result.
+        let changes_light_again = changes_light && self.wanted.names_light();
+        if changes_light {
+            (self.tone_map, self.peak_nits) = (convert.tone_map, convert.peak_nits);
+        }
+        if let Some(background) = convert.background.filter(|_| between.has_alpha()) {
+            self.background.get_or_insert(background);
+            if let Fill::Color(color) = &mut self.fill {
+                *color = color.over(background);
+            }
+        }
         if format.family() != between.family() {
             self.left_family = true;
             self.wanted = self.wanted.across_families();
@@ -237,18 +267,33 @@ impl Draft {
         if convert.dither != Dither::None {
             self.dither = convert.dither;
         }
-        !loses_what_both_have(between, self.source_format, format)
+        !changes_light_again && !loses_what_both_have(between, self.source_format, format)
     }
 
+    /// `tags` describe the picture as it is now, which after a conversion is not the source.
     fn assume(&mut self, tags: ColorTags) -> bool {
+        let now = self.output.tags();
+        if tags.or(now) == now {
+            return true;
+        }
         self.assumed = tags.or(self.assumed);
-        // These describe the picture as it is now, which after a conversion is not the source.
-        let changes_meaning =
-            tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
+        let names_levels = tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
+        let names_light = tags.names_light() || tags.peak_nits.is_some();
         let is_converted = self.left_family
             || self.wanted != ColorTags::default()
             || self.output.format() != self.source_format;
-        !(changes_meaning && is_converted)
+        !(names_levels && is_converted || names_light && self.wanted.names_light())
+    }
+
+    /// `order` describes the rows as they are now. It says something of the source's only while
+    /// they are the source's own, in their order.
+    fn assume_fields(&mut self, order: FieldOrder) -> bool {
+        if order == self.output.field_order() {
+            return true;
+        }
+        let rows = self.spans[1];
+        self.assumed_fields = Some(order.shifted(rows.origin));
+        !(self.swap || self.deinterlaces || rows.flip || rows.is_scaled() || rows.is_padded())
     }
 
     fn pad(&mut self, picture: Rect, canvas: Size, fill: Fill) -> bool {

@@ -100,7 +100,8 @@ impl Grid {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Field {
     pub source: u32,
-    pub output: u32,
+    /// `None` if the field is deinterlaced, and so makes all the output's rows.
+    pub output: Option<u32>,
 }
 
 /// The crop, scale, turn and pad of one pass over a frame or a field.
@@ -139,6 +140,16 @@ impl Geometry {
         } else {
             self.resampler
         }
+    }
+
+    /// The first row of the field that is read, if only a field is.
+    pub fn source_field(&self) -> Option<u32> {
+        self.field.map(|field| field.source)
+    }
+
+    /// The first row of the field that is written, if only a field is.
+    pub fn output_field(&self) -> Option<u32> {
+        self.field.and_then(|field| field.output)
     }
 
     pub fn ignores_siting(&self) -> bool {
@@ -202,7 +213,8 @@ impl Geometry {
             window.start
         };
         self.field.is_none_or(|field| {
-            (first_shown + span.offset / subsampling) % 2 == field.source ^ field.output
+            let crossing = (first_shown + span.offset / subsampling) % 2;
+            field.output == Some(field.source ^ crossing)
         })
     }
 }

@@ -7,22 +7,29 @@ mod color;
 mod explain;
 mod fold;
 mod geometry;
+mod light;
 mod mapping;
+mod matrix;
 mod notes;
 mod pass;
 mod regions;
+mod shading;
 #[cfg(test)]
 mod tests;
+mod tone;
 mod weights;
 
 pub(crate) use axis::{Axis, MOST_OUTSIDE};
 pub use boxes::SourceBox;
 pub(crate) use color::{ColorProgram, dither_threshold};
 pub(crate) use geometry::{Geometry, Grid, SUBPIXELS, Span};
+pub(crate) use light::{Coding, HLG_CEILING, Light, PQ_C, PQ_CEILING, PQ_M1, PQ_M2};
 pub use mapping::Mapping;
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
 pub(crate) use regions::{MAX_SCALED, SourceKind};
+pub(crate) use shading::{ALPHA, Shading, Steps};
+pub(crate) use tone::Tone;
 pub(crate) use weights::Weights;
 
 use std::sync::Arc;
@@ -49,13 +56,15 @@ pub struct Plan {
     /// Never empty. Each pass reads what the one before it wrote.
     passes: Arc<[Pass]>,
     assumptions: Vec<Assumption>,
+    /// What the chain that gave the operations has to say.
+    chain_warnings: Vec<Warning>,
 }
 
 impl Plan {
     /// Plans `ops` for frames like `source`. With no operations, the plan copies the visible picture.
     pub fn new(source: &FrameDesc, ops: &[Op]) -> Result<Self> {
         let drafts = fold::drafts(source, ops)?;
-        let assumptions = notes::assumptions(&drafts[0].source_tags(source), source);
+        let assumptions = notes::assumptions(&drafts[0], source);
         let final_size = drafts[drafts.len() - 1].output.size();
         let mut passes: Vec<Pass> = Vec::new();
         for draft in &drafts {
@@ -67,6 +76,7 @@ impl Plan {
             ops: ops.into(),
             passes: passes.into(),
             assumptions,
+            chain_warnings: Vec::new(),
         })
     }
 
@@ -117,7 +127,15 @@ impl Plan {
 
     /// What the user should know about the result.
     pub fn warnings(&self) -> Vec<Warning> {
-        notes::warnings(&self.source, self.output())
+        let own = notes::warnings(&self.source, self.output());
+        [&self.chain_warnings[..], &own].concat()
+    }
+
+    pub(crate) fn with_chain_warnings(self, chain_warnings: Vec<Warning>) -> Self {
+        Self {
+            chain_warnings,
+            ..self
+        }
     }
 
     pub(crate) fn ops(&self) -> &[Op] {

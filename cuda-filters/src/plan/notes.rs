@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{ChromaSiting, ColorTags, Family, FrameDesc, Matrix, Range, Size, Transfer};
+use super::fold::Draft;
+use super::light::Space;
+use crate::{ChromaSiting, ColorTags, Family, FrameDesc, Matrix, Primaries, Range, Size, Transfer};
 
 /// A value that a plan took for a tag that its source lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +16,10 @@ pub enum Assumption {
     Matrix(Matrix),
     /// The source's chroma siting.
     Siting(ChromaSiting),
+    /// The source's primaries, where light is converted.
+    Primaries(Primaries),
+    /// The source's transfer function, where light is converted.
+    Transfer(Transfer),
 }
 
 /// Something that a plan does as asked, but that may not be what was meant.
@@ -22,6 +28,15 @@ pub enum Assumption {
 pub enum Warning {
     /// PQ or HLG video is reduced to 8 bits, and stays PQ or HLG.
     NoToneMapping,
+    /// A chain's option was accepted, but is only approximated.
+    Approximated {
+        /// The filter's name.
+        filter: &'static str,
+        /// The option's name.
+        option: &'static str,
+        /// What is done instead.
+        instead: &'static str,
+    },
 }
 
 impl fmt::Display for Assumption {
@@ -30,6 +45,8 @@ impl fmt::Display for Assumption {
             Self::Range(range) => write!(f, "range {range:?}"),
             Self::Matrix(matrix) => write!(f, "matrix {matrix:?}"),
             Self::Siting(siting) => write!(f, "chroma siting {siting:?}"),
+            Self::Primaries(primaries) => write!(f, "primaries {primaries}"),
+            Self::Transfer(transfer) => write!(f, "transfer {transfer}"),
         }
     }
 }
@@ -39,8 +56,13 @@ impl fmt::Display for Warning {
         match self {
             Self::NoToneMapping => f.write_str(
                 "HDR video (PQ or HLG) is reduced to 8 bits with no tone mapping: \
-                 it will band, and look washed out on an SDR display",
+                 it will band, and look washed out on an SDR display; tonemap_cuda makes it SDR",
             ),
+            Self::Approximated {
+                filter,
+                option,
+                instead,
+            } => write!(f, "{filter}'s {option} is only approximated: {instead}"),
         }
     }
 }
@@ -82,9 +104,10 @@ impl Meaning {
     }
 }
 
-pub(super) fn assumptions(tags: &ColorTags, source: &FrameDesc) -> Vec<Assumption> {
-    let format = source.format();
+pub(super) fn assumptions(draft: &Draft, source: &FrameDesc) -> Vec<Assumption> {
+    let (format, tags) = (source.format(), &draft.source_tags(source));
     let taken = Meaning::of(tags, format.family(), source.crop().size());
+    let (space, names_light) = (Space::of(tags, format.family()), draft.wanted.names_light());
     let lacks_matrix = format.family() == Family::Yuv && tags.matrix.is_none();
     let lacks_siting = format.subsampling() != [1, 1] && tags.siting.is_none();
     let assumed = [
@@ -93,12 +116,14 @@ pub(super) fn assumptions(tags: &ColorTags, source: &FrameDesc) -> Vec<Assumptio
             .then_some(Assumption::Range(taken.range)),
         lacks_matrix.then_some(Assumption::Matrix(taken.matrix)),
         lacks_siting.then_some(Assumption::Siting(taken.siting)),
+        (names_light && tags.primaries.is_none()).then_some(Assumption::Primaries(space.primaries)),
+        (names_light && tags.transfer.is_none()).then_some(Assumption::Transfer(space.transfer)),
     ];
     assumed.into_iter().flatten().collect()
 }
 
 pub(super) fn warnings(source: &FrameDesc, output: &FrameDesc) -> Vec<Warning> {
-    let is_hdr = matches!(output.tags().transfer, Some(Transfer::PQ | Transfer::HLG));
+    let is_hdr = output.tags().is_hdr();
     let is_reduced = source.format().depth() > 8 && output.format().depth() == 8;
     Vec::from_iter((is_hdr && is_reduced).then_some(Warning::NoToneMapping))
 }

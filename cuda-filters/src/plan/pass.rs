@@ -3,10 +3,13 @@
 use super::color::Conversion;
 use super::fold::Draft;
 use super::geometry::Field;
+use super::light::Space;
 use super::notes::Meaning;
-use super::{Axis, ColorProgram, Geometry, Grid};
-use crate::describe::{Channel, Encoding};
-use crate::{ChromaSiting, Family, FieldOrder, FrameDesc, PixelFormat, Result, Size};
+use super::{Axis, ColorProgram, Geometry, Grid, Light, Steps};
+use crate::describe::{Channel, Component, Encoding};
+use crate::{
+    ChromaSiting, Family, FieldOrder, FrameDesc, Interpolation, PixelFormat, Result, Size,
+};
 
 /// The most channels that a format has.
 pub(crate) const MAX_CHANNELS: usize = 4;
@@ -47,7 +50,11 @@ impl Pass {
     /// `final_size` is the size at the end of the whole plan, which picks a default matrix.
     pub(super) fn new(source: &FrameDesc, draft: &Draft, final_size: Size) -> Result<Self> {
         let (from, to) = (source.format(), draft.output.format());
-        let source_tags = draft.source_tags(source);
+        let mut source_tags = draft.source_tags(source);
+        let source_space = Space::of(&source_tags, from.family());
+        if draft.wanted.names_light() {
+            source_tags = source_space.written_into(source_tags);
+        }
         let source_meaning = Meaning::of(&source_tags, from.family(), source.crop().size());
         let source_tags = source_meaning.written_into(source_tags, from.family());
         let kept = match (draft.left_family, from.family(), to.family()) {
@@ -58,18 +65,32 @@ impl Pass {
                 .with_matrix(source_meaning.matrix),
             (true, ..) => source_tags.across_families(),
         };
-        let output_tags = draft.wanted.or(kept.with_siting(source_meaning.siting));
+        let kept = kept.with_siting(source_meaning.siting);
+        let output_tags = draft
+            .wanted
+            .converted_from(kept, draft.background.is_some());
         let output_meaning = Meaning::of(&output_tags, to.family(), final_size);
-        let source = source.with_tags(source_tags);
+        let fields = draft.assumed_fields.unwrap_or(source.field_order());
+        let source = source.with_tags(source_tags).with_field_order(fields);
         let output = draft
             .output
             .with_tags(output_meaning.written_into(output_tags, to.family()));
 
-        let is_unscaled = !draft.spans.iter().any(|span| span.is_scaled());
+        let light = if draft.wanted.names_light() {
+            let output_space = Space::of(&output_tags, to.family());
+            let peak_nits = draft.peak_nits.or(source_tags.peak_nits);
+            Light::between(source_space, output_space, draft.tone_map, peak_nits)?
+        } else {
+            None
+        };
+        let is_unscaled = !draft.is_scaled() && !draft.deinterlaces;
+        let blends = (!is_unscaled || to.subsampling() != [1, 1])
+            && draft.resampler.interpolation != Interpolation::Nearest;
         let conversion = Conversion::new(
             (from, source_meaning),
             (to, output_meaning),
             draft,
+            Steps::new(&source, &output, light, draft.background, blends),
             is_unscaled,
         );
         let source_layouts = Layout::all_of(from, source_meaning.siting);
@@ -91,22 +112,17 @@ impl Pass {
             },
             keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(draft.swap)),
         };
-        let geometries = if source.field_order() == FieldOrder::Progressive {
+        let of_field = |source, output| Geometry {
+            field: Some(Field { source, output }),
+            ..whole_frame
+        };
+        let geometries = if fields == FieldOrder::Progressive {
             vec![whole_frame]
+        } else if draft.deinterlaces {
+            vec![of_field((fields == FieldOrder::BottomFirst).into(), None)]
         } else {
-            let crossed = u32::from(source.field_order() != output.field_order());
-            let field = |output| {
-                Some(Field {
-                    source: output ^ crossed,
-                    output,
-                })
-            };
-            [0, 1]
-                .map(|output| Geometry {
-                    field: field(output),
-                    ..whole_frame
-                })
-                .to_vec()
+            let crossed = u32::from(fields != output.field_order());
+            vec![of_field(crossed, Some(0)), of_field(1 - crossed, Some(1))]
         };
         geometries.iter().try_for_each(Geometry::check)?;
         Ok(Self {
@@ -115,6 +131,11 @@ impl Pass {
             geometries,
             parts,
         })
+    }
+
+    /// Whether colours are multiplied by alpha before they are resampled.
+    pub fn weighs_by_alpha(&self) -> bool {
+        self.parts.iter().any(|part| part.color.weighs_by_alpha())
     }
 }
 
@@ -170,7 +191,7 @@ impl Part {
             output
                 .channels
                 .iter()
-                .any(|made| conversion.share(input, made) != 0.0)
+                .any(|made| conversion.reads(input, made))
         };
         let mut inputs = source.to_vec();
         inputs
@@ -192,6 +213,12 @@ impl Part {
     /// The maps from `input` to this part, along the source's x and y.
     pub fn axes(&self, geometry: &Geometry, input: &Grid) -> [Axis; 2] {
         [0, 1].map(|direction| Axis::new(geometry, direction, input, &self.output.grid))
+    }
+
+    /// The number of the input channel that is alpha, if it reads one.
+    pub fn alpha_channel(&self) -> Option<usize> {
+        let mut channels = self.inputs.iter().flat_map(|input| &input.channels);
+        channels.position(|channel| channel.component == Component::Alpha)
     }
 
     fn reads_chroma(&self) -> bool {

@@ -26,23 +26,31 @@ pub(crate) struct SourceKind {
 
 impl SourceKind {
     #[inline]
-    pub fn of(source: &FrameDesc) -> Self {
-        Self::at_size(source, source.crop().size())
+    pub fn of(source: &FrameDesc, slots: &Slots) -> Self {
+        Self::at_size(source, slots, source.crop().size())
     }
 
     /// The kinds of small and of large sources with these tags. They differ if the size picks the
     /// matrix.
-    pub fn at_any_size(source: &FrameDesc) -> [Self; 2] {
-        [1, MAX_SIDE].map(|side| Self::at_size(source, Size::new(side, side)))
+    pub fn at_any_size(source: &FrameDesc, slots: &Slots) -> [Self; 2] {
+        [1, MAX_SIDE].map(|side| Self::at_size(source, slots, Size::new(side, side)))
     }
 
     #[inline]
-    fn at_size(source: &FrameDesc, size: Size) -> Self {
-        let (format, family) = (source.format(), source.format().family());
-        let meaning = Meaning::of(&source.tags(), family, size);
+    fn at_size(source: &FrameDesc, slots: &Slots, size: Size) -> Self {
+        let (format, family, tags) = (source.format(), source.format().family(), source.tags());
+        // Tags that change no pixel are left out, so that more sources share a launch.
+        let counted = if slots.convert.tags().names_light() {
+            tags
+        } else {
+            ColorTags {
+                alpha: tags.alpha,
+                ..ColorTags::default()
+            }
+        };
         Self {
             format,
-            tags: meaning.written_into(ColorTags::default(), family),
+            tags: Meaning::of(&tags, family, size).written_into(counted, family),
         }
     }
 }
@@ -64,7 +72,13 @@ impl Slots {
     /// It is an error if a size or another value of the slots is out of range.
     pub fn desc(&self) -> Result<FrameDesc> {
         let any_source = FrameDesc::new(self.format, 1, 1)?;
-        Ok(self.pass(SourceKind::of(&any_source))?.output)
+        let slot = self.pass(SourceKind::of(&any_source, self))?.output;
+        // What the conversion leaves out of these two is each source's own.
+        Ok(slot.with_tags(ColorTags {
+            primaries: self.convert.primaries,
+            transfer: self.convert.transfer,
+            ..slot.tags()
+        }))
     }
 
     /// The map from a slot to the source frame of the region that fills it.

@@ -115,7 +115,7 @@ impl RegionFilter {
         self.slot.check_slots(batch.len(), regions.len())?;
         Slots::check(regions, sources.len())?;
         let pass_for = |source: &HostFrameRef<'_>| {
-            let kind = SourceKind::of(source.desc());
+            let kind = SourceKind::of(source.desc(), &self.slots);
             self.passes
                 .get_or_make(&kind, || self.slots.pass(kind).map(Arc::new))
         };
@@ -139,7 +139,8 @@ impl RegionFilter {
     /// now, or before a graph capture.
     pub fn prepare(&self, context: &Context, source: &FrameDesc) -> Result<KernelKind> {
         let on_gpu = self.on_gpu(context)?;
-        let [small, large] = SourceKind::at_any_size(source).map(|kind| self.kernel(&on_gpu, kind));
+        let [small, large] =
+            SourceKind::at_any_size(source, &self.slots).map(|kind| self.kernel(&on_gpu, kind));
         small.and(large).map(|kernel| kernel.kind())
     }
 

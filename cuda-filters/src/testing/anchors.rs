@@ -1,13 +1,16 @@
 //! Holds the reference itself against values from outside the project.
 
+use std::collections::BTreeMap;
+
 use super::formats::Storage;
 use super::guarded::Guarded;
-use super::reference::expected;
+use super::reference::{Expected, expected};
+use super::shaded::{HLG, PQ, SDR, SRGB};
 use super::{Job, Memory, Picture};
-use crate::{FrameDesc, Matrix, PixelFormat as F, Range, Resampler, Size, Turn};
+use crate::{FrameDesc, Matrix, PixelFormat as F, Range, Resampler, Size, ToneMap, Turn};
 
-fn rounded(picture: &Picture, name: char) -> Vec<u32> {
-    let values = picture.0[&name].values.iter();
+fn rounded(picture: &BTreeMap<char, Expected>, name: char) -> Vec<u32> {
+    let values = picture[&name].exact.values.iter();
     values.map(|value| value.round() as u32).collect()
 }
 
@@ -15,6 +18,32 @@ fn converted(job: Job, color: [u32; 3]) -> Vec<u32> {
     let output = expected(&job, &Picture::flat(&job.desc(), color));
     let names = Storage::of(job.output).colors().chars();
     names.map(|name| rounded(&output, name)[0]).collect()
+}
+
+/// The first two are from ITU-R BT.2408, and the third is from BT.2087's matrix.
+#[test]
+fn light_has_its_standard_codes() {
+    let from = |light| Job::new(F::GBRP10LE, 2, 2).in_light(light);
+    assert_eq!(converted(from(SRGB).out_light(PQ), [1023; 3]), [594; 3]);
+    assert_eq!(converted(from(SRGB).out_light(HLG), [1023; 3]), [767; 3]);
+    let linear = |(primaries, _)| (primaries, crate::Transfer::LINEAR);
+    let to_wide = from(linear(SDR)).out_light(linear(PQ));
+    assert_eq!(converted(to_wide, [1023, 0, 0]), [642, 71, 17]);
+}
+
+/// White, from a peak of 1000 nits. BT.2390's is libplacebo's, and the others are FFmpeg's.
+#[test]
+fn tone_maps_agree_with_other_programs() {
+    let job = Job::new(F::RGB48LE, 2, 2).in_light(PQ).out_light(SDR);
+    for (map, code) in [
+        (ToneMap::Bt2390, 215),
+        (ToneMap::Mobius, 217),
+        (ToneMap::Reinhard, 206),
+        (ToneMap::Hable, 172),
+    ] {
+        let job = job.output(F::RGB24).tone_map(map);
+        assert_eq!(converted(job, [38055; 3]), [code; 3], "{map:?}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use itertools::iproduct;
 
 use super::random::Draw;
+pub use super::shaded::shaded_regions;
 use super::tables::RESAMPLERS;
 use super::{Batch, Job, Memory};
 use crate::{
@@ -27,7 +28,7 @@ const ROUNDINGS: [Rounding; 3] = [
 ];
 
 /// A slot with blue padding.
-fn slot(format: F, width: u32, height: u32) -> Job {
+pub(super) fn slot(format: F, width: u32, height: u32) -> Job {
     Job::new(format, width, height).pad([width, height], [0, 0], Color([0x30, 0x60, 0xC0, 0x80]))
 }
 
@@ -42,7 +43,7 @@ fn flipped(rectangles: &[[f32; 4]]) -> Vec<Region> {
 }
 
 /// Every source whole, and a part of each.
-fn of_each(sources: &[Job]) -> Vec<Region> {
+pub(super) fn of_each(sources: &[Job]) -> Vec<Region> {
     let regions = |(index, source): (usize, &Job)| {
         let whole = Region::whole(index, &source.desc());
         let [left, top, right, bottom] = whole.edges;

@@ -37,7 +37,7 @@ impl Case {
             to.bytes.copy_from_slice(from.bytes);
         }
         let verdict = frame.picture().and_then(|made| {
-            let mut components = reference::expected(job, &self.picture).0.into_iter();
+            let mut components = reference::expected(job, &self.picture).into_iter();
             components.try_for_each(|(name, exact)| compare(job, name, &made.0[&name], &exact))
         });
         if let Err(fault) = verdict {

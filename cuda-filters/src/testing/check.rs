@@ -3,6 +3,7 @@
 use super::formats::{Number, Storage};
 use super::guarded::Guarded;
 use super::picture::Samples;
+use super::reference::Expected;
 use super::{Backend, Job, Memory, Picture, reference};
 use crate::{FrameDesc, Plan};
 
@@ -11,6 +12,10 @@ const CODE_TOLERANCE: f64 = 0.999;
 
 /// For a float from 0 to 1.
 const FLOAT_TOLERANCE: f64 = 0.0015;
+
+/// Converted light is judged in codes of at most this depth, and may be off by this many on average.
+const DEEPEST_LIGHT: u32 = 12;
+const MEAN_LIGHT_TOLERANCE: f64 = 0.4;
 
 /// The most that rounding to bf16 changes a number, as a share of it.
 const BFLOAT_ROUNDING: f64 = 1.0 / 256.0;
@@ -44,7 +49,7 @@ pub fn apply(plan: &Plan, picture: &Picture, memory: Memory, backend: &mut Backe
 
 fn noise_for(job: &Job) -> Picture {
     let desc = job.running_desc();
-    Picture::noise(&desc, desc.packed_bytes() as u64)
+    job.noise(desc.packed_bytes() as u64)
 }
 
 /// As [`check`], on a picture of your own.
@@ -58,7 +63,7 @@ pub(super) fn check_picture(
     let expected = reference::expected(job, source);
     for &memory in memories {
         let verdict = run(&plan, &desc, source, memory, backend).and_then(|output| {
-            let mut components = expected.0.iter();
+            let mut components = expected.iter();
             components.try_for_each(|(&name, exact)| compare(job, name, &output.0[&name], exact))
         });
         if let Err(fault) = verdict {
@@ -80,7 +85,13 @@ fn run(
     output.picture()
 }
 
-pub(super) fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> Result<(), String> {
+pub(super) fn compare(
+    job: &Job,
+    name: char,
+    got: &Samples,
+    expected: &Expected,
+) -> Result<(), String> {
+    let (exact, has_light) = (&expected.exact, !expected.near.is_empty());
     if (got.width, got.height) != (exact.width, exact.height) {
         return Err(format!(
             "{name} is {}x{}, not {}x{}",
@@ -88,29 +99,47 @@ pub(super) fn compare(job: &Job, name: char, got: &Samples, exact: &Samples) -> 
         ));
     }
     let [_, std] = job.statistics_of(name);
-    let number = Storage::of(job.output).number;
-    let tolerance = |exact: f64| match number {
+    let storage = Storage::of(job.output);
+    let tolerance = |exact: f64| match storage.number {
+        Number::Integer if has_light => {
+            CODE_TOLERANCE * f64::from(1 << storage.depth_of(name).saturating_sub(DEEPEST_LIGHT))
+        }
         Number::Integer => CODE_TOLERANCE,
         Number::BFloat => FLOAT_TOLERANCE / std.abs() + BFLOAT_ROUNDING * exact.abs(),
         Number::Half | Number::Float => FLOAT_TOLERANCE / std.abs(),
     };
-    let (dither, mut farther) = (reference::dither(job, name), 0);
-    for (i, (got, exact_value)) in got.values.iter().zip(&exact.values).enumerate() {
-        let (x, y) = (i % exact.width, i / exact.width);
-        if got.is_nan() || (got - exact_value).abs() > tolerance(*exact_value) {
+    let (dither, mut farther, mut total) = (reference::dither(job, name), 0, 0.0);
+    for (i, (&got, &exact_value)) in got.values.iter().zip(&exact.values).enumerate() {
+        let (x, y, visibility) = (
+            i % exact.width,
+            i / exact.width,
+            expected.visibility.values[i],
+        );
+        let near = || expected.near.iter().map(|near| near.values[i]);
+        let (low, high) = (
+            near().fold(exact_value, f64::min),
+            near().fold(exact_value, f64::max),
+        );
+        if got.is_nan() || (low - got).max(got - high) * visibility > tolerance(exact_value) {
             return Err(format!(
                 "{name} at ({x}, {y}) is {got}, not {exact_value:.4}"
             ));
         }
-        farther += usize::from((got - exact_value - dither(x, y)).abs() > 0.5001);
+        farther += usize::from((got - exact_value - dither(x, y)).abs() * visibility > 0.5001);
+        total += (got - exact_value).abs() * visibility / tolerance(exact_value);
     }
     let count = exact.values.len();
-    if !job.output.is_float() && count >= ENOUGH_SAMPLES && farther * 10 >= count {
-        return Err(format!(
+    let mean = total / count as f64;
+    match has_light {
+        _ if count < ENOUGH_SAMPLES => Ok(()),
+        true if mean >= MEAN_LIGHT_TOLERANCE => {
+            Err(format!("{name} is off by {mean:.3} on average"))
+        }
+        false if !job.output.is_float() && farther * 10 >= count => Err(format!(
             "{farther} of {count} samples of {name} went to the farther code"
-        ));
+        )),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -160,9 +189,9 @@ mod tests {
     #[should_panic(expected = "went to the farther code")]
     fn rounding_down_is_found() {
         let job = Job::new(PixelFormat::GRAY, 64, 64).scale(50, 50);
-        let exact = reference::expected(&job, &Picture::noise(&job.desc(), 1));
-        let exact = &exact.0[&'y'];
+        let expected = &reference::expected(&job, &Picture::noise(&job.desc(), 1))[&'y'];
+        let exact = &expected.exact;
         let floors = Samples::from_fn([50, 50], |x, y| (exact.at(x, y) + 0.01).floor());
-        compare(&job, 'y', &floors, exact).unwrap();
+        compare(&job, 'y', &floors, expected).unwrap();
     }
 }

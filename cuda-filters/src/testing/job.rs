@@ -1,11 +1,13 @@
 //! One pass's worth of work, as plain values that the reference reads for itself.
 
+use super::Picture;
 use crate::{
-    ChromaSiting, Color, ColorTags, Convert, Dither, FieldOrder, FrameDesc, Matrix, Op, Pad,
-    PixelFormat, Plan, Range, Rect, Resampler, Size, Standardize, Turn,
+    AlphaMode, ChromaSiting, Color, ColorTags, Convert, Dither, FieldOrder, FrameDesc, Matrix, Op,
+    Pad, PixelFormat, Plan, Primaries, Range, Rect, Resampler, Size, Standardize, ToneMap,
+    Transfer, Turn,
 };
 
-/// Crop, scale, turn, crop again, convert, pad and standardize, in that order.
+/// Deinterlace, crop, scale, turn, crop again, convert, pad and standardize, in that order.
 /// What is `None` is left out, or left to its default.
 #[derive(Clone, Copy, Debug)]
 pub struct Job {
@@ -19,6 +21,10 @@ pub struct Job {
     pub in_range: Option<Range>,
     pub in_matrix: Option<Matrix>,
     pub in_siting: Option<ChromaSiting>,
+    pub in_light: Option<(Primaries, Transfer)>,
+    pub peak_nits: Option<u16>,
+    pub alpha: Option<AlphaMode>,
+    pub deinterlaces: bool,
     pub crop: Option<Rect>,
     /// For a region: the left, top, right and bottom of what is scaled. Only `crop` is read.
     pub edges: Option<[f64; 4]>,
@@ -34,6 +40,10 @@ pub struct Job {
     pub out_range: Option<Range>,
     pub out_matrix: Option<Matrix>,
     pub out_siting: Option<ChromaSiting>,
+    /// Only with `in_light`.
+    pub out_light: Option<(Primaries, Transfer)>,
+    pub tone_map: ToneMap,
+    pub background: Option<Color>,
     pub dither: Dither,
     /// The canvas, the picture's corner on it, and its colour.
     pub pad: Option<(Size, [u32; 2], Color)>,
@@ -63,6 +73,10 @@ impl Job {
             in_range: None,
             in_matrix: None,
             in_siting: None,
+            in_light: None,
+            peak_nits: None,
+            alpha: None,
+            deinterlaces: false,
             crop: None,
             edges: None,
             scale: None,
@@ -74,6 +88,9 @@ impl Job {
             out_range: None,
             out_matrix: None,
             out_siting: None,
+            out_light: None,
+            tone_map: ToneMap::Bt2390,
+            background: None,
             dither: Dither::None,
             pad: None,
             pads_with_zeros: false,
@@ -88,6 +105,10 @@ impl Job {
         in_range(range: Range) = Some(range);
         in_matrix(matrix: Matrix) = Some(matrix);
         in_siting(siting: ChromaSiting) = Some(siting);
+        in_light(light: (Primaries, Transfer)) = Some(light);
+        peak_nits(nits: u16) = Some(nits);
+        alpha(mode: AlphaMode) = Some(mode);
+        deinterlaces() = true;
         crop(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
         scale(width: u32, height: u32) = Some(Size::new(width, height));
         resampler(resampler: Resampler) = resampler;
@@ -98,6 +119,9 @@ impl Job {
         out_range(range: Range) = Some(range);
         out_matrix(matrix: Matrix) = Some(matrix);
         out_siting(siting: ChromaSiting) = Some(siting);
+        out_light(light: (Primaries, Transfer)) = Some(light);
+        tone_map(tone_map: ToneMap) = tone_map;
+        background(color: Color) = Some(color);
         dither() = Dither::Ordered;
         pad(canvas: [u32; 2], corner: [u32; 2], color: Color) =
             Some((Size::new(canvas[0], canvas[1]), corner, color));
@@ -111,7 +135,10 @@ impl Job {
             range: self.in_range,
             matrix: self.in_matrix,
             siting: self.in_siting,
-            ..ColorTags::default()
+            primaries: self.in_light.map(|light| light.0),
+            transfer: self.in_light.map(|light| light.1),
+            peak_nits: self.peak_nits,
+            alpha: self.alpha,
         };
         let desc = FrameDesc::new(self.source, self.size.width, self.size.height).unwrap();
         let desc = desc.with_tags(tags).with_field_order(self.fields);
@@ -122,6 +149,26 @@ impl Job {
     pub fn running_desc(&self) -> FrameDesc {
         let shown = self.shown.unwrap_or(self.planned_visible());
         self.desc().with_crop(shown).unwrap()
+    }
+
+    /// A source of noise. Most YUV noise is no colour at all, and is clipped when light is converted.
+    /// So for such a job, the upper half has less chroma.
+    pub(super) fn noise(&self, seed: u64) -> Picture {
+        let mut picture = Picture::noise(&self.desc(), seed);
+        let chroma = picture
+            .0
+            .iter_mut()
+            .filter(|(name, _)| "uv".contains(**name));
+        for (_, samples) in chroma.filter(|_| self.converts_light()) {
+            let (half, codes) = (
+                samples.values.len() / 2,
+                f64::from(1 << self.source.depth()),
+            );
+            for code in &mut samples.values[..half] {
+                *code = (*code / 8.0).floor() + codes * 7.0 / 16.0;
+            }
+        }
+        picture
     }
 
     pub fn ops(&self) -> Vec<Op> {
@@ -141,6 +188,7 @@ impl Job {
             })
         };
         let ops = [
+            self.deinterlaces.then_some(Op::Deinterlace),
             self.crop.map(Op::Crop),
             middle[0],
             middle[1],
@@ -163,6 +211,11 @@ impl Job {
             matrix: self.out_matrix,
             siting: self.out_siting,
             dither: self.dither,
+            primaries: self.out_light.map(|light| light.0),
+            transfer: self.out_light.map(|light| light.1),
+            tone_map: self.tone_map,
+            peak_nits: None,
+            background: self.background,
         }
     }
 

@@ -343,3 +343,26 @@ pub fn empty_frames_are_refused(backend: &mut Backend<'_>) {
     assert!(matches!(emptied, Err(Error::Side { value: 0, .. })));
     assert_flat(smallest, [1, 2, 3], [1, 2, 3], backend);
 }
+
+/// The rows of a frame that is said to be interlaced only after a crop to an odd row.
+pub fn a_field_order_is_that_of_the_rows_as_they_are(backend: &mut Backend<'_>) {
+    let desc = FrameDesc::new(F::GRAY, 4, 9).unwrap();
+    let combed = Picture::from_fn(&desc, |_, _, y| [50.0, 200.0][y % 2]);
+    for (order, kept) in [("tff", 200), ("bff", 50)] {
+        let chain = format!("crop=4:8:0:1,setfield={order},vflip,deinterlace");
+        let plan = chain.parse::<crate::Chain>().unwrap().plan(&desc).unwrap();
+        let made = apply(&plan, &combed, Memory::TIGHT, backend);
+        assert_eq!(made.codes('y'), [kept; 32], "{chain}");
+    }
+}
+
+/// Clear pixels are black, as most programs save them. A clear pad that is written before the
+/// flatten shows the background too.
+pub fn white_on_white_has_no_fringe(backend: &mut Backend<'_>) {
+    let desc = FrameDesc::new(F::RGBA, 16, 16).unwrap();
+    let square = Picture::from_fn(&desc, |_, x, y| 255.0 * f64::from(x > 4 && y > 6));
+    let chain = "scale=7:7:lanczos,pad=9:9:1:1:red@0,flatten=white,format=rgb24";
+    let plan = chain.parse::<crate::Chain>().unwrap().plan(&desc).unwrap();
+    let white = Picture::flat(plan.output(), [255; 3]);
+    apply(&plan, &square, Memory::TIGHT, backend).assert_is(&white, chain);
+}

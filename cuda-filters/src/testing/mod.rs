@@ -28,6 +28,7 @@ pub mod known;
 mod picture;
 mod random;
 mod reference;
+pub mod shaded;
 pub mod tables;
 
 pub use batch::{Batch, RegionBackend};
@@ -100,6 +101,10 @@ macro_rules! backend_tests {
             table packed_pairs,
             table tensors,
             table interlaced_fields,
+            table deinterlaced_fields,
+            table tone_maps,
+            table light_conversions,
+            table opacities,
             table dithered_outputs,
             table areas_and_dropped_edges,
             table changing_crops,
@@ -126,6 +131,8 @@ macro_rules! backend_tests {
             known odd_frames_flip_exactly,
             known tall_frames_turn_or_are_refused,
             known sample_aspect_follows_the_pixels,
+            known a_field_order_is_that_of_the_rows_as_they_are,
+            known white_on_white_has_no_fringe,
             known empty_frames_are_refused,
         );
     };
@@ -174,6 +181,7 @@ macro_rules! region_tests {
             overhanging_regions,
             extreme_regions,
             mixed_sources,
+            shaded_regions,
             random_batches,
         );
     };

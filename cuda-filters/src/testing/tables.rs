@@ -3,6 +3,7 @@
 use itertools::iproduct;
 
 use super::Job;
+pub use super::shaded::{light_conversions, opacities, tone_maps};
 use crate::{
     ChromaSiting, Color, Edge, FieldOrder, Interpolation, Matrix, PixelFormat as F, Range,
     Resampler, Standardize, Turn,
@@ -425,4 +426,26 @@ pub fn extreme_ratios() -> Vec<Job> {
         .chain(colored)
         .chain(thumbnails)
         .collect()
+}
+
+/// One field of each order, onto a progressive frame.
+pub fn deinterlaced_fields() -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for order in [FieldOrder::TopFirst, FieldOrder::BottomFirst] {
+        let job = Job::new(F::NV12, 64, 50).fields(order).deinterlaces();
+        jobs.extend([
+            job,
+            job.turn(Turn::Clock),
+            job.turn(Turn::Vflip).dither().output(F::RGB24),
+            job.crop(3, 5, 50, 41).pad([60, 50], [4, 6], BLUE),
+            job.scale(40, 12).resampler(Resampler::AREA),
+            job.scale(32, 25).resampler(Resampler::NEAREST),
+            job.scale(4, 3)
+                .resampler(Resampler::LANCZOS.with_edge(Edge::Drop)),
+            job.scale(32, 20).shown(2, 3, 51, 40),
+            Job::new(F::YUV420P, 9, 3).fields(order).deinterlaces(),
+        ]);
+    }
+    jobs.push(Job::new(F::NV12, 64, 50).deinterlaces());
+    jobs
 }

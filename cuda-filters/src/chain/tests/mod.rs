@@ -2,6 +2,7 @@
 
 mod expressions;
 mod properties;
+mod servers;
 
 use crate::{
     Chain, ChromaSiting, Color, ColorTags, Convert, Dither, Edge, FrameDesc, Interpolation, Matrix,
@@ -181,7 +182,19 @@ fn a_refusal_quotes_the_fault_and_says_what_is_valid() {
         ("blur=3", "'blur'", "scale_cuda"),
         ("hflip,,vflip", "''", "scale_cuda"),
         ("hflip=1", "'1'", "none"),
-        ("[in]hflip", "'[in]hflip'", "commas"),
+        ("hflip[a],vflip", "'[a],vflip'", "commas"),
+        ("[a][b]hflip", "'[b]hflip'", "commas"),
+        ("yadif_cuda=0:-1:0", "'yadif_cuda'", "use deinterlace"),
+        ("subtitles=a.srt", "'subtitles'", "run it in ffmpeg"),
+        ("setsar=-1", "'-1'", "comes to"),
+        ("setsar=1:0", "'0'", "at least 1"),
+        ("tonemap_cuda=peak=-1", "'-1'", "tens of nits"),
+        ("scale=out_primaries=film", "number 8", "bt2020"),
+        (
+            "scale=in_transfer=log100:out_transfer=srgb",
+            "number 9",
+            "hlg",
+        ),
         ("hflip;vflip", "';vflip'", "commas"),
         ("scale=8:8:colour=1", "'colour'", "interp_algo"),
         ("scale=w=8:8", "'8'", "name=value"),

@@ -33,7 +33,8 @@ fn any_value_survives_two_levels_of_escapes() {
 
 #[test]
 fn any_chain_is_a_plan_within_the_limits_or_a_short_message() {
-    const FILTERS: &str = "scale crop pad transpose format standardize hflip";
+    const FILTERS: &str = "scale crop pad transpose format standardize hflip setsar setdar setparams \
+                           tonemap_cuda";
     const NAMES: &str = "w= h= x= y= param= aspect= exact= reset_sar= force_original_aspect_ratio=";
     const VALUES: &str = "0 1 2 -1 -2 -32768 3 64 1080 32768 2^31 1e300 0/0 iw ih/2 ow oh*a iw*8 \
                           nv12 rgbpf32 lanczos ' \\ ( é";

@@ -23,6 +23,28 @@ pub fn half_range(depth: u32) -> f64 {
     f64::from(1 << (depth - 1))
 }
 
+/// For a part with shading: how far a resampled value may be off, as a share of all the codes.
+/// Shading has no one gain that an error could be multiplied by.
+pub fn shaded_tolerance(part: &Part) -> Option<f64> {
+    let has_light = part.color.shading?.steps.light.is_some();
+    let depths = part.output.channels.iter().map(|channel| channel.depth);
+    let depth = match part.output.encoding {
+        Encoding::Integer => depths.fold(8, u32::max),
+        _ => 8,
+    };
+    // A colour matrix and alpha together multiply an error by less than nine.
+    let share_of_code = |depth: u32| WORST_CODES / 9.0 / f64::from(1 << depth);
+    Some(match (has_light, part.alpha_channel()) {
+        // Light is defined for any source within half a 10-bit code of the true one. In limited
+        // range that is 0.43 codes.
+        (true, None) if depth == 8 => 0.4 / 1024.0,
+        (true, None) => share_of_code(depth.min(12)),
+        // Dither leaves a hundredth of the usual room.
+        _ if part.color.is_dithered() => share_of_code(depth) / 100.0,
+        _ => share_of_code(depth),
+    })
+}
+
 /// Whether every sample is a byte, and every byte a sample.
 fn has_bytes(output: &Layout) -> bool {
     output.encoding == Encoding::Integer
@@ -40,7 +62,11 @@ pub fn layout(part: &Part) -> PartLayout {
 /// The part's colour program, for values that are centred on zero.
 pub fn color(part: &Part) -> ColorProgram {
     let mut color = ColorProgram::from(&part.color);
-    for (offset, mix) in color.offset.iter_mut().zip(&mut color.mix) {
+    let (offsets, mixes) = match part.color.shading {
+        Some(_) => (&mut color.shading.offset, &mut color.shading.mix),
+        None => (&mut color.offset, &mut color.mix),
+    };
+    for (offset, mix) in offsets.iter_mut().zip(mixes) {
         let channels = part.inputs.iter().flat_map(|input| &input.channels);
         let mut at_centre = f64::from(*offset);
         for (channel, gain) in channels.zip(mix) {

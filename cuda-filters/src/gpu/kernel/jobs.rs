@@ -111,8 +111,8 @@ fn setup(pass: &Pass, geometry: &Geometry, color: fn(&Part) -> ColorProgram) -> 
     };
     JobSetup {
         parts: padded(pass.parts.iter().map(part)),
-        source_field: geometry.field.map_or(0, |field| field.source),
-        output_field: geometry.field.map_or(0, |field| field.output),
+        source_field: geometry.source_field().unwrap_or(0),
+        output_field: geometry.output_field().unwrap_or(0),
         slot_bytes: pass.output.packed_bytes() as u64,
         device_list: DeviceList::default(),
     }
@@ -143,7 +143,8 @@ pub(super) fn pass_shape(
     };
     PassShape {
         swaps: geometry.swap.into(),
-        is_field: geometry.field.is_some().into(),
+        reads_field: geometry.source_field().is_some().into(),
+        writes_field: geometry.output_field().is_some().into(),
         curve: Curve {
             interpolation,
             antialiases: resampler.antialias.into(),

@@ -31,6 +31,10 @@ impl Recipe {
         hardware: &Hardware,
         frames: usize,
     ) -> Option<Self> {
+        // These kernels sum samples as they are stored.
+        if pass.weighs_by_alpha() {
+            return None;
+        }
         let ([across, down], tuning) = (geometry.ratios(), &hardware.tuning);
         let ratio = across.max(down);
         // The mover and the tensor-core resampler read only integers.

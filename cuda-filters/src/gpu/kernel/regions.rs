@@ -15,11 +15,11 @@ use crate::{Edge, Interpolation, Resampler};
 const HALF_ERROR: f64 = 1.0 / 2048.0;
 
 /// `None` if the kernel cannot do the pass: it reads and writes codes of up to 10 bits, and also
-/// writes floats.
+/// writes floats. It sums samples as they are stored, so it cannot weigh them by alpha.
 pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Shape> {
     let (source, output, tuning) = (pass.source.format(), pass.output.format(), &hardware.tuning);
     let has_deep_codes = is_deep(source.depth()) || !output.is_float() && is_deep(output.depth());
-    if hardware.capability.major < 8 || has_deep_codes {
+    if hardware.capability.major < 8 || has_deep_codes || pass.weighs_by_alpha() {
         return None;
     }
     let all_bytes = tuning
@@ -113,6 +113,12 @@ fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
         HALF_ERROR * (of_weights + of_values)
     };
     let will_do = |pieces: &[Pieces; MAX_INPUTS]| {
+        if let Some(tolerance) = centred::shaded_tolerance(part) {
+            // An error is a share of half the codes.
+            return pieces
+                .iter()
+                .all(|&pieces| error(pieces) / 2.0 <= tolerance);
+        }
         (0..output.channels.len()).all(|o| {
             let inputs = part.inputs.iter().zip(pieces);
             let channels = inputs.flat_map(|(input, &pieces)| {

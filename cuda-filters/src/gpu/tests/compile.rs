@@ -7,7 +7,8 @@ use crate::gpu::kernel::{
     BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
 };
 use crate::testing::Job;
-use crate::{Color, KernelKind, PixelFormat as F, Resampler, Turn};
+use crate::testing::shaded::{HLG, PQ, tone_mapped};
+use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, ToneMap, Turn};
 
 /// Compute capabilities, and the shared memory of their blocks in KiB.
 const CARDS: [(u32, u32, u32); 6] = [
@@ -83,6 +84,7 @@ fn every_kernel_compiles_for_every_generation() {
             (uhd(F::NV12).scale(1920, 1080).turn(Turn::Clock), resampler),
             (uhd(F::P010LE).turn(Turn::Clock), KernelKind::Mover),
             (uhd(F::RGB48LE).scale(1920, 1080), resampler),
+            (tone_mapped(PQ, 3840, 2160).scale(1920, 1080), resampler),
             (uhd(F::NV12).scale(32, 18), KernelKind::TwoStep),
             (uhd(F::YUYV422).scale(1920, 1080), resampler),
             (uhd(F::RGBPF32).scale(1920, 1080), KernelKind::Portable),
@@ -118,6 +120,8 @@ fn weights_and_sums_stay_in_registers() {
         (uhd(F::P016LE).scale(224, 224).output(F::RGBPF16), 1),
         (uhd(F::RGBA64LE).scale(32, 18), BATCH),
         (uhd(F::RGBPF32).scale(1920, 1080), 1),
+        (tone_mapped(HLG, 3840, 2160).scale(1280, 720), 1),
+        (uhd(F::RGBA).alpha(AlphaMode::Straight).scale(1920, 1080), 1),
     ] {
         let (_, program) = choose(&job, &Hardware::H100, frames);
         assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
@@ -126,6 +130,9 @@ fn weights_and_sums_stay_in_registers() {
         uhd(F::RGB24).scale(224, 224).output(F::RGBPF16),
         uhd(F::NV12).scale(224, 224).output(F::RGBPF32),
         uhd(F::NV12).scale(1920, 1080),
+        tone_mapped(PQ, 3840, 2160)
+            .scale(224, 224)
+            .output(F::RGBPF16),
         uhd(F::P010LE)
             .scale(1920, 1080)
             .resampler(Resampler::LANCZOS)
@@ -146,6 +153,7 @@ fn shapes_are_folded_into_the_code() {
         job.scale(1920, 1080),
         job.scale(32, 18),
         job.scale(32, 18).output(F::BGRA),
+        tone_mapped(PQ, 3840, 2160),
     ];
     let tiled = tiled.map(|job| (job, choose(&job, &Hardware::H100, 1).1));
     let scale = job.scale(1920, 1080);
@@ -223,6 +231,29 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
     };
     for (width, height) in [(1280, 720), (854, 480), (1002, 998)] {
         assert_eq!(shape(width, height), shape(1920, 1080), "{width}x{height}");
+    }
+}
+
+#[test]
+fn other_peaks_and_curves_share_a_kernel() {
+    let variants = |job: Job| {
+        let plan = job.plan();
+        let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
+        [
+            Recipe::new(pass, geometry, &Hardware::H100, 1)
+                .unwrap()
+                .variant,
+            JobRecipe::regions(pass, geometry, &Hardware::H100, SMALL_PARAMS_BYTES)
+                .unwrap()
+                .variant,
+        ]
+    };
+    let job = tone_mapped(PQ, 3840, 2160).scale(1920, 1080);
+    for other in [
+        job.peak_nits(100),
+        job.peak_nits(4000).tone_map(ToneMap::Hable),
+    ] {
+        assert_eq!(variants(other), variants(job), "{other:?}");
     }
 }
 

@@ -75,9 +75,13 @@ fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
         let mixes = |shares: &[f32; 4]| shares.iter().filter(|&&share| share != 0.0).count() > 1;
         part.color.is_dithered() && part.color.mix.iter().any(mixes)
     };
-    let may_need_f32 = output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
+    // Shading multiplies it too, which only an output of 8 bits is sure to have room for.
+    let shades_deep_codes =
+        output.depth() > 8 && !output.is_float() && pass.parts[0].color.shading.is_some();
+    let may_need_f32 =
+        shades_deep_codes || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
     match ratio {
-        _ if has_other_crop => without_tables(plan, true),
+        _ if has_other_crop || pass.weighs_by_alpha() => without_tables(plan, true),
         4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
         _ if reads_floats => &[Portable],
         _ if geometry.only_moves() && !mixes_layouts => &[Mover],
@@ -94,7 +98,8 @@ fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
 
 fn without_tables(plan: &Plan, _: bool) -> &'static [KernelKind] {
     let (source, output) = (plan.source().format(), plan.output().format());
-    if source.depth() <= 10 && (output.is_float() || output.depth() <= 10) {
+    let has_small_codes = source.depth() <= 10 && (output.is_float() || output.depth() <= 10);
+    if has_small_codes && !plan.passes()[0].weighs_by_alpha() {
         &[Regions]
     } else {
         &[Portable]

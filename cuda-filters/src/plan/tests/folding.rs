@@ -2,8 +2,8 @@
 
 use super::{crop, frame, plan};
 use crate::{
-    ChromaSiting, Color, ColorTags, Convert, Matrix, Op, Pad, PixelFormat as F, Range, Standardize,
-    Turn,
+    ChromaSiting, Color, ColorTags, Convert, FrameDesc, Matrix, Op, Pad, PixelFormat as F, Range,
+    Standardize, Turn,
 };
 
 const CLOCK: Op = Op::Turn(Turn::Clock);
@@ -131,4 +131,30 @@ pass 1: 64x48 nv12 to 32x32 gray
   taps: 8 across, 8 down, from full-size to full-size samples
 output: 32x32 gray, range Full";
     assert_eq!(plan(source, &ops).to_string(), expected);
+}
+
+fn passes_of(chain: &str, source: &FrameDesc) -> usize {
+    let chain: crate::Chain = chain.parse().unwrap();
+    chain.plan(source).unwrap().pass_count()
+}
+
+#[test]
+fn light_and_fields_fold_unless_their_order_matters() {
+    let source = FrameDesc::new(F::P010LE, 64, 48).unwrap();
+    for (chain, passes) in [
+        ("tonemap_cuda,scale=32:24,transpose,format=nv12", 1),
+        ("scale=32:24,transpose,tonemap_cuda=format=nv12", 1),
+        ("tonemap_cuda,tonemap_cuda", 1),
+        ("tonemap_cuda,scale=out_transfer=pq", 2),
+        ("tonemap_cuda,setparams=color_trc=srgb", 2),
+        (
+            "crop=32:31:0:1:exact=1,setfield=tff,scale=16:16,deinterlace,transpose",
+            1,
+        ),
+        ("scale=32:24,setfield=prog,setsar=1", 1),
+        ("scale=32:24,setfield=tff", 2),
+        ("setfield=tff,deinterlace,setfield=bff", 2),
+    ] {
+        assert_eq!(passes_of(chain, &source), passes, "{chain}");
+    }
 }

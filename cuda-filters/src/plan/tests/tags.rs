@@ -3,7 +3,8 @@
 use super::{crop, frame, plan};
 use crate::{
     Assumption, ChromaSiting, ColorTags, Convert, FieldOrder, FrameDesc, Matrix, Op, Pad,
-    PixelFormat as F, Primaries, Range, Ratio, Rect, Resampler, Sizing, Transfer, Turn, Warning,
+    PixelFormat as F, Plan, Primaries, Range, Ratio, Rect, Resampler, Sizing, Transfer, Turn,
+    Warning,
 };
 
 fn hdr() -> ColorTags {
@@ -174,4 +175,41 @@ fn an_unknown_sample_aspect_stays_unknown_unless_it_is_reset() {
     assert_eq!(aspect(Op::scale(10, 40)), None);
     let reset = Op::Scale(Sizing::exact(10, 40).square_samples(), Resampler::BICUBIC);
     assert_eq!(aspect(reset), Some(Ratio::ONE));
+}
+
+#[test]
+fn a_conversion_of_light_fills_in_its_tags_and_drops_the_peak() {
+    let tags = ColorTags::default()
+        .with_transfer(Transfer::PQ)
+        .with_peak_nits(4000);
+    let source = FrameDesc::new(F::P010LE, 64, 48).unwrap().with_tags(tags);
+    let converted = |convert| Plan::new(&source, &[Op::Convert(convert)]).unwrap();
+
+    let narrower = converted(Convert::default().with_primaries(Primaries::DISPLAY_P3));
+    assert!(
+        narrower
+            .assumptions()
+            .contains(&Assumption::Primaries(Primaries::BT2020))
+    );
+    let kept = narrower.output().tags();
+    assert_eq!(
+        (kept.transfer, kept.peak_nits),
+        (Some(Transfer::PQ), Some(4000))
+    );
+
+    let dimmer = converted(Convert::default().with_transfer(Transfer::SRGB));
+    let kept = dimmer.output().tags();
+    assert_eq!(
+        (kept.primaries, kept.peak_nits),
+        (Some(Primaries::BT2020), None)
+    );
+    assert!(
+        dimmer.to_string().contains("a peak of 4000 nits"),
+        "{dimmer}"
+    );
+    let overruled = converted(Convert::default().with_srgb().with_peak_nits(600));
+    assert!(
+        overruled.to_string().contains("a peak of 600 nits"),
+        "{overruled}"
+    );
 }

@@ -2,7 +2,7 @@
 
 use crate::testing::Job;
 use crate::testing::formats::{Number, Storage};
-use crate::{Color, Matrix, Range, Size};
+use crate::{Color, FieldOrder, Matrix, Range, Size};
 
 /// What the numbers on one side of a job mean.
 struct Side {
@@ -14,6 +14,7 @@ struct Side {
 pub(super) struct Colors {
     source: Side,
     output: Side,
+    is_flattened: bool,
     carries_unused_bits: bool,
 }
 
@@ -54,7 +55,10 @@ impl Colors {
                 range: in_range,
                 matrix: in_matrix,
             },
+            is_flattened: job.flattens(),
             carries_unused_bits: job.source == job.output
+                && !job.shades()
+                && (!job.deinterlaces || job.fields == FieldOrder::Progressive)
                 && job.edges.is_none()
                 && job.scaled_size() == job.cropped_size(),
         }
@@ -67,7 +71,7 @@ impl Colors {
     /// An output component as shares of the source's components, and a constant.
     pub fn shares(&self, name: char) -> (Vec<(char, f64)>, f64) {
         match name {
-            'a' if self.source.storage.has('a') => (vec![('a', 1.0)], 0.0),
+            'a' if self.source.storage.has('a') && !self.is_flattened => (vec![('a', 1.0)], 0.0),
             'x' if self.carries_unused_bits => (vec![('x', 1.0)], 0.0),
             'a' | 'x' => (Vec::new(), 1.0),
             _ => {
@@ -96,6 +100,18 @@ impl Colors {
             'x' => 1.0,
             _ => self.output.component(name, [r, g, b]),
         }
+    }
+
+    /// The colour of the source's components at these values.
+    pub fn source_rgb(&self, values: impl Iterator<Item = (char, f64)>) -> [f64; 3] {
+        values.fold([0.0; 3], |rgb, (name, value)| {
+            let unit = self.source.rgb_of(name);
+            [0, 1, 2].map(|c| rgb[c] + value * unit[c])
+        })
+    }
+
+    pub fn output_value(&self, name: char, rgb: [f64; 3]) -> f64 {
+        self.output.component(name, rgb)
     }
 
     pub fn source_levels(&self, name: char) -> (f64, f64) {

@@ -2,55 +2,107 @@
 //! purpose, and calls nothing in the planner.
 
 mod color;
+mod light;
 mod resample;
+mod shading;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::color::Colors;
 pub(super) use self::color::usual_matrix;
+use self::shading::Resampled;
 use super::formats::{Number, Storage};
 use super::picture::Samples;
 use super::{Job, Picture};
 use crate::{Dither, FieldOrder};
 
-/// The exact output in codes: clipped, but not rounded.
-pub(super) fn expected(job: &Job, source: &Picture) -> Picture {
-    let (from, to) = (Storage::of(job.source), Storage::of(job.output));
-    let colors = Colors::of(job);
+/// What one component of an output must be, in codes.
+pub(super) struct Expected {
+    /// Clipped, but not rounded.
+    pub exact: Samples,
+    /// Where light is converted: the same for the sources that are half a 10-bit code away.
+    pub near: Vec<Samples>,
+    /// How much each sample's error counts. A straight colour's counts by its opacity.
+    pub visibility: Samples,
+}
+
+pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> {
+    let (to, colors) = (Storage::of(job.output), Colors::of(job));
     let component = |name: char| {
-        let (shares, constant) = colors.shares(name);
-        let shown = shown_samples(job, to.footprint_of(name));
-        let mut picture = Samples::from_fn(shown.clone().map(|range| range.len()), |_, _| constant);
-        for (input, share) in shares
-            .into_iter()
-            .filter(|_| !shown.iter().any(Range::is_empty))
-        {
-            let (black, span) = colors.source_levels(input);
-            let footprints = [from.footprint_of(input), to.footprint_of(name)];
-            let codes = resample::onto_output(job, &colors, &source.0[&input], footprints);
-            for (value, code) in picture.values.iter_mut().zip(codes.values) {
-                *value += share * (code - black) / span;
-            }
-        }
-        let (black, span) = colors.output_levels(name);
-        let fill = job.pad.map_or(0.0, |(.., color)| colors.fill(name, color));
-        let largest = match to.number {
-            Number::Integer => f64::from(1 << to.depth_of(name)) - 1.0,
-            _ => 1.0,
-        };
-        let [mean, std] = job.statistics_of(name);
-        let in_picture = picture_finder(job, &to, name);
-        Samples::from_fn(to.size_of(name, job.output_size()), |x, y| {
-            let value = match in_picture(x, y) {
-                Some([x, y]) => picture.at(x, y),
-                None if job.pads_with_zeros => return 0.0,
-                None => fill,
+        let size = to.size_of(name, job.output_size());
+        let has_picture = !shown_samples(job, to.footprint_of(name))
+            .iter()
+            .any(Range::is_empty);
+        let stored = |picture: Samples| stored(job, &colors, name, &picture);
+        if !(job.shades() && has_picture && to.colors().contains(name)) {
+            return Expected {
+                exact: stored(mixed(job, &colors, source, name)),
+                near: Vec::new(),
+                visibility: Samples::from_fn(size, |_, _| 1.0),
             };
-            ((black + span * value).clamp(0.0, largest) - mean) / std
-        })
+        }
+        let resampled = Resampled::new(job, &colors, source, name);
+        let corners = (0..8).filter(|_| job.converts_light());
+        let nudges =
+            corners.map(|bits| [0, 1, 2].map(|c| (f64::from(bits >> c & 1) - 0.5) / 1024.0));
+        let in_picture = picture_finder(job, &to, name);
+        Expected {
+            exact: stored(resampled.shaded([0.0; 3])),
+            near: nudges
+                .map(|nudge| stored(resampled.shaded(nudge)))
+                .collect(),
+            visibility: Samples::from_fn(size, |x, y| {
+                match resampled.divisor().zip(in_picture(x, y)) {
+                    Some((alpha, [x, y])) => alpha.at(x, y).clamp(0.0, 1.0),
+                    None => 1.0,
+                }
+            }),
+        }
     };
     let names = to.places.iter().map(|place| place.name);
-    Picture(names.map(|name| (name, component(name))).collect())
+    names.map(|name| (name, component(name))).collect()
+}
+
+/// The picture's values of a component that is a weighted sum of the source's.
+fn mixed(job: &Job, colors: &Colors, source: &Picture, name: char) -> Samples {
+    let (from, to) = (Storage::of(job.source), Storage::of(job.output));
+    let (shares, constant) = colors.shares(name);
+    let shown = shown_samples(job, to.footprint_of(name));
+    let mut picture = Samples::from_fn(shown.clone().map(|range| range.len()), |_, _| constant);
+    for (input, share) in shares
+        .into_iter()
+        .filter(|_| !shown.iter().any(Range::is_empty))
+    {
+        let (black, span) = colors.source_levels(input);
+        let footprints = [from.footprint_of(input), to.footprint_of(name)];
+        let codes = resample::onto_output(job, colors, &source.0[&input], footprints);
+        for (value, code) in picture.values.iter_mut().zip(codes.values) {
+            *value += share * (code - black) / span;
+        }
+    }
+    picture
+}
+
+/// A component's codes on the whole canvas, from its values in the picture.
+fn stored(job: &Job, colors: &Colors, name: char, picture: &Samples) -> Samples {
+    let to = Storage::of(job.output);
+    let (black, span) = colors.output_levels(name);
+    let fill = job.pad.map_or(0.0, |(.., color)| colors.fill(name, color));
+    let largest = match to.number {
+        Number::Integer => f64::from(1 << to.depth_of(name)) - 1.0,
+        _ => 1.0,
+    };
+    let [mean, std] = job.statistics_of(name);
+    let in_picture = picture_finder(job, &to, name);
+    Samples::from_fn(to.size_of(name, job.output_size()), |x, y| {
+        let value = match in_picture(x, y) {
+            Some([x, y]) => picture.at(x, y),
+            None if job.pads_with_zeros => return 0.0,
+            None => fill,
+        };
+        ((black + span * value).clamp(0.0, largest) - mean) / std
+    })
 }
 
 /// What is added to each exact sample of a component before it is rounded.
@@ -67,7 +119,7 @@ pub(super) fn dither(job: &Job, name: char) -> impl Fn(usize, usize) -> f64 {
     ];
     let to = Storage::of(job.output);
     let is_dithered = job.dither == Dither::Ordered && to.depth_of(name) <= 12;
-    let fields = if job.fields == FieldOrder::Progressive {
+    let fields = if job.fields == FieldOrder::Progressive || job.deinterlaces {
         1
     } else {
         2

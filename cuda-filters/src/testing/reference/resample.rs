@@ -29,6 +29,8 @@ struct Line {
     sites: [f64; 2],
     /// If interlaced: 1 where even output rows come from odd source rows, else 0.
     crossing: Option<u32>,
+    /// If deinterlaced: the field that all output rows come from.
+    only_field: Option<u32>,
 }
 
 /// `footprints` are the subsampling of the source component and of the output's.
@@ -114,6 +116,7 @@ fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Lin
         + corner[1];
     [0, 1].map(|i| {
         let o = if job.swaps() { 1 - i } else { i };
+        let has_fields = i == 1 && job.fields != FieldOrder::Progressive;
         Line {
             window: ranges(window(job))[i],
             extent: job
@@ -130,7 +133,9 @@ fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Lin
                 site(job.in_siting)[i],
                 site(job.out_siting.or(job.in_siting))[o],
             ],
-            crossing: (i == 1 && job.fields != FieldOrder::Progressive).then_some(rows_moved % 2),
+            crossing: (has_fields && !job.deinterlaces).then_some(rows_moved % 2),
+            only_field: (has_fields && job.deinterlaces)
+                .then_some((job.fields == FieldOrder::BottomFirst).into()),
         }
     })
 }
@@ -156,6 +161,7 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
                 .is_none_or(|crossing| (first + line.corner / footprint) % 2 == crossing)
         };
         line.scaled == length
+            && line.only_field.is_none()
             && line.kept == [0, length]
             && start % chroma == 0
             && keeps_fields(1)
@@ -163,6 +169,7 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
     };
     from == to
         && job.edges.is_none()
+        && !job.shades()
         && colors.keeps_matrix()
         && job.out_siting.is_none()
         && lines.iter().zip(from).all(can_move)
@@ -186,7 +193,8 @@ impl Line {
     fn resampled(&self, resampler: Resampler) -> Vec<Terms> {
         let [footprint_in, footprint_out] = self.footprints.map(f64::from);
         let ([start, length], scaled) = (self.extent, f64::from(self.scaled));
-        let ratio = length / scaled * footprint_out / footprint_in;
+        let rows_kept = if self.only_field.is_some() { 0.5 } else { 1.0 };
+        let ratio = rows_kept * length / scaled * footprint_out / footprint_in;
         let widening = match resampler.interpolation {
             Interpolation::Area => ratio,
             _ if resampler.antialias => ratio.max(1.0),
@@ -195,7 +203,11 @@ impl Line {
         // A region's picture may start inside a footprint.
         let lead = self.corner % self.footprints[1];
         // The samples of each field, or of the whole frame.
-        let spacing = if self.crossing.is_some() { 2 } else { 1 };
+        let spacing = if self.crossing.or(self.only_field).is_some() {
+            2
+        } else {
+            1
+        };
         let fields =
             [0, 1].map(|field| Vec::from_iter(self.readable().filter(|j| j % spacing == field)));
         let terms = |i: u32| {
@@ -210,9 +222,11 @@ impl Line {
                     } else {
                         centre
                     };
-            let field = self.crossing.map_or(0, |crossing| {
-                (i + self.corner / self.footprints[1] + crossing) % 2
-            });
+            let field = self
+                .crossing
+                .map_or(self.only_field.unwrap_or(0), |crossing| {
+                    (i + self.corner / self.footprints[1] + crossing) % 2
+                });
             let samples = &fields[field as usize];
             let first_centre =
                 samples[0] as f64 * footprint_in + 0.5 + self.sites[0] * (footprint_in - 1.0);

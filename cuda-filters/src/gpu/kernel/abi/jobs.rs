@@ -64,7 +64,8 @@ pub struct PartGrids {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct PassShape {
     pub swaps: Int,
-    pub is_field: Int,
+    pub reads_field: Int,
+    pub writes_field: Int,
     pub curve: Curve,
     pub part_count: Int,
     pub parts: [PartGrids; MAX_PARTS],

@@ -6,6 +6,7 @@ pub mod mover;
 pub mod pixels;
 pub mod portable;
 pub mod regions;
+pub mod shading;
 pub mod tensor;
 pub mod tiled;
 pub mod two_step;

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::shading::{Shading, Steps, used_gains};
 use super::{BytesAt, Int, padded};
 use crate::describe::Encoding;
 use crate::plan;
@@ -61,7 +62,9 @@ pub struct PartLayout {
     pub input_count: Int,
     pub inputs: [Layout; MAX_INPUTS],
     pub output: Layout,
-    /// For each output channel, a bit for each input channel that goes into it.
+    pub steps: Steps,
+    /// For each output channel, a bit for each input channel that goes into it. After shading,
+    /// the input channels are red, green, blue and alpha.
     pub mixes: [Int; MAX_CHANNELS],
     pub is_dithered: Int,
     /// Whether samples stay floats until they are packed, when one instruction rounds two of them.
@@ -79,6 +82,7 @@ pub struct ColorProgram {
     pub scale: [f32; MAX_CHANNELS],
     pub bias: [f32; MAX_CHANNELS],
     pub fill: [u32; MAX_CHANNELS],
+    pub shading: Shading,
 }
 
 impl Frame {
@@ -92,8 +96,12 @@ impl Frame {
         self
     }
 
-    /// Every second row, from `first_row` on.
-    pub fn field(mut self, first_row: u32) -> Self {
+    /// Every second row from `first_row` on, or with none, the whole frame.
+    #[inline]
+    pub fn field(mut self, first_row: Option<u32>) -> Self {
+        let Some(first_row) = first_row else {
+            return self;
+        };
         for (plane, pitch) in self.planes.iter_mut().zip(&mut self.pitches) {
             *plane += u64::from(first_row * *pitch);
             *pitch *= 2;
@@ -126,16 +134,12 @@ impl From<&plan::Layout> for Layout {
 
 impl From<&plan::Part> for PartLayout {
     fn from(part: &plan::Part) -> Self {
-        let bits = |row: [f32; MAX_CHANNELS]| {
-            (0..MAX_CHANNELS)
-                .map(|i| u32::from(row[i] != 0.0) << i)
-                .sum()
-        };
         Self {
             input_count: part.inputs.len() as u32,
             inputs: padded(part.inputs.iter().map(Layout::from)),
             output: Layout::from(&part.output),
-            mixes: part.color.mix.map(bits),
+            steps: part.into(),
+            mixes: part.color.mix.map(used_gains),
             is_dithered: part.color.is_dithered().into(),
             rounds_late: 0,
         }
@@ -151,6 +155,7 @@ impl From<&plan::ColorProgram> for ColorProgram {
             scale,
             bias,
             fill,
+            shading,
             ..
         } = *color;
         Self {
@@ -160,6 +165,7 @@ impl From<&plan::ColorProgram> for ColorProgram {
             scale,
             bias,
             fill,
+            shading: shading.map(Shading::from).unwrap_or_default(),
         }
     }
 }

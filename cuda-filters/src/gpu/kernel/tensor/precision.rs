@@ -2,7 +2,9 @@
 
 use super::half_weights::HalfWeights;
 use crate::describe::Encoding;
-use crate::gpu::kernel::centred::{WORST_CODES, WORST_FLOAT, half_range, is_deep};
+use crate::gpu::kernel::centred::{
+    WORST_CODES, WORST_FLOAT, half_range, is_deep, shaded_tolerance,
+};
 use crate::plan::Part;
 
 /// How far a result may be off on average, in codes. That is also the share of samples that go to
@@ -38,6 +40,9 @@ impl Precision {
                 .iter()
                 .map(move |channel| (weights, channel.depth))
         }));
+        if let Some(tolerance) = shaded_tolerance(part) {
+            return Self::within(tolerance, &channels);
+        }
         // The most of an input's error that reaches any output channel, from 0 to 1 or in codes.
         let mixed = |error: &dyn Fn(&[HalfWeights; 2], u32) -> f64| {
             let is_integer = part.output.encoding == Encoding::Integer;
@@ -89,16 +94,31 @@ impl Precision {
         } else {
             1
         };
-        let precisions = Self::CHEAPEST_FIRST.map(|[across, down, ring]| Self {
+        Self::cheapest_first(is_centred)
+            .filter(|precision| precision.ring >= least_ring)
+            .find(will_do)
+    }
+
+    /// The cheapest that keeps each channel's error under `tolerance`, a share of all its codes.
+    fn within(tolerance: f64, channels: &[(&[HalfWeights; 2], u32)]) -> Option<Self> {
+        // Codes that are not centred add a thousandth of a code, which only a loose limit can take.
+        let is_centred = channels.iter().any(|&(_, depth)| is_deep(depth)) || tolerance < 1e-4;
+        Self::cheapest_first(is_centred).find(|precision| {
+            channels.iter().all(|&(weights, depth)| {
+                let most = precision.worst_error(weights, depth) + 3.0 * cut_off(weights, depth);
+                most <= tolerance * 2.0 * half_range(depth)
+            })
+        })
+    }
+
+    fn cheapest_first(is_centred: bool) -> impl Iterator<Item = Self> {
+        let pieces = Self::CHEAPEST_FIRST.into_iter();
+        pieces.map(move |[across, down, ring]| Self {
             across,
             down,
             ring,
             is_centred,
-        });
-        precisions
-            .into_iter()
-            .filter(|precision| precision.ring >= least_ring)
-            .find(will_do)
+        })
     }
 
     /// The most that a value in the ring is rounded by, in source codes. An f16 has 11 bits.

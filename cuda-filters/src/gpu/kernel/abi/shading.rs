@@ -1,0 +1,128 @@
+//! The steps of a colour program that work on light and on alpha. `src/plan/shading.rs`,
+//! `light.rs` and `tone.rs` explain the fields.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Int;
+use crate::plan::{self, Coding};
+
+/// Red, green, blue and alpha.
+pub const RGBA: usize = 4;
+pub const TONE_TERMS: usize = 10;
+
+/// How codes stand for light.
+pub const LINEAR: Int = 0;
+pub const POWER: Int = 1;
+pub const SRGB: Int = 2;
+pub const PQ: Int = 3;
+pub const HLG: Int = 4;
+
+/// Which steps there are. This is part of a kernel's shape, so one that has none pays for none.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Steps {
+    pub shades: Int,
+    /// For each of red, green, blue and alpha, a bit for each input channel that goes into it.
+    pub mixes: [Int; RGBA],
+    /// Whether the other input channels are multiplied by `alpha_channel` as they are read.
+    pub weighs: Int,
+    pub alpha_channel: Int,
+    pub divides: Int,
+    pub converts_light: Int,
+    pub source_coding: Int,
+    pub output_coding: Int,
+    pub multiplies: Int,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Tone {
+    pub peak: f32,
+    pub lift: f32,
+    pub slope: f32,
+    pub start: f32,
+    pub terms: [f32; TONE_TERMS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Light {
+    /// For a coding that is a POWER: the exponent that decodes, and the one that encodes.
+    pub source_exponent: f32,
+    pub output_exponent: f32,
+    pub gamut: [[f32; 3]; 3],
+    pub tone: Tone,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Shading {
+    pub mix: [[f32; RGBA]; RGBA],
+    pub offset: [f32; RGBA],
+    pub light: Light,
+    /// The structs that hold this one have pointers, and so must be a multiple of 8 bytes long.
+    pub unused: Int,
+}
+
+/// A bit for each gain that is not zero.
+pub fn used_gains(gains: [f32; RGBA]) -> Int {
+    (0..RGBA).map(|i| u32::from(gains[i] != 0.0) << i).sum()
+}
+
+/// A coding's number, and its exponent if it has one.
+fn coding(coding: Coding) -> (Int, f32) {
+    match coding {
+        Coding::Linear => (LINEAR, 1.0),
+        Coding::Power(exponent) => (POWER, exponent),
+        Coding::Srgb => (SRGB, 1.0),
+        Coding::Pq => (PQ, 1.0),
+        Coding::Hlg => (HLG, 1.0),
+    }
+}
+
+impl From<&plan::Part> for Steps {
+    fn from(part: &plan::Part) -> Self {
+        let Some(plan::Shading { mix, steps, .. }) = part.color.shading else {
+            return Self::default();
+        };
+        Self {
+            shades: 1,
+            mixes: mix.map(used_gains),
+            weighs: steps.weighs.into(),
+            alpha_channel: part.alpha_channel().unwrap_or(0) as u32,
+            divides: steps.divides.into(),
+            converts_light: steps.light.is_some().into(),
+            source_coding: steps.light.map_or(LINEAR, |light| coding(light.source).0),
+            output_coding: steps.light.map_or(LINEAR, |light| coding(light.output).0),
+            multiplies: steps.multiplies.into(),
+        }
+    }
+}
+
+impl From<plan::Light> for Light {
+    fn from(light: plan::Light) -> Self {
+        Self {
+            source_exponent: coding(light.source).1,
+            output_exponent: coding(light.output).1.recip(),
+            gamut: light.gamut,
+            tone: Tone {
+                peak: light.tone.peak,
+                lift: light.tone.lift,
+                slope: light.tone.slope,
+                start: light.tone.start,
+                terms: light.tone.terms,
+            },
+        }
+    }
+}
+
+impl From<plan::Shading> for Shading {
+    fn from(shading: plan::Shading) -> Self {
+        Self {
+            mix: shading.mix,
+            offset: shading.offset,
+            light: shading.steps.light.map(Light::from).unwrap_or_default(),
+            unused: 0,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Shading: the steps of a colour program that are not affine, on light and on alpha.
+
+use super::{Light, MAX_CHANNELS};
+use crate::{AlphaMode, Color, FrameDesc};
+
+/// Alpha's place among red, green, blue and alpha.
+pub(crate) const ALPHA: usize = 3;
+
+/// What turns a pixel's resampled input channels into red, green, blue and alpha, which the rest
+/// of the colour program then takes as its inputs:
+///
+/// ```text
+/// rgba = mix * input + offset, from 0 to 1
+/// rgb /= alpha, if it divides
+/// rgb = light(rgb), if it converts light
+/// rgb *= alpha, if it multiplies
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shading {
+    pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
+    pub offset: [f32; MAX_CHANNELS],
+    pub steps: Steps,
+}
+
+/// What a pass does with light and with alpha.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Steps {
+    /// Whether each colour's code is multiplied by its pixel's alpha code before it is resampled.
+    pub weighs: bool,
+    pub divides: bool,
+    pub light: Option<Light>,
+    pub multiplies: bool,
+    /// What shows through. Adding it is affine, so it is part of the colour program's mix.
+    pub background: Option<Color>,
+}
+
+impl Steps {
+    /// `None` if the pass is affine. `blends` says whether it makes samples from several pixels.
+    pub(super) fn new(
+        source: &FrameDesc,
+        output: &FrameDesc,
+        light: Option<Light>,
+        background: Option<Color>,
+        blends: bool,
+    ) -> Option<Self> {
+        let format = source.format();
+        let background = background.filter(|_| format.has_alpha());
+        let mode = source.tags().alpha.filter(|_| format.has_alpha());
+        let is_premultiplied = mode == Some(AlphaMode::Premultiplied);
+        // Where alpha is only dropped, all the colours will show, so they all count the same.
+        let is_straight = background.is_some() && !is_premultiplied
+            || mode == Some(AlphaMode::Straight) && output.format().has_alpha();
+        let weighs = is_straight && blends && format.subsampling() == [1, 1];
+        let arrives_multiplied = weighs || is_premultiplied;
+        let leaves_multiplied = is_premultiplied || background.is_some();
+        (weighs || light.is_some() || background.is_some()).then_some(Self {
+            weighs,
+            divides: arrives_multiplied && (light.is_some() || !leaves_multiplied),
+            light,
+            multiplies: leaves_multiplied && (light.is_some() || !arrives_multiplied),
+            background,
+        })
+    }
+
+    /// Whether alpha changes the colours.
+    pub(super) fn colors_need_alpha(&self) -> bool {
+        self.divides || self.multiplies || self.background.is_some()
+    }
+}

@@ -1,0 +1,121 @@
+//! The colours of a job that converts light, weighs by opacity or flattens.
+
+use super::color::Colors;
+use super::light::Light;
+use super::resample::onto_output;
+use crate::testing::formats::Storage;
+use crate::testing::picture::Samples;
+use crate::testing::{Job, Picture};
+use crate::{AlphaMode, FieldOrder, Interpolation};
+
+impl Job {
+    /// Whether each colour counts by its opacity when it is resampled.
+    pub(in crate::testing) fn weighs(&self) -> bool {
+        let (from, to) = (Storage::of(self.source), Storage::of(self.output));
+        let is_opacity = match self.alpha {
+            Some(AlphaMode::Premultiplied) => false,
+            Some(AlphaMode::Straight) => to.has('a') || self.flattens(),
+            None => self.flattens(),
+        };
+        let blends = self.scaled_size() != self.cropped_size()
+            || self.edges.is_some()
+            || self.deinterlaces && self.fields != FieldOrder::Progressive
+            || to.chroma != [1, 1];
+        let picks = self.resampler.interpolation == Interpolation::Nearest;
+        from.has('a') && from.chroma == [1, 1] && is_opacity && blends && !picks
+    }
+
+    pub(in crate::testing) fn flattens(&self) -> bool {
+        self.background.is_some() && Storage::of(self.source).has('a')
+    }
+
+    pub(in crate::testing) fn converts_light(&self) -> bool {
+        self.out_light.is_some() && self.out_light != self.in_light
+    }
+
+    pub(super) fn shades(&self) -> bool {
+        self.weighs() || self.flattens() || self.converts_light()
+    }
+}
+
+/// A source on the grid of one output component, in values from 0 to 1.
+pub(super) struct Resampled<'a> {
+    job: &'a Job,
+    colors: &'a Colors,
+    name: char,
+    inputs: Vec<(char, Samples)>,
+    alpha: Option<Samples>,
+}
+
+impl<'a> Resampled<'a> {
+    pub fn new(job: &'a Job, colors: &'a Colors, source: &Picture, name: char) -> Self {
+        let (from, to) = (Storage::of(job.source), Storage::of(job.output));
+        let value = |input: char, x, y| {
+            let (black, span) = colors.source_levels(input);
+            (source.0[&input].at(x, y) - black) / span
+        };
+        let resampled = |input: char, weighs: bool| {
+            let values = Samples::from_fn(from.size_of(input, job.size), |x, y| {
+                value(input, x, y) * if weighs { value('a', x, y) } else { 1.0 }
+            });
+            onto_output(
+                job,
+                colors,
+                &values,
+                [from.footprint_of(input), to.footprint_of(name)],
+            )
+        };
+        let weighs = job.weighs();
+        let inputs = from.colors().chars();
+        Self {
+            job,
+            colors,
+            name,
+            inputs: inputs
+                .map(|input| (input, resampled(input, weighs)))
+                .collect(),
+            alpha: from.has('a').then(|| resampled('a', false)),
+        }
+    }
+
+    /// The alpha that the colours were divided by, if they were.
+    pub fn divisor(&self) -> Option<&Samples> {
+        let stays_straight = self.job.weighs() && !self.job.flattens();
+        self.alpha.as_ref().filter(|_| stays_straight)
+    }
+
+    /// The component's values, with `nudge` added to the source's three.
+    pub fn shaded(&self, nudge: [f64; 3]) -> Samples {
+        let job = self.job;
+        let light = job
+            .in_light
+            .zip(job.out_light)
+            .filter(|_| job.converts_light());
+        let peak = job.peak_nits.unwrap_or(1000).into();
+        let light = light.map(|(from, to)| Light::new(from, to, job.tone_map, peak));
+        let is_premultiplied = self.alpha.is_some() && job.alpha == Some(AlphaMode::Premultiplied);
+        let arrives_multiplied = job.weighs() || is_premultiplied;
+        let behind = job.background.filter(|_| job.flattens());
+        let behind = behind.map(|color| self.colors.fill(self.name, color));
+        let first = &self.inputs[0].1;
+        Samples::from_fn([first.width, first.height], |x, y| {
+            let alpha = self.alpha.as_ref().map_or(1.0, |alpha| alpha.at(x, y));
+            let inputs = self.inputs.iter().zip(nudge);
+            let values = inputs.map(|((input, values), nudge)| (*input, values.at(x, y) + nudge));
+            let mut rgb = self.colors.source_rgb(values);
+            // What the colours in `rgb` have been multiplied by.
+            let mut factor = if arrives_multiplied { alpha } else { 1.0 };
+            let wanted = if is_premultiplied || behind.is_some() {
+                alpha
+            } else {
+                1.0
+            };
+            if light.is_some() || wanted != factor {
+                (rgb, factor) = (rgb.map(|value| value / factor.max(1e-9)), wanted);
+                rgb = light.as_ref().map_or(rgb, |light| light.convert(rgb));
+                rgb = rgb.map(|value| value * factor);
+            }
+            self.colors.output_value(self.name, rgb) + behind.unwrap_or(0.0) * (1.0 - alpha)
+        })
+    }
+}
