@@ -1,10 +1,19 @@
 //! The test card.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Convert, CpuFilter, FrameDesc, HostFrame, Op, PixelFormat, Plan, Result, Size};
+use crate::{
+    Convert, CpuFilter, FrameDesc, HostFrame, Matrix, Op, PixelFormat, Plan, Result, Size,
+};
+
+/// The card is drawn in RGB and converted in bands. All of it in RGB could be past the limit of a frame.
+const BAND_ROWS: u32 = 512;
+
+/// The rows above and below a band that filtering its chroma may reach.
+const MARGIN_ROWS: u32 = 16;
 
 /// White, yellow, cyan, green, magenta, red and blue at 75%, and black.
 const BARS: [[u8; 3]; 8] = [
@@ -33,27 +42,49 @@ impl HostFrame {
     /// ```
     pub fn test_card(desc: &FrameDesc) -> Result<Self> {
         let size = desc.size();
-        let mut drawn = Self::new(&FrameDesc::new(
-            PixelFormat::RGB24,
-            size.width,
-            size.height,
-        )?)?;
-        let rows = drawn.as_bytes_mut().par_chunks_mut(3 * size.width as usize);
-        rows.enumerate().for_each(|(y, row)| {
-            for (x, pixel) in (0..).zip(row.chunks_mut(3)) {
-                pixel.copy_from_slice(&color_at(x, y as u32, size));
-            }
-        });
         let convert = Convert {
             range: desc.tags().range,
-            matrix: desc.tags().matrix,
+            // Left to a plan, the matrix would go by the size of a band.
+            matrix: desc.tags().matrix.or(Some(Matrix::usual(size))),
             siting: desc.tags().siting,
             ..Convert::to(desc.format())
         };
-        let plan = Plan::new(drawn.desc(), &[Op::Convert(convert)])?;
         let mut card = Self::new(desc)?;
-        CpuFilter::new(&plan)?.run(drawn.view(), card.view_mut())?;
+        for top in (0..size.height).step_by(BAND_ROWS as usize) {
+            let first = top.saturating_sub(MARGIN_ROWS);
+            let end = size.height.min(top + BAND_ROWS + MARGIN_ROWS);
+            let drawn = draw(first..end, size)?;
+            let plan = Plan::new(drawn.desc(), &[Op::Convert(convert)])?;
+            let mut band = Self::new(plan.output())?;
+            CpuFilter::new(&plan)?.run(drawn.view(), band.view_mut())?;
+            paste(&band, first, top, &mut card);
+        }
         Ok(card)
+    }
+}
+
+/// Some rows of a card of this `size`, in RGB.
+fn draw(rows: Range<u32>, size: Size) -> Result<HostFrame> {
+    let desc = FrameDesc::new(PixelFormat::RGB24, size.width, rows.end - rows.start)?;
+    let mut drawn = HostFrame::new(&desc)?;
+    let lines = drawn.as_bytes_mut().par_chunks_mut(3 * size.width as usize);
+    lines.zip(rows).for_each(|(line, y)| {
+        for (x, pixel) in (0..).zip(line.chunks_mut(3)) {
+            pixel.copy_from_slice(&color_at(x, y, size));
+        }
+    });
+    Ok(drawn)
+}
+
+/// Copies `band`, which starts at the card's row `first`, onto the card from its row `top` down.
+fn paste(band: &HostFrame, first: u32, top: u32, card: &mut HostFrame) {
+    let format = card.desc().format();
+    let (band, mut card) = (band.view(), card.view_mut());
+    for (index, (from, to)) in band.planes().zip(card.planes_mut()).enumerate() {
+        let (_, [_, down]) = format.plane_group(index);
+        let offset = |row: u32| (row / down) as usize * from.pitch_bytes;
+        let rows = &from.bytes[offset(top - first)..];
+        to.bytes[offset(top)..][..rows.len()].copy_from_slice(rows);
     }
 }
 
