@@ -55,9 +55,11 @@ pub struct Header {
     pub rate: [u64; 2],
 }
 
-/// The pixel formats that y4m holds.
+/// The pixel formats that are written to y4m. Two more are only read: FFmpeg takes `Cmono14` for
+/// 8 bits, and refuses `C440`.
 pub fn formats() -> impl Iterator<Item = PixelFormat> {
-    LAYOUTS.iter().map(|layout| layout.1)
+    let formats = LAYOUTS.iter().map(|layout| layout.1);
+    formats.filter(|format| ![PixelFormat::GRAY14LE, PixelFormat::YUV440P].contains(format))
 }
 
 impl Header {
@@ -132,7 +134,8 @@ impl Header {
             return Ok(false);
         }
         // A line that is cut off stands for a frame that is.
-        if FRAME_LINE.starts_with(&line) || line.starts_with(b"FRAME ") && line.ends_with(b"\n") {
+        let is_too_long = line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n");
+        if FRAME_LINE.starts_with(&line) || line.starts_with(b"FRAME ") && !is_too_long {
             return Ok(true);
         }
         let (format, width) = (self.desc.format(), self.desc.size().width);

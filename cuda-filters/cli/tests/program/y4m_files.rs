@@ -92,6 +92,35 @@ fn a_cut_off_frame_is_an_error_after_the_whole_ones() {
 }
 
 #[test]
+fn a_frame_line_that_is_cut_off_is_not_damage_but_an_endless_one_is() {
+    let whole = plain_clip(1);
+    for (line, words, kept) in [
+        ("FRAME ".to_owned(), "it is cut off", &whole[..]),
+        ("FRAME Ip Xno".to_owned(), "it is cut off", &whole),
+        (
+            format!("FRAME X{}", "x".repeat(5000)),
+            "expected a FRAME line",
+            b"old",
+        ),
+    ] {
+        let folder = Folder::with("in", [&whole, line.as_bytes()].concat());
+        folder.write("out.y4m", "old");
+        folder.fail("-i in -o out.y4m", 1, words);
+        assert_eq!(folder.read("out.y4m"), kept);
+    }
+}
+
+#[test]
+fn layouts_that_ffmpeg_misreads_are_read_but_not_written() {
+    for (given, length, written) in [("Cmono14", 8, " Cmono16 "), ("C440", 8, " C444 ")] {
+        let folder = Folder::with("in", clip(&format!("W2 H2 {given}"), [frame(1, length)]));
+        let made = folder.succeed("-i in -o same.raw -o -").stdout;
+        assert!(String::from_utf8_lossy(&made).contains(written), "{given}");
+        assert_eq!(folder.read("same.raw"), frame(1, length));
+    }
+}
+
+#[test]
 fn a_clip_may_have_no_frames_but_a_picture_needs_one() {
     let folder = Folder::with("in", plain_clip(0));
     assert_eq!(folder.succeed("-i in -o -").stdout, plain_clip(0));
