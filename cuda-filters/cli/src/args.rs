@@ -92,7 +92,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Backend {
-    /// The GPU, or else the CPU
+    /// The GPU, or the CPU if there is none or the job is small
     #[default]
     Auto,
     /// The GPU, or else fail

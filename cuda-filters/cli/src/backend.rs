@@ -13,10 +13,16 @@ use crate::route::Route;
 /// Beyond this, very large frames overlap less.
 const IN_FLIGHT_BYTES: usize = 1 << 30;
 
+/// Starting a GPU added over 0.4 s to a job on one photo, on an H100. In that time one core of an
+/// EPYC reads and writes 1.4 GB of frames as it scales them. A third of that allows for slower ones.
+const SMALL_JOB_BYTES: u64 = 512 << 20;
+
 /// The GPU or the CPU. The GPU is not opened until it is asked for, so a wrong call is refused at once.
 pub struct Site<'a> {
     args: &'a Args,
     gpu: OnceCell<Option<Stream>>,
+    /// If this is set before the GPU is asked for, `--backend auto` takes the CPU.
+    pub is_job_small: bool,
 }
 
 impl<'a> Site<'a> {
@@ -24,6 +30,7 @@ impl<'a> Site<'a> {
         Self {
             args,
             gpu: OnceCell::new(),
+            is_job_small: false,
         }
     }
 
@@ -35,10 +42,13 @@ impl<'a> Site<'a> {
                     self.args.device,
                 )?)?)?)
             };
-            let stream = if self.args.backend == Backend::Cpu {
-                None
-            } else {
-                self.or_cpu(open())?
+            let stream = match self.args.backend {
+                Backend::Cpu => None,
+                Backend::Auto if self.is_job_small => {
+                    say("using the CPU: the job is too small to be worth starting a GPU");
+                    None
+                }
+                _ => self.or_cpu(open())?,
             };
             self.gpu.get_or_init(|| stream);
         }
@@ -96,6 +106,15 @@ impl<'a> Site<'a> {
             outcome => outcome.map(Some),
         }
     }
+}
+
+/// Whether the CPU would filter `length` frames before a GPU had started.
+pub fn is_small(routes: &[Route], length: Option<u64>) -> bool {
+    let each = routes.iter().map(|Route { plan, .. }| {
+        (plan.source().packed_bytes() + plan.output().packed_bytes()) as u64
+            * plan.pass_count() as u64
+    });
+    length.is_some_and(|frames| frames.saturating_mul(each.sum()) <= SMALL_JOB_BYTES)
 }
 
 pub fn warn_of_portable_kernel(cause: Option<cuda_core::Error>) {

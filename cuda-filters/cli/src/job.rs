@@ -2,19 +2,21 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use av::{Encoder, Ffmpeg};
 use cuda_filters::{KernelKind, Plan};
 
 use crate::args::Args;
-use crate::backend::{Site, warn_of_portable_kernel};
+use crate::backend::{self, Site, warn_of_portable_kernel};
 use crate::bench;
 use crate::input::Input;
 use crate::lanes::Lane;
-use crate::output::{self, Kind, Output};
+use crate::output::{self, Claims, Kind, Output};
 use crate::report::say;
 use crate::route::Route;
+use crate::signals;
 use crate::stream::{self, Engine};
 
 pub fn run(args: &Args) -> Result<()> {
@@ -35,20 +37,11 @@ pub fn run(args: &Args) -> Result<()> {
         Site::new(args),
         kinds.iter().any(|kind| matches!(kind, Kind::Video(_))),
     );
-    let input = Input::open(path, args, &site, is_encoded)?;
-    output::check_distinct(&paths, &input)?;
-
-    let (mut routes, mut encoders, mut limits) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, rung) in args.rungs.iter().enumerate() {
-        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        let (route, encoder) = Route::new(&input, rung, kind, &site)?;
-        routes.push(route);
-        encoders.push(encoder);
-        let takes_one = paths
-            .get(index)
-            .is_none_or(|path| output::is_one_picture(path, kind));
-        limits.push(if takes_one { Some(1) } else { args.frames });
-    }
+    let limits = Vec::from_iter((0..args.rungs.len()).map(|index| {
+        let output = paths.get(index).zip(kinds.get(index));
+        let takes_one = output.is_none_or(|(path, &kind)| output::is_one_picture(path, kind));
+        if takes_one { Some(1) } else { args.frames }
+    }));
     let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
     // Reading goes on until the longest output is full. `None` is no limit.
     let limit = limits
@@ -56,7 +49,22 @@ pub fn run(args: &Args) -> Result<()> {
         .copied()
         .max_by_key(|limit| limit.unwrap_or(u64::MAX))
         .flatten();
+    // An encoder gains from a GPU too, and `--explain` alone shows what a long job would use.
+    let may_be_small = !is_encoded && !paths.is_empty();
+    // A video's decoder is chosen before anything is known of its frames.
+    site.is_job_small = may_be_small && limit == Some(1) && !has_fps;
+    let input = Input::open(path, args, &site, is_encoded)?;
+    let claims = Arc::new(Claims::new(&paths, &kinds, input.identity.clone())?);
+
+    let (mut routes, mut encoders) = (Vec::new(), Vec::new());
+    for (index, rung) in args.rungs.iter().enumerate() {
+        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
+        let (route, encoder) = Route::new(&input, rung, kind, &site)?;
+        routes.push(route);
+        encoders.push(encoder);
+    }
     let length = input.length_within(limit.filter(|_| !has_fps));
+    site.is_job_small |= may_be_small && backend::is_small(&routes, length);
     let (engine, kernels) = if input.is_packed() && !is_encoded && !has_fps {
         let (pipeline, kernels) = site.pipeline(&routes, length)?;
         (Engine::Pipeline(pipeline, limit), kernels)
@@ -73,16 +81,18 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Vec::new();
     for (((path, kind), route), encoder) in paths.iter().zip(kinds).zip(&routes).zip(encoders) {
         warn(args, &input, path, kind, &route.plan);
-        outputs.push(Output::create(
-            path,
-            kind,
-            route,
-            encoder,
-            &input,
-            args.quality,
-        )?);
+        let create = || {
+            let output = Output::create(path, kind, route, encoder, &input, args.quality, &claims)?;
+            Ok(Arc::new(Mutex::new(output)))
+        };
+        // Opening a pipe may block for good, and no signal must wait for that.
+        outputs.push(if output::is_stream(path) {
+            create()?
+        } else {
+            signals::guard(create)?
+        });
     }
-    stream::run(engine, input, outputs, length, &site.name()?)
+    stream::run(engine, input, &outputs, length, &site.name()?)
 }
 
 /// A lane for each route, and its kernels.

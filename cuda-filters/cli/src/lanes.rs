@@ -217,8 +217,9 @@ pub fn run(
                 end: None,
                 has_failed: false,
             });
-            threads
-                .push(thread::Builder::new().spawn_scoped(scope, || lane.run(deliveries, output))?);
+            let thread =
+                thread::Builder::new().spawn_scoped(scope, || lane.run(deliveries, output));
+            threads.push(thread.context("cannot start a thread")?);
         }
         let input_fault = feed(input, &mut feeds, progress).err();
         feeds.iter_mut().for_each(Feed::finish);
@@ -249,6 +250,7 @@ fn feed(input: &mut Input, feeds: &mut [Feed], progress: &Progress) -> Result<()
                 feeds.iter_mut().for_each(|feed| feed.send_packet(&packet));
             }
             Some(Item::Warning(warning)) => progress.warn(&input.name, &warning),
+            Some(Item::PictureWarning(warning)) => progress.warn_of_picture(&input.name, warning),
             None => break,
         }
         // The sound that goes with the last frames may lie further on.

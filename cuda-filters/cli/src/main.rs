@@ -4,16 +4,21 @@ mod args;
 mod backend;
 mod bench;
 mod fps;
+mod identity;
 mod input;
 mod job;
 mod lanes;
+mod metadata;
 mod output;
 mod report;
 mod route;
+mod signals;
 mod stream;
 mod y4m;
 
 use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
 
 use crate::args::Args;
 use crate::report::{WrongCall, say};
@@ -21,11 +26,25 @@ use crate::report::{WrongCall, say};
 fn main() -> ExitCode {
     let cache = dirs::cache_dir().map(|folder| folder.join("cuframe"));
     cuda_core::set_disk_cache(cache);
-    match Args::from_command_line().and_then(|args| job::run(&args)) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            // A signal that reaches a whole pipeline also breaks its pipes.
+            signals::end_if_caught();
             say(format_args!("{error:#}"));
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
         }
     }
+}
+
+fn run() -> Result<()> {
+    let args = Args::from_command_line()?;
+    signals::watch()?;
+    // Left to start at its first use, rayon's pool panics if it gets no threads.
+    rayon::ThreadPoolBuilder::new()
+        .build_global()
+        .map_err(|error| {
+            anyhow!("cannot start a thread for each core: {error}; RAYON_NUM_THREADS sets fewer")
+        })?;
+    job::run(&args)
 }

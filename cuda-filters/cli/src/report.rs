@@ -25,6 +25,10 @@ pub fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "cuframe: {message}");
 }
 
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+}
+
 /// A bar that shows only on a terminal, and the warnings that come while it runs.
 pub struct Progress {
     pub bar: ProgressBar,
@@ -72,6 +76,11 @@ impl Progress {
             _ if is_damage && self.damaged_places.get() > MOST_DAMAGE_WARNINGS => {}
             _ => say(format_args!("warning: {input}: {warning}")),
         });
+    }
+
+    pub fn warn_of_picture(&self, input: &str, warning: &str) {
+        self.bar
+            .suspend(|| warn(format_args!("{input}: {warning}")));
     }
 
     pub fn finish(&self) {

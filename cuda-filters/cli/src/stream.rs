@@ -1,22 +1,18 @@
 //! Streams the input to the outputs, and ends them well whatever happens.
 
-use std::process;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
 use cuda_filters::Pipeline;
-use indicatif::ProgressBar;
 
 use crate::input::{self, Input};
 use crate::lanes::{self, Lane};
 use crate::output::Output;
 use crate::report::{self, Progress, say};
+use crate::signals;
 
-/// What a shell reports for a program that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
-
-/// An output that is locked while a frame is written, so that Ctrl-C finds only whole frames.
+/// An output that is locked while a frame is written, so that a signal finds only whole frames.
 pub type Shared = Arc<Mutex<Output>>;
 
 /// What carries the frames.
@@ -37,47 +33,61 @@ pub struct Streamed {
 pub fn run(
     engine: Engine,
     mut input: Input,
-    outputs: Vec<Output>,
+    outputs: &[Shared],
     length: Option<u64>,
     site: &str,
 ) -> Result<()> {
     let progress = Progress::new(length)?;
-    let outputs = Vec::from_iter(
-        outputs
-            .into_iter()
-            .map(|output| Arc::new(Mutex::new(output))),
-    );
-    end_on_interrupt(&outputs, progress.bar.clone())?;
+    signals::clear_at_end(progress.bar.clone());
 
     let start = Instant::now();
     let streamed = match engine {
         Engine::Pipeline(pipeline, limit) => {
-            run_pipeline(pipeline, limit, &mut input, &outputs, &progress)
+            run_pipeline(pipeline, limit, &mut input, outputs, &progress)
         }
-        Engine::Lanes(lanes) => lanes::run(&mut input, lanes, &outputs, &progress),
+        Engine::Lanes(lanes) => lanes::run(&mut input, lanes, outputs, &progress),
     };
     progress.finish();
+    // Closing a URL can block, so it is done while a signal still ends the program.
+    drop(input);
 
-    let finished = streamed.and_then(
+    let closed = streamed.and_then(
         |Streamed {
              frames,
              input_fault,
-         }| {
+         }| match input_fault {
             // The frames before a cut-off one are all that the input has, so the job is done.
-            if input_fault
-                .as_ref()
-                .is_none_or(|fault| frames > 0 && input::is_cut_off(fault))
-            {
+            Some(fault) if frames == 0 || !input::is_cut_off(&fault) => Err(fault),
+            input_fault => {
                 outputs
                     .iter()
                     .try_for_each(|output| lock(output).finish())?;
-                report::closing_line(frames, start.elapsed(), site);
+                Ok(Streamed {
+                    frames,
+                    input_fault,
+                })
             }
-            input_fault.map_or(Ok(()), Err)
         },
     );
-    outputs.iter().for_each(|output| lock(output).abandon());
-    finished
+    let streamed = signals::settle(|| {
+        if closed.is_err() {
+            outputs.iter().for_each(|output| lock(output).abandon());
+        }
+        closed.and_then(|streamed| publish(outputs).map(|()| streamed))
+    })?;
+    report::closing_line(streamed.frames, start.elapsed(), site);
+    streamed.input_fault.map_or(Ok(()), Err)
+}
+
+/// Puts every output in its place, even after one has failed.
+fn publish(outputs: &[Shared]) -> Result<()> {
+    let outcomes = outputs.iter().map(|output| lock(output).publish());
+    let mut faults = Vec::from_iter(outcomes.filter_map(Result::err));
+    let last = faults.pop();
+    faults
+        .iter()
+        .for_each(|fault| say(format_args!("{fault:#}")));
+    last.map_or(Ok(()), Err)
 }
 
 fn run_pipeline(
@@ -106,21 +116,6 @@ fn run_pipeline(
         frames,
         input_fault,
     })
-}
-
-/// The handler ends the process itself, as the reader or a pipe's writer may be blocked for good.
-fn end_on_interrupt(outputs: &[Shared], bar: ProgressBar) -> Result<()> {
-    let files = outputs
-        .iter()
-        .filter(|output| lock(output).is_regular_file());
-    let files = Vec::from_iter(files.cloned());
-    Ok(ctrlc::set_handler(move || {
-        let mut locked = Vec::from_iter(files.iter().map(lock));
-        bar.finish_and_clear();
-        say("interrupted");
-        locked.iter_mut().for_each(|output| output.abandon());
-        process::exit(INTERRUPTED);
-    })?)
 }
 
 pub fn lock(output: &Shared) -> MutexGuard<'_, Output> {

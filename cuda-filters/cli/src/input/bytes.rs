@@ -37,17 +37,14 @@ impl Bytes {
         self.reader.get_ref().get_ref().0.get_ref()
     }
 
-    /// The file's identity and length, unless it is a pipe or a device.
-    pub fn regular_file(&self) -> Result<Option<(Handle, u64)>> {
-        let WideFile(file) = self.reader.get_ref().get_ref().1;
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            return Ok(None);
-        }
-        Ok(Some((
-            Handle::from_file(file.try_clone()?)?,
-            metadata.len(),
-        )))
+    pub fn file(&self) -> &File {
+        &self.reader.get_ref().get_ref().1.0
+    }
+
+    /// The file's length, unless it is a pipe or a device.
+    pub fn length(&self) -> Result<Option<u64>> {
+        let metadata = self.file().metadata()?;
+        Ok(metadata.is_file().then_some(metadata.len()))
     }
 
     /// Reads until `frame` is full or the input ends, and counts the bytes.

@@ -3,46 +3,48 @@
 mod bytes;
 mod frame;
 mod packed;
-mod still;
+mod pictures;
 mod video;
 mod wide;
 
 pub use frame::{Frame, Source};
 
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use av::{Hdr, Packet, Reader, Time, Warning};
 use cuda_filters::{FrameDesc, HostFrame, Ratio};
-use image::ImageFormat;
-use same_file::Handle;
 
 use self::bytes::Bytes;
 use self::packed::{CutOff, Frames, Packed};
-use self::still::Still;
+use self::pictures::Pictures;
 use self::video::Video;
 use crate::args::Args;
 use crate::backend::Site;
+use crate::identity::Identity;
+use crate::metadata::Metadata;
 use crate::report::wrong_call;
 use crate::y4m::{self, Header};
 
 pub struct Input {
     pub name: String,
-    /// The first frame. Only a video's later frames may differ.
+    /// The first frame. Later ones may differ, unless the input is packed.
     pub source: Source,
     /// Frames a second, as y4m writes it. Either term may be zero for "unknown".
     pub stated_rate: [u64; 2],
-    pub icc_profile: Option<Vec<u8>>,
+    pub metadata: Metadata,
     /// How many frames will be read, if that is known. For y4m and video it is an estimate.
     pub length: Option<u64>,
-    /// The regular file that is read, which no output may be.
-    pub file: Option<Handle>,
+    /// The file or pipe that is read, which no output may be.
+    pub identity: Option<Identity>,
     body: Body,
 }
 
 enum Body {
     Packed(Packed),
+    Pictures(Box<Pictures>),
     Video(Box<Video>),
 }
 
@@ -50,11 +52,14 @@ pub enum Item {
     Frame(Box<Frame>),
     Packet(Packet),
     Warning(Warning),
+    PictureWarning(&'static str),
 }
 
 /// Whether a fault is that the input ends too early.
 pub fn is_cut_off(fault: &anyhow::Error) -> bool {
-    fault.is::<CutOff>() || matches!(fault.downcast_ref(), Some(av::Error::CutOff(_)))
+    fault.is::<CutOff>()
+        || fault.is::<pictures::CutOff>()
+        || matches!(fault.downcast_ref(), Some(av::Error::CutOff(_)))
 }
 
 impl Input {
@@ -74,7 +79,8 @@ impl Input {
         let raw = args.raw_frames()?;
         let video = |reader| Video::start(reader, args, site, is_copied).map(Self::video);
         let (name, input) = if name == "-" {
-            let input = Bytes::stdin().and_then(|bytes| Self::from_bytes(bytes, raw, None, video));
+            let input =
+                Bytes::stdin().and_then(|bytes| Self::from_bytes(bytes, raw, None, args, video));
             ("standard input".to_owned(), input)
         } else if is_url(&name) && raw.is_none() {
             let input = Reader::from_url(&name).map_err(Into::into).and_then(video);
@@ -82,7 +88,8 @@ impl Input {
         } else {
             (
                 name,
-                Bytes::open(path).and_then(|bytes| Self::from_bytes(bytes, raw, Some(path), video)),
+                Bytes::open(path)
+                    .and_then(|bytes| Self::from_bytes(bytes, raw, Some(path), args, video)),
             )
         };
         let input = input.with_context(|| format!("cannot read {name}"))?;
@@ -96,6 +103,19 @@ impl Input {
             Body::Packed(Packed::new(frames, header)),
             length,
         )
+    }
+
+    fn pictures(bytes: Bytes, args: &Args) -> Result<Self> {
+        let rate = rate_of(y4m::DEFAULT_RATE);
+        let (mut pictures, source, metadata) =
+            Pictures::start(bytes, part_of(args, rate), rate.inverse())?;
+        // To look for a second picture is to wait for it, which `--frames 1` need not do.
+        let is_alone = args.frames == Some(1) || !pictures.has_more()?;
+        let body = Body::Pictures(Box::new(pictures));
+        Ok(Self {
+            metadata,
+            ..Self::new(source, y4m::DEFAULT_RATE, body, is_alone.then_some(1))
+        })
     }
 
     fn video(video: Video) -> Self {
@@ -116,9 +136,9 @@ impl Input {
             name: String::new(),
             source,
             stated_rate,
-            icc_profile: None,
+            metadata: Metadata::default(),
             length,
-            file: None,
+            identity: None,
             body,
         }
     }
@@ -132,13 +152,11 @@ impl Input {
         let format = args.in_format.as_deref().unwrap_or("yuv420p");
         let desc = FrameDesc::from_names(format, size).map_err(wrong_call)?;
         let desc = desc.with_sample_aspect(Some(Ratio::ONE));
-        let mut card = Self::packed(
-            Header::at_default_rate(desc),
-            Frames::Card(HostFrame::test_card(&desc)?),
-            None,
-        );
+        let mut card = Self::packed(Header::at_default_rate(desc), Frames::Card(None), None);
         // All its frames are the same, so there is nothing to seek. With --frames, the outputs end it.
-        let length = args.duration.map(|duration| card.frames_before(duration));
+        let length = args
+            .duration
+            .map(|duration| frames_before(duration, card.rate()));
         card.length = length.or(args.frames).or(Some(1));
         if let Body::Packed(packed) = &mut card.body {
             packed.part.end = length.unwrap_or(args.frames.map_or(1, |_| u64::MAX));
@@ -151,14 +169,15 @@ impl Input {
         mut bytes: Bytes,
         raw: Option<FrameDesc>,
         path: Option<&Path>,
+        args: &Args,
         video: impl FnOnce(Reader) -> Result<Self>,
     ) -> Result<Self> {
-        let (file, file_bytes) = bytes.regular_file()?.unzip();
+        let (identity, file_bytes) = (Identity::of_input(bytes.file())?, bytes.length()?);
         let length = |frame_bytes: usize| file_bytes.map(|all| all / frame_bytes as u64);
         let start = bytes.start();
         ensure!(!start.is_empty(), "it is empty");
         let is_y4m = start.starts_with(y4m::MAGIC.as_bytes());
-        let input = match (raw, is_y4m, image::guess_format(start)) {
+        let input = match (raw, is_y4m, pictures::is_picture(start)) {
             (Some(_), true, _) => {
                 return Err(wrong_call(
                     "it is y4m, and --in-format and --in-size are for raw frames",
@@ -174,26 +193,12 @@ impl Input {
                 let length = length(y4m::FRAME_LINE.len() + header.desc.packed_bytes());
                 Self::packed(header, Frames::Y4m(bytes), length)
             }
-            (None, _, Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg))) => {
-                let mut still = Still::open(bytes.reader, format)?;
-                Self {
-                    source: Source {
-                        turn: still.turn()?,
-                        ..Source::upright(still.desc)
-                    },
-                    icc_profile: still.icc_profile()?,
-                    ..Self::packed(
-                        Header::at_default_rate(still.desc),
-                        Frames::Still(Some(still)),
-                        Some(1),
-                    )
-                }
-            }
+            (None, _, true) => Self::pictures(bytes, args)?,
             _ => {
-                let is_piped_mp4 = file.is_none() && start.get(4..8) == Some(b"ftyp");
-                let reader = match (&file, path) {
+                let is_piped_mp4 = file_bytes.is_none() && start.get(4..8) == Some(b"ftyp");
+                let reader = match (file_bytes, path) {
                     (Some(_), Some(path)) => Reader::open(path),
-                    (Some(file), None) => Reader::from_file(file.as_file().try_clone()?),
+                    (Some(_), None) => Reader::from_file(bytes.file().try_clone()?),
                     (None, _) => Reader::from_pipe(bytes.reader),
                 };
                 match reader.map_err(unreadable).and_then(video) {
@@ -204,35 +209,25 @@ impl Input {
                 }
             }
         };
-        Ok(Self { file, ..input })
+        Ok(Self { identity, ..input })
     }
 
     /// This input with only the packed frames that `--seek` and `--duration` ask for.
     fn within_part(mut self, args: &Args) -> Self {
-        let seek = args.seek.unwrap_or_default();
-        let first = self.frames_before(seek);
-        let end = args
-            .duration
-            .map(|duration| self.frames_before(seek + duration));
+        let part = part_of(args, self.rate());
         if let Body::Packed(packed) = &mut self.body {
-            packed.part = first..end.unwrap_or(u64::MAX);
-            self.length = self.length_within(end).map(|end| end.saturating_sub(first));
+            packed.part = part.clone();
+            let end = args.duration.map(|_| part.end);
+            self.length = self
+                .length_within(end)
+                .map(|end| end.saturating_sub(part.start));
         }
         self
     }
 
-    fn frames_before(&self, time: Duration) -> u64 {
-        let rate = self.rate();
-        (time.as_nanos() * u128::from(rate.numerator()))
-            .div_ceil(1_000_000_000 * u128::from(rate.denominator())) as u64
-    }
-
     /// Frames a second: as stated, or else y4m's default.
     pub fn rate(&self) -> Ratio {
-        let mut rates = [self.stated_rate, y4m::DEFAULT_RATE].into_iter();
-        rates
-            .find_map(|[frames, seconds]| Ratio::new(frames, seconds))
-            .unwrap_or(Ratio::ONE)
+        rate_of(self.stated_rate)
     }
 
     /// The seconds in a tick of its frames' times.
@@ -254,12 +249,12 @@ impl Input {
     }
 
     pub fn is_packed(&self) -> bool {
-        self.as_video().is_none()
+        matches!(self.body, Body::Packed(_))
     }
 
     fn as_video(&self) -> Option<&Video> {
         match &self.body {
-            Body::Packed(_) => None,
+            Body::Packed(_) | Body::Pictures(_) => None,
             Body::Video(video) => Some(video),
         }
     }
@@ -274,7 +269,7 @@ impl Input {
     pub fn read(&mut self, frame: &mut [u8]) -> Result<bool> {
         match &mut self.body {
             Body::Packed(packed) => Ok(packed.read(frame, &self.name)?.is_some()),
-            Body::Video(_) => bail!("a video has no packed frames"),
+            Body::Pictures(_) | Body::Video(_) => bail!("{} has no packed frames", self.name),
         }
     }
 
@@ -285,6 +280,7 @@ impl Input {
             Body::Video(video) => video
                 .next_item()
                 .with_context(|| format!("cannot read all of {}", self.name)),
+            Body::Pictures(pictures) => pictures.next_item(&self.name),
             Body::Packed(packed) => {
                 let mut frame = HostFrame::new(&self.source.desc)?;
                 let number = packed.read(frame.as_bytes_mut(), &self.name)?;
@@ -304,10 +300,31 @@ impl Input {
     /// Says whether the input has streams that are copied, which then end at `time`.
     pub fn end_other_streams_at(&mut self, time: Time) -> bool {
         match &mut self.body {
-            Body::Packed(_) => false,
+            Body::Packed(_) | Body::Pictures(_) => false,
             Body::Video(video) => video.end_other_streams_at(time),
         }
     }
+}
+
+fn rate_of(stated: [u64; 2]) -> Ratio {
+    let mut rates = [stated, y4m::DEFAULT_RATE].into_iter();
+    rates
+        .find_map(|[frames, seconds]| Ratio::new(frames, seconds))
+        .unwrap_or(Ratio::ONE)
+}
+
+/// The numbers, from 0, of the frames at this `rate` that `--seek` and `--duration` ask for.
+fn part_of(args: &Args, rate: Ratio) -> Range<u64> {
+    let seek = args.seek.unwrap_or_default();
+    let end = args
+        .duration
+        .map(|duration| frames_before(seek + duration, rate));
+    frames_before(seek, rate)..end.unwrap_or(u64::MAX)
+}
+
+fn frames_before(time: Duration, rate: Ratio) -> u64 {
+    (time.as_nanos() * u128::from(rate.numerator()))
+        .div_ceil(1_000_000_000 * u128::from(rate.denominator())) as u64
 }
 
 /// Whether a name starts with a scheme and `://`. One letter would be a drive on Windows.

@@ -1,10 +1,9 @@
-//! The inputs that the program reads by itself. Their frames are packed, and all alike.
+//! y4m, raw frames and the test card. Their frames are packed, and all alike.
 
 use anyhow::{Context, Result, ensure};
 use cuda_filters::{FrameDesc, HostFrame};
 
 use super::bytes::Bytes;
-use super::still::Still;
 use crate::y4m::Header;
 
 /// The input ends inside a frame.
@@ -18,9 +17,8 @@ pub struct CutOff {
 pub enum Frames {
     Y4m(Bytes),
     Raw(Bytes),
-    Still(Option<Still>),
-    /// It has no end of its own.
-    Card(HostFrame),
+    /// It has no end of its own, and is drawn when its first frame is read.
+    Card(Option<HostFrame>),
 }
 
 pub struct Packed {
@@ -75,12 +73,11 @@ impl Packed {
                 0 => return Ok(false),
                 filled => filled,
             },
-            Frames::Still(still) => {
-                return still
-                    .take()
-                    .map_or(Ok(false), |still| still.decode(frame).map(|()| true));
-            }
             Frames::Card(card) => {
+                let card = match card {
+                    Some(card) => card,
+                    None => card.insert(HostFrame::test_card(&self.header.desc)?),
+                };
                 frame.copy_from_slice(card.as_bytes());
                 frame.len()
             }

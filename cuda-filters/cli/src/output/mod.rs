@@ -1,35 +1,39 @@
 //! The outputs: each turns frames into the bytes of one kind of file.
 
+mod claims;
 mod kind;
+mod losses;
 mod npy;
 mod numbered;
 mod still;
 mod target;
 
+pub use claims::Claims;
 pub use kind::{Kind, container_of};
+pub use target::is_stream;
 
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::mem;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use av::{Encoder, Packet, Time, Writer};
-use cuda_filters::{ChromaSiting, FrameDesc};
-use same_file::Handle;
+use cuda_filters::FrameDesc;
 
 use self::numbered::Numbered;
 use self::still::Pictures;
 use self::target::Draft;
 use crate::input::Input;
-use crate::report::{frame_count, say, wrong_call};
+use crate::report::{frame_count, say};
 use crate::route::Route;
 use crate::y4m::{self, Header};
 
 pub struct Output {
     name: String,
     body: Body,
-    /// Missing for a stream and for numbered pictures, and once a file is finished or has failed.
+    /// Missing for a stream and for numbered pictures, and once a file is in place or has failed.
     draft: Option<Draft>,
     frames: u64,
 }
@@ -39,42 +43,14 @@ enum Body {
     Raw(File),
     Npy(File, FrameDesc),
     Picture(File, Pictures),
-    Numbered(Numbered, Pictures),
+    Numbered(Numbered, Pictures, Arc<Claims>),
     Video(Box<Writer>),
     Closed,
 }
 
 /// Whether an output holds just one frame.
 pub fn is_one_picture(path: &Path, kind: Kind) -> bool {
-    kind.is_still() && Numbered::parse(path).is_none()
-}
-
-/// Refuses outputs that would overwrite the input or each other.
-pub fn check_distinct(paths: &[&Path], input: &Input) -> Result<()> {
-    let mut taken = Vec::new();
-    for &path in paths {
-        let name = path.display();
-        if input
-            .file
-            .as_ref()
-            .is_some_and(|file| target::is_same_file(path, file))
-        {
-            return Err(wrong_call(format_args!(
-                "the output {name} is the same file as the input: choose another name"
-            )));
-        }
-        if path.as_os_str() != "-" && target::is_stream(path) {
-            continue;
-        }
-        let place = target::resolved(path).with_context(|| format!("cannot write {name}"))?;
-        if taken.contains(&place) {
-            return Err(wrong_call(format_args!(
-                "{name} is given as an output twice"
-            )));
-        }
-        taken.push(place);
-    }
-    Ok(())
+    kind.is_still() && Numbered::of(path, kind).is_none()
 }
 
 impl Output {
@@ -86,17 +62,26 @@ impl Output {
         encoder: Option<Encoder>,
         input: &Input,
         jpeg_quality: u8,
+        claims: &Arc<Claims>,
     ) -> Result<Self> {
         let name = if path.as_os_str() == "-" {
             "standard output".to_owned()
         } else {
             path.display().to_string()
         };
-        let desc = *route.plan.output();
+        let metadata = losses::kept_metadata(&name, kind, &route.plan, &input.metadata);
+        let desc = if kind.is_still() {
+            losses::picture_desc(&name, &route.plan)
+        } else {
+            *route.plan.output()
+        };
+        if kind == Kind::Jpeg && metadata.icc_profile.is_none() {
+            losses::warn_of_untagged_light(&name, &desc);
+        }
         let pictures = Pictures {
             kind,
             desc,
-            icc_profile: input.icc_profile.clone(),
+            metadata,
             jpeg_quality,
         };
         let mut output = Self {
@@ -106,10 +91,8 @@ impl Output {
             frames: 0,
         };
         output.attempt(|output| {
-            if let Some(mut numbered) = Numbered::parse(path).filter(|_| kind.is_still()) {
-                let clone = |file: &Handle| Handle::from_file(file.as_file().try_clone()?);
-                numbered.input = input.file.as_ref().map(clone).transpose()?;
-                output.body = Body::Numbered(numbered, pictures);
+            if let Some(numbered) = Numbered::of(path, kind) {
+                output.body = Body::Numbered(numbered, pictures, claims.clone());
                 return Ok(());
             }
             let header = match kind {
@@ -145,11 +128,6 @@ impl Output {
         Ok(output)
     }
 
-    /// Whether Ctrl-C must wait for the frame that it is writing. A pipe's reader may never take it.
-    pub fn is_regular_file(&self) -> bool {
-        self.draft.is_some() || matches!(self.body, Body::Numbered(..))
-    }
-
     /// The writer of an output that is encoded.
     pub fn writer(&mut self) -> Option<&mut Writer> {
         match &mut self.body {
@@ -169,9 +147,9 @@ impl Output {
                     .write_all(y4m::FRAME_LINE)
                     .and_then(|()| file.write_all(frame))?,
                 Body::Raw(file) | Body::Npy(file, _) => file.write_all(frame)?,
-                Body::Picture(file, pictures) => file.write_all(&pictures.encode(frame)?)?,
-                Body::Numbered(numbered, pictures) => {
-                    numbered.write(output.frames + 1, &pictures.encode(frame)?)?
+                Body::Picture(file, pictures) => pictures.write(frame, file)?,
+                Body::Numbered(numbered, pictures, claims) => {
+                    numbered.write(output.frames + 1, frame, pictures, claims)?
                 }
                 Body::Video(_) | Body::Closed => bail!("it takes no packed frames"),
             }
@@ -202,14 +180,18 @@ impl Output {
         })
     }
 
-    /// Ends an output that has had all the input's frames.
+    /// Ends an output that has had all the input's frames. It is not in its place yet.
     pub fn finish(&mut self) -> Result<()> {
         self.attempt(|output| {
             let may_be_empty = matches!(output.body, Body::Y4m(_) | Body::Raw(_) | Body::Npy(..));
             ensure!(output.frames > 0 || may_be_empty, "the input has no frames");
-            output.close()?;
-            output.draft.take().map_or(Ok(()), Draft::publish)
+            output.close()
         })
+    }
+
+    /// Puts a finished output in the place of any old file.
+    pub fn publish(&mut self) -> Result<()> {
+        self.attempt(|output| output.draft.take().map_or(Ok(()), Draft::publish))
     }
 
     /// Ends an output early. Its whole frames are kept, and so is any old file.
@@ -266,14 +248,6 @@ fn start_video(name: &str, file: File, encoder: Encoder, input: &Input) -> Resul
 fn y4m_header(name: &str, header: Header) -> Result<Vec<u8>> {
     let line = header.line()?;
     let read_back = Header::read(&mut line.as_bytes())?;
-    let [meant, tagged] =
-        [header, read_back].map(|header| header.desc.tags().siting.unwrap_or(ChromaSiting::Left));
-    let format = header.desc.format();
-    if format.subsampling() != [1, 1] && meant != tagged {
-        say(format_args!(
-            "warning: y4m has no tag for {format} with chroma siting {meant:?}, so {name} will \
-             be read as {tagged:?}: out_chroma_loc=left avoids that"
-        ));
-    }
+    losses::warn_of_y4m(name, &header.desc, &read_back.desc)?;
     Ok(line.into_bytes())
 }

@@ -1,24 +1,27 @@
 //! A picture's name with `%d` or `%03d` in it, which numbers the frames from 1.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use same_file::Handle;
+use anyhow::{Context, Result};
 
+use super::still::Pictures;
 use super::target::{self, Draft};
+use super::{Claims, Kind};
 
 pub struct Numbered {
     /// The name before the number and after it.
     ends: [String; 2],
     digits: usize,
-    /// The input, which no picture may replace.
-    pub input: Option<Handle>,
 }
 
 impl Numbered {
+    /// `None` unless the output is a picture with a number in its name.
+    pub fn of(path: &Path, kind: Kind) -> Option<Self> {
+        Self::parse(path).filter(|_| kind.is_still())
+    }
+
     /// `None` if the name has no number. If it has, `%%` stands for a percent sign.
-    pub fn parse(path: &Path) -> Option<Self> {
+    fn parse(path: &Path) -> Option<Self> {
         // No path has a NUL.
         let name = path.to_str()?.replace("%%", "\0");
         name.match_indices('%').find_map(|(place, _)| {
@@ -31,29 +34,30 @@ impl Numbered {
             Some(Self {
                 ends: [&name[..place], after].map(|end| end.replace('\0', "%")),
                 digits: digits.into(),
-                input: None,
             })
         })
     }
 
-    fn path(&self, number: u64) -> PathBuf {
+    pub fn path(&self, number: u64) -> PathBuf {
         let ([before, after], digits) = (&self.ends, self.digits);
         format!("{before}{number:0digits$}{after}").into()
     }
 
     /// Writes one picture, which takes the place of an old one only once it is whole.
-    pub fn write(&self, number: u64, picture: &[u8]) -> Result<()> {
+    pub fn write(
+        &self,
+        number: u64,
+        frame: &[u8],
+        pictures: &Pictures,
+        claims: &Claims,
+    ) -> Result<()> {
         let path = self.path(number);
         let write = || {
-            ensure!(
-                !self
-                    .input
-                    .as_ref()
-                    .is_some_and(|input| target::is_same_file(&path, input)),
-                "it is the input"
-            );
-            let (mut file, draft) = target::open(&path)?;
-            file.write_all(picture)?;
+            if number > 1 {
+                claims.take_later(&path)?;
+            }
+            let (file, draft) = target::open(&path)?;
+            pictures.write(frame, &file)?;
             draft.map_or(Ok(()), Draft::publish)
         };
         write().with_context(|| path.display().to_string())

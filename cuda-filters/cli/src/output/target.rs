@@ -1,13 +1,15 @@
 //! Where an output's bytes go. A regular file is written under another name and renamed at the
 //! end, so that a failure leaves an old file as it was.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use same_file::Handle;
 use tempfile::TempPath;
+
+use crate::report::warn;
 
 /// Whether `path` is standard output, a pipe or a device.
 pub fn is_stream(path: &Path) -> bool {
@@ -15,12 +17,8 @@ pub fn is_stream(path: &Path) -> bool {
         || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// Whether writing to `path` would change `file`, under any name.
-pub fn is_same_file(path: &Path, file: &Handle) -> bool {
-    if path.as_os_str() == "-" {
-        return Handle::stdout().is_ok_and(|handle| handle == *file);
-    }
-    path.is_file() && Handle::from_path(path).is_ok_and(|handle| handle == *file)
+pub fn stdout() -> Result<File> {
+    Ok(Handle::stdout()?.as_file().try_clone()?)
 }
 
 /// `path` with its links followed, whether or not the file exists yet.
@@ -45,7 +43,7 @@ pub fn resolved(path: &Path) -> Result<PathBuf> {
 /// Opens `path` for writing. A regular file comes with its draft.
 pub fn open(path: &Path) -> Result<(File, Option<Draft>)> {
     if path.as_os_str() == "-" {
-        return Ok((Handle::stdout()?.as_file().try_clone()?, None));
+        return Ok((stdout()?, None));
     }
     // Opening an old file shows that it may be written, which a rename would not check.
     let old = path
@@ -57,17 +55,48 @@ pub fn open(path: &Path) -> Result<(File, Option<Draft>)> {
     };
     let path = resolved(path)?;
     let suffix = format!(".{}", path.extension().unwrap_or_default().display());
+    let folder = path.parent().unwrap_or(&path);
     let (file, temporary) = tempfile::Builder::new()
         .prefix("cuframe-part-")
         .suffix(&suffix)
-        .make_in(path.parent().unwrap_or(&path), |name| {
-            File::create_new(name)
-        })?
+        .make_in(folder, |name| File::create_new(name))
+        .with_context(|| format!("cannot make a file in the folder {}", folder.display()))?
         .into_parts();
-    if let Some(old) = old {
-        file.set_permissions(old.metadata()?.permissions())?;
+    if let Some(old) = old
+        && !inherit(&file, &old.metadata()?)?
+    {
+        warn(format_args!(
+            "{} cannot keep its owner and group, as this user may not give files away",
+            path.display()
+        ));
     }
     Ok((file, Some(Draft { temporary, path })))
+}
+
+/// Gives a draft the old file's permissions, and says whether it could have its owner and group too.
+#[cfg(unix)]
+fn inherit(draft: &File, old: &Metadata) -> Result<bool> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+    let new = draft.metadata()?;
+    let has_group = new.gid() == old.gid() || fchown(draft, None, Some(old.gid())).is_ok();
+    // The set-uid and set-gid bits were given to other contents. And another group than the old
+    // one gets no more than everybody had.
+    let group_bits = if has_group {
+        0o070
+    } else {
+        (old.mode() & 0o007) << 3
+    };
+    draft.set_permissions(fs::Permissions::from_mode(
+        old.mode() & (0o707 | group_bits),
+    ))?;
+    let has_owner = new.uid() == old.uid() || fchown(draft, Some(old.uid()), None).is_ok();
+    Ok(has_group && has_owner)
+}
+
+#[cfg(not(unix))]
+fn inherit(draft: &File, old: &Metadata) -> Result<bool> {
+    draft.set_permissions(old.permissions())?;
+    Ok(true)
 }
 
 /// A file beside the output. Dropping it deletes it.
@@ -77,12 +106,17 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Makes the draft the output, in place of any old file.
+    /// Makes the draft the output, in place of any old file. If that fails, the draft is kept.
     pub fn publish(self) -> Result<()> {
-        Ok(self
-            .temporary
-            .persist(self.path)
-            .map_err(|failure| failure.error)?)
+        let Err(failure) = self.temporary.persist(self.path) else {
+            return Ok(());
+        };
+        let kept = failure.path.keep()?;
+        let (cause, name) = (failure.error, kept.display());
+        Err(match kept.exists() {
+            true => anyhow!("{cause}; the finished file is kept as {name}"),
+            false => anyhow!("its draft, {name}, has been removed"),
+        })
     }
 
     /// Keeps the draft and any old file, and says where the draft is.

@@ -94,18 +94,23 @@ fn explain_keeps_out_of_the_frames() {
 #[test]
 fn auto_says_why_it_takes_the_cpu_and_cuda_never_does() {
     let folder = Folder::new();
-    let output = folder.succeed("-i pattern:8x8 --frames 3 --device 999 --backend auto -o -");
+    let output = folder.succeed(
+        "-i pattern:2048x2048 --frames 90 --vf crop=8:8 --device 999 --backend auto -o a.raw",
+    );
     let message = stderr(&output);
     let [why, closing] = Vec::from_iter(message.lines())[..] else {
         panic!("expected two lines: {message}");
     };
-    assert!(why.starts_with("cuframe: using the CPU: "), "{why}");
-    assert!(closing.starts_with("cuframe: 3 frames, "), "{closing}");
+    assert!(
+        why.starts_with("cuframe: using the CPU: ") && !why.contains("too small"),
+        "{why}"
+    );
+    assert!(closing.starts_with("cuframe: 90 frames, "), "{closing}");
     assert!(closing.ends_with(" frames a second, cpu"), "{closing}");
 
     let mut cuda = folder.command("-i pattern:8x8 --device 999 --backend cuda -o a.y4m");
     assert_failed(&cuda.output().unwrap(), 1, "driver");
-    assert!(folder.names().is_empty());
+    assert_eq!(folder.names(), ["a.raw"]);
 }
 
 #[test]

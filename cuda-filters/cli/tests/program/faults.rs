@@ -1,33 +1,27 @@
 //! What the machine and the user can do to a run.
 
 use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use fake_driver::FakeDriver;
 
 use crate::support::{Folder, assert_failed, clip, plain_clip, program, stderr};
 
-/// Runs the program from a shell, after `limits`.
-pub fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
+/// A shell that runs the program after `limits`.
+pub fn shell(folder: &Folder, limits: &str, arguments: &str) -> Command {
     let script = format!("{limits}; exec \"$0\" --backend cpu {arguments}");
     let mut shell = Command::new("sh");
     shell
         .args(["-c", &script])
         .arg(program())
         .current_dir(folder.path("."));
-    shell.output().unwrap()
+    shell
 }
 
-/// Presses Ctrl-C, and waits for the program to end.
-pub fn interrupt(child: Child) -> Output {
-    let kill = Command::new("sh")
-        .arg("-c")
-        .arg(format!("kill -INT {}", child.id()))
-        .status();
-    assert!(kill.unwrap().success());
-    child.wait_with_output().unwrap()
+pub fn limited(folder: &Folder, limits: &str, arguments: &str) -> Output {
+    shell(folder, limits, arguments).output().unwrap()
 }
 
 #[test]
@@ -91,8 +85,14 @@ fn a_full_disk_is_an_error_and_leaves_an_old_output() {
     let folder = Folder::with("in.y4m", plain_clip(100));
     folder.fail("-i in.y4m -o /dev/full", 1, "No space left");
     folder.write("out.y4m", "old");
-    let output = limited(&folder, "trap '' XFSZ; ulimit -f 8", "-i in.y4m -o out.y4m");
-    assert_failed(&output, 1, "cannot write out.y4m");
+    for name in ["out.y4m", "out.png", "t%d.jpg"] {
+        let output = limited(
+            &folder,
+            "ulimit -f 8",
+            &format!("-i in.y4m --vf scale=512:512 -o {name}"),
+        );
+        assert_failed(&output, 1, &format!("cannot write {name}"));
+    }
     assert_eq!(folder.read("out.y4m"), b"old");
     assert_eq!(folder.names(), ["in.y4m", "out.y4m"]);
 }
@@ -131,35 +131,6 @@ fn messages_that_cannot_be_written_stop_nothing() {
 }
 
 #[test]
-fn ctrl_c_keeps_whole_frames_and_an_old_output() {
-    let (folder, given) = (Folder::with("old.y4m", "old"), plain_clip(3));
-    let mut command = folder.command("-i - -o new.y4m -o old.y4m -o -");
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
-    let mut stdin = child.stdin.take().unwrap();
-    stdin
-        .write_all(&[&given[..], b"FRAME\npart"].concat())
-        .unwrap();
-    // Outputs get each frame in turn, so the files have what standard output has.
-    child
-        .stdout
-        .as_mut()
-        .unwrap()
-        .read_exact(&mut given.clone())
-        .unwrap();
-
-    let output = interrupt(child);
-    let draft = &folder.names()[0];
-    assert_failed(&output, 130, draft);
-    assert_eq!(folder.read("old.y4m"), b"old");
-    assert_eq!(folder.read("new.y4m"), given);
-    assert_eq!(folder.read(draft), given);
-}
-
-#[test]
 fn huge_headers_are_refused_under_a_memory_cap() {
     for (header, words) in [
         ("W100000 H100000", "32768"),
@@ -193,7 +164,9 @@ fn a_clip_far_larger_than_memory_streams_through() {
 fn a_gpu_with_too_little_memory_fails_cuda_and_sends_auto_to_the_cpu() {
     let (folder, fake) = (Folder::new(), FakeDriver::new());
     let run = |backend| {
-        let call = format!("-i pattern:1024x1024 --vf hflip --backend {backend} -o {backend}.y4m");
+        let call = format!(
+            "-i pattern:2048x2048 --frames 90 --vf crop=8:8 --backend {backend} -o {backend}.y4m"
+        );
         let mut command = folder.command(&call);
         command.env("XDG_CACHE_HOME", folder.path("cache"));
         fake.install_in(&mut command).output().unwrap()
@@ -209,4 +182,31 @@ fn a_gpu_with_too_little_memory_fails_cuda_and_sends_auto_to_the_cpu() {
         message.contains("using the CPU") && message.ends_with(", cpu\n"),
         "{message}"
     );
+}
+
+#[test]
+fn auto_starts_no_gpu_for_a_small_job() {
+    let (folder, fake) = (Folder::with("in.y4m", plain_clip(9)), FakeDriver::new());
+    folder.succeed("-i pattern:640x480 -o photo.jpg");
+    let run = |call: &str| {
+        let mut command = folder.command(call);
+        command.env("XDG_CACHE_HOME", folder.path("cache"));
+        fake.install_in(&mut command).output().unwrap()
+    };
+    for job in [
+        "-i photo.jpg -o a.npy",
+        "-i photo.jpg -o a.png",
+        "-i in.y4m -o a.y4m",
+    ] {
+        let output = run(&format!("--backend auto {job}"));
+        assert_failed(&output, 0, "too small to be worth starting a GPU");
+        assert!(stderr(&output).ends_with(", cpu\n"), "{job}");
+        assert_failed(
+            &run(&format!("--backend cuda {job}")),
+            0,
+            "frames a second, cuda (",
+        );
+    }
+    let plan = run("--backend auto -i photo.jpg --explain").stdout;
+    assert!(String::from_utf8_lossy(&plan).contains("back end: cuda ("));
 }

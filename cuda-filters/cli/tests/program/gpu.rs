@@ -1,5 +1,8 @@
 //! The program on a real GPU.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use crate::support::{Folder, noise, stderr};
 
 const RAW: &str = "-i in --in-format nv12 --in-size 642x362";
@@ -41,16 +44,21 @@ fn a_ladder_on_the_gpu_matches_the_cpu_frame_for_frame() {
 #[ignore = "needs a GPU"]
 fn auto_takes_the_gpu_and_writes_the_frames_before_a_cut_off_one() {
     let frames = noise(2, 7 * FRAME_BYTES + 100);
-    let folder = Folder::with("in", &frames);
-    let output = folder
-        .command(&format!("--backend auto {RAW} -o -"))
-        .output()
+    // A pipe's length is not known, so the job does not count as small.
+    let (folder, input) = (Folder::new(), RAW.replace("-i in", "-i -"));
+    let mut command = folder.command(&format!("--backend auto {input} -o out.raw"));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
         .unwrap();
+    child.stdin.take().unwrap().write_all(&frames).unwrap();
+    let output = child.wait_with_output().unwrap();
     assert!(
         stderr(&output).contains("frames a second, cuda ("),
         "{}",
         stderr(&output)
     );
     assert_eq!(output.status.code(), Some(1));
-    assert!(output.stdout == frames[..7 * FRAME_BYTES]);
+    assert!(folder.read("out.raw") == frames[..7 * FRAME_BYTES]);
 }

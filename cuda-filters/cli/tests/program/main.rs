@@ -1,10 +1,19 @@
 //! Tests of the `cuframe` program, run as a user runs it.
 
 mod calls;
+mod colors;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+#[cfg(target_os = "linux")]
+mod limits;
 mod parts;
+mod picture_streams;
+#[cfg(target_os = "linux")]
+mod replacing;
+mod samples;
+#[cfg(target_os = "linux")]
+mod signals;
 mod stills;
 mod streams;
 mod support;

@@ -52,7 +52,7 @@ fn percent_d_numbers_pictures_from_one() {
     let pixels =
         ["t001.png", "t002.png"].map(|name| image::open(folder.path(name)).unwrap().into_bytes());
     assert_eq!(pixels, [[25], [26]]);
-    folder.fail("-i t001.png -o t%03d.png", 1, "it is the input");
+    folder.fail("-i t001.png -o t%03d.png", 2, "same file as the input");
 }
 
 #[test]

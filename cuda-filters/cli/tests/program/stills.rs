@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::{PngDecoder, PngEncoder};
+use image::codecs::png::{CompressionType, FilterType, PngDecoder, PngEncoder};
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder};
 use png::{BitDepth, ColorType as PngType};
@@ -158,5 +158,21 @@ fn a_colour_profile_stays_with_the_colours_that_it_is_for() {
     assert_eq!(
         [profile_of("rgb.png"), profile_of("gray.png")],
         [Some(profile), None]
+    );
+}
+
+#[test]
+fn a_flat_png_is_about_as_small_as_deflate_can_make_it() {
+    let folder = Folder::new();
+    folder.succeed("-i pattern:1280x720 --in-format rgb24 --vf crop=iw:180:0:0 -o bars.png");
+    let (made, mut best) = (folder.read("bars.png"), Vec::new());
+    let encoder =
+        PngEncoder::new_with_quality(&mut best, CompressionType::Best, FilterType::Adaptive);
+    decoded(&made).write_with_encoder(encoder).unwrap();
+    assert!(
+        made.len() <= 2 * best.len(),
+        "{} bytes, not {}",
+        made.len(),
+        best.len()
     );
 }

@@ -72,6 +72,12 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn make_fifo(&self, name: &str) {
+        let made = Command::new("mkfifo").arg(self.path(name)).status();
+        assert!(made.unwrap().success());
+    }
+
     /// The names of the files, in order.
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.0).unwrap();

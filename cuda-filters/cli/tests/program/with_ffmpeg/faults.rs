@@ -1,14 +1,14 @@
 //! Damage, failures and interruptions.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::time::Duration;
 use std::{fs, thread};
 
 use fake_driver::FakeDriver;
 
 use super::{AV1, CARD, H264, HEVC10, TONE, VP9};
-use crate::faults::{interrupt, limited};
+use crate::faults::limited;
+use crate::samples::{flat_jpeg, png_with};
+use crate::signals::{ENDING, end, fed};
 use crate::support::{Folder, assert_failed, noise, stderr};
 
 #[test]
@@ -81,7 +81,7 @@ fn a_failure_leaves_an_old_output() {
     ] {
         let output = limited(
             &folder,
-            "trap '' XFSZ; ulimit -f 16",
+            "ulimit -f 16",
             &format!("-i in.mp4 -o out.mp4 {arguments}"),
         );
         assert_failed(&output, status, words);
@@ -92,30 +92,79 @@ fn a_failure_leaves_an_old_output() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
-fn after_ctrl_c_the_file_plays_and_an_old_one_stays() {
-    let folder = Folder::with("old.mp4", "old");
-    let clip = folder.ffmpeg(&format!(
+fn after_a_signal_the_file_plays_and_an_old_one_stays() {
+    let clip = Folder::new().ffmpeg(&format!(
         "-f lavfi -i testsrc2=s=160x96:d=20 {TONE} {H264} -f matroska -"
     ));
-    let mut command = folder.command("-i - -o old.mp4 --vf fps=1/4 -o t%d.png");
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut stdin = child.stdin.take().unwrap();
-    stdin.write_all(&clip[..clip.len() * 9 / 10]).unwrap();
-    // The third picture is from the tenth second, and the video's lane is only a few frames behind.
-    while !folder.path("t3.png").exists() {
+    for (signal, status) in ENDING {
+        let folder = Folder::with("old.mp4", "old");
+        let call = "-i - -o old.mp4 --vf fps=1/4 -o t%d.png";
+        let (mut child, _stdin) = fed(&folder, call, &clip[..clip.len() * 9 / 10]);
+        // The third picture is from the tenth second, and the video's lane is only a few frames behind.
+        while !folder.path("t3.png").exists() {
+            assert_eq!(child.try_wait().unwrap(), None);
+            thread::sleep(Duration::from_millis(10));
+        }
+
+        let output = end(child, signal);
+        let draft = &folder.names()[0];
+        assert_failed(&output, status, draft);
+        assert_eq!(folder.read("old.mp4"), b"old");
+        assert!(folder.times(draft, "v").len() > 200 && !folder.times(draft, "a").is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_finished_video_outlives_a_rename_that_fails() {
+    let folder = Folder::new();
+    let (mut child, stdin) = fed(
+        &folder,
+        "-i - -o out.mp4 -o t%d.png",
+        &flat_jpeg(9).repeat(5),
+    );
+    while !folder.path("t1.png").exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         thread::sleep(Duration::from_millis(10));
     }
-
-    let output = interrupt(child);
+    fs::create_dir(folder.path("out.mp4")).unwrap();
+    drop(stdin);
+    let output = child.wait_with_output().unwrap();
     let draft = &folder.names()[0];
-    assert_failed(&output, 130, draft);
-    assert_eq!(folder.read("old.mp4"), b"old");
-    assert!(folder.times(draft, "v").len() > 200 && !folder.times(draft, "a").is_empty());
+    assert_failed(&output, 1, draft);
+    assert_eq!(folder.times(draft, "v"), [0, 40, 80, 120, 160]);
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_video_takes_a_pngs_tags_and_a_lost_gamma_is_warned_of() {
+    let folder = Folder::with("in", png_with(&[(png::chunk::cICP, &[12, 13, 0, 1])]));
+    folder.succeed("-i in -o out.mp4");
+    let tags = folder.probe("out.mp4", "v", "stream=color_transfer,color_primaries");
+    assert_eq!(tags, ["iec61966-2-1", "smpte432"]);
+    folder.succeed("-i out.mp4 -o back.png");
+    assert!(
+        folder
+            .read("back.png")
+            .windows(8)
+            .any(|found| found == b"cICP\x0c\x0d\0\x01")
+    );
+
+    folder.write(
+        "in",
+        png_with(&[(png::chunk::gAMA, &100_000u32.to_be_bytes())]),
+    );
+    folder.fail("-i in -o out.mp4", 0, "cannot hold the input's gamma");
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn auto_starts_no_gpu_for_one_frame_of_a_video() {
+    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
+    let mut command = folder.command("--backend auto -i in.mp4 --seek 1 -o poster.jpg");
+    let output = fake.install_in(&mut command).output().unwrap();
+    assert_failed(&output, 0, "too small to be worth starting a GPU");
 }
 
 #[test]

@@ -1,0 +1,157 @@
+//! Walks a JPEG's markers (ITU-T T.81, annex B) to find where it ends, and what the decoder does
+//! not tell: whether every scan is there, the first orientation, the density and attached pictures.
+
+use std::io::BufRead;
+
+use anyhow::Result;
+use image::metadata::Orientation;
+
+use super::{Density, gather};
+use crate::metadata::METRES_IN_AN_INCH;
+
+const START_OF_IMAGE: u8 = 0xd8;
+const END_OF_IMAGE: u8 = 0xd9;
+const START_OF_SCAN: u8 = 0xda;
+
+/// 32 bits of ones, as a scan writes them. No Huffman code is all ones, and a whole scan never gets
+/// this far. So this makes the decoder refuse a progressive scan that ends early, which even its
+/// strict mode would fill up with zeros.
+const TRIPWIRE: &[u8] = b"\xff\0\xff\0\xff\0\xff\0";
+
+#[derive(Default)]
+pub struct JpegFile {
+    /// From its start marker to its last scan, and then an end marker, whether or not it had one.
+    pub bytes: Vec<u8>,
+    pub has_end_marker: bool,
+    /// It ended at another JPEG's start marker, which has been read.
+    pub runs_into_next: bool,
+    pub orientation: Option<Orientation>,
+    pub(super) density: Density,
+    /// How many pictures after it are parts of it.
+    pub attached: u32,
+    is_progressive: bool,
+    is_in_scan: bool,
+    /// Each component's name, and a bit for each coefficient that no scan has finished yet.
+    unfinished: Vec<(u8, u64)>,
+}
+
+impl JpegFile {
+    /// Reads no further than the JPEG's end.
+    pub fn read(reader: &mut dyn BufRead) -> Result<Self> {
+        let mut file = Self::default();
+        gather::exactly(reader, 2, &mut file.bytes)?;
+        // The length at the end of the last scan. What follows that could only upset the decoder.
+        let mut whole_length = None;
+        loop {
+            let marker = file.read_to_marker(reader)?;
+            if file.has_all_scans() {
+                whole_length.get_or_insert(file.bytes.len());
+            }
+            file.has_end_marker = marker == Some(END_OF_IMAGE);
+            file.runs_into_next = marker == Some(START_OF_IMAGE);
+            match marker {
+                None | Some(END_OF_IMAGE | START_OF_IMAGE) => break,
+                // In a trailer, what looks like a marker has no length that could be trusted.
+                Some(_) if whole_length.is_some() => {}
+                Some(marker) => file.read_segment(reader, marker)?,
+            }
+        }
+        file.bytes.truncate(whole_length.unwrap_or(usize::MAX));
+        gather::append(&mut file.bytes, &[0xff, END_OF_IMAGE])?;
+        Ok(file)
+    }
+
+    pub fn has_all_scans(&self) -> bool {
+        !self.unfinished.is_empty() && self.unfinished.iter().all(|component| component.1 == 0)
+    }
+
+    /// Takes in a scan's data, if any is next, and gives the marker after it.
+    fn read_to_marker(&mut self, reader: &mut dyn BufRead) -> Result<Option<u8>> {
+        loop {
+            gather::up_to(reader, 0xff, &mut self.bytes)?;
+            let mut code = Some(0xff);
+            while code == Some(0xff) {
+                code = gather::byte(reader)?;
+            }
+            if self.is_progressive && self.is_in_scan && code != Some(0) {
+                gather::append(&mut self.bytes, TRIPWIRE)?;
+            }
+            match code {
+                // A stuffed zero and the restart markers are part of a scan.
+                Some(code @ (0 | 0xd0..=0xd7)) => gather::append(&mut self.bytes, &[0xff, code])?,
+                marker => return Ok(marker),
+            }
+        }
+    }
+
+    fn read_segment(&mut self, reader: &mut dyn BufRead, marker: u8) -> Result<()> {
+        self.is_in_scan = marker == START_OF_SCAN;
+        let mut segment = vec![0xff, marker];
+        if gather::exactly(reader, 2, &mut segment)? {
+            let length = usize::from(u16::from_be_bytes([segment[2], segment[3]]));
+            if gather::exactly(reader, length.saturating_sub(2), &mut segment)? {
+                self.note(marker, &segment[4..]);
+            }
+        }
+        gather::append(&mut self.bytes, &segment)
+    }
+
+    fn note(&mut self, marker: u8, body: &[u8]) {
+        match (marker, body) {
+            (0xc0..=0xc3 | 0xc9..=0xcb, [_, _, _, _, _, _, components @ ..]) => {
+                self.is_progressive = marker & 3 == 2;
+                let names = components.iter().step_by(3);
+                self.unfinished = names.map(|&name| (name, u64::MAX)).collect();
+            }
+            (START_OF_SCAN, &[_, ref components @ .., first, last, bits]) => {
+                let finished = match (self.is_progressive, bits & 15) {
+                    (false, _) => u64::MAX,
+                    (true, 0) => (first..=last.min(63)).map(|index| 1 << index).sum(),
+                    // A later scan brings the low bits.
+                    (true, _) => 0,
+                };
+                for name in components.iter().step_by(2) {
+                    // Some cameras give all components one name, and then they count in order.
+                    let mut all = self.unfinished.iter_mut();
+                    if let Some(found) = all.find(|one| one.0 == *name && one.1 & finished != 0) {
+                        found.1 &= !finished;
+                    }
+                }
+            }
+            (0xe0, &[b'J', b'F', b'I', b'F', 0, _, _, unit, x0, x1, y0, y1, ..]) => {
+                self.density = Density {
+                    samples: [[x0, x1], [y0, y1]].map(|bytes| u16::from_be_bytes(bytes).into()),
+                    unit_metres: match unit {
+                        1 => Some(METRES_IN_AN_INCH),
+                        2 => Some(0.01),
+                        _ => None,
+                    },
+                };
+            }
+            (0xe1, [b'E', b'x', b'i', b'f', 0, _, exif @ ..]) => {
+                self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
+            }
+            (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
+                self.attached = picture_count(index).unwrap_or(1).saturating_sub(1);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The number of pictures in a Multi-Picture Format index, which is a TIFF directory.
+fn picture_count(index: &[u8]) -> Option<u32> {
+    const NUMBER_OF_IMAGES: u32 = 0xb001;
+    let number = |start: usize, length: usize| {
+        let bytes = index.get(start..)?.get(..length)?.iter();
+        let push = |number: u32, &byte: &u8| number << 8 | u32::from(byte);
+        Some(match index[0] {
+            b'I' => bytes.rev().fold(0, push),
+            _ => bytes.fold(0, push),
+        })
+    };
+    let directory = number(4, 4)? as usize;
+    let mut entries = (0..number(directory, 2)? as usize).map(|entry| directory + 2 + 12 * entry);
+    let entry = entries.find(|&entry| number(entry, 2) == Some(NUMBER_OF_IMAGES))?;
+    number(entry + 8, 4)
+}

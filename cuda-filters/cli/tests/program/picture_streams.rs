@@ -1,0 +1,141 @@
+//! Where a JPEG or a PNG ends: damage, trailers, and pictures that follow each other.
+
+use image::ColorType;
+
+use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, with_segment};
+use crate::support::{Folder, noise, stderr};
+
+/// 48x32 pixels of noise in ten scans, from libjpeg-turbo.
+const PROGRESSIVE: &[u8] = include_bytes!("data/progressive.jpg");
+const END_MARKER: &[u8] = b"\xff\xd9";
+
+/// The gray of each 8x8 frame that the program reads from `file`, and what it says.
+#[track_caller]
+fn grays(file: &[u8], flags: &str) -> (Vec<u8>, String) {
+    let folder = Folder::with("in", file);
+    let message = stderr(&folder.succeed(&format!("-i in{flags} -o out.raw")));
+    (
+        folder.read("out.raw").into_iter().step_by(64).collect(),
+        message,
+    )
+}
+
+fn scan_starts(jpeg: &[u8]) -> Vec<usize> {
+    Vec::from_iter((0..jpeg.len()).filter(|&at| jpeg[at..].starts_with(b"\xff\xda")))
+}
+
+#[test]
+fn a_jpeg_that_lost_part_of_a_scan_is_refused() {
+    for whole in [&noisy_jpeg(), PROGRESSIVE] {
+        let last_scan = scan_starts(whole).pop().unwrap();
+        for quarters in 1..4 {
+            let part = &whole[..last_scan + (whole.len() - last_scan) * quarters / 4];
+            for (end, words) in [
+                (END_MARKER, "cannot decode the JPEG"),
+                (b"", "the JPEG is cut off"),
+                (whole, "the next one starts before it ends"),
+            ] {
+                let folder = Folder::with("in", [part, end].concat());
+                folder.fail("-i in -o out.png", 1, words);
+                assert_eq!(folder.names(), ["in"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_progressive_jpeg_that_lost_whole_scans_is_no_silent_success() {
+    for &start in &scan_starts(PROGRESSIVE)[1..] {
+        let folder = Folder::with("in", &PROGRESSIVE[..start]);
+        folder.fail("-i in -o out.png", 1, "cut off");
+        folder.write("in", [&PROGRESSIVE[..start], END_MARKER].concat());
+        folder.fail("-i in -o out.png", 0, "lacks some of its scans");
+    }
+}
+
+#[test]
+fn a_whole_jpeg_needs_no_end_marker_and_may_have_stray_bytes() {
+    for whole in [&noisy_jpeg(), PROGRESSIVE] {
+        let (bare, wanted) = (
+            &whole[..whole.len() - 2],
+            image::load_from_memory(whole).unwrap(),
+        );
+        // Its first segment, JFIF, ends at byte 20.
+        for file in [
+            whole.to_vec(),
+            bare.to_vec(),
+            [bare, b"a trailer", &[0; 100]].concat(),
+            [bare, &noise(2, 3000)].concat(),
+            [&whole[..20], &[0; 9], &whole[20..]].concat(),
+        ] {
+            let folder = Folder::with("in", file);
+            let message = stderr(&folder.succeed("-i in -o out.raw"));
+            assert_eq!(message.lines().count(), 1, "{message}");
+            assert!(folder.read("out.raw") == wanted.as_bytes());
+        }
+    }
+}
+
+#[test]
+fn every_picture_of_a_stream_is_a_frame() {
+    let unended = |gray| flat_jpeg(gray).strip_suffix(END_MARKER).unwrap().to_vec();
+    let with_thumbnail = |gray| with_segment(&flat_jpeg(gray), 0xe1, &flat_jpeg(0));
+    for file in [
+        [40, 90, 140].map(flat_jpeg).concat(),
+        [40, 90, 140].map(flat_png).concat(),
+        [40, 90, 140].map(unended).concat(),
+        [40, 90, 140].map(with_thumbnail).concat(),
+        [flat_jpeg(40), flat_png(90), flat_jpeg(140)].join(&b"\0\0\0\0\0\xff\r\n"[..]),
+    ] {
+        assert_eq!(grays(&file, "").0, [40, 90, 140]);
+        assert_eq!(grays(&file, " --seek 0.04 --duration 0.04").0, [90]);
+        assert_eq!(grays(&file, " --vf fps=50").0, [40, 40, 90, 90, 140, 140]);
+        let folder = Folder::with("in", file);
+        folder.fail(
+            "-i in -o one.png -o t%d.png",
+            0,
+            "one.png holds one picture",
+        );
+        assert_eq!(
+            folder.names(),
+            ["in", "one.png", "t1.png", "t2.png", "t3.png"]
+        );
+        folder.fail("-i in --seek 1 -o out.raw", 1, "no frame in the part");
+    }
+}
+
+#[test]
+fn a_later_picture_of_another_size_and_type_is_made_like_the_first() {
+    let larger = jpeg_of(&[90; 32 * 32 * 3], 32, 32, ColorType::Rgb8);
+    assert_eq!(grays(&[flat_png(40), larger].concat(), "").0, [40, 90]);
+}
+
+#[test]
+fn a_stream_that_is_cut_off_gives_the_pictures_before() {
+    for last in [noisy_jpeg(), flat_png(140)] {
+        for length in [2, 3, 30, last.len() * 2 / 3] {
+            let folder = Folder::with("in", [&flat_jpeg(40), &last[..length]].concat());
+            folder.write("out.raw", "old");
+            folder.fail("-i in -o out.raw", 1, "frame 2 of in");
+            assert_eq!(folder.read("out.raw"), [40; 64], "{length}");
+        }
+    }
+}
+
+#[test]
+fn a_gain_map_is_part_of_its_photo_and_no_frame() {
+    let big_endian = b"MPF\0MM\0\x2a\0\0\0\x08\0\x01\xb0\x01\0\x04\0\0\0\x01\0\0\0\x02";
+    let little_endian = b"MPF\0II\x2a\0\x08\0\0\0\x01\0\x01\xb0\x04\0\x01\0\0\0\x02\0\0\0";
+    let photo = |gray, index: &[u8]| [with_segment(&flat_jpeg(gray), 0xe2, index), flat_jpeg(0)];
+    let file = [photo(40, big_endian), photo(90, little_endian)]
+        .concat()
+        .concat();
+    assert_eq!(grays(&file, "").0, [40, 90]);
+}
+
+#[test]
+fn pictures_in_a_trailer_are_left_out_with_a_warning() {
+    let (frames, message) = grays(&[flat_jpeg(40), flat_jpeg(90)].join(&b"a trailer"[..]), "");
+    assert_eq!(frames, [40]);
+    assert!(message.contains("are left out"), "{message}");
+}

@@ -1,0 +1,63 @@
+//! Small pictures to give the program.
+
+use image::codecs::jpeg::JpegEncoder;
+use image::{ColorType, ImageEncoder};
+use png::chunk::ChunkType;
+
+use crate::support::noise;
+
+pub fn jpeg_of(samples: &[u8], width: u32, height: u32, color: ColorType) -> Vec<u8> {
+    let mut file = Vec::new();
+    let encoder = JpegEncoder::new_with_quality(&mut file, 100);
+    encoder
+        .write_image(samples, width, height, color.into())
+        .unwrap();
+    file
+}
+
+/// 8x8, in one gray.
+pub fn flat_jpeg(gray: u8) -> Vec<u8> {
+    jpeg_of(&[gray; 64], 8, 8, ColorType::L8)
+}
+
+/// 48x32.
+pub fn noisy_jpeg() -> Vec<u8> {
+    jpeg_of(&noise(1, 48 * 32 * 3), 48, 32, ColorType::Rgb8)
+}
+
+/// A JPEG with one more segment, straight after its start marker.
+pub fn with_segment(jpeg: &[u8], marker: u8, body: &[u8]) -> Vec<u8> {
+    let length = (body.len() as u16 + 2).to_be_bytes();
+    [&jpeg[..2], &[0xff, marker], &length, body, &jpeg[2..]].concat()
+}
+
+/// 8x8, with every sample the same.
+pub fn png_of(
+    color: png::ColorType,
+    sample: u8,
+    profile: Option<&[u8]>,
+    chunks: &[(ChunkType, &[u8])],
+) -> Vec<u8> {
+    let (mut file, mut info) = (Vec::new(), png::Info::with_size(8, 8));
+    (info.color_type, info.icc_profile) = (color, profile.map(Into::into));
+    let mut writer = png::Encoder::with_info(&mut file, info)
+        .unwrap()
+        .write_header()
+        .unwrap();
+    for &(name, body) in chunks {
+        writer.write_chunk(name, body).unwrap();
+    }
+    writer
+        .write_image_data(&vec![sample; 64 * color.samples()])
+        .unwrap();
+    writer.finish().unwrap();
+    file
+}
+
+pub fn flat_png(gray: u8) -> Vec<u8> {
+    png_of(png::ColorType::Grayscale, gray, None, &[])
+}
+
+pub fn png_with(chunks: &[(ChunkType, &[u8])]) -> Vec<u8> {
+    png_of(png::ColorType::Rgb, 55, None, chunks)
+}

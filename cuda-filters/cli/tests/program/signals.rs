@@ -1,0 +1,134 @@
+//! Ctrl-C, SIGTERM and SIGHUP.
+
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, Command, Output, Stdio};
+
+use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
+
+use crate::support::{Folder, assert_failed, plain_clip, stderr};
+
+pub const ENDING: [(c_int, i32); 3] = [(SIGINT, 130), (SIGTERM, 143), (SIGHUP, 129)];
+
+/// Starts the program with all three streams piped. `on_hangup` is what it inherits for SIGHUP.
+fn spawn(mut command: Command, on_hangup: libc::sighandler_t) -> (Child, ChildStdin) {
+    let command = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(SIGHUP, on_hangup);
+            Ok(())
+        });
+    }
+    let mut child = command.spawn().unwrap();
+    let stdin = child.stdin.take().unwrap();
+    (child, stdin)
+}
+
+/// Starts the program, and gives it the start of its input.
+pub fn fed(folder: &Folder, arguments: &str, bytes: &[u8]) -> (Child, ChildStdin) {
+    let (child, mut stdin) = spawn(folder.command(arguments), libc::SIG_DFL);
+    stdin.write_all(bytes).unwrap();
+    (child, stdin)
+}
+
+/// Outputs get each frame in turn, so the files before `-o -` then have these bytes too.
+pub fn await_stdout(child: &mut Child, length: usize) {
+    let stdout = child.stdout.as_mut().unwrap();
+    stdout.read_exact(&mut vec![0; length]).unwrap();
+}
+
+fn send(child: &Child, signal: c_int) {
+    // SAFETY: the call takes only numbers, and the child has not been waited for, so this is its id.
+    assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
+}
+
+/// Sends a signal, and waits for the program to end.
+pub fn end(mut child: Child, signal: c_int) -> Output {
+    send(&child, signal);
+    child.wait().unwrap();
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+fn a_signal_keeps_whole_frames_and_an_old_output() {
+    for (signal, status) in ENDING {
+        let (folder, given) = (Folder::with("old.y4m", "old"), plain_clip(3));
+        let call = "-i - -o new.y4m -o old.y4m -o new.npy -o t%d.png -o -";
+        let (mut child, _stdin) = fed(&folder, call, &[&given[..], b"FRAME\npart"].concat());
+        await_stdout(&mut child, given.len());
+
+        let output = end(child, signal);
+        let names = folder.names();
+        assert_failed(&output, status, &names[0]);
+        assert_eq!(
+            names[1..],
+            [
+                "new.npy", "new.y4m", "old.y4m", "t1.png", "t2.png", "t3.png"
+            ]
+        );
+        assert_eq!(folder.read("old.y4m"), b"old");
+        assert_eq!(folder.read("new.y4m"), given);
+        assert_eq!(folder.read(&names[0]), given);
+        assert!(String::from_utf8_lossy(&folder.read("new.npy")).contains("(3, 3, 16, 16)"));
+    }
+}
+
+#[test]
+fn the_end_of_input_straight_after_a_signal_replaces_nothing() {
+    let given = plain_clip(1);
+    for round in 0..100 {
+        let folder = Folder::with("old.y4m", "old");
+        let (mut child, stdin) = fed(&folder, "-i - -o old.y4m -o -", &given);
+        await_stdout(&mut child, given.len());
+        send(&child, SIGINT);
+        drop(stdin);
+        assert_failed(&child.wait_with_output().unwrap(), 130, "kept 1 frame");
+        assert_eq!(folder.read("old.y4m"), b"old", "round {round}");
+    }
+}
+
+#[test]
+fn a_signal_while_an_output_waits_for_its_reader_leaves_no_draft() {
+    for (signal, status) in ENDING {
+        let folder = Folder::with("old.y4m", "old");
+        folder.make_fifo("pipe.y4m");
+        let (mut child, _stdin) = fed(&folder, "-i pattern:8x8 -o old.y4m -o - -o pipe.y4m", b"");
+        await_stdout(&mut child, "YUV4MPEG2".len());
+        assert_failed(&end(child, signal), status, "interrupted");
+        assert_eq!(folder.names(), ["old.y4m", "pipe.y4m"]);
+        assert_eq!(folder.read("old.y4m"), b"old");
+    }
+}
+
+#[test]
+fn a_signal_before_the_first_byte_is_no_fault_of_the_input() {
+    for (signal, status) in ENDING {
+        let folder = Folder::new();
+        folder.make_fifo("in");
+        let (child, _stdin) = fed(&folder, "-i in -o out.y4m", b"");
+        // This returns once the program has opened the other end.
+        let pipe = std::fs::File::create(folder.path("in")).unwrap();
+        send(&child, signal);
+        drop(pipe);
+        let output = child.wait_with_output().unwrap();
+        assert_failed(&output, status, "interrupted");
+        assert_eq!(stderr(&output).lines().count(), 1);
+        assert_eq!(folder.names(), ["in"]);
+    }
+}
+
+#[test]
+fn under_nohup_a_hangup_stops_nothing() {
+    let (folder, given) = (Folder::new(), plain_clip(2));
+    let (mut child, mut stdin) = spawn(folder.command("-i - -o out.y4m -o -"), libc::SIG_IGN);
+    stdin.write_all(&given).unwrap();
+    await_stdout(&mut child, given.len());
+    send(&child, SIGHUP);
+    drop(stdin);
+    assert!(child.wait_with_output().unwrap().status.success());
+    assert_eq!(folder.read("out.y4m"), given);
+}
