@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use av::{Encoder, Ffmpeg};
-use cuda_filters::{KernelKind, Plan};
+use cuda_filters::{FieldOrder, KernelKind};
 
 use crate::args::Args;
 use crate::backend::{self, Site, warn_of_portable_kernel};
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let mut outputs = Vec::new();
     for (((path, kind), route), encoder) in paths.iter().zip(kinds).zip(&routes).zip(encoders) {
-        warn(args, &input, path, kind, &route.plan);
+        warn(args, &input, path, kind, route);
         let create = || {
             let output = Output::create(path, kind, route, encoder, &input, args.quality, &claims)?;
             Ok(Arc::new(Mutex::new(output)))
@@ -135,9 +135,23 @@ fn explain(
     Ok(parts.join("\n"))
 }
 
-fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, plan: &Plan) {
-    for warning in plan.warnings() {
+fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, route: &Route) {
+    for warning in [route.chain.warnings(), route.plan.warnings()].concat() {
         say(format_args!("warning: {warning}"));
+    }
+    if route.adds_tone_map {
+        say(format_args!(
+            "{} cannot hold HDR, so it is tone mapped to sRGB: tonemap_cuda has the choices",
+            path.display()
+        ));
+    }
+    let is_interlaced = route.plan.output().field_order() != FieldOrder::Progressive;
+    if is_interlaced && (kind.is_still() || kind == Kind::Npy) {
+        say(format_args!(
+            "warning: the video is interlaced, so whatever moves will look combed in {}: start the \
+             chain with deinterlace",
+            path.display()
+        ));
     }
     if output::is_one_picture(path, kind) && input.length != Some(1) && args.frames != Some(1) {
         say(format_args!(

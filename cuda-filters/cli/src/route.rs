@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow};
 use av::{Encoder, Video};
 use cuda_filters::{
-    Chain, ColorTags, Family, FieldOrder, FrameDesc, Op, Pad, Plan, Ratio, Resampler, Size, Sizing,
+    Chain, ColorTags, Convert, Family, FieldOrder, FrameDesc, Op, Pad, Plan, Primaries, Ratio,
+    Resampler, Size, Sizing, Transfer,
 };
 
 use crate::args::Rung;
@@ -17,7 +18,10 @@ const SAME_SHAPE: f64 = 0.02;
 
 #[derive(Clone)]
 pub struct Route {
-    chain: Chain,
+    pub chain: Chain,
+    kind: Kind,
+    /// Whether HDR is tone mapped without the chain asking.
+    pub adds_tone_map: bool,
     /// The first frame, and what is done to it.
     pub source: Source,
     pub ops: Vec<Op>,
@@ -40,17 +44,25 @@ impl Route {
         );
         let plan = |ops: &[Op]| Plan::new(&source.desc, ops).map_err(wrong_call);
         let mut ops = upright_chain(&source, &rung.chain).map_err(wrong_call)?;
-        let names_format = ops
-            .iter()
-            .any(|op| matches!(op, Op::Convert(convert) if convert.format.is_some()));
+        let names = |is_named: fn(&Convert) -> bool| {
+            ops.iter()
+                .any(|op| matches!(op, Op::Convert(convert) if is_named(convert)))
+        };
+        let names_format = names(|convert| convert.format.is_some());
+        let names_transfer = names(|convert| convert.transfer.is_some());
+        let made = |ops: &[Op]| described(&source.desc, ops).map_err(wrong_call);
         // So NVDEC's `nv12` gives the same file as software's `yuv420p`.
         if !names_format && source.coded_format != source.desc.format() {
             ops.push(Op::format(source.coded_format));
         }
-        ops.extend(kind.conversion(
-            described(&source.desc, &ops).map_err(wrong_call)?.format(),
-            names_format,
-        )?);
+        ops.extend(kind.flattening(&made(&ops)?));
+        ops.extend(kind.conversion(made(&ops)?.format(), names_format)?);
+        let held = made(&ops)?;
+        let adds_tone_map =
+            held.tags().is_hdr() && kind.needs_sdr(held.format()) && !names_transfer;
+        if adds_tone_map {
+            ops.push(Op::Convert(Convert::default().with_srgb()));
+        }
 
         let mut encoder = None;
         if let Kind::Video(container) = kind {
@@ -59,9 +71,11 @@ impl Route {
             } else {
                 input.tick()
             };
-            let video = Video::new(plan(&ops)?.output(), tick)
-                .with_frame_rate(Some(rate))
-                .with_hdr(input.hdr());
+            let mut video = Video::new(plan(&ops)?.output(), tick).with_frame_rate(Some(rate));
+            // The metadata is of light that has been tone mapped away, if the output is no longer HDR.
+            if video.desc.tags().is_hdr() || !names_transfer {
+                video = video.with_hdr(input.hdr());
+            }
             let settings = site
                 .gpu()?
                 .into_iter()
@@ -75,6 +89,8 @@ impl Route {
         }
         let route = Self {
             chain: rung.chain.clone(),
+            kind,
+            adds_tone_map,
             source,
             plan: plan(&ops)?,
             ops,
@@ -102,12 +118,26 @@ impl Route {
         if made.size() != size {
             resize(&mut ops, size);
         }
+        ops.extend(self.kind.flattening(&made));
         ops.push(Op::convert_to(wanted));
+        ops.extend(change_of_light(&made.tags(), &wanted.tags()));
         if size != wanted.size() {
             ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
         }
         Ok(ops)
     }
+}
+
+/// What keeps an output SDR, PQ or HLG, as it began, when a frame is another of those.
+fn change_of_light(made: &ColorTags, wanted: &ColorTags) -> Option<Op> {
+    let mut convert = Convert::default();
+    convert.transfer = wanted.transfer.or(Some(Transfer::BT709));
+    convert.primaries = wanted
+        .primaries
+        .or((!wanted.is_hdr()).then_some(Primaries::BT709));
+    let differs = made.transfer != wanted.transfer && (made.is_hdr() || wanted.is_hdr());
+    // A frame that has lost its tags is still what the stream was.
+    (differs && made.transfer.is_some()).then_some(Op::Convert(convert))
 }
 
 /// Most encoders take only whole chroma samples, in each field.
@@ -130,11 +160,21 @@ fn with_size_advice(error: av::Error, desc: &FrameDesc) -> anyhow::Error {
     )
 }
 
-/// Sets a frame upright, and applies the chain.
+/// Sets a frame upright, and applies the chain. Fields cannot be turned, so if the chain
+/// deinterlaces, that comes first.
 fn upright_chain(source: &Source, chain: &Chain) -> cuda_filters::Result<Vec<Op>> {
-    let mut ops = Vec::from_iter(source.turn.map(Op::Turn));
-    ops.extend(chain.ops(&described(&source.desc, &ops)?)?);
-    Ok(ops)
+    let after = |mut ops: Vec<Op>| -> cuda_filters::Result<Vec<Op>> {
+        ops.extend(chain.ops(&described(&source.desc, &ops)?)?);
+        Ok(ops)
+    };
+    let Some(turn) = source.turn.map(Op::Turn) else {
+        return after(Vec::new());
+    };
+    let deinterlaced = after(vec![Op::Deinterlace, turn])?;
+    if deinterlaced[1..].contains(&Op::Deinterlace) {
+        return Ok(deinterlaced);
+    }
+    after(vec![turn])
 }
 
 fn described(source: &FrameDesc, ops: &[Op]) -> cuda_filters::Result<FrameDesc> {

@@ -32,6 +32,13 @@ pub enum Error {
     #[error("it has no video")]
     NoVideo,
 
+    /// The video is Dolby Vision of this profile, and has no base layer that other players can show.
+    #[error(
+        "it is Dolby Vision profile {0}, which has no HDR10, HLG or SDR base layer, so its colours \
+         would come out purple and green: convert it with FFmpeg's libplacebo filter"
+    )]
+    DolbyVision(u8),
+
     /// The input ends too early. The frames up to there have been given.
     #[error("it is cut off at {0}")]
     CutOff(Time),

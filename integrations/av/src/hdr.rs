@@ -1,10 +1,17 @@
 //! The static metadata of HDR video.
 
+use std::ops::RangeInclusive;
+
 use av_sys::{AVContentLightMetadata, AVMasteringDisplayMetadata, AVRational};
+
+use crate::{Error, Result};
 
 /// HEVC and H.264 count chromaticities in these parts of one, and luminances in these parts of a nit.
 const CHROMATICITY_PARTS: i32 = 50_000;
 const LUMINANCE_PARTS: i32 = 10_000;
+
+/// A peak must be above white, and PQ codes no more than this. Files have others, such as 0 and 65535.
+const PLAUSIBLE_NITS: RangeInclusive<f64> = 204.0..=10_000.0;
 
 /// What HDR video says about its brightness.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,6 +46,23 @@ pub struct ContentLight {
 }
 
 impl Hdr {
+    /// The peak to tone map from: the brightest pixel, or else the display's white, if it is plausible.
+    pub fn peak_nits(&self) -> Option<u16> {
+        let brightest = self.content_light.map(|light| f64::from(light.max_nits));
+        let white = self.mastering_display.map(|display| display.max_nits);
+        let mut peaks = brightest.into_iter().chain(white);
+        let peak = peaks.find(|nits| PLAUSIBLE_NITS.contains(nits))?;
+        Some(peak.round() as u16)
+    }
+
+    /// This, with what it lacks taken from `other`.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            mastering_display: self.mastering_display.or(other.mastering_display),
+            content_light: self.content_light.or(other.content_light),
+        }
+    }
+
     pub(crate) fn from_raw(
         display: Option<AVMasteringDisplayMetadata>,
         light: Option<AVContentLightMetadata>,
@@ -99,5 +123,45 @@ impl Hdr {
             .content_light
             .map(|light| format!("max-cll={},{}", light.max_nits, light.max_average_nits));
         display.into_iter().chain(light)
+    }
+}
+
+/// Refuses a stream whose Dolby Vision `record` says that only Dolby's own decoder can show it.
+/// The record has two bytes of version, the profile, the level, three flags, and the kind of
+/// ordinary video that the base layer is.
+pub(crate) fn check_dolby_vision(record: Option<[u8; 8]>) -> Result<()> {
+    match record {
+        // Old records of the other profiles have zero there too, though their base layers are ordinary.
+        Some([_, _, profile @ (5 | 10 | 20), .., 0]) => Err(Error::DolbyVision(profile)),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_peak_is_the_first_plausible_one() {
+        for (brightest, white, peak) in [
+            (900, 4000.0, Some(900)),
+            (0, 4000.0, Some(4000)),
+            (65535, 1000.0, Some(1000)),
+            (100, 0.1, None),
+        ] {
+            let hdr = Hdr {
+                mastering_display: Some(MasteringDisplay {
+                    primaries: [[0.0; 2]; 3],
+                    white_point: [0.0; 2],
+                    min_nits: 0.0,
+                    max_nits: white,
+                }),
+                content_light: Some(ContentLight {
+                    max_nits: brightest,
+                    max_average_nits: 0,
+                }),
+            };
+            assert_eq!(hdr.peak_nits(), peak, "{hdr:?}");
+        }
     }
 }

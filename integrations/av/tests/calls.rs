@@ -57,7 +57,8 @@ mod with_ffmpeg {
             .with_matrix(Matrix::Bt2020)
             .with_siting(ChromaSiting::TopLeft)
             .with_primaries(Primaries::BT2020)
-            .with_transfer(Transfer::HLG);
+            .with_transfer(Transfer::HLG)
+            .with_peak_nits(900);
         let desc = FrameDesc::new(PixelFormat::YUV420P, 64, 32).unwrap();
         desc.with_tags(tags).with_sample_aspect(Ratio::new(4, 3))
     }

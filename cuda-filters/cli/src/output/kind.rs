@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use av::Container;
-use cuda_filters::{Convert, Family, Op, PixelFormat, Range};
+use cuda_filters::{Color, Convert, Family, FrameDesc, Op, PixelFormat, Range};
 
 use super::{npy, still, target};
 use crate::report::wrong_call;
@@ -57,6 +57,23 @@ impl Kind {
 
     pub fn is_still(self) -> bool {
         matches!(self, Self::Png | Self::Jpeg)
+    }
+
+    /// Whether it is looked at or computed with as SDR, if its frames are of this `format`.
+    pub fn needs_sdr(self, format: PixelFormat) -> bool {
+        match self {
+            Self::Jpeg => true,
+            Self::Png => format.depth() == 8,
+            Self::Npy => format.family() == Family::Rgb,
+            Self::Y4m | Self::Raw | Self::Video(_) => false,
+        }
+    }
+
+    /// The operation to add after a chain that makes `picture`, if this kind cannot show its opacity.
+    pub fn flattening(self, picture: &FrameDesc) -> Option<Op> {
+        let has_opacity = picture.format().has_alpha() && picture.tags().alpha.is_some();
+        let onto_white = Convert::default().with_background(Color::WHITE);
+        (self == Self::Jpeg && has_opacity).then_some(Op::Convert(onto_white))
     }
 
     /// The operation to add after a chain that ends in `format`, so that this kind can hold the result.

@@ -1,7 +1,7 @@
 //! Carries the input's colour and shape to an output, and warns of what it has no place for.
 
 use anyhow::Result;
-use cuda_filters::{ChromaSiting, Family, FrameDesc, Plan, Primaries, Ratio, Transfer};
+use cuda_filters::{Assumption, ChromaSiting, Family, FrameDesc, Plan, Primaries, Ratio, Transfer};
 use png::chunk;
 
 use super::Kind;
@@ -21,8 +21,20 @@ pub fn kept_metadata(name: &str, kind: Kind, plan: &Plan, given: &Metadata) -> M
         let tags = desc.tags();
         (tags.primaries, tags.transfer)
     });
-    // Raw frames and tensors are only numbers. And once the tags change, the rest is no longer true.
-    if before != after || matches!(kind, Kind::Raw | Kind::Npy) {
+    // Raw frames and tensors are only numbers.
+    if matches!(kind, Kind::Raw | Kind::Npy) {
+        return kept;
+    }
+    // Once the tags change, the rest is no longer true.
+    if before != after {
+        let is_guess = |assumption: &Assumption| matches!(assumption, Assumption::Primaries(_));
+        let was_guessed = plan.assumptions().iter().any(is_guess);
+        if let Some(what) = given.unusual_colors().filter(|_| was_guessed) {
+            warn(format_args!(
+                "{name} is converted as if the input were sRGB, as its {what} cannot be applied: \
+                 say what it is with scale's in_primaries and in_transfer"
+            ));
+        }
         return kept;
     }
     let is_gray = plan.output().format().family() == Family::Gray;

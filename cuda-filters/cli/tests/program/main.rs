@@ -5,6 +5,7 @@ mod colors;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+mod hdr_alpha_and_fields;
 #[cfg(target_os = "linux")]
 mod limits;
 mod parts;

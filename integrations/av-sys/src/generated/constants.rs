@@ -34,6 +34,7 @@ pub const AV_FRAME_DATA_CONTENT_LIGHT_LEVEL: c_int = 14;
 pub const AV_PKT_DATA_DISPLAYMATRIX: c_int = 5;
 pub const AV_PKT_DATA_MASTERING_DISPLAY_METADATA: c_int = 20;
 pub const AV_PKT_DATA_CONTENT_LIGHT_LEVEL: c_int = 22;
+pub const AV_PKT_DATA_DOVI_CONF: c_int = 29;
 pub const AV_PKT_DATA_FRAME_CROPPING: ByMajor<Option<c_int>> =
     ByMajor([None, None, Some(36), Some(36), Some(36)]);
 pub const AV_PKT_FLAG_KEY: c_int = 1;

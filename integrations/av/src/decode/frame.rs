@@ -10,7 +10,7 @@ use av_sys::{
 };
 use bytemuck::Pod;
 use cuda_core::Stream;
-use cuda_filters::{FrameDesc, FrameRef, PixelFormat, Rect, Turn};
+use cuda_filters::{AlphaMode, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
 
 use super::Demuxer;
 use crate::device::{self, format_on_device};
@@ -40,12 +40,14 @@ unsafe impl Sync for Frame {}
 
 impl Frame {
     /// A host frame must have no negative pitch, and a device frame must be from a device on `stream`.
+    /// `earlier_hdr` is the last frame's. Some decoders give it only with key frames.
     pub(super) unsafe fn new(
         raw: Owned<AVFrame>,
         demuxer: &Demuxer,
         stream: Option<&Stream>,
         coded_format: Option<PixelFormat>,
         [time, duration]: [Time; 2],
+        earlier_hdr: Hdr,
     ) -> Result<Self> {
         let (video, on_device) = (demuxer.video(), format_on_device(&raw));
         let number = on_device.unwrap_or(raw.get(AVFrame::format));
@@ -71,9 +73,32 @@ impl Frame {
             video,
             AV_PKT_DATA_DISPLAYMATRIX,
         );
+        let mut tags = tags_of(&raw);
+        let hdr = Hdr::from_raw(
+            either(
+                &raw,
+                AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+                video,
+                AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+            ),
+            either(
+                &raw,
+                AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,
+                video,
+                AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
+            ),
+        );
+        let hdr = if tags.is_hdr() {
+            hdr.or(earlier_hdr)
+        } else {
+            hdr
+        };
+        tags.peak_nits = hdr.peak_nits().filter(|_| tags.is_hdr());
+        // That is FFmpeg's convention.
+        tags.alpha = format.has_alpha().then_some(AlphaMode::Straight);
         Ok(Self {
             desc: cropped(desc, &raw, video)
-                .with_tags(tags_of(&raw))
+                .with_tags(tags)
                 .with_sample_aspect(ratio(aspect))
                 .with_field_order(field_order_of(&raw)),
             stream: on_device.and(stream).cloned(),
@@ -81,20 +106,7 @@ impl Frame {
             time,
             duration,
             turn: matrix.and_then(turn_of),
-            hdr: Hdr::from_raw(
-                either(
-                    &raw,
-                    AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
-                    video,
-                    AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
-                ),
-                either(
-                    &raw,
-                    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,
-                    video,
-                    AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
-                ),
-            ),
+            hdr,
             raw,
         })
     }

@@ -26,7 +26,7 @@ use self::decoder::{Failure, Received};
 use self::demuxer::Read;
 use self::video::VideoDecoder;
 use crate::raw::{Fields, Owned};
-use crate::{Error, Packet, Result, Time, tags};
+use crate::{Error, Hdr, Packet, Result, Time, tags};
 
 /// How far a file's sound may lie behind its video. So much more is read past the end of a part.
 const MOST_LAG: Duration = Duration::from_secs(2);
@@ -52,6 +52,8 @@ pub struct Reader {
     /// The time of the last packet that was read.
     position: Time,
     phase: Phase,
+    /// The last frame's.
+    hdr: Hdr,
     has_warned_of_matrix: bool,
 }
 
@@ -77,6 +79,7 @@ impl Reader {
             start: None,
             end: None,
             last: None,
+            hdr: Hdr::default(),
             position: Time::ZERO,
             phase: Phase::Reading,
             has_warned_of_matrix: false,
@@ -262,8 +265,10 @@ impl Reader {
                 video.stream(),
                 video.software_format(),
                 times,
+                self.hdr,
             )
         }?;
+        self.hdr = frame.hdr();
         self.ready.push_back(Item::Frame(frame));
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use av_sys::AVFrame;
+use av_sys::{AV_PKT_DATA_DOVI_CONF, AVFrame};
 use cuda_core::Stream;
 use cuda_filters::PixelFormat;
 
@@ -10,9 +10,10 @@ use super::decoder::{Decoder, Failure, Received};
 use super::repack::Repacker;
 use super::{Demuxer, Warning};
 use crate::device::{Device, format_on_device};
+use crate::hdr::check_dolby_vision;
 use crate::raw::Owned;
 use crate::tags::format_of;
-use crate::{Packet, Result};
+use crate::{Packet, Result, side_data};
 
 /// NVDEC is given up if it has made no frame of this many packets.
 const MOST_TRIAL_PACKETS: usize = 600;
@@ -34,6 +35,7 @@ pub(super) struct VideoDecoder {
 impl VideoDecoder {
     pub fn new(demuxer: &Demuxer, stream: Option<&Stream>) -> Result<Self> {
         let video = demuxer.video();
+        check_dolby_vision(side_data::of_stream(video, AV_PKT_DATA_DOVI_CONF))?;
         let on_nvdec = |stream| {
             // FFmpeg's copy of NVDEC's surface would leave out the last row of chroma.
             if video.height() % 2 == 1 {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, ensure};
 use cuda_filters::{
-    self as filters, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Transfer,
+    self as filters, AlphaMode, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Transfer,
 };
 use image::metadata::Orientation;
 use png::chunk::{self, ChunkType};
@@ -85,7 +85,7 @@ impl PngFile {
         };
         let density = density_of(reader.info());
         let desc = FrameDesc::new(format, width, height)?
-            .with_tags(tags_of(reader.info()))
+            .with_tags(tags_of(reader.info()).with_alpha(AlphaMode::Straight))
             .with_sample_aspect(Some(density.sample_aspect()));
         let mut frame = HostFrame::new(&desc)?;
         let bytes = frame.as_bytes_mut();

@@ -3,6 +3,7 @@
 
 mod choosing;
 mod faults;
+mod hdr;
 mod on_gpu;
 mod reading;
 mod writing;

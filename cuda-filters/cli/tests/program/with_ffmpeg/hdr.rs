@@ -1,0 +1,122 @@
+//! HDR video that is tone mapped or refused, and interlaced video that is turned.
+
+use super::{CARD, H264, HEVC10};
+use crate::support::{Folder, stderr};
+
+/// Five frames of HDR10, whose brightest pixel has 4000 nits.
+fn hdr10() -> Folder {
+    let folder = Folder::new();
+    let tags = "setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084";
+    folder.ffmpeg(&format!(
+        "{CARD} -t 0.2 -vf {tags} {HEVC10}:max-cll=4000,300 in.mp4"
+    ));
+    folder
+}
+
+/// Where the first box of this name starts, after the start of the mp4's index.
+fn box_at(file: &[u8], name: &[u8; 4]) -> usize {
+    let index = file.windows(4).rposition(|found| found == b"moov").unwrap();
+    index
+        + file[index..]
+            .windows(4)
+            .position(|found| found == name)
+            .unwrap()
+        - 4
+}
+
+/// An mp4 of HEVC that has its index last, with a Dolby Vision record in its sample description.
+fn as_dolby_vision(mut file: Vec<u8>, profile: u8, base_layer: u8) -> Vec<u8> {
+    let mut record = [0; 32];
+    record[..13].copy_from_slice(&[
+        0,
+        0,
+        0,
+        32,
+        b'd',
+        b'v',
+        b'c',
+        b'C',
+        1,
+        0,
+        profile << 1,
+        0x0d,
+        base_layer << 4,
+    ]);
+    for name in [
+        b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"hev1",
+    ] {
+        let at = box_at(&file, name);
+        let size: &mut [u8; 4] = file[at..].first_chunk_mut().unwrap();
+        *size = (u32::from_be_bytes(*size) + 32).to_be_bytes();
+    }
+    let at = box_at(&file, b"hvcC");
+    file.splice(at..at, record);
+    file
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn tone_mapped_video_has_sdrs_tags_and_no_hdr_metadata() {
+    let folder = hdr10();
+    for (format, name) in [("yuv420p", "out.mp4"), ("same", "out.mkv")] {
+        let output = folder.succeed(&format!(
+            "-i in.mp4 --vf tonemap_cuda=format={format} -o {name}"
+        ));
+        assert_eq!(stderr(&output).lines().count(), 1, "{}", stderr(&output));
+        let tags = folder.probe(
+            name,
+            "v",
+            "stream=color_space,color_transfer,color_primaries",
+        );
+        assert_eq!(tags, ["bt709"; 3], "{name}");
+        let entries = "stream_side_data=max_content:frame_side_data=max_content";
+        assert!(!folder.probe("in.mp4", "v", entries).is_empty());
+        assert!(folder.probe(name, "v", entries).is_empty(), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn every_frame_is_tone_mapped_from_the_files_peak() {
+    let folder = hdr10();
+    let with_peak = |tens_of_nits: u32| {
+        folder.succeed(&format!(
+            "-i in.mp4 --vf tonemap_cuda=peak={tens_of_nits} -o out.raw"
+        ));
+        folder.read("out.raw")
+    };
+    assert!(with_peak(0) == with_peak(400));
+    assert!(with_peak(0) != with_peak(100));
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn dolby_vision_is_refused_only_if_it_has_no_ordinary_base_layer() {
+    let folder = hdr10();
+    folder.write("5.mp4", as_dolby_vision(folder.read("in.mp4"), 5, 0));
+    folder.fail("-i 5.mp4 -o out.jpg", 1, "Dolby Vision profile 5");
+    folder.write("8.mp4", as_dolby_vision(folder.read("in.mp4"), 8, 1));
+    folder.succeed("-i 8.mp4 -o out.jpg");
+    folder.succeed("-i in.mp4 -o plain.jpg");
+    assert!(folder.read("out.jpg") == folder.read("plain.jpg"));
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn interlaced_video_is_deinterlaced_before_it_is_set_upright() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!(
+        "{CARD} -t 0.2 -vf setfield=tff -flags +ildct+ilme {H264} in.mp4"
+    ));
+    // The track's matrix, for a quarter turn clockwise.
+    let mut file = folder.read("in.mp4");
+    let at = box_at(&file, b"tkhd") + 48;
+    let matrix = [0, 1 << 16, 0, -1 << 16, 0].map(i32::to_be_bytes);
+    file[at..at + 20].copy_from_slice(matrix.as_flattened());
+    folder.write("turned.mp4", file);
+
+    folder.fail("-i turned.mp4 -o out.raw", 2, "deinterlace");
+    folder.succeed("-i turned.mp4 --vf scale=48:80,deinterlace -o out.raw");
+    folder.succeed("-i in.mp4 --vf deinterlace,transpose=clock,scale=48:80 -o wanted.raw");
+    assert!(folder.read("out.raw") == folder.read("wanted.raw"));
+}
