@@ -138,8 +138,8 @@ DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout&
         if (!are_held) hold_rows(filter, first);
         float partial[ROWS] = {};
         const int count = min(rows.end - first, HELD);
-        if (steps.weighs && k != steps.alpha_channel) {
-            // A source that is weighed by its alpha has all its channels in one layout.
+        if (steps.premultiplies && k != steps.alpha_channel) {
+            // A source that is premultiplied here has all its channels in one layout.
             const SourceColumn alpha = column_of(source, layout, steps.alpha_channel, x);
             #pragma unroll 2
             for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row) * sample_in(alpha, first + row));

@@ -33,7 +33,8 @@ pub struct Args {
     output: Vec<PathBuf>,
 
     /// Filters for the next -o, in FFmpeg's syntax: scale_cuda, transpose_cuda, crop, pad_cuda,
-    /// hflip, vflip, format, standardize, fps, null
+    /// hflip, vflip, format, tonemap_cuda, deinterlace, flatten, standardize, setparams, setfield,
+    /// setsar, setdar, fps, null
     #[arg(long, value_name = "CHAIN")]
     vf: Vec<String>,
 

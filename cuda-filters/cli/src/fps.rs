@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use av::Time;
 use cuda_filters::{Chain, Ratio};
 
@@ -30,15 +30,21 @@ enum Rounding {
 
 /// Parses a chain that may have `fps` anywhere in it.
 pub fn split(text: &str) -> Result<(Chain, Option<Fps>)> {
-    let mut fps = None;
-    let chain = Chain::parse_with(text, |name, arguments| {
+    let mut each_fps = Vec::new();
+    let chain = Chain::parse_with(text, |name, arguments| -> cuda_filters::Result<bool> {
         if name == "fps" {
-            ensure!(fps.is_none(), "a chain can have only one fps");
-            fps = Some(Fps::parse(arguments)?);
+            each_fps.push(Fps::parse(arguments));
         }
         Ok(name == "fps")
-    })?;
-    Ok((chain, fps))
+    });
+    let fps = match each_fps.len() {
+        0 | 1 => each_fps.pop().transpose(),
+        _ => Err(anyhow!("a chain can have only one fps")),
+    };
+    match (chain, fps) {
+        (Err(others), Err(own)) => bail!("{own:#}\n{others}"),
+        (chain, fps) => Ok((chain?, fps?)),
+    }
 }
 
 impl Fps {

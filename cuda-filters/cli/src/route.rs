@@ -55,14 +55,17 @@ impl Route {
         if !names_format && source.coded_format != source.desc.format() {
             ops.push(Op::format(source.coded_format));
         }
-        ops.extend(kind.flattening(&made(&ops)?));
-        ops.extend(kind.conversion(made(&ops)?.format(), names_format)?);
-        let held = made(&ops)?;
-        let adds_tone_map =
-            held.tags().is_hdr() && kind.needs_sdr(held.format()) && !names_transfer;
+        let picture = made(&ops)?;
+        let to_held = kind.conversion(picture.format(), names_format)?;
+        let held = described(&picture, to_held.as_slice())
+            .map_err(wrong_call)?
+            .format();
+        let adds_tone_map = picture.tags().is_hdr() && kind.needs_sdr(held) && !names_transfer;
         if adds_tone_map {
             ops.push(Op::Convert(Convert::default().with_srgb()));
         }
+        ops.extend(kind.flattening(&picture));
+        ops.extend(to_held);
 
         let mut encoder = None;
         if let Kind::Video(container) = kind {
@@ -72,8 +75,9 @@ impl Route {
                 input.tick()
             };
             let mut video = Video::new(plan(&ops)?.output(), tick).with_frame_rate(Some(rate));
-            // The metadata is of light that has been tone mapped away, if the output is no longer HDR.
-            if video.desc.tags().is_hdr() || !names_transfer {
+            // The metadata holds for the source's own light, which a chain may have had to tag.
+            let tags = video.desc.tags();
+            if tags.transfer == source.desc.tags().transfer || tags.is_hdr() && !names_transfer {
                 video = video.with_hdr(input.hdr());
             }
             let settings = site
@@ -105,12 +109,18 @@ impl Route {
             return Ok(self.ops.clone());
         }
         let mut ops = Vec::new();
-        // An assumed matrix goes by the size, but a stream does not change its matrix with its size.
-        let first = Plan::new(&self.source.desc, &[])?.output().tags().matrix;
-        if let Some(matrix) = first.filter(|_| {
-            source.desc.tags().matrix.is_none() && source.desc.format().family() == Family::Yuv
-        }) {
-            ops.push(Op::Assume(ColorTags::default().with_matrix(matrix)));
+        // Video that loses its tags is still what it was. That goes for an assumed matrix too,
+        // which would otherwise change with the size.
+        if source.desc.format().family() == Family::Yuv {
+            let (own, first) = (
+                source.desc.tags(),
+                Plan::new(&self.source.desc, &[])?.output().tags(),
+            );
+            let mut kept = ColorTags::default();
+            kept.matrix = own.matrix.or(first.matrix);
+            kept.primaries = own.primaries.or(first.primaries);
+            kept.transfer = own.transfer.or(first.transfer);
+            ops.push(Op::Assume(kept));
         }
         ops.extend(upright_chain(source, &self.chain)?);
         let (made, wanted) = (described(&source.desc, &ops)?, self.plan.output());
@@ -118,9 +128,9 @@ impl Route {
         if made.size() != size {
             resize(&mut ops, size);
         }
+        ops.extend(change_of_light(&made.tags(), &wanted.tags()));
         ops.extend(self.kind.flattening(&made));
         ops.push(Op::convert_to(wanted));
-        ops.extend(change_of_light(&made.tags(), &wanted.tags()));
         if size != wanted.size() {
             ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
         }
@@ -136,8 +146,7 @@ fn change_of_light(made: &ColorTags, wanted: &ColorTags) -> Option<Op> {
         .primaries
         .or((!wanted.is_hdr()).then_some(Primaries::BT709));
     let differs = made.transfer != wanted.transfer && (made.is_hdr() || wanted.is_hdr());
-    // A frame that has lost its tags is still what the stream was.
-    (differs && made.transfer.is_some()).then_some(Op::Convert(convert))
+    differs.then_some(Op::Convert(convert))
 }
 
 /// Most encoders take only whole chroma samples, in each field.
@@ -160,21 +169,19 @@ fn with_size_advice(error: av::Error, desc: &FrameDesc) -> anyhow::Error {
     )
 }
 
-/// Sets a frame upright, and applies the chain. Fields cannot be turned, so if the chain
-/// deinterlaces, that comes first.
+/// Sets a frame upright, and applies the chain. Fields are the rows as they are stored, so a
+/// `setfield` at the chain's start, and any `deinterlace`, come before the turn.
 fn upright_chain(source: &Source, chain: &Chain) -> cuda_filters::Result<Vec<Op>> {
-    let after = |mut ops: Vec<Op>| -> cuda_filters::Result<Vec<Op>> {
-        ops.extend(chain.ops(&described(&source.desc, &ops)?)?);
-        Ok(ops)
-    };
     let Some(turn) = source.turn.map(Op::Turn) else {
-        return after(Vec::new());
+        return chain.ops(&source.desc);
     };
-    let deinterlaced = after(vec![Op::Deinterlace, turn])?;
-    if deinterlaced[1..].contains(&Op::Deinterlace) {
-        return Ok(deinterlaced);
-    }
-    after(vec![turn])
+    let mut own = chain.ops(&described(&source.desc, &[Op::Deinterlace, turn])?)?;
+    let is_tag = |op: &&Op| matches!(op, Op::Assume(_) | Op::AssumeFieldOrder(_));
+    let mut ops = Vec::from_iter(own.drain(..own.iter().take_while(is_tag).count()));
+    ops.extend(own.iter().find(|&&op| op == Op::Deinterlace));
+    ops.push(turn);
+    ops.extend(own);
+    Ok(ops)
 }
 
 fn described(source: &FrameDesc, ops: &[Op]) -> cuda_filters::Result<FrameDesc> {

@@ -25,7 +25,7 @@ struct Steps {
     // For each of red, green, blue and alpha, a bit for each input channel that goes into it.
     int mixes[RGBA];
     // Whether the other input channels are multiplied by `alpha_channel` as they are read.
-    int weighs;
+    int premultiplies;
     int alpha_channel;
     int divides;
     int converts_light;

@@ -8,7 +8,7 @@ use super::format::{self, Format};
 use super::options::{Choices, Options, Signature, number};
 use super::pad::{self, Pad};
 use super::scale::{self, Scale};
-use super::set::{self, Aspect, Shaped};
+use super::set::{self, Aspect, AspectOf};
 use super::syntax::Filter;
 use super::tonemap::{self, Tonemap};
 use crate::{Color, Convert, FrameDesc, Op, Result, Size, Standardize, Turn, Warning};
@@ -46,10 +46,11 @@ const FILTERS: &[(&[&str], Signature, Parser)] = &[
     (&["flatten"], &[&["color"]], flatten),
     (&["setparams"], set::PARAMS_OPTIONS, |given| set::params(given).map(Parsed::Fixed)),
     (&["setfield"], set::FIELD_OPTIONS, |given| set::field(given).map(Parsed::Fixed)),
-    (&["setsar"], set::SAR_OPTIONS, |given| Aspect::parse(given, Shaped::Sample).map(Parsed::Aspect)),
-    (&["setdar"], set::DAR_OPTIONS, |given| Aspect::parse(given, Shaped::Picture).map(Parsed::Aspect)),
+    (&["setsar"], set::SAR_OPTIONS, |given| Aspect::parse(given, AspectOf::Sample).map(Parsed::Aspect)),
+    (&["setdar"], set::DAR_OPTIONS, |given| Aspect::parse(given, AspectOf::Picture).map(Parsed::Aspect)),
     (&["standardize"], &[&["mean"], &["std"]], standardize),
     (&["null", "copy", "hwdownload"], &[], |_| Ok(Parsed::Fixed(Vec::new()))),
+    (&["hwmap"], &[&["mode"], &["derive_device"], &["reverse"]], |_| Ok(Parsed::Fixed(Vec::new()))),
     (&["hwupload_cuda"], &[&["device"]], |_| Ok(Parsed::Fixed(Vec::new()))),
     (&["hwupload"], &[&["derive_device"], &["extra_hw_frames"]], |_| Ok(Parsed::Fixed(Vec::new()))),
 ];

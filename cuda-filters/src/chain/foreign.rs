@@ -30,7 +30,6 @@ const WAYS_ROUND: &[(&[&str], &str)] = &[
     (&["hflip_", "vflip_", "flip_"], "use hflip and vflip"),
     (&["pad_"], "use pad"),
     (&["setrange"], "use setparams=range=..."),
-    (&["hwmap"], "leave it out"),
     (
         &["fps", "framerate"],
         "the cuframe program has fps, but the library knows no time",

@@ -56,22 +56,22 @@ pub(super) fn field(options: &Options) -> Result<Vec<Op>, ChainError> {
     Ok(Vec::from_iter(order.map(Op::AssumeFieldOrder)))
 }
 
-/// What a ratio is the shape of.
+/// Whose width over height a ratio is.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Shaped {
+pub(super) enum AspectOf {
     Sample,
     Picture,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Aspect {
-    of: Shaped,
+    of: AspectOf,
     ratio: Computed,
     largest_term: u32,
 }
 
 impl Aspect {
-    pub fn parse(options: &Options, of: Shaped) -> Result<Self, ChainError> {
+    pub fn parse(options: &Options, of: AspectOf) -> Result<Self, ChainError> {
         // A colon must be escaped to get this far, as in `setdar='16\:9'`.
         let with_colon = options.get("ratio").and_then(|given| {
             let (width, height) = given.text.split_once(':')?;
@@ -96,8 +96,8 @@ impl Aspect {
         let [width, height] = nearest_fraction(value, self.largest_term.into());
         let [columns, rows] = input.size().sides().map(u64::from);
         Ok(Op::AssumeSampleAspect(match self.of {
-            Shaped::Sample => Ratio::new(width, height),
-            Shaped::Picture => Ratio::new(width * rows, height * columns).or(Some(Ratio::ONE)),
+            AspectOf::Sample => Ratio::new(width, height),
+            AspectOf::Picture => Ratio::new(width * rows, height * columns).or(Some(Ratio::ONE)),
         }))
     }
 }

@@ -10,6 +10,7 @@ mod mover;
 mod narrow;
 mod part;
 mod placement;
+mod premultiply;
 mod resample;
 mod rows;
 mod slots;
@@ -20,7 +21,6 @@ mod taps;
 mod tests;
 mod tile;
 mod vectors;
-mod weigh;
 mod word;
 
 pub use filter::CpuFilter;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::mover::Mover;
+use super::premultiply::Premultiplier;
 use super::resample::{PlaneResampler, Scratch};
 use super::rows::{Rows, Share, shares, source_rows};
 use super::store::Store;
 use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches};
 use super::vectors::{Baseline, InstructionSet, Vectors};
-use super::weigh::Weigher;
 use super::word::Word;
 use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass};
 use crate::{HostFrameMut, HostFrameRef, MAX_PLANES, Result};
@@ -20,7 +20,7 @@ pub(super) struct PartFilter {
     /// What makes the picture if its pixels only change places. There are then no inputs.
     mover: Option<Mover>,
     /// What makes the plane that the inputs read, if colours count by their opacity.
-    weigher: Option<Weigher>,
+    premultiplier: Option<Premultiplier>,
     inputs: Vec<PlaneResampler>,
     store: Store,
     planes: Vec<usize>,
@@ -42,11 +42,9 @@ impl PartFilter {
     }
 
     fn new(pass: &Pass, part: &Part, geometry: &Geometry) -> Self {
-        let (mut inputs, mut number, mut weigher) = (Vec::new(), 0, None);
+        let (mut inputs, mut number, mut premultiplier) = (Vec::new(), 0, None);
         let mover = Mover::new(part, geometry, Word::of(pass.output.format()));
-        let weighing_channel = part
-            .alpha_channel()
-            .filter(|_| part.color.weighs_by_alpha());
+        let alpha_channel = part.alpha_channel().filter(|_| part.color.premultiplies());
         for layout in part.inputs.iter().filter(|_| mover.is_none()) {
             let (word, axes) = (
                 Word::of(pass.source.format()),
@@ -55,10 +53,10 @@ impl PartFilter {
             let resamplers = |layout: &Layout, word, axes: &[Axis; 2]| {
                 PlaneResampler::all_of(layout, number, word, axes, geometry.swap)
             };
-            if let Some(channel) = weighing_channel {
-                let (made, layout, axes) = Weigher::new(layout, channel, word, &axes);
+            if let Some(channel) = alpha_channel {
+                let (made, layout, axes) = Premultiplier::new(layout, channel, word, &axes);
                 inputs.extend(resamplers(&layout, Word::F32, &axes));
-                weigher = Some(made);
+                premultiplier = Some(made);
             } else {
                 inputs.extend(resamplers(layout, word, &axes));
             }
@@ -79,7 +77,7 @@ impl PartFilter {
         Self {
             geometry: *geometry,
             mover,
-            weigher,
+            premultiplier,
             inputs,
             store: Store::new(part, Word::of(pass.output.format())),
             planes: part.output.planes(),
@@ -114,10 +112,10 @@ impl PartFilter {
         output: &mut HostFrameMut<'_>,
     ) -> Result<()> {
         let mut source = source_rows(source, &self.geometry);
-        let weighed;
-        if let Some(weigher) = &self.weigher {
-            weighed = weigher.weighed(&source)?;
-            source[0] = Rows::new(&weighed.bytes, weighed.pitch_bytes);
+        let premultiplied;
+        if let Some(premultiplier) = &self.premultiplier {
+            premultiplied = premultiplier.premultiplied(&source)?;
+            source[0] = Rows::new(&premultiplied.bytes, premultiplied.pitch_bytes);
         }
         let narrowed = self.inputs.iter().map(|input| input.narrowed(&source));
         let narrowed: Vec<_> = narrowed.collect::<Result<_>>()?;

@@ -7,7 +7,7 @@ use super::matrix::{Matrix3, dot, from_rgb, product, snapped, to_rgb};
 use super::notes::Meaning;
 use super::{ALPHA, MAX_CHANNELS, Shading, Steps};
 use crate::describe::{Channel, Component, Encoding, Fill};
-use crate::{Color, Dither, PixelFormat, Range, Standardize};
+use crate::{AlphaMode, Color, Dither, PixelFormat, Range, Standardize};
 
 /// Added to every integer result, in codes. Without it, float error would round an exact tie up
 /// here and down there, and a flat picture would come out speckled.
@@ -51,8 +51,9 @@ impl ColorProgram {
     }
 
     /// Whether colours are multiplied by alpha before they are resampled.
-    pub fn weighs_by_alpha(&self) -> bool {
-        self.shading.is_some_and(|shading| shading.steps.weighs)
+    pub fn premultiplies(&self) -> bool {
+        self.shading
+            .is_some_and(|shading| shading.steps.premultiplies)
     }
 }
 
@@ -162,7 +163,12 @@ impl Conversion {
                 _ => (largest as f32, 0.0),
             };
             if let Fill::Color(color) = self.fill {
-                let code = (self.value_of(color, output) * span + zero).clamp(0.0, largest);
+                let is_multiplied = meaning.alpha == Some(AlphaMode::Premultiplied)
+                    && format.has_alpha()
+                    && output.component != Component::Alpha;
+                let opacity = if is_multiplied { color.0[3] } else { u8::MAX };
+                let value = self.value_of(color, output) * (f64::from(opacity) / 255.0);
+                let code = (value * span + zero).clamp(0.0, largest);
                 let stored = (code as f32).mul_add(program.scale[o], program.bias[o]);
                 program.fill[o] = match format.encoding() {
                     // An exact tie goes up, though float error may have put it just below.
@@ -230,7 +236,7 @@ impl Conversion {
             }
         }
         // A colour is `mix * code + offset`. With the code multiplied by alpha's, the offset must be too.
-        if let Some((alpha, opaque)) = alpha.filter(|_| steps.weighs) {
+        if let Some((alpha, opaque)) = alpha.filter(|_| steps.premultiplies) {
             for (row, offset) in mix[..ALPHA].iter_mut().zip(&mut offset) {
                 row[alpha] = std::mem::take(offset);
                 *row = row.map(|gain| gain / opaque);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::light::WHITE_NITS;
-use super::{Pass, Plan, Shading, Weights};
+use super::{Light, Pass, Plan, Shading, Weights};
 use crate::{Color, FieldOrder, FrameDesc, Size, Turn};
 
 impl fmt::Display for Plan {
@@ -59,13 +59,16 @@ fn explain_shading(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
     let Some(Shading { steps, .. }) = pass.parts[0].color.shading else {
         return Ok(());
     };
-    if steps.weighs {
+    if steps.premultiplies {
         writeln!(f, "  alpha: colours count by their opacity")?;
     }
-    match steps.light.map(|light| light.tone) {
-        Some(tone) if tone.has_curve() => {
-            let peak_nits = f64::from(tone.peak) * WHITE_NITS;
-            writeln!(f, "  light: tone mapped from a peak of {peak_nits:.0} nits")?;
+    match steps.light {
+        Some(Light { tone, tone_map, .. }) if tone.has_curve() => {
+            let nits = f64::from(tone.peak) * WHITE_NITS;
+            writeln!(
+                f,
+                "  light: tone mapped by {tone_map:?}, from a peak of {nits:.0} nits"
+            )?;
         }
         Some(_) => writeln!(f, "  light: converted")?,
         None => {}

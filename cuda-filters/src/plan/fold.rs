@@ -1,6 +1,7 @@
 //! Folds operations into drafts, each of which one pass can do.
 
 use super::Span;
+use super::light::Space;
 use crate::describe::Fill;
 use crate::{
     Color, ColorTags, Convert, Dither, Error, Family, FieldOrder, FrameDesc, Op, PixelFormat, Rect,
@@ -117,6 +118,11 @@ impl Draft {
     /// The tags that this draft reads `source` with.
     pub fn source_tags(&self, source: &FrameDesc) -> ColorTags {
         self.assumed.or(source.tags())
+    }
+
+    /// The usual primaries and transfer for `source`, as this draft reads it.
+    pub fn usual_space(&self, source: &FrameDesc) -> Space {
+        Space::usual(&self.source_tags(source), source.format().family())
     }
 
     /// Adds `op`, which turns `input` into `output`, and says whether one pass can still do it all.
@@ -248,8 +254,13 @@ impl Draft {
         let (between, format) = (self.output.format(), output.format());
         let space = |tags: ColorTags| (tags.primaries, tags.transfer);
         let changes_light = space(output.tags()) != space(self.output.tags());
-        // A change of light may clip or tone map, so a second one must start from its result.
-        let changes_light_again = changes_light && self.wanted.names_light();
+        // A change of light may clip or tone map, so a second one must start from its result. So
+        // must one of SDR that has been given colours. On HDR, those are meant for the output.
+        let has_own_colors = self.background.is_some()
+            || self.is_padded()
+                && matches!(self.fill, Fill::Color(Color([r, g, b, _])) if r | g | b != 0);
+        let must_come_later = changes_light
+            && (self.wanted.names_light() || has_own_colors && !self.output.tags().is_hdr());
         if changes_light {
             (self.tone_map, self.peak_nits) = (convert.tone_map, convert.peak_nits);
         }
@@ -267,7 +278,7 @@ impl Draft {
         if convert.dither != Dither::None {
             self.dither = convert.dither;
         }
-        !changes_light_again && !loses_what_both_have(between, self.source_format, format)
+        !must_come_later && !loses_what_both_have(between, self.source_format, format)
     }
 
     /// `tags` describe the picture as it is now, which after a conversion is not the source.
@@ -277,12 +288,15 @@ impl Draft {
             return true;
         }
         self.assumed = tags.or(self.assumed);
-        let names_levels = tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
-        let names_light = tags.names_light() || tags.peak_nits.is_some();
+        let describes_levels =
+            tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
+        let describes_light = tags.names_light() || tags.peak_nits.is_some();
         let is_converted = self.left_family
             || self.wanted != ColorTags::default()
             || self.output.format() != self.source_format;
-        !(names_levels && is_converted || names_light && self.wanted.names_light())
+        !(describes_levels && is_converted
+            || describes_light && self.wanted.names_light()
+            || tags.alpha.is_some() && self.background.is_some())
     }
 
     /// `order` describes the rows as they are now. It says something of the source's only while

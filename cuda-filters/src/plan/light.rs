@@ -72,6 +72,8 @@ pub(crate) struct Light {
     pub source: Coding,
     pub gamut: [[f32; 3]; 3],
     pub tone: Tone,
+    /// What `tone` was fitted to.
+    pub tone_map: ToneMap,
     pub output: Coding,
 }
 
@@ -83,20 +85,30 @@ pub(super) struct Space {
 }
 
 impl Space {
-    /// `tags`, and for the missing ones what is usual.
-    pub fn of(tags: &ColorTags, family: Family) -> Self {
-        let is_wide = tags.is_hdr() || tags.matrix == Some(Matrix::Bt2020);
+    /// What is usual for a source with these tags, whatever they say of its space.
+    pub fn usual(tags: &ColorTags, family: Family) -> Self {
         Self {
-            primaries: tags.primaries.unwrap_or(if is_wide {
-                Primaries::BT2020
-            } else {
-                Primaries::BT709
-            }),
-            transfer: tags.transfer.unwrap_or(if family == Family::Yuv {
-                Transfer::BT709
-            } else {
-                Transfer::SRGB
-            }),
+            primaries: match tags.matrix {
+                Some(Matrix::Bt2020) => Primaries::BT2020,
+                _ => Primaries::BT709,
+            },
+            transfer: match family {
+                Family::Yuv => Transfer::BT709,
+                _ => Transfer::SRGB,
+            },
+        }
+    }
+
+    /// The space that `tags` name, with what they leave out taken from this one.
+    pub fn under(self, tags: &ColorTags) -> Self {
+        let untagged_primaries = if tags.is_hdr() {
+            Primaries::BT2020
+        } else {
+            self.primaries
+        };
+        Self {
+            primaries: tags.primaries.unwrap_or(untagged_primaries),
+            transfer: tags.transfer.unwrap_or(self.transfer),
         }
     }
 
@@ -124,6 +136,7 @@ impl Light {
             source,
             gamut: gamut.map(|row| row.map(|share| share as f32)),
             tone: Tone::new(tone_map, peak.min(source.ceiling()), output.ceiling()),
+            tone_map,
             output,
         };
         Ok((gamut != IDENTITY || source != output).then_some(light))

@@ -69,7 +69,12 @@ impl Plan {
         let mut passes: Vec<Pass> = Vec::new();
         for draft in &drafts {
             let input = passes.last().map_or(source, |pass| &pass.output);
-            passes.push(Pass::new(input, draft, final_size)?);
+            passes.push(Pass::new(
+                input,
+                draft,
+                final_size,
+                drafts[0].usual_space(source),
+            )?);
         }
         Ok(Self {
             source: *source,

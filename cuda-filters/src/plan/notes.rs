@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::fold::Draft;
-use super::light::Space;
-use crate::{ChromaSiting, ColorTags, Family, FrameDesc, Matrix, Primaries, Range, Size, Transfer};
+use crate::{
+    AlphaMode, ChromaSiting, ColorTags, Family, FrameDesc, Matrix, Primaries, Range, Size, Transfer,
+};
 
 /// A value that a plan took for a tag that its source lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,12 +68,13 @@ impl fmt::Display for Warning {
     }
 }
 
-/// A frame's tags with none missing.
+/// What a frame's numbers mean, with the usual values for the tags that it lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Meaning {
     pub range: Range,
     pub matrix: Matrix,
     pub siting: ChromaSiting,
+    pub alpha: Option<AlphaMode>,
 }
 
 impl Meaning {
@@ -88,6 +90,7 @@ impl Meaning {
             range: tags.range.unwrap_or(usual_range),
             matrix: tags.matrix.unwrap_or(Matrix::usual(size)),
             siting: tags.siting.unwrap_or(ChromaSiting::Left),
+            alpha: tags.alpha,
         }
     }
 
@@ -107,7 +110,10 @@ impl Meaning {
 pub(super) fn assumptions(draft: &Draft, source: &FrameDesc) -> Vec<Assumption> {
     let (format, tags) = (source.format(), &draft.source_tags(source));
     let taken = Meaning::of(tags, format.family(), source.crop().size());
-    let (space, names_light) = (Space::of(tags, format.family()), draft.wanted.names_light());
+    let (space, names_light) = (
+        draft.usual_space(source).under(tags),
+        draft.wanted.names_light(),
+    );
     let lacks_matrix = format.family() == Family::Yuv && tags.matrix.is_none();
     let lacks_siting = format.subsampling() != [1, 1] && tags.siting.is_none();
     let assumed = [

@@ -47,11 +47,17 @@ pub(crate) struct Part {
 }
 
 impl Pass {
-    /// `final_size` is the size at the end of the whole plan, which picks a default matrix.
-    pub(super) fn new(source: &FrameDesc, draft: &Draft, final_size: Size) -> Result<Self> {
+    /// `final_size` is the size at the end of the whole plan, which picks a default matrix. `usual` is
+    /// the usual space for the plan's source, which holds through all its passes.
+    pub(super) fn new(
+        source: &FrameDesc,
+        draft: &Draft,
+        final_size: Size,
+        usual: Space,
+    ) -> Result<Self> {
         let (from, to) = (source.format(), draft.output.format());
         let mut source_tags = draft.source_tags(source);
-        let source_space = Space::of(&source_tags, from.family());
+        let source_space = usual.under(&source_tags);
         if draft.wanted.names_light() {
             source_tags = source_space.written_into(source_tags);
         }
@@ -77,7 +83,7 @@ impl Pass {
             .with_tags(output_meaning.written_into(output_tags, to.family()));
 
         let light = if draft.wanted.names_light() {
-            let output_space = Space::of(&output_tags, to.family());
+            let output_space = source_space.under(&output_tags);
             let peak_nits = draft.peak_nits.or(source_tags.peak_nits);
             Light::between(source_space, output_space, draft.tone_map, peak_nits)?
         } else {
@@ -134,8 +140,8 @@ impl Pass {
     }
 
     /// Whether colours are multiplied by alpha before they are resampled.
-    pub fn weighs_by_alpha(&self) -> bool {
-        self.parts.iter().any(|part| part.color.weighs_by_alpha())
+    pub fn premultiplies(&self) -> bool {
+        self.parts.iter().any(|part| part.color.premultiplies())
     }
 }
 

@@ -116,7 +116,7 @@ impl Slots {
         ops.extend(self.standardize.map(Op::Standardize));
         let mut draft = fold::drafts(&source, &ops)?.swap_remove(0);
         draft.fill = self.fill;
-        let mut pass = Pass::new(&source, &draft, self.size)?;
+        let mut pass = Pass::new(&source, &draft, self.size, draft.usual_space(&source))?;
         // A region is resampled even if it has the slots' size.
         pass.geometries[0].keeps_chroma = false;
         // Any region may leave padding, so the pass must count as padded.

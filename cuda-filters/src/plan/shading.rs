@@ -26,7 +26,7 @@ pub(crate) struct Shading {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Steps {
     /// Whether each colour's code is multiplied by its pixel's alpha code before it is resampled.
-    pub weighs: bool,
+    pub premultiplies: bool,
     pub divides: bool,
     pub light: Option<Light>,
     pub multiplies: bool,
@@ -50,11 +50,11 @@ impl Steps {
         // Where alpha is only dropped, all the colours will show, so they all count the same.
         let is_straight = background.is_some() && !is_premultiplied
             || mode == Some(AlphaMode::Straight) && output.format().has_alpha();
-        let weighs = is_straight && blends && format.subsampling() == [1, 1];
-        let arrives_multiplied = weighs || is_premultiplied;
+        let premultiplies = is_straight && blends && format.subsampling() == [1, 1];
+        let arrives_multiplied = premultiplies || is_premultiplied;
         let leaves_multiplied = is_premultiplied || background.is_some();
-        (weighs || light.is_some() || background.is_some()).then_some(Self {
-            weighs,
+        (premultiplies || light.is_some() || background.is_some()).then_some(Self {
+            premultiplies,
             divides: arrives_multiplied && (light.is_some() || !leaves_multiplied),
             light,
             multiplies: leaves_multiplied && (light.is_some() || !arrives_multiplied),

@@ -1,4 +1,4 @@
-//! Jobs and batches that convert light, weigh colours by their opacity, or flatten.
+//! Jobs and batches that convert light, take alpha as opacity, or flatten.
 
 use itertools::iproduct;
 
@@ -130,7 +130,9 @@ pub fn opacities() -> Vec<Job> {
             .alpha(AlphaMode::Straight)
             .scale(4, 400),
         straight(F::YUVA420P).scale(31, 24),
-        premultiplied.scale(31, 24),
+        premultiplied
+            .scale(31, 24)
+            .pad([40, 30], [2, 4], Color([255, 128, 0, 100])),
         premultiplied.in_light(P3).out_light(SRGB),
     ];
     jobs.extend(formats.map(|format| straight(format).scale(37, 30)));

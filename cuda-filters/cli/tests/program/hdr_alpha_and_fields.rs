@@ -115,3 +115,21 @@ fn combed_pictures_and_tensors_are_warned_of() {
         assert_eq!(said.contains("combed"), is_told, "{arguments}: {said}");
     }
 }
+
+#[test]
+fn the_added_tone_map_comes_before_the_picture_has_eight_bits() {
+    let arguments =
+        format!("-i in.y4m --vf {AS_HDR10},scale=out_primaries=bt709 -o out.jpg --explain");
+    let said = stderr(&hdr_white().succeed(&arguments));
+    assert!(
+        said.contains("pass 2: 16x16 yuv444p10le to 16x16 rgb24"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_wrong_fps_hides_no_other_fault() {
+    for words in ["fps cannot be x", "'yadif': use deinterlace"] {
+        hdr_white().fail("-i in.y4m --vf yadif,fps=x -o out.y4m", 2, words);
+    }
+}

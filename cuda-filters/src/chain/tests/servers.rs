@@ -33,7 +33,7 @@ fn sizes_and_sample_shapes_are_ffmpegs() {
         ("scale=854:480,setsar=1,transpose", "480x854 1:1"),
         ("[0:v:0]scale_cuda=360:-2,hflip[out]", "360x288 16:15"),
         ("scale_cuda=w=360:h=288::format=yuv420p", "360x288 16:15"),
-        ("format=vaapi|cuda|yuv420p,scale=wxga", "1366x768 512:683"),
+        ("hwmap=derive_device=cuda,format=vaapi|cuda|yuv420p,scale=wxga", "1366x768 512:683"),
         ("scale_npp=360:288:nv12,transpose_npp=cclock", "288x360 15:16"),
     ]);
     assert_eq!(plan("setsar=0", &full_hd()).unwrap().output().sample_aspect(), None);

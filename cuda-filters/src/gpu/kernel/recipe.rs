@@ -11,6 +11,8 @@ use crate::plan::{Geometry, Pass};
 /// The frames in one launch of a tiled kernel that is built for batches.
 pub(crate) const BATCH: usize = 32;
 
+const _: () = assert!(size_of::<Setup>() + BATCH * size_of::<FramePair>() <= SMALL_PARAMS_BYTES);
+
 /// A tiled kernel, made to measure for one pass and geometry.
 pub(crate) struct Recipe {
     pub variant: Variant,
@@ -32,7 +34,7 @@ impl Recipe {
         frames: usize,
     ) -> Option<Self> {
         // These kernels sum samples as they are stored.
-        if pass.weighs_by_alpha() {
+        if pass.premultiplies() {
             return None;
         }
         let ([across, down], tuning) = (geometry.ratios(), &hardware.tuning);

@@ -15,11 +15,11 @@ use crate::{Edge, Interpolation, Resampler};
 const HALF_ERROR: f64 = 1.0 / 2048.0;
 
 /// `None` if the kernel cannot do the pass: it reads and writes codes of up to 10 bits, and also
-/// writes floats. It sums samples as they are stored, so it cannot weigh them by alpha.
+/// writes floats. It sums samples as they are stored, so it cannot premultiply them.
 pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Shape> {
     let (source, output, tuning) = (pass.source.format(), pass.output.format(), &hardware.tuning);
     let has_deep_codes = is_deep(source.depth()) || !output.is_float() && is_deep(output.depth());
-    if hardware.capability.major < 8 || has_deep_codes || pass.weighs_by_alpha() {
+    if hardware.capability.major < 8 || has_deep_codes || pass.premultiplies() {
         return None;
     }
     let all_bytes = tuning

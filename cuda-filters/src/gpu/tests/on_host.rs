@@ -81,7 +81,7 @@ fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
     let may_need_f32 =
         shades_deep_codes || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
     match ratio {
-        _ if has_other_crop || pass.weighs_by_alpha() => without_tables(plan, true),
+        _ if has_other_crop || pass.premultiplies() => without_tables(plan, true),
         4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
         _ if reads_floats => &[Portable],
         _ if geometry.only_moves() && !mixes_layouts => &[Mover],
@@ -99,7 +99,7 @@ fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
 fn without_tables(plan: &Plan, _: bool) -> &'static [KernelKind] {
     let (source, output) = (plan.source().format(), plan.output().format());
     let has_small_codes = source.depth() <= 10 && (output.is_float() || output.depth() <= 10);
-    if has_small_codes && !plan.passes()[0].weighs_by_alpha() {
+    if has_small_codes && !plan.passes()[0].premultiplies() {
         &[Regions]
     } else {
         &[Portable]

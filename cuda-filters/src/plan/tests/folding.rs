@@ -2,8 +2,8 @@
 
 use super::{crop, frame, plan};
 use crate::{
-    ChromaSiting, Color, ColorTags, Convert, FrameDesc, Matrix, Op, Pad, PixelFormat as F, Range,
-    Standardize, Turn,
+    Backend, ChromaSiting, Color, ColorTags, Convert, Converter, FrameDesc, HostFrame, Matrix, Op,
+    Pad, PixelFormat as F, Range, Standardize, Turn,
 };
 
 const CLOCK: Op = Op::Turn(Turn::Clock);
@@ -156,5 +156,28 @@ fn light_and_fields_fold_unless_their_order_matters() {
         ("setfield=tff,deinterlace,setfield=bff", 2),
     ] {
         assert_eq!(passes_of(chain, &source), passes, "{chain}");
+    }
+}
+
+#[test]
+fn colours_that_a_chain_adds_are_converted_with_the_picture() {
+    let desc = FrameDesc::new(F::RGBA, 8, 8).unwrap();
+    let half_clear = HostFrame::from_packed(&desc, [200, 0, 0, 128].repeat(64)).unwrap();
+    for (chain, corner) in [
+        // White is 203 nits, and not the 10,000 of PQ's largest code.
+        ("pad=9:9:1:1:white,scale=out_transfer=pq", [148; 3]),
+        ("flatten=gray,scale=out_transfer=linear", [95, 13, 13]),
+        (
+            "setparams=color_trc=pq,pad=9:9:1:1:gray,tonemap_cuda",
+            [128; 3],
+        ),
+        (
+            "flatten=black,setparams=alpha_mode=premultiplied",
+            [100, 0, 0],
+        ),
+    ] {
+        let converter = Converter::parse(chain, Backend::Cpu).unwrap();
+        let made = converter.convert(half_clear.view()).unwrap();
+        assert_eq!(made.as_bytes()[..3], corner, "{chain}");
     }
 }

@@ -213,3 +213,19 @@ fn a_conversion_of_light_fills_in_its_tags_and_drops_the_peak() {
         "{overruled}"
     );
 }
+
+#[test]
+fn an_untagged_transfer_goes_by_the_source_in_every_pass() {
+    let to_linear = Op::Convert(Convert::default().with_transfer(Transfer::LINEAR));
+    let ops = [
+        Op::format(F::RGB24),
+        Op::scale(8, 8),
+        Op::scale(4, 4),
+        to_linear,
+    ];
+    let plan = Plan::new(&FrameDesc::new(F::NV12, 16, 16).unwrap(), &ops).unwrap();
+    assert_eq!(
+        plan.passes()[1].source.tags().transfer,
+        Some(Transfer::BT709)
+    );
+}

@@ -15,7 +15,7 @@ use self::shading::Resampled;
 use super::formats::{Number, Storage};
 use super::picture::Samples;
 use super::{Job, Picture};
-use crate::{Dither, FieldOrder};
+use crate::{AlphaMode, Dither, FieldOrder};
 
 /// What one component of an output must be, in codes.
 pub(super) struct Expected {
@@ -88,7 +88,13 @@ fn mixed(job: &Job, colors: &Colors, source: &Picture, name: char) -> Samples {
 fn stored(job: &Job, colors: &Colors, name: char, picture: &Samples) -> Samples {
     let to = Storage::of(job.output);
     let (black, span) = colors.output_levels(name);
-    let fill = job.pad.map_or(0.0, |(.., color)| colors.fill(name, color));
+    let is_multiplied =
+        job.alpha == Some(AlphaMode::Premultiplied) && to.has('a') && job.background.is_none();
+    let fill = job.pad.map_or(0.0, |(.., color)| match name {
+        'a' => colors.fill('a', color),
+        _ if is_multiplied => colors.fill(name, color) * colors.fill('a', color),
+        _ => colors.fill(name, color),
+    });
     let largest = match to.number {
         Number::Integer => f64::from(1 << to.depth_of(name)) - 1.0,
         _ => 1.0,

@@ -1,4 +1,4 @@
-//! The colours of a job that converts light, weighs by opacity or flattens.
+//! The colours of a job that converts light, premultiplies or flattens.
 
 use super::color::Colors;
 use super::light::Light;
@@ -10,7 +10,7 @@ use crate::{AlphaMode, FieldOrder, Interpolation};
 
 impl Job {
     /// Whether each colour counts by its opacity when it is resampled.
-    pub(in crate::testing) fn weighs(&self) -> bool {
+    pub(in crate::testing) fn premultiplies(&self) -> bool {
         let (from, to) = (Storage::of(self.source), Storage::of(self.output));
         let is_opacity = match self.alpha {
             Some(AlphaMode::Premultiplied) => false,
@@ -34,7 +34,7 @@ impl Job {
     }
 
     pub(super) fn shades(&self) -> bool {
-        self.weighs() || self.flattens() || self.converts_light()
+        self.premultiplies() || self.flattens() || self.converts_light()
     }
 }
 
@@ -54,9 +54,9 @@ impl<'a> Resampled<'a> {
             let (black, span) = colors.source_levels(input);
             (source.0[&input].at(x, y) - black) / span
         };
-        let resampled = |input: char, weighs: bool| {
+        let resampled = |input: char, premultiplies: bool| {
             let values = Samples::from_fn(from.size_of(input, job.size), |x, y| {
-                value(input, x, y) * if weighs { value('a', x, y) } else { 1.0 }
+                value(input, x, y) * if premultiplies { value('a', x, y) } else { 1.0 }
             });
             onto_output(
                 job,
@@ -65,14 +65,14 @@ impl<'a> Resampled<'a> {
                 [from.footprint_of(input), to.footprint_of(name)],
             )
         };
-        let weighs = job.weighs();
+        let premultiplies = job.premultiplies();
         let inputs = from.colors().chars();
         Self {
             job,
             colors,
             name,
             inputs: inputs
-                .map(|input| (input, resampled(input, weighs)))
+                .map(|input| (input, resampled(input, premultiplies)))
                 .collect(),
             alpha: from.has('a').then(|| resampled('a', false)),
         }
@@ -80,7 +80,7 @@ impl<'a> Resampled<'a> {
 
     /// The alpha that the colours were divided by, if they were.
     pub fn divisor(&self) -> Option<&Samples> {
-        let stays_straight = self.job.weighs() && !self.job.flattens();
+        let stays_straight = self.job.premultiplies() && !self.job.flattens();
         self.alpha.as_ref().filter(|_| stays_straight)
     }
 
@@ -94,7 +94,7 @@ impl<'a> Resampled<'a> {
         let peak = job.peak_nits.unwrap_or(1000).into();
         let light = light.map(|(from, to)| Light::new(from, to, job.tone_map, peak));
         let is_premultiplied = self.alpha.is_some() && job.alpha == Some(AlphaMode::Premultiplied);
-        let arrives_multiplied = job.weighs() || is_premultiplied;
+        let arrives_multiplied = job.premultiplies() || is_premultiplied;
         let behind = job.background.filter(|_| job.flattens());
         let behind = behind.map(|color| self.colors.fill(self.name, color));
         let first = &self.inputs[0].1;

@@ -77,6 +77,34 @@ fn tone_mapped_video_has_sdrs_tags_and_no_hdr_metadata() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn hdr_metadata_is_not_kept_for_another_transfer() {
+    let folder = hdr10();
+    for chain in ["scale=out_transfer=hlg", "setparams=color_trc=bt709"] {
+        folder.succeed(&format!("-i in.mp4 --vf {chain} -o out.mp4"));
+        let peaks = folder.probe("out.mp4", "v", "frame_side_data=max_content");
+        assert!(peaks.is_empty(), "{chain}: {peaks:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn frames_that_lose_their_tags_are_still_tone_mapped() {
+    let folder = Folder::new();
+    let part = |tags: &str| {
+        let gray = "-f lavfi -i color=gray:s=64x64:r=25:d=0.04";
+        folder.ffmpeg(&format!("{gray} -vf {tags} {HEVC10} -f hevc -"))
+    };
+    folder.write(
+        "in.hevc",
+        [part("setparams=color_trc=smpte2084"), part("null")].concat(),
+    );
+    folder.succeed("-i in.hevc -o %d.jpg");
+    let [first, second] = ["1.jpg", "2.jpg"].map(|name| folder.picture(name)[(8, 8)][0]);
+    assert!(first > 160 && first == second, "{first}, then {second}");
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn every_frame_is_tone_mapped_from_the_files_peak() {
     let folder = hdr10();
     let with_peak = |tens_of_nits: u32| {
@@ -116,6 +144,10 @@ fn interlaced_video_is_deinterlaced_before_it_is_set_upright() {
     folder.write("turned.mp4", file);
 
     folder.fail("-i turned.mp4 -o out.raw", 2, "deinterlace");
+    folder.succeed("-i turned.mp4 --vf setfield=prog -o out.raw");
+    folder.succeed("-i turned.mp4 --vf setfield=bff,deinterlace -o out.raw");
+    folder.succeed("-i in.mp4 --vf setfield=bff,deinterlace,transpose=clock -o wanted.raw");
+    assert!(folder.read("out.raw") == folder.read("wanted.raw"));
     folder.succeed("-i turned.mp4 --vf scale=48:80,deinterlace -o out.raw");
     folder.succeed("-i in.mp4 --vf deinterlace,transpose=clock,scale=48:80 -o wanted.raw");
     assert!(folder.read("out.raw") == folder.read("wanted.raw"));

@@ -25,7 +25,7 @@ pub struct Steps {
     /// For each of red, green, blue and alpha, a bit for each input channel that goes into it.
     pub mixes: [Int; RGBA],
     /// Whether the other input channels are multiplied by `alpha_channel` as they are read.
-    pub weighs: Int,
+    pub premultiplies: Int,
     pub alpha_channel: Int,
     pub divides: Int,
     pub converts_light: Int,
@@ -88,7 +88,7 @@ impl From<&plan::Part> for Steps {
         Self {
             shades: 1,
             mixes: mix.map(used_gains),
-            weighs: steps.weighs.into(),
+            premultiplies: steps.premultiplies.into(),
             alpha_channel: part.alpha_channel().unwrap_or(0) as u32,
             divides: steps.divides.into(),
             converts_light: steps.light.is_some().into(),

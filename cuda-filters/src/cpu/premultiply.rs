@@ -11,11 +11,11 @@ use crate::host::zeroed_bytes;
 use crate::plan::{Axis, Layout, MAX_CHANNELS};
 use crate::{HostPlane, MAX_PLANES, Result};
 
-/// A weighed pixel: three colours and alpha, in the source's order, as `f32`.
+/// A premultiplied pixel: three colours and alpha, in the source's order, as `f32`.
 type Pixel = [[u8; size_of::<f32>()]; MAX_CHANNELS];
 
-/// Makes one plane of weighed pixels from the window of a source.
-pub(super) struct Weigher {
+/// Makes one plane of premultiplied pixels from the window of a source.
+pub(super) struct Premultiplier {
     /// Each channel's plane, its word's first byte in a pixel, and its bits of that word.
     channels: Vec<(usize, usize, Bits)>,
     alpha_channel: usize,
@@ -24,8 +24,8 @@ pub(super) struct Weigher {
     window: [Range<u32>; 2],
 }
 
-impl Weigher {
-    /// The weigher for `layout`, which has all four channels. Also gives the layout of the plane
+impl Premultiplier {
+    /// The premultiplier for `layout`, which has all four channels. Also gives the layout of the plane
     /// that it makes, and `axes` as they lie in that plane.
     pub fn new(
         layout: &Layout,
@@ -37,7 +37,7 @@ impl Weigher {
             let (index, bits) = word.locate(channel);
             (channel.plane, index * word.bytes(), bits)
         };
-        let weigher = Self {
+        let premultiplier = Self {
             channels: layout.channels.iter().map(place).collect(),
             alpha_channel,
             pixel_bytes: layout.pixel_bytes as usize,
@@ -51,16 +51,20 @@ impl Weigher {
             depth: 32,
             ..*channel
         };
-        let weighed = Layout {
+        let premultiplied = Layout {
             grid: layout.grid,
             encoding: Encoding::Float,
             pixel_bytes,
             channels: layout.channels.iter().zip(0..).map(as_float).collect(),
         };
-        (weigher, weighed, axes.each_ref().map(Axis::within_window))
+        (
+            premultiplier,
+            premultiplied,
+            axes.each_ref().map(Axis::within_window),
+        )
     }
 
-    pub fn weighed(&self, source: &[Rows<'_>; MAX_PLANES]) -> Result<HostPlane<Vec<u8>>> {
+    pub fn premultiplied(&self, source: &[Rows<'_>; MAX_PLANES]) -> Result<HostPlane<Vec<u8>>> {
         let [columns, rows] = &self.window;
         let pitch = size_of::<Pixel>() * columns.len();
         let mut bytes = zeroed_bytes(pitch * rows.len())?;
