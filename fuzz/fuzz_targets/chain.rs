@@ -25,7 +25,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         .unwrap()
         .with_sample_aspect(Ratio::new(32, 27))
         .with_field_order(FieldOrder::TopFirst);
-    for source in [odd, interlaced] {
+    let with_alpha = FrameDesc::new(PixelFormat::RGBA, 5, 6).unwrap();
+    for source in [odd, interlaced, with_alpha] {
         if let Err(error) = run(text, &source) {
             assert!(!error.to_string().is_empty());
         }
