@@ -227,3 +227,34 @@ fn a_matrix_that_y4ms_reader_will_guess_wrong_is_warned_of() {
         folder.succeed_with_no_warning(&format!("-i pattern:1280x720 --vf {chain} -o -"));
     }
 }
+
+/// The specification gives tRNS's gray at the picture's own depth. Pillow compares it with the gray
+/// after that is widened to 8 bits, and so leaves these pixels opaque.
+#[test]
+fn a_transparent_gray_is_given_at_the_pngs_own_depth() {
+    for (depth, row, gray) in [
+        (png::BitDepth::Two, 0b0100_0000, 85),
+        (png::BitDepth::Four, 0b0001_0000, 17),
+    ] {
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, 2, 1);
+        encoder.set_depth(depth);
+        encoder.set_trns(&[0, 1][..]);
+        let mut writer = encoder.write_header().unwrap();
+        writer.write_image_data(&[row]).unwrap();
+        writer.finish().unwrap();
+        let folder = Folder::with("in", file);
+        folder.succeed("-i in -o out.raw");
+        assert_eq!(folder.read("out.raw"), [gray, gray, gray, 0, 0, 0, 0, 255]);
+    }
+}
+
+#[test]
+fn only_a_png_with_alpha_has_a_tag_for_it() {
+    for (color, has_alpha) in [(ColorType::Rgb, false), (ColorType::Rgba, true)] {
+        let folder = Folder::with("in", png_of(color, 55, None, &[]));
+        let plan = folder.succeed("-i in --explain").stdout;
+        let plan = String::from_utf8(plan).unwrap().to_lowercase();
+        assert_eq!(plan.contains("straight"), has_alpha, "{plan}");
+    }
+}

@@ -1,8 +1,9 @@
 //! Where a JPEG or a PNG ends: damage, trailers, and pictures that follow each other.
 
 use image::ColorType;
+use png::chunk::ChunkType;
 
-use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, with_segment};
+use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, png_of, with_segment};
 use crate::support::{Folder, noise, stderr};
 
 /// 48x32 pixels of noise in ten scans, from libjpeg-turbo.
@@ -138,4 +139,39 @@ fn pictures_in_a_trailer_are_left_out_with_a_warning() {
     let (frames, message) = grays(&[flat_jpeg(40), flat_jpeg(90)].join(&b"a trailer"[..]), "");
     assert_eq!(frames, [40]);
     assert!(message.contains("are left out"), "{message}");
+}
+
+#[test]
+fn a_png_with_all_its_pixels_needs_no_end_chunk() {
+    let unended = |gray| flat_png(gray)[..flat_png(gray).len() - 12].to_vec();
+    for end in [&[0; 12][..], b"", b"\0\0"] {
+        let file = [&unended(40), end, &unended(90), end].concat();
+        let (frames, message) = grays(&file, "");
+        assert_eq!(frames, [40, 90]);
+        assert_eq!(message.lines().count(), 1, "{message}");
+    }
+    let (frames, message) = grays(&[unended(40), flat_png(90)].join(&b"a trailer"[..]), "");
+    assert_eq!(frames, [40]);
+    assert!(message.contains("are left out"), "{message}");
+}
+
+#[test]
+fn a_png_that_lost_pixels_is_refused() {
+    let whole = flat_png(40);
+    // Its header ends at byte 33, and its pixels' checksum 12 bytes before its end.
+    for length in 33..whole.len() - 12 {
+        let folder = Folder::with("in", &whole[..length]);
+        folder.fail("-i in -o out.raw", 1, "the PNG is cut off");
+        folder.write("in", [&whole[..length], &[0; 100]].concat());
+        folder.fail("-i in -o out.raw", 1, "the PNG is damaged");
+    }
+}
+
+#[test]
+fn a_pngs_own_chunk_may_have_a_digit_in_its_name() {
+    for name in [b"ab1d", b"a2Cd", b"abC_"] {
+        let chunks = [(ChunkType(*name), &b"x"[..])];
+        let file = png_of(png::ColorType::Grayscale, 40, None, &chunks);
+        assert_eq!(grays(&file, "").0, [40]);
+    }
 }

@@ -4,9 +4,9 @@ mod gather;
 mod jpeg;
 mod jpeg_file;
 mod png;
+mod rest;
 
 use std::collections::VecDeque;
-use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -16,6 +16,7 @@ use image::metadata::Orientation;
 
 use self::jpeg_file::JpegFile;
 use self::png::PngFile;
+use self::rest::Rest;
 use super::bytes::Bytes;
 use super::{Frame, Item, Source};
 use crate::metadata::Metadata;
@@ -46,7 +47,7 @@ enum Coded {
 }
 
 pub struct Pictures {
-    bytes: Bytes,
+    rest: Rest,
     /// What has been read of the next picture.
     start: Vec<u8>,
     /// How many of the next pictures belong to the last one, as its gain map or its preview.
@@ -66,7 +67,7 @@ impl Pictures {
     /// Decodes the first picture of `part`, and says what it is like. Each lasts a `tick`.
     pub fn start(bytes: Bytes, part: Range<u64>, tick: Ratio) -> Result<(Self, Source, Metadata)> {
         let mut pictures = Self {
-            bytes,
+            rest: Rest::new(bytes),
             start: Vec::new(),
             attached: 0,
             part,
@@ -178,7 +179,7 @@ impl Pictures {
                 has_other_data |= !b"\0\xff\r\n\t ".contains(&first);
                 self.start.remove(0);
             }
-            match gather::byte(&mut self.bytes.reader)? {
+            match gather::byte(&mut self.rest)? {
                 Some(byte) => self.start.push(byte),
                 None => {
                     let is_cut_off = [JPEG_START, PNG_START]
@@ -192,11 +193,11 @@ impl Pictures {
 
     fn read_coded(&mut self) -> Result<Coded> {
         let start = std::mem::take(&mut self.start);
-        let reader: &mut dyn BufRead = &mut start.as_slice().chain(&mut self.bytes.reader);
+        self.rest.give_back(&start)?;
         if start.starts_with(&PNG_START[..2]) {
-            return PngFile::read(reader).map(Coded::Png);
+            return PngFile::read(&mut self.rest).map(Coded::Png);
         }
-        let file = JpegFile::read(reader)?;
+        let file = JpegFile::read(&mut self.rest)?;
         if file.runs_into_next {
             self.start.extend(&JPEG_START[..2]);
         }

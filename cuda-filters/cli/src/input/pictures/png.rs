@@ -1,9 +1,9 @@
 //! Finds where a PNG ends, and decodes it.
 
-use std::io::{BufRead, Cursor, ErrorKind};
+use std::io::Cursor;
 use std::ops::Range;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use cuda_filters::{
     self as filters, AlphaMode, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Transfer,
 };
@@ -11,57 +11,81 @@ use image::metadata::Orientation;
 use png::chunk::{self, ChunkType};
 use png::{BitDepth, ColorType, DecodingError, Info, Limits, Transformations, Unit};
 
+use super::rest::Rest;
 use super::{CutOff, Density, Picture, gather};
 use crate::metadata::{Metadata, UNSPECIFIED};
 
 const SIGNATURE_BYTES: usize = 8;
 const CHECKSUM_BYTES: usize = 4;
+const END_CHUNK: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 
 /// What the decoder may take beside the frame. A kilobyte of profile can inflate to a megabyte,
 /// and no JPEG could hold much more than this.
 const MAX_METADATA_BYTES: usize = 16_000_000;
 
 pub struct PngFile {
+    /// Its whole chunks, and then an end chunk, whether or not it had one.
     bytes: Vec<u8>,
     /// The first chunk of each name that tells of colour, and where its body is.
     color_chunks: Vec<(ChunkType, Range<usize>)>,
+    ending: Ending,
+}
+
+/// What comes after a PNG's last whole chunk.
+enum Ending {
+    EndChunk,
+    EndOfInput,
+    /// These bytes stand where a chunk's name should.
+    NoName([u8; 4]),
 }
 
 impl PngFile {
-    /// Reads no further than the PNG's end. Whether one that is cut off has all its pixels is for
+    /// Reads no further than the PNG's end. Whether one with no end chunk has all its pixels is for
     /// the decoder to find.
-    pub fn read(reader: &mut dyn BufRead) -> Result<Self> {
+    pub fn read(rest: &mut Rest) -> Result<Self> {
         use chunk::{cHRM, cLLI, gAMA, iCCP, mDCV, sRGB};
         let (mut bytes, mut color_chunks) = (Vec::new(), Vec::<(ChunkType, _)>::new());
-        gather::exactly(reader, SIGNATURE_BYTES, &mut bytes)?;
-        while gather::exactly(reader, 8, &mut bytes)?
-            && let [.., length, name] = *bytes[bytes.len() - 8..].as_chunks().0
+        gather::exactly(rest, SIGNATURE_BYTES, &mut bytes)?;
+        let (mut whole_length, mut ending) = (bytes.len(), Ending::EndOfInput);
+        while gather::exactly(rest, 8, &mut bytes)?
+            && let [length, name] = *bytes[whole_length..].as_chunks().0
         {
-            ensure!(
-                name.iter().all(u8::is_ascii_alphabetic),
-                "the PNG is damaged: '{}' is no chunk's name",
-                name.escape_ascii()
-            );
-            let (name, length) = (ChunkType(name), u32::from_be_bytes(length) as usize);
-            let start = bytes.len();
-            let is_whole =
-                gather::exactly(reader, length.saturating_add(CHECKSUM_BYTES), &mut bytes)?;
-            if !is_whole || name == chunk::IEND {
+            // The standard allows only letters, but some programs put digits in their own chunks' names.
+            if !name.iter().all(|&c| c.is_ascii_alphanumeric() || c == b'_') {
+                ending = Ending::NoName(name);
                 break;
             }
+            let (name, length) = (ChunkType(name), u32::from_be_bytes(length) as usize);
+            let start = bytes.len();
+            if !gather::exactly(rest, length.saturating_add(CHECKSUM_BYTES), &mut bytes)? {
+                break;
+            }
+            if name == chunk::IEND {
+                ending = Ending::EndChunk;
+                break;
+            }
+            whole_length = bytes.len();
             if [iCCP, gAMA, cHRM, sRGB, mDCV, cLLI].contains(&name)
                 && color_chunks.iter().all(|found| found.0 != name)
             {
                 color_chunks.push((name, start..start + length));
             }
         }
+        // What was no chunk may be a trailer, or the next picture.
+        if !matches!(ending, Ending::EndChunk) {
+            rest.give_back(&bytes[whole_length..])?;
+        }
+        bytes.truncate(whole_length);
+        gather::append(&mut bytes, END_CHUNK)?;
         Ok(Self {
             bytes,
             color_chunks,
+            ending,
         })
     }
 
     pub(super) fn decode(&self) -> Result<Picture> {
+        let failure = |error| self.failure(error);
         let limits = Limits {
             bytes: MAX_METADATA_BYTES,
         };
@@ -84,8 +108,10 @@ impl PngFile {
             (_, true) => PixelFormat::RGBA64LE,
         };
         let density = density_of(reader.info());
+        let mut tags = tags_of(reader.info());
+        tags.alpha = format.has_alpha().then_some(AlphaMode::Straight);
         let desc = FrameDesc::new(format, width, height)?
-            .with_tags(tags_of(reader.info()).with_alpha(AlphaMode::Straight))
+            .with_tags(tags)
             .with_sample_aspect(Some(density.sample_aspect()));
         let mut frame = HostFrame::new(&desc)?;
         let bytes = frame.as_bytes_mut();
@@ -145,17 +171,19 @@ impl PngFile {
         };
         (metadata, warnings)
     }
-}
 
-fn failure(error: DecodingError) -> anyhow::Error {
-    match error {
-        DecodingError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => {
-            CutOff("PNG").into()
+    fn failure(&self, error: DecodingError) -> anyhow::Error {
+        match (error, &self.ending) {
+            (DecodingError::LimitsExceeded, _) => {
+                anyhow!("the PNG has over {MAX_METADATA_BYTES} bytes of metadata")
+            }
+            (error, Ending::EndChunk) => anyhow!("cannot decode the PNG: {error}"),
+            (_, Ending::EndOfInput) => CutOff("PNG").into(),
+            (_, Ending::NoName(name)) => anyhow!(
+                "the PNG is damaged: '{}' is no chunk's name",
+                name.escape_ascii()
+            ),
         }
-        DecodingError::LimitsExceeded => {
-            anyhow!("the PNG has over {MAX_METADATA_BYTES} bytes of metadata")
-        }
-        error => anyhow!("cannot decode the PNG: {error}"),
     }
 }
 

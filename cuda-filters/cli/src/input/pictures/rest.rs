@@ -1,0 +1,57 @@
+//! What is left of the input. Bytes that turn out to belong to the next picture can be given back.
+
+use std::io::{self, BufRead, Cursor, Read};
+
+use anyhow::Result;
+
+use super::gather;
+use crate::input::bytes::Bytes;
+
+pub struct Rest {
+    given_back: Cursor<Vec<u8>>,
+    bytes: Bytes,
+}
+
+impl Rest {
+    pub fn new(bytes: Bytes) -> Self {
+        Self {
+            given_back: Cursor::default(),
+            bytes,
+        }
+    }
+
+    /// Makes `bytes`, which were the last to be read, the next to be read.
+    pub fn give_back(&mut self, bytes: &[u8]) -> Result<()> {
+        let mut all = Vec::new();
+        gather::append(&mut all, bytes)?;
+        gather::append(&mut all, self.given_back.fill_buf()?)?;
+        self.given_back = Cursor::new(all);
+        Ok(())
+    }
+
+    fn reader(&mut self) -> &mut dyn BufRead {
+        if self.given_back.position() < self.given_back.get_ref().len() as u64 {
+            &mut self.given_back
+        } else {
+            &mut self.bytes.reader
+        }
+    }
+}
+
+impl Read for Rest {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl BufRead for Rest {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.reader().fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.reader().consume(count);
+    }
+}
