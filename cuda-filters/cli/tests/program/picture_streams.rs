@@ -65,6 +65,7 @@ fn a_whole_jpeg_needs_no_end_marker_and_may_have_stray_bytes() {
         for file in [
             whole.to_vec(),
             bare.to_vec(),
+            [bare, &[0; 5000]].concat(),
             [bare, b"a trailer", &[0; 100]].concat(),
             [bare, &noise(2, 3000)].concat(),
             [&whole[..20], &[0; 9], &whole[20..]].concat(),
@@ -173,5 +174,46 @@ fn a_pngs_own_chunk_may_have_a_digit_in_its_name() {
         let chunks = [(ChunkType(*name), &b"x"[..])];
         let file = png_of(png::ColorType::Grayscale, 40, None, &chunks);
         assert_eq!(grays(&file, "").0, [40]);
+    }
+}
+
+#[test]
+fn a_jpeg_whose_tail_is_zeros_is_refused() {
+    for whole in [&noisy_jpeg(), PROGRESSIVE] {
+        let last_scan = scan_starts(whole).pop().unwrap();
+        for tenths in 1..10 {
+            let part = &whole[..last_scan + (whole.len() - last_scan) * tenths / 10];
+            let folder = Folder::with("in", [part, &[0; 20_000]].concat());
+            folder.fail("-i in -o out.png", 1, "the JPEG is cut off");
+            folder.write("in", [part, &[0; 20_000], whole].concat());
+            folder.fail("-i in -o out.png", 1, "the next one starts before it ends");
+        }
+    }
+}
+
+#[test]
+fn a_whole_scan_may_end_in_a_zero_with_no_end_marker() {
+    let flat = |gray| jpeg_of(&[gray; 8 * 8 * 3], 8, 8, ColorType::Rgb8);
+    let mut all = (0..=255).map(|gray| (gray, flat(gray)));
+    let (gray, whole) = all.find(|one| one.1.ends_with(b"\0\xff\xd9")).unwrap();
+    for zeros in [0, 1, 100] {
+        let file = [&whole[..whole.len() - 2], &vec![0; zeros]].concat();
+        assert_eq!(grays(&file, "").0, [gray; 3]);
+    }
+}
+
+#[test]
+fn a_restart_marker_may_end_a_whole_scan_but_not_a_part_of_one() {
+    for whole in [&noisy_jpeg(), PROGRESSIVE] {
+        let wanted = image::load_from_memory(whole).unwrap();
+        // The interval is longer than any scan.
+        let whole = with_segment(whole, 0xdd, &1000u16.to_be_bytes());
+        for end in [&b"\xff\xd0\xff\xd9"[..], b"\xff\xd0"] {
+            let folder = Folder::with("in", [&whole[..whole.len() - 2], end].concat());
+            folder.succeed("-i in -o out.raw");
+            assert!(folder.read("out.raw") == wanted.as_bytes());
+            folder.write("in", [&whole[..whole.len() - 20], end].concat());
+            folder.fail("-i in -o out.raw", 1, "the JPEG");
+        }
     }
 }

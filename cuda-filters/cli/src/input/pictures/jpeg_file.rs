@@ -18,6 +18,11 @@ const START_OF_SCAN: u8 = 0xda;
 /// strict mode would fill up with zeros.
 const TRIPWIRE: &[u8] = b"\xff\0\xff\0\xff\0\xff\0";
 
+/// A download that is interrupted may leave the rest of its file as zeros, which are good Huffman
+/// codes. So with no end marker, only this many zeros at the end count as part of the scan. With the
+/// standard's tables, a scan that ends in flat colour ends in one.
+const MOST_FINAL_ZEROS: usize = 2;
+
 #[derive(Default)]
 pub struct JpegFile {
     /// From its start marker to its last scan, and then an end marker, whether or not it had one.
@@ -67,21 +72,40 @@ impl JpegFile {
 
     /// Takes in a scan's data, if any is next, and gives the marker after it.
     fn read_to_marker(&mut self, reader: &mut dyn BufRead) -> Result<Option<u8>> {
+        let start = self.bytes.len();
         loop {
             gather::up_to(reader, 0xff, &mut self.bytes)?;
             let mut code = Some(0xff);
             while code == Some(0xff) {
                 code = gather::byte(reader)?;
             }
+            // A stuffed zero and the restart markers are part of a scan.
+            let code_in_scan = code.filter(|code| matches!(code, 0 | 0xd0..=0xd7));
+            if self.is_in_scan && code_in_scan.is_none() {
+                self.trim_scan(start, code);
+            }
             if self.is_progressive && self.is_in_scan && code != Some(0) {
                 gather::append(&mut self.bytes, TRIPWIRE)?;
             }
-            match code {
-                // A stuffed zero and the restart markers are part of a scan.
-                Some(code @ (0 | 0xd0..=0xd7)) => gather::append(&mut self.bytes, &[0xff, code])?,
-                marker => return Ok(marker),
+            match code_in_scan {
+                Some(code) => gather::append(&mut self.bytes, &[0xff, code])?,
+                None => return Ok(code),
             }
         }
+    }
+
+    /// Drops what holds no pixels from the end of the scan that lies between `start` and `marker`.
+    fn trim_scan(&mut self, start: usize, marker: Option<u8>) {
+        let mut scan = &self.bytes[start..];
+        if matches!(marker, None | Some(START_OF_IMAGE)) {
+            let zeros = scan.iter().rev().take_while(|&&byte| byte == 0).count();
+            scan = &scan[..scan.len() - zeros.saturating_sub(MOST_FINAL_ZEROS)];
+        }
+        // Some encoders write a restart marker after the last interval too, which the decoder refuses.
+        while let [before @ .., 0xff, 0xd0..=0xd7] = scan {
+            scan = before;
+        }
+        self.bytes.truncate(start + scan.len());
     }
 
     fn read_segment(&mut self, reader: &mut dyn BufRead, marker: u8) -> Result<()> {
