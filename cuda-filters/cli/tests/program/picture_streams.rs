@@ -217,3 +217,38 @@ fn a_restart_marker_may_end_a_whole_scan_but_not_a_part_of_one() {
         }
     }
 }
+
+#[test]
+fn a_thumbnail_in_a_segment_after_the_last_scan_is_no_frame() {
+    let whole = flat_jpeg(40);
+    let bare = whole.strip_suffix(END_MARKER).unwrap();
+    for marker in [0xe1, 0xeb, 0xfe] {
+        let segment = &with_segment(&whole[..2], marker, &flat_jpeg(0))[2..];
+        for end in [END_MARKER, b"\0\0\xff\xd9", b""] {
+            let file = [bare, segment, segment, end, &flat_jpeg(90)].concat();
+            assert_eq!(grays(&file, "").0, [40, 90]);
+        }
+    }
+    // These only look like segments. The lengths lead into the next picture, and past its end.
+    for trailer in [b"\xff\xe1\0\x08", b"\xff\xe1\x70\0"] {
+        let file = [bare, trailer, &flat_jpeg(90)].concat();
+        assert_eq!(grays(&file, "").0, [40, 90]);
+    }
+}
+
+#[test]
+fn a_kind_of_jpeg_that_is_not_supported_is_named() {
+    let mut file = flat_jpeg(40);
+    let header = file.windows(2).position(|two| two == b"\xff\xc0").unwrap();
+    // JPEG-LS has such pairs in its scans, and JPEG would take them for markers.
+    file.splice(file.len() - 2..file.len() - 2, *b"\xff\x7f\x70\0");
+    for (marker, depth, words) in [
+        (0xf7, 8, "JPEG-LS is not supported"),
+        (0xc5, 8, "hierarchical JPEG is not supported"),
+        (0xc9, 8, "arithmetic coding is not supported"),
+        (0xc1, 12, "12-bit JPEG is not supported"),
+    ] {
+        (file[header + 1], file[header + 4]) = (marker, depth);
+        Folder::with("in", &file).fail("-i in -o out.png", 1, words);
+    }
+}

@@ -1,6 +1,6 @@
 //! Decodes a JPEG, and refuses one whose pixels would have to be made up.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cuda_filters::{FrameDesc, HostFrame, PixelFormat};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
@@ -13,6 +13,9 @@ use super::{CutOff, Picture};
 use crate::metadata::{Metadata, space_of};
 
 pub fn decode(file: &JpegFile) -> Result<Picture> {
+    if let Some(kind) = file.refused_kind {
+        bail!("{kind} is not supported: convert it to PNG first");
+    }
     ensure!(file.has_end_marker || file.has_all_scans(), cut_short(file));
     let failure = |error: DecodeErrors| {
         let cause = error.to_string();

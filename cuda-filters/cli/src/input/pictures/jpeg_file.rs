@@ -6,6 +6,7 @@ use std::io::BufRead;
 use anyhow::Result;
 use image::metadata::Orientation;
 
+use super::rest::Rest;
 use super::{Density, gather};
 use crate::metadata::METRES_IN_AN_INCH;
 
@@ -30,6 +31,8 @@ pub struct JpegFile {
     pub has_end_marker: bool,
     /// It ended at another JPEG's start marker, which has been read.
     pub runs_into_next: bool,
+    /// Its kind, if that is one whose scans the decoder cannot read.
+    pub refused_kind: Option<&'static str>,
     pub orientation: Option<Orientation>,
     pub(super) density: Density,
     /// How many pictures after it are parts of it.
@@ -42,11 +45,12 @@ pub struct JpegFile {
 
 impl JpegFile {
     /// Reads no further than the JPEG's end.
-    pub fn read(reader: &mut dyn BufRead) -> Result<Self> {
+    pub fn read(reader: &mut Rest) -> Result<Self> {
         let mut file = Self::default();
         gather::exactly(reader, 2, &mut file.bytes)?;
         // The length at the end of the last scan. What follows that could only upset the decoder.
         let mut whole_length = None;
+        let mut is_in_trailer = false;
         loop {
             let marker = file.read_to_marker(reader)?;
             if file.has_all_scans() {
@@ -57,7 +61,10 @@ impl JpegFile {
             match marker {
                 None | Some(END_OF_IMAGE | START_OF_IMAGE) => break,
                 // In a trailer, what looks like a marker has no length that could be trusted.
-                Some(_) if whole_length.is_some() => {}
+                Some(_) if is_in_trailer => {}
+                Some(marker) if whole_length.is_some() => {
+                    is_in_trailer = !skip_late_segment(reader, marker)?;
+                }
                 Some(marker) => file.read_segment(reader, marker)?,
             }
         }
@@ -110,17 +117,19 @@ impl JpegFile {
 
     fn read_segment(&mut self, reader: &mut dyn BufRead, marker: u8) -> Result<()> {
         self.is_in_scan = marker == START_OF_SCAN;
-        let mut segment = vec![0xff, marker];
-        if gather::exactly(reader, 2, &mut segment)? {
-            let length = usize::from(u16::from_be_bytes([segment[2], segment[3]]));
-            if gather::exactly(reader, length.saturating_sub(2), &mut segment)? {
-                self.note(marker, &segment[4..]);
-            }
+        let (segment, is_whole) = segment(reader)?;
+        if is_whole {
+            self.note(marker, &segment[2..]);
         }
+        gather::append(&mut self.bytes, &[0xff, marker])?;
         gather::append(&mut self.bytes, &segment)
     }
 
     fn note(&mut self, marker: u8, body: &[u8]) {
+        // Only the first frame header counts.
+        if self.unfinished.is_empty() {
+            self.refused_kind = self.refused_kind.or(refused_kind(marker, body));
+        }
         match (marker, body) {
             (0xc0..=0xc3 | 0xc9..=0xcb, [_, _, _, _, _, _, components @ ..]) => {
                 self.is_progressive = marker & 3 == 2;
@@ -161,6 +170,42 @@ impl JpegFile {
             _ => {}
         }
     }
+}
+
+/// Names the kind of JPEG that a frame header stands for, if the decoder cannot read it.
+fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
+    match (marker, body) {
+        (0xf7, _) => Some("JPEG-LS"),
+        (0xc5..=0xc7 | 0xcd..=0xcf | 0xde, _) => Some("hierarchical JPEG"),
+        (0xc9..=0xcb, _) => Some("JPEG with arithmetic coding"),
+        (0xc0..=0xc2, [12, ..]) => Some("12-bit JPEG"),
+        _ => None,
+    }
+}
+
+/// The length and the body that follow a marker, and whether they are all there.
+fn segment(reader: &mut dyn BufRead) -> Result<(Vec<u8>, bool)> {
+    let mut bytes = Vec::new();
+    let is_whole = gather::exactly(reader, 2, &mut bytes)? && {
+        let length = usize::from(u16::from_be_bytes([bytes[0], bytes[1]]));
+        gather::exactly(reader, length.saturating_sub(2), &mut bytes)?
+    };
+    Ok((bytes, is_whole))
+}
+
+/// Skips the segment of a `marker` after the last scan, and says whether it was one. The trailer of
+/// a JPEG with no end marker can look the same, but its length hardly ever leads to a marker or padding.
+fn skip_late_segment(rest: &mut Rest, marker: u8) -> Result<bool> {
+    // These are tables, comments and applications' data.
+    if !matches!(marker, 0xc4 | 0xdb..=0xfe) {
+        return Ok(false);
+    }
+    let (bytes, is_whole) = segment(rest)?;
+    let is_segment = is_whole && matches!(rest.fill_buf()?, [] | [0 | 0xff, ..]);
+    if !is_segment {
+        rest.give_back(&bytes)?;
+    }
+    Ok(is_segment)
 }
 
 /// The number of pictures in a Multi-Picture Format index, which is a TIFF directory.
