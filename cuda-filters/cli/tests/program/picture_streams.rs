@@ -3,7 +3,7 @@
 use image::ColorType;
 use png::chunk::ChunkType;
 
-use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, png_of, with_segment};
+use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, png_of, with_index, with_segment};
 use crate::support::{Folder, noise, stderr};
 
 /// 48x32 pixels of noise in ten scans, from libjpeg-turbo.
@@ -126,13 +126,39 @@ fn a_stream_that_is_cut_off_gives_the_pictures_before() {
 
 #[test]
 fn a_gain_map_is_part_of_its_photo_and_no_frame() {
-    let big_endian = b"MPF\0MM\0\x2a\0\0\0\x08\0\x01\xb0\x01\0\x04\0\0\0\x01\0\0\0\x02";
-    let little_endian = b"MPF\0II\x2a\0\x08\0\0\0\x01\0\x01\xb0\x04\0\x01\0\0\0\x02\0\0\0";
-    let photo = |gray, index: &[u8]| [with_segment(&flat_jpeg(gray), 0xe2, index), flat_jpeg(0)];
-    let file = [photo(40, big_endian), photo(90, little_endian)]
-        .concat()
-        .concat();
-    assert_eq!(grays(&file, "").0, [40, 90]);
+    let map = flat_jpeg(0);
+    let padded = |padding: &[u8]| [&map, padding].concat();
+    for (gap, parts) in [
+        (&b""[..], vec![map.clone()]),
+        (b"", vec![noisy_jpeg(), map.clone()]),
+        (b"", vec![padded(b"\0\0\0"), padded(b"\xff\xff")]),
+        (b"a trailer", vec![map.clone()]),
+    ] {
+        let lengths = Vec::from_iter(parts.iter().map(Vec::len));
+        let photo = |gray, order| {
+            [
+                with_index(&flat_jpeg(gray), order, &lengths),
+                parts.concat(),
+            ]
+            .join(gap)
+        };
+        let (frames, message) = grays(&[photo(40, b"MM"), photo(90, b"II")].concat(), "");
+        assert_eq!(frames, [40, 90]);
+        assert_eq!(message.lines().count(), 1, "{message}");
+    }
+}
+
+#[test]
+fn an_index_whose_pictures_are_gone_drops_no_frame() {
+    let stale = |gray, length| with_index(&flat_jpeg(gray), b"MM", &[length]);
+    for length in [100, stale(90, 0).len(), 5000] {
+        let file = [40, 90, 140, 190].map(|gray| stale(gray, length)).concat();
+        assert_eq!(grays(&file, "").0, [40, 90, 140, 190]);
+        for next in [flat_jpeg(90), flat_png(90)] {
+            let file = [stale(40, length), next, flat_jpeg(140)].concat();
+            assert_eq!(grays(&file, "").0, [40, 90, 140]);
+        }
+    }
 }
 
 #[test]

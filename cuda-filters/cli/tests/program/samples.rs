@@ -61,3 +61,29 @@ pub fn flat_png(gray: u8) -> Vec<u8> {
 pub fn png_with(chunks: &[(ChunkType, &[u8])]) -> Vec<u8> {
     png_of(png::ColorType::Rgb, 55, None, chunks)
 }
+
+/// A JPEG with a Multi-Picture Format index, which lists pictures of these `lengths` straight after
+/// it. `order` is `MM` for big-endian numbers, or `II`.
+pub fn with_index(jpeg: &[u8], order: &[u8; 2], lengths: &[usize]) -> Vec<u8> {
+    let count = lengths.len() + 1;
+    // Each is a number and its bytes: TIFF's header, and a directory with the count and the list.
+    let mut numbers = vec![(42, 2), (8, 4), (2, 2)];
+    numbers.extend([(0xb001, 2), (4, 2), (1, 4), (count, 4)]);
+    numbers.extend([(0xb002, 2), (7, 2), (16 * count, 4), (38, 4), (0, 4)]);
+    let own_length = jpeg.len() + 46 + 16 * count;
+    numbers.extend([0, own_length, 0, 0].map(|number| (number, 4)));
+    // Places count from `order`, which is at byte 10.
+    let mut place = own_length - 10;
+    for &length in lengths {
+        numbers.extend([0, length, place, 0].map(|number| (number, 4)));
+        place += length;
+    }
+    let mut body = [&b"MPF\0"[..], order].concat();
+    for (number, bytes) in numbers {
+        match order {
+            b"II" => body.extend(&(number as u32).to_le_bytes()[..bytes]),
+            _ => body.extend(&(number as u32).to_be_bytes()[4 - bytes..]),
+        }
+    }
+    with_segment(jpeg, 0xe2, &body)
+}

@@ -35,8 +35,8 @@ pub struct JpegFile {
     pub refused_kind: Option<&'static str>,
     pub orientation: Option<Orientation>,
     pub(super) density: Density,
-    /// How many pictures after it are parts of it.
-    pub attached: u32,
+    /// The lengths in bytes of the pictures that its index lists as parts of it.
+    pub attached: Vec<u64>,
     is_progressive: bool,
     is_in_scan: bool,
     /// Each component's name, and a bit for each coefficient that no scan has finished yet.
@@ -165,7 +165,7 @@ impl JpegFile {
                 self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
             }
             (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
-                self.attached = picture_count(index).unwrap_or(1).saturating_sub(1);
+                self.attached = attached_lengths(index).unwrap_or_default();
             }
             _ => {}
         }
@@ -208,9 +208,10 @@ fn skip_late_segment(rest: &mut Rest, marker: u8) -> Result<bool> {
     Ok(is_segment)
 }
 
-/// The number of pictures in a Multi-Picture Format index, which is a TIFF directory.
-fn picture_count(index: &[u8]) -> Option<u32> {
-    const NUMBER_OF_IMAGES: u32 = 0xb001;
+/// The lengths of the pictures after the first in a Multi-Picture Format index, which is a TIFF directory.
+fn attached_lengths(index: &[u8]) -> Option<Vec<u64>> {
+    const PICTURE_LIST: u32 = 0xb002;
+    const BYTES_PER_PICTURE: usize = 16;
     let number = |start: usize, length: usize| {
         let bytes = index.get(start..)?.get(..length)?.iter();
         let push = |number: u32, &byte: &u8| number << 8 | u32::from(byte);
@@ -221,6 +222,10 @@ fn picture_count(index: &[u8]) -> Option<u32> {
     };
     let directory = number(4, 4)? as usize;
     let mut entries = (0..number(directory, 2)? as usize).map(|entry| directory + 2 + 12 * entry);
-    let entry = entries.find(|&entry| number(entry, 2) == Some(NUMBER_OF_IMAGES))?;
-    number(entry + 8, 4)
+    let entry = entries.find(|&entry| number(entry, 2) == Some(PICTURE_LIST))?;
+    let count = number(entry + 4, 4)? as usize / BYTES_PER_PICTURE;
+    let list = (number(entry + 8, 4)? as usize).min(index.len());
+    (1..count)
+        .map(|picture| number(list + BYTES_PER_PICTURE * picture + 4, 4).map(u64::from))
+        .collect()
 }

@@ -7,6 +7,7 @@ mod png;
 mod rest;
 
 use std::collections::VecDeque;
+use std::io::BufRead;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -23,6 +24,7 @@ use crate::metadata::Metadata;
 
 const JPEG_START: &[u8] = b"\xff\xd8\xff";
 const PNG_START: &[u8] = b"\x89PNG";
+const PADDING: &[u8] = b"\0\xff\r\n\t ";
 
 /// The input ends inside a picture.
 #[derive(Debug, thiserror::Error)]
@@ -48,10 +50,10 @@ enum Coded {
 
 pub struct Pictures {
     rest: Rest,
-    /// What has been read of the next picture.
-    start: Vec<u8>,
-    /// How many of the next pictures belong to the last one, as its gain map or its preview.
-    attached: u32,
+    /// The next picture, if it had to be read to show that it is a frame.
+    read_ahead: Option<Coded>,
+    /// The lengths in bytes of the pictures that belong to the last one, as its gain map or its preview.
+    attached: Vec<u64>,
     /// The numbers, from 0, of the pictures that are wanted.
     part: Range<u64>,
     pictures_read: u64,
@@ -68,8 +70,8 @@ impl Pictures {
     pub fn start(bytes: Bytes, part: Range<u64>, tick: Ratio) -> Result<(Self, Source, Metadata)> {
         let mut pictures = Self {
             rest: Rest::new(bytes),
-            start: Vec::new(),
-            attached: 0,
+            read_ahead: None,
+            attached: Vec::new(),
             part,
             pictures_read: 0,
             tick,
@@ -94,15 +96,19 @@ impl Pictures {
     /// Whether the part has another picture. Blocks until that starts or the input ends.
     pub fn has_more(&mut self) -> Result<bool> {
         while self.pictures_read < self.part.end {
+            if self.read_ahead.is_some() {
+                return Ok(true);
+            }
             let Some(is_after_other_data) = self.find_start()? else {
                 break;
             };
-            if self.attached > 0 {
-                self.attached -= 1;
-                match self.read_coded() {
-                    Err(fault) if !fault.is::<CutOff>() => return Err(fault),
-                    _ => continue,
+            if !self.attached.is_empty() {
+                let start = self.rest.position();
+                let coded = self.read_coded()?;
+                if self.take_attached(&coded, self.rest.position() - start)? {
+                    continue;
                 }
+                self.read_ahead = Some(coded);
             }
             if !is_after_other_data {
                 return Ok(true);
@@ -115,14 +121,45 @@ impl Pictures {
         Ok(false)
     }
 
+    /// Crosses a picture of `length` bytes off the last one's index, and says whether it was there.
+    ///
+    /// Editors keep an index and drop the pictures that it lists, so the next frame may start just
+    /// where one of those did. That is why this goes by the length, and not by the place.
+    fn take_attached(&mut self, coded: &Coded, length: u64) -> Result<bool> {
+        if !matches!(coded, Coded::Jpeg(file) if file.attached.is_empty()) {
+            return Ok(false);
+        }
+        // The listed length may take in padding after the picture.
+        let longest = self.attached.iter().copied().max().unwrap_or(0);
+        let mut padded = length;
+        while padded < longest && self.skip_padding_byte()? {
+            padded += 1;
+        }
+        let fits = |listed| (length..=padded).contains(listed);
+        let found = self.attached.iter().position(fits);
+        Ok(found.map(|found| self.attached.remove(found)).is_some())
+    }
+
+    /// Says whether there was one to skip. A JPEG's start marker begins like padding, but is none.
+    fn skip_padding_byte(&mut self) -> Result<bool> {
+        let mut next = Vec::new();
+        gather::exactly(&mut self.rest, 2, &mut next)?;
+        let is_padding =
+            next != JPEG_START[..2] && next.first().is_some_and(|byte| PADDING.contains(byte));
+        self.rest.give_back(&next[usize::from(is_padding)..])?;
+        Ok(is_padding)
+    }
+
     /// Makes the part's next picture ready, and says what it is like.
     fn decode_next(&mut self) -> Result<Option<Source>> {
         while self.has_more()? {
-            let (coded, number) = (self.read_coded()?, self.pictures_read);
+            let coded = (self.read_ahead.take()).map_or_else(|| self.read_coded(), Ok)?;
+            let number = self.pictures_read;
             self.pictures_read += 1;
-            if let Coded::Jpeg(file) = &coded {
-                self.attached = file.attached;
-            }
+            self.attached = match &coded {
+                Coded::Jpeg(file) => file.attached.clone(),
+                Coded::Png(_) => Vec::new(),
+            };
             if number >= self.part.start {
                 let picture = match coded {
                     Coded::Jpeg(file) => jpeg::decode(&file)?,
@@ -164,42 +201,39 @@ impl Pictures {
         }
     }
 
-    /// Reads up to the fourth byte of the next picture, if there is one, and says whether more than
-    /// padding came before it.
+    /// Goes to the start of the next picture, if there is one, and says whether more than padding
+    /// came before it.
     fn find_start(&mut self) -> Result<Option<bool>> {
-        let mut has_other_data = false;
-        loop {
-            if let [first, _, _, fourth] = self.start[..] {
+        let (mut start, mut has_other_data) = (Vec::new(), false);
+        while let Some(byte) = gather::byte(&mut self.rest)? {
+            start.push(byte);
+            if let [first, _, _, fourth] = start[..] {
                 // Three bytes turn up by chance in a few megabytes of video, so there the fourth
                 // must be one of the markers that JPEGs start with.
                 let is_likely = !has_other_data || b"G\xe0\xe1\xdb\xfe".contains(&fourth);
-                if is_picture(&self.start) && is_likely {
+                if is_picture(&start) && is_likely {
+                    self.rest.give_back(&start)?;
                     return Ok(Some(has_other_data));
                 }
-                has_other_data |= !b"\0\xff\r\n\t ".contains(&first);
-                self.start.remove(0);
-            }
-            match gather::byte(&mut self.rest)? {
-                Some(byte) => self.start.push(byte),
-                None => {
-                    let is_cut_off = [JPEG_START, PNG_START]
-                        .iter()
-                        .any(|start| self.start.starts_with(&start[..2]));
-                    return Ok((is_cut_off && !has_other_data).then_some(false));
-                }
+                has_other_data |= !PADDING.contains(&first);
+                start.remove(0);
             }
         }
+        let is_cut_off = [JPEG_START, PNG_START]
+            .iter()
+            .any(|whole| start.starts_with(&whole[..2]));
+        self.rest.give_back(&start)?;
+        Ok((is_cut_off && !has_other_data).then_some(false))
     }
 
+    /// Reads the picture whose start has been found.
     fn read_coded(&mut self) -> Result<Coded> {
-        let start = std::mem::take(&mut self.start);
-        self.rest.give_back(&start)?;
-        if start.starts_with(&PNG_START[..2]) {
+        if self.rest.fill_buf()?.starts_with(&PNG_START[..1]) {
             return PngFile::read(&mut self.rest).map(Coded::Png);
         }
         let file = JpegFile::read(&mut self.rest)?;
         if file.runs_into_next {
-            self.start.extend(&JPEG_START[..2]);
+            self.rest.give_back(&JPEG_START[..2])?;
         }
         Ok(Coded::Jpeg(file))
     }

@@ -10,6 +10,7 @@ use crate::input::bytes::Bytes;
 pub struct Rest {
     given_back: Cursor<Vec<u8>>,
     bytes: Bytes,
+    position: u64,
 }
 
 impl Rest {
@@ -17,7 +18,13 @@ impl Rest {
         Self {
             given_back: Cursor::default(),
             bytes,
+            position: 0,
         }
+    }
+
+    /// How many bytes have been read and not given back.
+    pub fn position(&self) -> u64 {
+        self.position
     }
 
     /// Makes `bytes`, which were the last to be read, the next to be read.
@@ -26,6 +33,7 @@ impl Rest {
         gather::append(&mut all, bytes)?;
         gather::append(&mut all, self.given_back.fill_buf()?)?;
         self.given_back = Cursor::new(all);
+        self.position -= bytes.len() as u64;
         Ok(())
     }
 
@@ -53,5 +61,6 @@ impl BufRead for Rest {
 
     fn consume(&mut self, count: usize) {
         self.reader().consume(count);
+        self.position += count as u64;
     }
 }
