@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
         let (pipeline, kernels) = site.pipeline(&routes, length)?;
         (Engine::Pipeline(pipeline, limit), kernels)
     } else {
-        lanes(args, &routes, &limits, &site)?
+        lanes(args, &routes, &kinds, &limits, &site)?
     };
     if args.explain {
         let text = explain(&input, &routes, &encoders, &kernels, &site.name()?)?;
@@ -99,12 +99,20 @@ pub fn run(args: &Args) -> Result<()> {
 fn lanes(
     args: &Args,
     routes: &[Route],
+    kinds: &[Kind],
     limits: &[Option<u64>],
     site: &Site<'_>,
 ) -> Result<(Engine, Vec<Vec<KernelKind>>)> {
     let mut lanes = Vec::new();
-    for ((route, rung), &limit) in routes.iter().zip(&args.rungs).zip(limits) {
-        lanes.push(Lane::new(route.clone(), rung.fps, limit, site.gpu()?));
+    for (index, (route, rung)) in routes.iter().zip(&args.rungs).enumerate() {
+        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
+        lanes.push(Lane::new(
+            route.clone(),
+            kind,
+            rung.fps,
+            limits[index],
+            site.gpu()?,
+        ));
     }
     let kernels = lanes.iter().map(Lane::prepare).collect::<Result<_>>()?;
     warn_of_portable_kernel(lanes.iter().find_map(Lane::missing_compiler));

@@ -10,10 +10,12 @@ use anyhow::{Context, Result};
 use av::{Packet, Time};
 use cuda_core::Stream;
 use cuda_filters::{Backend, Converter, HostFrame, KernelKind};
+use indicatif::ProgressBar;
 
 use crate::fps::{Fps, Pacer};
 use crate::input::{Frame, Input, Item, Source};
-use crate::report::Progress;
+use crate::output::{Kind, loss_in_later_frame};
+use crate::report::{Progress, warn};
 use crate::route::Route;
 use crate::stream::{Shared, Streamed, lock};
 
@@ -23,12 +25,15 @@ const WAITING: usize = 3;
 /// One output's filter.
 pub struct Lane {
     route: Route,
+    kind: Kind,
     fps: Option<Fps>,
     /// The most frames that the output takes.
     limit: Option<u64>,
     gpu: Option<Stream>,
     /// The converter, and the frames that it is for.
     converter: (Converter, Source),
+    /// Each warning is given once, however many frames earn it.
+    warned: Vec<String>,
 }
 
 enum Delivery {
@@ -43,15 +48,23 @@ enum Delivery {
 }
 
 impl Lane {
-    pub fn new(route: Route, fps: Option<Fps>, limit: Option<u64>, gpu: Option<&Stream>) -> Self {
+    pub fn new(
+        route: Route,
+        kind: Kind,
+        fps: Option<Fps>,
+        limit: Option<u64>,
+        gpu: Option<&Stream>,
+    ) -> Self {
         // Frames for a GPU are there before a converter sees them.
         let converter = (Converter::new(&route.ops, Backend::Cpu), route.source);
         Self {
             route,
+            kind,
             fps,
             limit,
             gpu: gpu.cloned(),
             converter,
+            warned: Vec::new(),
         }
     }
 
@@ -67,7 +80,12 @@ impl Lane {
         self.converter.0.missing_compiler()
     }
 
-    fn run(mut self, deliveries: Receiver<Delivery>, output: &Shared) -> Result<()> {
+    fn run(
+        mut self,
+        deliveries: Receiver<Delivery>,
+        output: &Shared,
+        bar: &ProgressBar,
+    ) -> Result<()> {
         let mut packed = None;
         for delivery in deliveries {
             match delivery {
@@ -78,6 +96,7 @@ impl Lane {
                     duration,
                     count,
                 } => {
+                    self.warn_of_loss(&frame.source, bar);
                     let failure = || format!("cannot filter the frame at {time}");
                     self.filter(&frame, output, &mut packed)
                         .with_context(failure)?;
@@ -93,6 +112,16 @@ impl Lane {
             }
         }
         Ok(())
+    }
+
+    fn warn_of_loss(&mut self, source: &Source, bar: &ProgressBar) {
+        if *source != self.converter.1
+            && let Some(loss) = loss_in_later_frame(self.kind, &self.route, &source.desc)
+            && !self.warned.contains(&loss)
+        {
+            bar.suspend(|| warn(&loss));
+            self.warned.push(loss);
+        }
     }
 
     /// Filters into the output's encoder, or into `packed` if it has none.
@@ -205,7 +234,7 @@ pub fn run(
     progress: &Progress,
 ) -> Result<Streamed> {
     thread::scope(|scope| {
-        let (mut feeds, mut threads) = (Vec::new(), Vec::new());
+        let (mut feeds, mut threads, bar) = (Vec::new(), Vec::new(), &progress.bar);
         for (lane, output) in lanes.into_iter().zip(outputs) {
             let (sender, deliveries) = sync_channel(WAITING);
             feeds.push(Feed {
@@ -218,7 +247,7 @@ pub fn run(
                 has_failed: false,
             });
             let thread =
-                thread::Builder::new().spawn_scoped(scope, || lane.run(deliveries, output));
+                thread::Builder::new().spawn_scoped(scope, || lane.run(deliveries, output, bar));
             threads.push(thread.context("cannot start a thread")?);
         }
         let input_fault = feed(input, &mut feeds, progress).err();

@@ -106,11 +106,11 @@ impl Input {
     }
 
     fn pictures(bytes: Bytes, args: &Args) -> Result<Self> {
-        let rate = rate_of(y4m::DEFAULT_RATE);
+        let (rate, is_file) = (rate_of(y4m::DEFAULT_RATE), bytes.length()?.is_some());
         let (mut pictures, source, metadata) =
             Pictures::start(bytes, part_of(args, rate), rate.inverse())?;
-        // To look for a second picture is to wait for it, which `--frames 1` need not do.
-        let is_alone = args.frames == Some(1) || !pictures.has_more()?;
+        // To look for a second picture in a pipe would be to wait for it.
+        let is_alone = args.frames == Some(1) || (is_file && !pictures.has_more()?);
         let body = Body::Pictures(Box::new(pictures));
         Ok(Self {
             metadata,

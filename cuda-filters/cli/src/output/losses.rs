@@ -1,12 +1,16 @@
 //! Carries the input's colour and shape to an output, and warns of what it has no place for.
 
 use anyhow::Result;
-use cuda_filters::{Assumption, ChromaSiting, Family, FrameDesc, Plan, Primaries, Ratio, Transfer};
+use cuda_filters::{
+    Assumption, ChromaSiting, Family, FieldOrder, FrameDesc, PixelFormat, Plan, Primaries, Ratio,
+    Transfer,
+};
 use png::chunk;
 
 use super::Kind;
 use crate::metadata::{Metadata, rgb_twin, space_of};
 use crate::report::warn;
+use crate::route::Route;
 
 /// Samples that are within this share of square look square.
 const NEARLY_SQUARE: f64 = 0.01;
@@ -65,6 +69,39 @@ pub fn kept_metadata(name: &str, kind: Kind, plan: &Plan, given: &Metadata) -> M
         ));
     }
     kept
+}
+
+/// The warning for a `later` frame whose colour or alpha is lost only because the first had none.
+pub fn loss_in_later_frame(kind: Kind, route: &Route, later: &FrameDesc) -> Option<String> {
+    // What the chain itself drops is meant to go. Turns and fields have no bearing on that.
+    let later = later.with_field_order(FieldOrder::Progressive);
+    let plan = Plan::new(&later, &route.chain.ops(&later).ok()?).ok()?;
+    let [first, made, held] =
+        [&route.source.desc, plan.output(), route.plan.output()].map(FrameDesc::format);
+    let has_color = |format: PixelFormat| format.family() != Family::Gray;
+    let is_lost = |has: fn(PixelFormat) -> bool| has(made) && !has(first) && !has(held);
+    let may_hold_alpha = matches!(kind, Kind::Png | Kind::Raw | Kind::Y4m);
+    // After `flatten`, alpha is opaque and has no tag.
+    let has_opacity = plan.output().tags().alpha.is_some();
+    let is_alpha_lost = may_hold_alpha && has_opacity && is_lost(PixelFormat::has_alpha);
+    let what = match (is_lost(has_color), is_alpha_lost) {
+        (false, false) => return None,
+        (true, false) => "colour",
+        (false, true) => "alpha",
+        (true, true) => "colour and alpha",
+    };
+    let cure = match (kind, is_alpha_lost, held.depth() > 8) {
+        (Kind::Y4m, false, false) => "yuv444p",
+        (Kind::Y4m, false, true) => "yuv444p16le",
+        (Kind::Y4m, true, _) => "yuva444p",
+        (_, false, false) => "rgb24",
+        (_, false, true) => "rgb48le",
+        (_, true, false) => "rgba",
+        (_, true, true) => "rgba64le",
+    };
+    Some(format!(
+        "a later frame loses its {what}, as the first had none: end the chain with format={cure}"
+    ))
 }
 
 /// The description of a picture. Square samples that a chain stretches are meant to stay stretched,

@@ -10,6 +10,7 @@ mod target;
 
 pub use claims::Claims;
 pub use kind::{Kind, container_of};
+pub use losses::loss_in_later_frame;
 pub use target::is_stream;
 
 use std::fs::File;

@@ -258,3 +258,32 @@ fn only_a_png_with_alpha_has_a_tag_for_it() {
         assert_eq!(plan.contains("straight"), has_alpha, "{plan}");
     }
 }
+
+#[test]
+fn colour_or_alpha_that_the_first_picture_lacks_is_warned_of_with_a_cure() {
+    use ColorType::{Grayscale, Rgb, Rgba};
+    for (first, later, output, what, cure) in [
+        (Grayscale, Rgb, "t%d.jpg", "colour", "rgb24"),
+        (Grayscale, Rgb, "a.y4m", "colour", "yuv444p"),
+        (Grayscale, Rgba, "a.raw", "colour and alpha", "rgba"),
+        (Rgb, Rgba, "a.y4m", "alpha", "yuva444p"),
+        (Rgb, Rgba, "t%d.png", "alpha", "rgba"),
+    ] {
+        let pictures = [first, later, first, later].map(|color| png_of(color, 55, None, &[]));
+        let folder = Folder::with("in", pictures.concat());
+        let message = stderr(&folder.succeed(&format!("-i in -o {output}")));
+        let words =
+            format!("its {what}, as the first had none: end the chain with format={cure}\n");
+        assert_eq!(message.matches(&words).count(), 1, "{message}");
+        for chain in [&format!("format={cure}"), "format=gray"] {
+            let message = stderr(&folder.succeed(&format!("-i in --vf {chain} -o {output}")));
+            assert!(!message.contains("loses"), "{chain}: {message}");
+        }
+    }
+    let pictures = [Rgb, Rgba].map(|color| png_of(color, 55, None, &[]));
+    let folder = Folder::with("in", pictures.concat());
+    folder.succeed_with_no_warning("-i in -o one.png -o t%d.jpg -o a.npy");
+    folder.succeed_with_no_warning("-i in --vf flatten -o t%d.png");
+    folder.succeed("-i in --vf format=rgba -o a.raw");
+    assert_eq!(folder.read("a.raw")[256..], [55; 256]);
+}

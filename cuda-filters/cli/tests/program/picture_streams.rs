@@ -1,5 +1,8 @@
 //! Where a JPEG or a PNG ends: damage, trailers, and pictures that follow each other.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Stdio;
+
 use image::ColorType;
 use png::chunk::ChunkType;
 
@@ -277,4 +280,25 @@ fn a_kind_of_jpeg_that_is_not_supported_is_named() {
         (file[header + 1], file[header + 4]) = (marker, depth);
         Folder::with("in", &file).fail("-i in -o out.png", 1, words);
     }
+}
+
+#[test]
+fn a_picture_in_a_pipe_is_written_before_the_next_one_starts() {
+    let folder = Folder::new();
+    let mut command = folder.command("-i - -o -");
+    let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    for (picture, gray) in [(flat_jpeg(40), 40), (flat_png(90), 90)] {
+        stdin.write_all(&picture).unwrap();
+        let (mut lines, mut frame) = (String::new(), [0; 64]);
+        while !lines.ends_with("FRAME\n") {
+            assert_ne!(stdout.read_line(&mut lines).unwrap(), 0);
+        }
+        stdout.read_exact(&mut frame).unwrap();
+        assert_eq!(frame, [gray; 64]);
+    }
+    drop(stdin);
+    assert!(child.wait().unwrap().success());
 }
