@@ -86,10 +86,10 @@ pub fn run(args: &Args) -> Result<()> {
             Ok(Arc::new(Mutex::new(output)))
         };
         // Opening a pipe may block for good, and no signal must wait for that.
-        outputs.push(if output::is_stream(path) {
-            create()?
-        } else {
+        outputs.push(if output::is_one_file(path, kind) {
             signals::guard(create)?
+        } else {
+            create()?
         });
     }
     stream::run(engine, input, &outputs, length, &site.name()?)

@@ -1,10 +1,12 @@
 //! Ends the program well on Ctrl-C, SIGTERM and SIGHUP, at any moment until the outputs are in place.
 //!
 //! A thread of its own ends the process, as the reader or a pipe's writer may be blocked for good.
+//! That thread can be held up too, so a second signal ends the process from its handler.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, RwLock, Weak};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use anyhow::{Context, Result};
@@ -16,6 +18,10 @@ use crate::output::Output;
 use crate::report::say;
 use crate::stream::{Shared, lock};
 
+/// `timeout` sends its signal to the process and then to its group, and a wrapper may pass on a Ctrl-C
+/// that has come here already. So signals this soon after the first count as the same one.
+const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(500);
+
 /// The signal that has come, or zero. The handler itself sets it. So when Ctrl-C also ends the
 /// program that feeds this one, it is set before the end of the input can be seen.
 static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
@@ -26,9 +32,13 @@ static JOB: Mutex<Job> = Mutex::new(Job {
     is_settled: false,
 });
 
+/// Each thread that is writing a numbered picture holds this for reading.
+static PICTURES_UNDER_WAY: RwLock<()> = RwLock::new(());
+
 /// What a signal must clear up.
 struct Job {
     /// Pipes are not among them, as a pipe's reader may never take the frame that is being written.
+    /// Nor are numbered pictures, as any of them may be a pipe.
     files: Vec<Weak<Mutex<Output>>>,
     bar: Option<ProgressBar>,
     /// The outputs are as they will stay, so a signal is too late.
@@ -41,6 +51,7 @@ pub fn watch() -> Result<()> {
     for &signal in &signals {
         flag::register_usize(signal, CAUGHT.clone(), signal as usize)?;
     }
+    end_at_second(&signals)?;
     // Once this is caught, a write past `ulimit -f` fails as on a full disk, and kills nothing.
     #[cfg(unix)]
     flag::register(
@@ -60,12 +71,38 @@ pub fn watch() -> Result<()> {
     Ok(())
 }
 
+/// Makes a second signal end the process at once, with nothing cleared up.
+fn end_at_second(signals: &[c_int]) -> io::Result<()> {
+    /// The milliseconds from `start` to the first signal.
+    static FIRST: AtomicU64 = AtomicU64::new(u64::MAX);
+    let start = Instant::now();
+    for &signal in signals {
+        let handler = move || {
+            let now = start.elapsed().as_millis() as u64;
+            let first = FIRST.fetch_min(now, Ordering::SeqCst);
+            if Duration::from_millis(now.saturating_sub(first)) > SAME_SIGNAL_WITHIN {
+                low_level::exit(128 + signal);
+            }
+        };
+        // SAFETY: the handler reads the clock, changes an atomic and calls `_exit`, all of which a
+        // signal handler may do. It neither locks nor allocates.
+        unsafe { low_level::register(signal, handler) }?;
+    }
+    Ok(())
+}
+
 /// Makes an output that is a regular file. No signal can come between its draft and its place here.
 pub fn guard(create: impl FnOnce() -> Result<Shared>) -> Result<Shared> {
     let mut job = job();
     let output = create()?;
     job.files.push(Arc::downgrade(&output));
     Ok(output)
+}
+
+/// Writes a numbered picture that is a regular file. A signal waits for it, and so finds no draft.
+pub fn guard_picture<T>(write: impl FnOnce() -> T) -> T {
+    let _under_way = PICTURES_UNDER_WAY.read();
+    write()
 }
 
 pub fn clear_at_end(bar: ProgressBar) {
@@ -96,11 +133,18 @@ impl Job {
             return;
         }
         let files = Vec::from_iter(self.files.iter().filter_map(Weak::upgrade));
-        let mut locked = Vec::from_iter(files.iter().map(lock));
+        // The locks are held to the end, so that nothing more is written.
+        let (mut locked, mut messages) = (Vec::new(), Vec::new());
+        for mut output in files.iter().map(lock) {
+            messages.extend(output.abandon());
+            locked.push(output);
+        }
+        let _no_more_pictures = PICTURES_UNDER_WAY.write();
+        // Printing comes last, as standard error may be a pipe that is full.
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         let name = low_level::signal_name(signal).unwrap_or("a signal");
         say(format_args!("interrupted by {name}"));
-        locked.iter_mut().for_each(|output| output.abandon());
+        messages.iter().for_each(say);
         // The status is what a shell reports for that signal. This exit runs no library's
         // destructors, which could pull memory from under the threads that are still at work.
         low_level::exit(128 + signal);
@@ -134,5 +178,5 @@ fn ending_signals() -> Vec<c_int> {
 /// signal-hook can wake a thread only on Unix.
 #[cfg(not(unix))]
 fn waiter(_: &[c_int]) -> io::Result<impl FnMut() + use<>> {
-    Ok(|| thread::sleep(std::time::Duration::from_millis(50)))
+    Ok(|| thread::sleep(Duration::from_millis(50)))
 }

@@ -71,7 +71,9 @@ pub fn run(
     );
     let streamed = signals::settle(|| {
         if closed.is_err() {
-            outputs.iter().for_each(|output| lock(output).abandon());
+            let messages = outputs.iter().filter_map(|output| lock(output).abandon());
+            // All are abandoned first, as printing may block.
+            Vec::from_iter(messages).iter().for_each(say);
         }
         closed.and_then(|streamed| publish(outputs).map(|()| streamed))
     })?;

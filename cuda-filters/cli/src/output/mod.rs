@@ -11,7 +11,6 @@ mod target;
 pub use claims::Claims;
 pub use kind::{Kind, container_of};
 pub use losses::loss_in_later_frame;
-pub use target::is_stream;
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -52,6 +51,11 @@ enum Body {
 /// Whether an output holds just one frame.
 pub fn is_one_picture(path: &Path, kind: Kind) -> bool {
     kind.is_still() && Numbered::of(path, kind).is_none()
+}
+
+/// Whether an output is one regular file, which is written as a draft.
+pub fn is_one_file(path: &Path, kind: Kind) -> bool {
+    !target::is_stream(path) && Numbered::of(path, kind).is_none()
 }
 
 impl Output {
@@ -195,20 +199,17 @@ impl Output {
         self.attempt(|output| output.draft.take().map_or(Ok(()), Draft::publish))
     }
 
-    /// Ends an output early. Its whole frames are kept, and so is any old file.
-    pub fn abandon(&mut self) {
-        let Some(draft) = self.draft.take().filter(|_| self.frames > 0) else {
-            return;
-        };
+    /// Ends an output early. Its whole frames are kept, and so is any old file. Gives what the user
+    /// must be told.
+    #[must_use]
+    pub fn abandon(&mut self) -> Option<String> {
+        let draft = self.draft.take().filter(|_| self.frames > 0)?;
         let count = frame_count(self.frames);
-        match self.attempt(|output| output.close().and_then(|()| draft.set_aside())) {
-            Ok(path) => say(format_args!(
-                "kept {count} for {} in {}",
-                self.name,
-                path.display()
-            )),
-            Err(error) => say(format_args!("{error:#}")),
-        }
+        let kept = self.attempt(|output| output.close().and_then(|()| draft.set_aside()));
+        Some(match kept {
+            Ok(path) => format!("kept {count} for {} in {}", self.name, path.display()),
+            Err(error) => format!("{error:#}"),
+        })
     }
 
     /// Writes what the file needs to be whole.

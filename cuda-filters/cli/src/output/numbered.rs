@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::still::Pictures;
 use super::target::{self, Draft};
 use super::{Claims, Kind};
+use crate::signals;
 
 pub struct Numbered {
     /// The name before the number and after it.
@@ -60,7 +61,13 @@ impl Numbered {
             pictures.write(frame, &file)?;
             draft.map_or(Ok(()), Draft::publish)
         };
-        write().with_context(|| path.display().to_string())
+        // A pipe may block for good, and no signal must wait for that.
+        let written = if target::is_stream(&path) {
+            write()
+        } else {
+            signals::guard_picture(write)
+        };
+        written.with_context(|| path.display().to_string())
     }
 }
 

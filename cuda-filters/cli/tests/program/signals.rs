@@ -1,8 +1,11 @@
 //! Ctrl-C, SIGTERM and SIGHUP.
 
 use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
 
@@ -12,10 +15,15 @@ pub const ENDING: [(c_int, i32); 3] = [(SIGINT, 130), (SIGTERM, 143), (SIGHUP, 1
 
 /// Starts the program with all three streams piped. `on_hangup` is what it inherits for SIGHUP.
 fn spawn(mut command: Command, on_hangup: libc::sighandler_t) -> (Child, ChildStdin) {
-    let command = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.stderr(Stdio::piped());
+    spawn_with_own_stderr(command, on_hangup)
+}
+
+fn spawn_with_own_stderr(
+    mut command: Command,
+    on_hangup: libc::sighandler_t,
+) -> (Child, ChildStdin) {
+    let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
     // SAFETY: `signal` may be called between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -131,4 +139,74 @@ fn under_nohup_a_hangup_stops_nothing() {
     drop(stdin);
     assert!(child.wait_with_output().unwrap().status.success());
     assert_eq!(folder.read("out.y4m"), given);
+}
+
+/// Returns once `is_done` holds.
+fn wait_until(mut is_done: impl FnMut() -> bool) {
+    while !is_done() {
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn a_signal_does_not_wait_for_a_numbered_picture_that_is_a_pipe() {
+    let folder = Folder::new();
+    folder.make_fifo("n2.png");
+    let call = "-i pattern:64x64 --frames 3 -o keep.y4m -o n%d.png";
+    let (child, _stdin) = fed(&folder, call, b"");
+    wait_until(|| folder.path("n1.png").exists());
+    assert_failed(&end(child, SIGTERM), 143, "interrupted");
+    assert_eq!(folder.names(), ["keep.y4m", "n1.png", "n2.png"]);
+}
+
+#[test]
+fn a_signal_leaves_no_draft_of_a_numbered_picture() {
+    for _ in 0..10 {
+        let folder = Folder::new();
+        let (child, _stdin) = fed(&folder, "-i pattern:320x240 --frames 99999 -o n%d.png", b"");
+        wait_until(|| folder.path("n2.png").exists());
+        assert_failed(&end(child, SIGINT), 130, "interrupted");
+        assert!(folder.names().iter().all(|name| name.starts_with('n')));
+    }
+}
+
+#[test]
+fn with_standard_error_full_one_signal_keeps_the_frames_and_a_second_ends_the_program() {
+    for (signal, status) in ENDING {
+        let (mut full, _unread) = UnixStream::pair().unwrap();
+        full.set_nonblocking(true).unwrap();
+        while full.write(&[0]).is_ok() {}
+        full.set_nonblocking(false).unwrap();
+
+        let (folder, given) = (Folder::new(), plain_clip(2));
+        let mut command = folder.command("-i - -o a.y4m -o b.y4m -o -");
+        command.stderr(std::os::fd::OwnedFd::from(full));
+        let (mut child, mut stdin) = spawn_with_own_stderr(command, libc::SIG_DFL);
+        stdin.write_all(&given).unwrap();
+        await_stdout(&mut child, given.len());
+        send(&child, signal);
+        wait_until(|| folder.names() == ["a.y4m", "b.y4m"]);
+        wait_until(|| {
+            send(&child, signal);
+            child.try_wait().unwrap().is_some()
+        });
+        assert_eq!(child.wait().unwrap().code(), Some(status));
+        assert_eq!(folder.read("a.y4m"), given);
+        assert_eq!(folder.read("b.y4m"), given);
+    }
+}
+
+#[test]
+fn a_signal_that_is_delivered_twice_ends_as_cleanly_as_one() {
+    let given = plain_clip(1);
+    for round in 0..50 {
+        let folder = Folder::new();
+        let (mut child, _stdin) = fed(&folder, "-i - -o new.y4m -o -", &given);
+        await_stdout(&mut child, given.len());
+        send(&child, SIGTERM);
+        // Two that are pending at once would be merged, so the gap between them varies.
+        thread::sleep(Duration::from_micros(round * 5));
+        assert_failed(&end(child, SIGTERM), 143, "kept 1 frame");
+        assert_eq!(folder.read("new.y4m"), given);
+    }
 }
