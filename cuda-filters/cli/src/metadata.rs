@@ -1,4 +1,4 @@
-//! What a PNG or a JPEG says of its colours and its true size, beyond a frame's tags.
+//! What a picture says of its colours and its true size, beyond a frame's tags.
 
 use moxcms::{ColorProfile, LocalizableString, ProfileText};
 use png::chunk::{self, ChunkType};

@@ -39,6 +39,16 @@ pub(crate) fn of_frame<T: Pod>(frame: &impl Fields<AVFrame>, kind: c_int) -> Opt
     }
 }
 
+/// Data of no fixed size, such as a profile.
+pub(crate) fn bytes_of_frame(frame: &impl Fields<AVFrame>, kind: c_int) -> Option<&[u8]> {
+    // SAFETY: the frame owns the data that it gives, and is borrowed for as long as that is.
+    unsafe {
+        let found = Borrowed::new((av().av_frame_get_side_data)(frame.raw(), kind))?;
+        let bytes = found.get(AVFrameSideData::data);
+        (!bytes.is_null()).then(|| slice::from_raw_parts(bytes, found.get(AVFrameSideData::size)))
+    }
+}
+
 /// Nothing else may be using the frame.
 pub(crate) unsafe fn add_to_frame<T: Pod>(
     frame: &impl Fields<AVFrame>,

@@ -118,7 +118,7 @@ impl Input {
         })
     }
 
-    fn video(video: Video) -> Self {
+    fn video(mut video: Video) -> Self {
         let rate = video.reader.frame_rate();
         let length = video
             .reader
@@ -128,7 +128,14 @@ impl Input {
         let rate = rate.map_or(y4m::DEFAULT_RATE, |rate| {
             [rate.numerator().into(), rate.denominator().into()]
         });
-        Self::new(video.first, rate, Body::Video(Box::new(video)), length)
+        let metadata = Metadata {
+            icc_profile: video.icc_profile.take(),
+            ..Metadata::default()
+        };
+        Self {
+            metadata,
+            ..Self::new(video.first, rate, Body::Video(Box::new(video)), length)
+        }
     }
 
     fn new(source: Source, stated_rate: [u64; 2], body: Body, length: Option<u64>) -> Self {

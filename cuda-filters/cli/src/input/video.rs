@@ -16,6 +16,8 @@ pub struct Video {
     read_ahead: VecDeque<av::Item>,
     pub first: Source,
     pub hdr: Hdr,
+    /// The first frame's.
+    pub icc_profile: Option<Vec<u8>>,
     pub tick: Ratio,
     has_other_streams: bool,
 }
@@ -45,11 +47,13 @@ impl Video {
             read_ahead.push_back(item?);
             if let Some(av::Item::Frame(frame)) = read_ahead.back() {
                 let (first, hdr, tick) = (Source::of(frame), frame.hdr(), frame.time().tick);
+                let icc_profile = frame.icc_profile().map(<[u8]>::to_vec);
                 return Ok(Self {
                     reader,
                     read_ahead,
                     first,
                     hdr,
+                    icc_profile,
                     tick,
                     has_other_streams,
                 });

@@ -31,6 +31,7 @@ pub const AV_FRAME_FLAG_TOP_FIELD_FIRST: ByMajor<Option<c_int>> =
 pub const AV_FRAME_DATA_DISPLAYMATRIX: c_int = 6;
 pub const AV_FRAME_DATA_MASTERING_DISPLAY_METADATA: c_int = 11;
 pub const AV_FRAME_DATA_CONTENT_LIGHT_LEVEL: c_int = 14;
+pub const AV_FRAME_DATA_ICC_PROFILE: c_int = 15;
 pub const AV_PKT_DATA_DISPLAYMATRIX: c_int = 5;
 pub const AV_PKT_DATA_MASTERING_DISPLAY_METADATA: c_int = 20;
 pub const AV_PKT_DATA_CONTENT_LIGHT_LEVEL: c_int = 22;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use av_sys::{
-    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX,
+    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX, AV_FRAME_DATA_ICC_PROFILE,
     AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
     AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_FRAME_CROPPING, AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
     AVFrame, AVStream,
@@ -152,6 +152,11 @@ impl Frame {
     /// Its HDR metadata, from the video's stream or else from the container.
     pub fn hdr(&self) -> Hdr {
         self.hdr
+    }
+
+    /// Its ICC profile, as a WebP or a TIFF may have. The profile has not been applied.
+    pub fn icc_profile(&self) -> Option<&[u8]> {
+        side_data::bytes_of_frame(&self.raw, AV_FRAME_DATA_ICC_PROFILE)
     }
 }
 

@@ -6,6 +6,8 @@ use std::net::TcpListener;
 use std::process::Stdio;
 use std::thread;
 
+use image::ImageDecoder;
+
 use super::{AV1, CARD, H264, HEVC10, TONE, VP9, mean_difference};
 use crate::support::{Folder, assert_failed, stderr};
 
@@ -213,4 +215,50 @@ fn cover_art_is_no_video() {
     let output = folder.command("-i in.m4a -o out.mp4").output().unwrap();
     assert_failed(&output, 1, "it has no video");
     assert_eq!(folder.names(), ["cover.jpg", "in.m4a"]);
+}
+
+/// `webp` in the extended format, with a profile. It must be 16x16.
+fn webp_with_profile(webp: &[u8], profile: &[u8]) -> Vec<u8> {
+    let chunk = |name: &[u8], body: &[u8]| {
+        let length = (body.len() as u32).to_le_bytes();
+        [name, &length, body, &[0][..body.len() % 2]].concat()
+    };
+    let header = chunk(b"VP8X", &[0x20, 0, 0, 0, 15, 0, 0, 15, 0, 0]);
+    let chunks = [b"WEBP", &header[..], &chunk(b"ICCP", profile), &webp[12..]];
+    chunk(b"RIFF", &chunks.concat())
+}
+
+/// A little-endian `tiff` with a profile, and a new directory that lists it.
+fn tiff_with_profile(tiff: &[u8], profile: &[u8]) -> Vec<u8> {
+    let old = u32::from_le_bytes(tiff[4..8].try_into().unwrap()) as usize;
+    let entries = &tiff[old + 2..][..12 * usize::from(tiff[old])];
+    let [place, length, new] = [tiff.len(), profile.len(), tiff.len() + profile.len()]
+        .map(|number| (number as u32).to_le_bytes());
+    let entry = [*b"\x73\x87\x07\0", length, place].concat();
+    let directory = [&[tiff[old] + 1, 0], entries, &entry, &[0; 4]].concat();
+    [&tiff[..4], &new, &tiff[8..], profile, &directory].concat()
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn the_profile_of_a_webp_or_a_tiff_is_kept_or_warned_of() {
+    let profile = moxcms::ColorProfile::new_adobe_rgb().encode().unwrap();
+    let folder = Folder::new();
+    folder.succeed("-i pattern:16x16 -o card.png");
+    folder.ffmpeg("-i card.png a.tif -lossless 1 a.webp -pix_fmt yuv420p b.webp");
+    for file in [
+        tiff_with_profile(&folder.read("a.tif"), &profile),
+        webp_with_profile(&folder.read("a.webp"), &profile),
+        webp_with_profile(&folder.read("b.webp"), &profile),
+    ] {
+        folder.write("in", file);
+        let message = stderr(&folder.succeed("-i in --vf scale=8:8 -o out.png -o out.jpg"));
+        assert!(!message.contains("warning"), "{message}");
+        for name in ["out.png", "out.jpg"] {
+            let reader = image::ImageReader::open(folder.path(name)).unwrap();
+            let kept = reader.into_decoder().unwrap().icc_profile().unwrap();
+            assert!(kept.as_ref() == Some(&profile), "{name}");
+        }
+        folder.fail("-i in -o out.y4m", 0, "cannot hold the input's ICC profile");
+    }
 }
