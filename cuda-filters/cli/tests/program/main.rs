@@ -9,6 +9,7 @@ mod hdr_alpha_and_fields;
 #[cfg(target_os = "linux")]
 mod limits;
 mod parts;
+mod picture_properties;
 mod picture_streams;
 #[cfg(target_os = "linux")]
 mod replacing;

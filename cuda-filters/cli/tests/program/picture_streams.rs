@@ -6,11 +6,11 @@ use std::process::Stdio;
 use image::ColorType;
 use png::chunk::ChunkType;
 
-use crate::samples::{flat_jpeg, flat_png, jpeg_of, noisy_jpeg, png_of, with_index, with_segment};
+use crate::samples::{
+    PROGRESSIVE, flat_jpeg, flat_png, jpeg_of, noisy_jpeg, png_of, with_index, with_segment,
+};
 use crate::support::{Folder, noise, stderr};
 
-/// 48x32 pixels of noise in ten scans, from libjpeg-turbo.
-const PROGRESSIVE: &[u8] = include_bytes!("data/progressive.jpg");
 const END_MARKER: &[u8] = b"\xff\xd9";
 
 /// The gray of each 8x8 frame that the program reads from `file`, and what it says.

@@ -6,6 +6,9 @@ use png::chunk::ChunkType;
 
 use crate::support::noise;
 
+/// 48x32 pixels of noise in ten scans, from libjpeg-turbo.
+pub const PROGRESSIVE: &[u8] = include_bytes!("data/progressive.jpg");
+
 pub fn jpeg_of(samples: &[u8], width: u32, height: u32, color: ColorType) -> Vec<u8> {
     let mut file = Vec::new();
     let encoder = JpegEncoder::new_with_quality(&mut file, 100);
