@@ -106,11 +106,11 @@ impl Input {
     }
 
     fn pictures(bytes: Bytes, args: &Args) -> Result<Self> {
-        let rate = rate_of(y4m::DEFAULT_RATE);
+        let (rate, is_file) = (rate_of(y4m::DEFAULT_RATE), bytes.length()?.is_some());
         let (mut pictures, source, metadata) =
             Pictures::start(bytes, part_of(args, rate), rate.inverse())?;
-        // To look for a second picture is to wait for it, which `--frames 1` need not do.
-        let is_alone = args.frames == Some(1) || !pictures.has_more()?;
+        // To look for a second picture in a pipe would be to wait for it.
+        let is_alone = args.frames == Some(1) || (is_file && !pictures.has_more()?);
         let body = Body::Pictures(Box::new(pictures));
         Ok(Self {
             metadata,
@@ -118,7 +118,7 @@ impl Input {
         })
     }
 
-    fn video(video: Video) -> Self {
+    fn video(mut video: Video) -> Self {
         let rate = video.reader.frame_rate();
         let length = video
             .reader
@@ -128,7 +128,14 @@ impl Input {
         let rate = rate.map_or(y4m::DEFAULT_RATE, |rate| {
             [rate.numerator().into(), rate.denominator().into()]
         });
-        Self::new(video.first, rate, Body::Video(Box::new(video)), length)
+        let metadata = Metadata {
+            icc_profile: video.icc_profile.take(),
+            ..Metadata::default()
+        };
+        Self {
+            metadata,
+            ..Self::new(video.first, rate, Body::Video(Box::new(video)), length)
+        }
     }
 
     fn new(source: Source, stated_rate: [u64; 2], body: Body, length: Option<u64>) -> Self {

@@ -227,3 +227,63 @@ fn a_matrix_that_y4ms_reader_will_guess_wrong_is_warned_of() {
         folder.succeed_with_no_warning(&format!("-i pattern:1280x720 --vf {chain} -o -"));
     }
 }
+
+/// The specification gives tRNS's gray at the picture's own depth. Pillow compares it with the gray
+/// after that is widened to 8 bits, and so leaves these pixels opaque.
+#[test]
+fn a_transparent_gray_is_given_at_the_pngs_own_depth() {
+    for (depth, row, gray) in [
+        (png::BitDepth::Two, 0b0100_0000, 85),
+        (png::BitDepth::Four, 0b0001_0000, 17),
+    ] {
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, 2, 1);
+        encoder.set_depth(depth);
+        encoder.set_trns(&[0, 1][..]);
+        let mut writer = encoder.write_header().unwrap();
+        writer.write_image_data(&[row]).unwrap();
+        writer.finish().unwrap();
+        let folder = Folder::with("in", file);
+        folder.succeed("-i in -o out.raw");
+        assert_eq!(folder.read("out.raw"), [gray, gray, gray, 0, 0, 0, 0, 255]);
+    }
+}
+
+#[test]
+fn only_a_png_with_alpha_has_a_tag_for_it() {
+    for (color, has_alpha) in [(ColorType::Rgb, false), (ColorType::Rgba, true)] {
+        let folder = Folder::with("in", png_of(color, 55, None, &[]));
+        let plan = folder.succeed("-i in --explain").stdout;
+        let plan = String::from_utf8(plan).unwrap().to_lowercase();
+        assert_eq!(plan.contains("straight"), has_alpha, "{plan}");
+    }
+}
+
+#[test]
+fn colour_or_alpha_that_the_first_picture_lacks_is_warned_of_with_a_cure() {
+    use ColorType::{Grayscale, Rgb, Rgba};
+    for (first, later, output, what, cure) in [
+        (Grayscale, Rgb, "t%d.jpg", "colour", "rgb24"),
+        (Grayscale, Rgb, "a.y4m", "colour", "yuv444p"),
+        (Grayscale, Rgba, "a.raw", "colour and alpha", "rgba"),
+        (Rgb, Rgba, "a.y4m", "alpha", "yuva444p"),
+        (Rgb, Rgba, "t%d.png", "alpha", "rgba"),
+    ] {
+        let pictures = [first, later, first, later].map(|color| png_of(color, 55, None, &[]));
+        let folder = Folder::with("in", pictures.concat());
+        let message = stderr(&folder.succeed(&format!("-i in -o {output}")));
+        let words =
+            format!("its {what}, as the first had none: end the chain with format={cure}\n");
+        assert_eq!(message.matches(&words).count(), 1, "{message}");
+        for chain in [&format!("format={cure}"), "format=gray"] {
+            let message = stderr(&folder.succeed(&format!("-i in --vf {chain} -o {output}")));
+            assert!(!message.contains("loses"), "{chain}: {message}");
+        }
+    }
+    let pictures = [Rgb, Rgba].map(|color| png_of(color, 55, None, &[]));
+    let folder = Folder::with("in", pictures.concat());
+    folder.succeed_with_no_warning("-i in -o one.png -o t%d.jpg -o a.npy");
+    folder.succeed_with_no_warning("-i in --vf flatten -o t%d.png");
+    folder.succeed("-i in --vf format=rgba -o a.raw");
+    assert_eq!(folder.read("a.raw")[256..], [55; 256]);
+}

@@ -6,6 +6,7 @@ use std::io::BufRead;
 use anyhow::Result;
 use image::metadata::Orientation;
 
+use super::rest::Rest;
 use super::{Density, gather};
 use crate::metadata::METRES_IN_AN_INCH;
 
@@ -18,6 +19,11 @@ const START_OF_SCAN: u8 = 0xda;
 /// strict mode would fill up with zeros.
 const TRIPWIRE: &[u8] = b"\xff\0\xff\0\xff\0\xff\0";
 
+/// A download that is interrupted may leave the rest of its file as zeros, which are good Huffman
+/// codes. So with no end marker, only this many zeros at the end count as part of the scan. With the
+/// standard's tables, a scan that ends in flat colour ends in one.
+const MOST_FINAL_ZEROS: usize = 2;
+
 #[derive(Default)]
 pub struct JpegFile {
     /// From its start marker to its last scan, and then an end marker, whether or not it had one.
@@ -25,10 +31,12 @@ pub struct JpegFile {
     pub has_end_marker: bool,
     /// It ended at another JPEG's start marker, which has been read.
     pub runs_into_next: bool,
+    /// Its kind, if that is one whose scans the decoder cannot read.
+    pub refused_kind: Option<&'static str>,
     pub orientation: Option<Orientation>,
     pub(super) density: Density,
-    /// How many pictures after it are parts of it.
-    pub attached: u32,
+    /// The lengths in bytes of the pictures that its index lists as parts of it.
+    pub attached: Vec<u64>,
     is_progressive: bool,
     is_in_scan: bool,
     /// Each component's name, and a bit for each coefficient that no scan has finished yet.
@@ -37,11 +45,12 @@ pub struct JpegFile {
 
 impl JpegFile {
     /// Reads no further than the JPEG's end.
-    pub fn read(reader: &mut dyn BufRead) -> Result<Self> {
+    pub fn read(reader: &mut Rest) -> Result<Self> {
         let mut file = Self::default();
         gather::exactly(reader, 2, &mut file.bytes)?;
         // The length at the end of the last scan. What follows that could only upset the decoder.
         let mut whole_length = None;
+        let mut is_in_trailer = false;
         loop {
             let marker = file.read_to_marker(reader)?;
             if file.has_all_scans() {
@@ -52,7 +61,10 @@ impl JpegFile {
             match marker {
                 None | Some(END_OF_IMAGE | START_OF_IMAGE) => break,
                 // In a trailer, what looks like a marker has no length that could be trusted.
-                Some(_) if whole_length.is_some() => {}
+                Some(_) if is_in_trailer => {}
+                Some(marker) if whole_length.is_some() => {
+                    is_in_trailer = !skip_late_segment(reader, marker)?;
+                }
                 Some(marker) => file.read_segment(reader, marker)?,
             }
         }
@@ -67,36 +79,57 @@ impl JpegFile {
 
     /// Takes in a scan's data, if any is next, and gives the marker after it.
     fn read_to_marker(&mut self, reader: &mut dyn BufRead) -> Result<Option<u8>> {
+        let start = self.bytes.len();
         loop {
             gather::up_to(reader, 0xff, &mut self.bytes)?;
             let mut code = Some(0xff);
             while code == Some(0xff) {
                 code = gather::byte(reader)?;
             }
+            // A stuffed zero and the restart markers are part of a scan.
+            let code_in_scan = code.filter(|code| matches!(code, 0 | 0xd0..=0xd7));
+            if self.is_in_scan && code_in_scan.is_none() {
+                self.trim_scan(start, code);
+            }
             if self.is_progressive && self.is_in_scan && code != Some(0) {
                 gather::append(&mut self.bytes, TRIPWIRE)?;
             }
-            match code {
-                // A stuffed zero and the restart markers are part of a scan.
-                Some(code @ (0 | 0xd0..=0xd7)) => gather::append(&mut self.bytes, &[0xff, code])?,
-                marker => return Ok(marker),
+            match code_in_scan {
+                Some(code) => gather::append(&mut self.bytes, &[0xff, code])?,
+                None => return Ok(code),
             }
         }
+    }
+
+    /// Drops what holds no pixels from the end of the scan that lies between `start` and `marker`.
+    fn trim_scan(&mut self, start: usize, marker: Option<u8>) {
+        let mut scan = &self.bytes[start..];
+        if matches!(marker, None | Some(START_OF_IMAGE)) {
+            let zeros = scan.iter().rev().take_while(|&&byte| byte == 0).count();
+            scan = &scan[..scan.len() - zeros.saturating_sub(MOST_FINAL_ZEROS)];
+        }
+        // Some encoders write a restart marker after the last interval too, which the decoder refuses.
+        while let [before @ .., 0xff, 0xd0..=0xd7] = scan {
+            scan = before;
+        }
+        self.bytes.truncate(start + scan.len());
     }
 
     fn read_segment(&mut self, reader: &mut dyn BufRead, marker: u8) -> Result<()> {
         self.is_in_scan = marker == START_OF_SCAN;
-        let mut segment = vec![0xff, marker];
-        if gather::exactly(reader, 2, &mut segment)? {
-            let length = usize::from(u16::from_be_bytes([segment[2], segment[3]]));
-            if gather::exactly(reader, length.saturating_sub(2), &mut segment)? {
-                self.note(marker, &segment[4..]);
-            }
+        let (segment, is_whole) = segment(reader)?;
+        if is_whole {
+            self.note(marker, &segment[2..]);
         }
+        gather::append(&mut self.bytes, &[0xff, marker])?;
         gather::append(&mut self.bytes, &segment)
     }
 
     fn note(&mut self, marker: u8, body: &[u8]) {
+        // Only the first frame header counts.
+        if self.unfinished.is_empty() {
+            self.refused_kind = self.refused_kind.or(refused_kind(marker, body));
+        }
         match (marker, body) {
             (0xc0..=0xc3 | 0xc9..=0xcb, [_, _, _, _, _, _, components @ ..]) => {
                 self.is_progressive = marker & 3 == 2;
@@ -132,16 +165,53 @@ impl JpegFile {
                 self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
             }
             (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
-                self.attached = picture_count(index).unwrap_or(1).saturating_sub(1);
+                self.attached = attached_lengths(index).unwrap_or_default();
             }
             _ => {}
         }
     }
 }
 
-/// The number of pictures in a Multi-Picture Format index, which is a TIFF directory.
-fn picture_count(index: &[u8]) -> Option<u32> {
-    const NUMBER_OF_IMAGES: u32 = 0xb001;
+/// Names the kind of JPEG that a frame header stands for, if the decoder cannot read it.
+fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
+    match (marker, body) {
+        (0xf7, _) => Some("JPEG-LS"),
+        (0xc5..=0xc7 | 0xcd..=0xcf | 0xde, _) => Some("hierarchical JPEG"),
+        (0xc9..=0xcb, _) => Some("JPEG with arithmetic coding"),
+        (0xc0..=0xc2, [12, ..]) => Some("12-bit JPEG"),
+        _ => None,
+    }
+}
+
+/// The length and the body that follow a marker, and whether they are all there.
+fn segment(reader: &mut dyn BufRead) -> Result<(Vec<u8>, bool)> {
+    let mut bytes = Vec::new();
+    let is_whole = gather::exactly(reader, 2, &mut bytes)? && {
+        let length = usize::from(u16::from_be_bytes([bytes[0], bytes[1]]));
+        gather::exactly(reader, length.saturating_sub(2), &mut bytes)?
+    };
+    Ok((bytes, is_whole))
+}
+
+/// Skips the segment of a `marker` after the last scan, and says whether it was one. The trailer of
+/// a JPEG with no end marker can look the same, but its length hardly ever leads to a marker or padding.
+fn skip_late_segment(rest: &mut Rest, marker: u8) -> Result<bool> {
+    // These are tables, comments and applications' data.
+    if !matches!(marker, 0xc4 | 0xdb..=0xfe) {
+        return Ok(false);
+    }
+    let (bytes, is_whole) = segment(rest)?;
+    let is_segment = is_whole && matches!(rest.fill_buf()?, [] | [0 | 0xff, ..]);
+    if !is_segment {
+        rest.give_back(&bytes)?;
+    }
+    Ok(is_segment)
+}
+
+/// The lengths of the pictures after the first in a Multi-Picture Format index, which is a TIFF directory.
+fn attached_lengths(index: &[u8]) -> Option<Vec<u64>> {
+    const PICTURE_LIST: u32 = 0xb002;
+    const BYTES_PER_PICTURE: usize = 16;
     let number = |start: usize, length: usize| {
         let bytes = index.get(start..)?.get(..length)?.iter();
         let push = |number: u32, &byte: &u8| number << 8 | u32::from(byte);
@@ -152,6 +222,10 @@ fn picture_count(index: &[u8]) -> Option<u32> {
     };
     let directory = number(4, 4)? as usize;
     let mut entries = (0..number(directory, 2)? as usize).map(|entry| directory + 2 + 12 * entry);
-    let entry = entries.find(|&entry| number(entry, 2) == Some(NUMBER_OF_IMAGES))?;
-    number(entry + 8, 4)
+    let entry = entries.find(|&entry| number(entry, 2) == Some(PICTURE_LIST))?;
+    let count = number(entry + 4, 4)? as usize / BYTES_PER_PICTURE;
+    let list = (number(entry + 8, 4)? as usize).min(index.len());
+    (1..count)
+        .map(|picture| number(list + BYTES_PER_PICTURE * picture + 4, 4).map(u64::from))
+        .collect()
 }
