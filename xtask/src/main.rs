@@ -7,6 +7,7 @@ mod bundle;
 mod codegen;
 mod ffmpeg;
 mod package;
+mod python;
 mod test;
 // Most of the wheels are for code generation alone.
 #[cfg_attr(not(feature = "codegen"), allow(dead_code))]
@@ -20,8 +21,13 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::Shell;
 
-/// Selects everything that is built and tested.
-const PRODUCT: [&str; 4] = ["--workspace", "--exclude", "xtask", "--all-features"];
+/// Selects everything that cargo builds and tests. The Python package has a task of its own.
+const PRODUCT: [&str; 4] = [
+    "--workspace",
+    "--exclude=xtask",
+    "--exclude=cuframe-python",
+    "--all-features",
+];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
@@ -36,6 +42,12 @@ enum Task {
     TestFfmpeg {
         /// The major versions of libavformat to test against, from 59 to 63; all, if none is given
         majors: Vec<u32>,
+    },
+    /// Build the Python package, install it outside the checkout, and lint and test it (needs micromamba)
+    TestPython {
+        /// Passed on to pytest
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
     },
     /// Build the programs, tests and benchmarks into a folder, for a GPU machine without Rust
     Bundle {
@@ -68,6 +80,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test { arguments } => test::run(&shell, &arguments),
         Task::TestFfmpeg { majors } => ffmpeg::test(&shell, &majors),
+        Task::TestPython { arguments } => python::test(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
         #[cfg(feature = "api")]

@@ -78,7 +78,7 @@ fn unpack_packages(shell: &Shell, scratch: &Path) -> Result<()> {
 }
 
 /// Commits the working tree to a new repository, and returns its URL.
-fn snapshot(shell: &Shell, repository: &Path) -> Result<String> {
+pub fn snapshot(shell: &Shell, repository: &Path) -> Result<String> {
     cmd!(shell, "git init --quiet --bare {repository}").run()?;
     let git = || {
         cmd!(

@@ -153,6 +153,19 @@ impl PixelFormat {
         self.encoding() != Encoding::Integer
     }
 
+    /// The type of the words that hold its samples, as array libraries name it: `uint8`, `uint16`,
+    /// `uint32`, `float16`, `bfloat16` or `float32`.
+    pub fn word_type(self) -> &'static str {
+        match (self.encoding(), self.word_bytes()) {
+            (Encoding::Half, _) => "float16",
+            (Encoding::BFloat, _) => "bfloat16",
+            (Encoding::Float, _) => "float32",
+            (Encoding::Integer, 1) => "uint8",
+            (Encoding::Integer, 2) => "uint16",
+            (Encoding::Integer, _) => "uint32",
+        }
+    }
+
     pub(crate) fn encoding(self) -> Encoding {
         match self.0.storage {
             Storage::Half => Encoding::Half,
@@ -163,7 +176,7 @@ impl PixelFormat {
     }
 
     /// The bytes in the words that hold the samples. No sample lies in two words.
-    pub(crate) fn word_bytes(self) -> u32 {
+    pub fn word_bytes(self) -> u32 {
         self.0.storage.bytes(1)
     }
 

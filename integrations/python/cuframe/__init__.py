@@ -1,0 +1,25 @@
+"""Crop, scale, convert and standardise pictures and video frames, on the GPU or the CPU.
+
+Arrays may be PyTorch's, CuPy's, JAX's or NumPy's. A result is of the same library, on the same device.
+"""
+
+import json
+from typing import Any
+
+from . import _native
+from ._filter import Filter
+from ._frame import Frame
+from ._native import Buffer
+from ._preprocess import Preprocess
+
+__all__ = ["Buffer", "Filter", "Frame", "Preprocess", "devices"]
+__version__: str = _native.VERSION
+
+
+def devices() -> list[dict[str, Any]]:
+    """What each NVIDIA GPU can do, with the fields of `device-query --json`. No GPU gets a context.
+
+    The list is empty on a machine with no GPU or no driver.
+    """
+    found: list[dict[str, Any]] = json.loads(_native.devices_as_json())
+    return found

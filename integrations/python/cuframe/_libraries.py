@@ -1,0 +1,139 @@
+"""What differs between array libraries. None is imported here: an array shows that its own already is."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._nvrtc import load_nvrtc_wheels
+
+# DLPack's numbers for a GPU's memory: plain, and managed.
+_GPU_TYPES = (2, 13)
+
+
+def gpu_of(array: Any) -> int | None:
+    """The number of the GPU that holds an array. None is the host, and anything that is no array."""
+    kind, number = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
+    return int(number) if kind in _GPU_TYPES else None
+
+
+class Library:
+    """Any library that has DLPack. Its work goes on the default stream, and its results are Buffers."""
+
+    def __init__(self, gpu: int | None) -> None:
+        self.gpu = gpu
+
+    def stream(self) -> int:
+        """The handle of the stream that the library would now queue work on."""
+        return 0
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return _native.Buffer(shape, dtype, self.gpu)
+
+    def finished(self, array: Any) -> Any:
+        """The result, from an array of `empty` that has been written."""
+        return array
+
+    def dense(self, values: Any, dtype: str) -> Any:
+        """An array of this type with no gaps, here, from an array or a list. It may be the same one."""
+        if self.gpu is not None:
+            return values
+        return np.ascontiguousarray(
+            np.from_dlpack(values) if hasattr(values, "__dlpack__") else values, dtype
+        )
+
+    def dense_copy(self, array: Any) -> Any:
+        return array if self.gpu is not None else np.array(np.from_dlpack(array), order="C")
+
+
+class _NumPy(Library):
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        if dtype == "bfloat16":
+            raise TypeError("dtype: NumPy has no bfloat16")
+        return np.empty(shape, dtype)
+
+    def dense(self, values: Any, dtype: str) -> Any:
+        # An older NumPy does not lend a read-only array.
+        return np.require(values, dtype, ["C", "W"])
+
+    def dense_copy(self, array: Any) -> Any:
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+class _PyTorch(Library):
+    def __init__(self, gpu: int | None) -> None:
+        super().__init__(gpu)
+        self.torch = sys.modules["torch"]
+        self.device = "cpu" if gpu is None else gpu
+
+    def stream(self) -> int:
+        return 0 if self.gpu is None else int(self.torch.cuda.current_stream(self.gpu).cuda_stream)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+
+    def dense(self, values: Any, dtype: str) -> Any:
+        tensor = self.torch.as_tensor(values, dtype=getattr(self.torch, dtype), device=self.device)
+        return tensor.detach().contiguous()
+
+    def dense_copy(self, array: Any) -> Any:
+        return array.detach().contiguous()
+
+
+class _CuPy(Library):
+    def __init__(self, gpu: int | None) -> None:
+        super().__init__(gpu)
+        self.cupy = sys.modules["cupy"]
+
+    def stream(self) -> int:
+        return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        with self.cupy.cuda.Device(self.gpu):
+            return self.cupy.empty(shape, dtype)
+
+    def dense(self, values: Any, dtype: str) -> Any:
+        with self.cupy.cuda.Device(self.gpu):
+            return self.cupy.asarray(values, dtype, order="C")
+
+    def dense_copy(self, array: Any) -> Any:
+        return self.dense(array, array.dtype)
+
+
+class _Jax(Library):
+    """Its arrays cannot be written, so it is given a Buffer that already is."""
+
+    def finished(self, array: Any) -> Any:
+        return sys.modules["jax"].numpy.from_dlpack(array)
+
+    def dense(self, values: Any, dtype: str) -> Any:
+        jax = sys.modules["jax"]
+        device = jax.devices("cpu")[0] if self.gpu is None else jax.local_devices(backend="cuda")[self.gpu]
+        return jax.numpy.asarray(values, dtype, device=device)
+
+
+_LIBRARIES = {"numpy": _NumPy, "torch": _PyTorch, "cupy": _CuPy, "jax": _Jax, "jaxlib": _Jax}
+
+
+@functools.cache
+def _library_for(kind: type, gpu: int | None) -> Library:
+    if gpu is not None:
+        load_nvrtc_wheels()
+    # A subclass, such as a torchvision image, belongs to the library of its base.
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    usual = Library if hasattr(kind, "__dlpack__") or gpu is not None else _NumPy
+    return next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), usual)(gpu)
+
+
+def library_of(array: Any) -> Library:
+    """An array's library, on its device. A list is NumPy's."""
+    kind: type = type(array)
+    return _library_for(kind, gpu_of(array))
+
+
+def dense_copy(array: Any) -> Any:
+    """The compiled module calls this for an array that it cannot read where it lies."""
+    return library_of(array).dense_copy(array)

@@ -1,0 +1,61 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, final
+
+__all__ = ["VERSION", "Buffer", "Description", "Filter", "Preprocess", "devices_as_json"]
+
+VERSION: str
+
+@final
+class Buffer:
+    """An array that any library takes with its `from_dlpack`, with no copy."""
+
+    def __new__(cls, shape: Sequence[int], dtype: str, gpu: int | None) -> Buffer: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+@final
+class Description:
+    def __new__(cls, format: str | None, tags: Sequence[str | None]) -> Description: ...
+
+@final
+class Filter:
+    def __new__(cls, chain: str) -> Filter: ...
+    @property
+    def warnings(self) -> list[str]: ...
+    def run(
+        self,
+        frame: tuple[Description, Sequence[Any]],
+        empty: Callable[[list[int], str], Any],
+        gpu: int | None,
+        stream: int,
+    ) -> tuple[list[Any], str, list[str | None]]: ...
+
+@final
+class Preprocess:
+    def __new__(cls, settings: Mapping[str, Any]) -> Preprocess: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def run(
+        self,
+        images: Any,
+        boxes: Any,
+        flips: Any,
+        are_boxes_on_gpu: bool,
+        out: Any,
+        gpu: int | None,
+        stream: int,
+    ) -> None: ...
+    def corners(self, edges: Sequence[float], is_flipped: bool) -> list[list[float]]: ...
+
+def devices_as_json() -> str: ...

@@ -1,0 +1,197 @@
+"""A model's batch from pictures of any sizes."""
+
+import json
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
+
+from . import _native
+from ._frame import as_frame, is_compiling, is_plain_array
+from ._libraries import Library, gpu_of, library_of
+from ._processors import settings_of
+
+_T = TypeVar("_T")
+
+
+class Preprocess:
+    """Crops, scales, converts and standardises pictures into a batch: on a GPU, in one launch.
+
+    Threads may share it, and it pickles. By default its pixels are Pillow's, and its sizes torchvision's.
+
+    Args:
+        size: The height and the width of the batch's pictures, or one number for both.
+        fit: What becomes of a picture's proportions.
+        resize: For "center_crop", the shorter side before the crop. With none, it just covers `size`.
+        interpolation: The curve that pictures are scaled with.
+        antialias: If false, shrinking skips samples, as OpenCV's does.
+        mean: What is subtracted from red, green and blue, which run from 0 to 1.
+        std: What they are then divided by.
+        dtype: The batch's type, by name or as a library's own. "uint8" runs from 0 to 255.
+        layout: The order of the batch's axes.
+        channels: The batch's channels.
+        pad: The gray or the colour round a picture, from 0 to 255. It is standardised too.
+        rounding: Whose rule turns a scaled side and a crop's offset into whole pixels.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        *,
+        fit: Literal["stretch", "letterbox", "letterbox_top_left", "center_crop"] = "stretch",
+        resize: int | None = None,
+        interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos", "area"] = "bilinear",
+        antialias: bool = True,
+        mean: float | Sequence[float] = (0, 0, 0),
+        std: float | Sequence[float] = (1, 1, 1),
+        dtype: Any = "float32",
+        layout: Literal["NCHW", "NHWC"] = "NCHW",
+        channels: Literal["rgb", "bgr", "gray"] = "rgb",
+        pad: int | Sequence[int] = 0,
+        rounding: Literal["torchvision", "transformers", "nearest"] = "torchvision",
+    ) -> None:
+        settings = {
+            "size": _numbers("size", size, 2, _whole(1, 32768)),
+            "fit": str(fit),
+            "resize": None if resize is None else _numbers("resize", resize, 1, _whole(1, 32768))[0],
+            "interpolation": str(interpolation),
+            "antialias": bool(antialias),
+            "mean": _numbers("mean", mean, 3, float),
+            "std": _numbers("std", std, 3, float),
+            "dtype": getattr(dtype, "__name__", str(dtype)).removeprefix("torch."),
+            "layout": str(layout),
+            "channels": str(channels),
+            "pad": _numbers("pad", pad, 3, _whole(0, 255)),
+            "rounding": str(rounding),
+        }
+        self.__setstate__(json.dumps(settings))
+
+    @classmethod
+    def from_processor(cls, processor: Any, **settings: Any) -> "Preprocess":
+        """The preprocessing of a Transformers image processor: ViT, CLIP, SigLIP, DINOv2 or ConvNeXt.
+
+        `settings`, such as `dtype`, are added to the processor's. A processor or a setting of one
+        that would not be reproduced raises a ValueError that names it.
+        """
+        return cls(**(settings_of(processor) | settings))
+
+    def __call__(self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None) -> Any:
+        """Makes a batch, of the library and on the device of the pictures.
+
+        On a GPU, the work is only queued, on that library's current stream.
+
+        Args:
+            images: A list of HWC or CHW arrays, Frames or Pillow images, of any sizes; or a batch.
+            boxes: Rows of picture, left, top, right and bottom, each of which makes one picture of the
+                batch. They may be fractional, may overhang, and may be on the pictures' GPU.
+            flips: For each picture of the batch, whether it is mirrored from left to right.
+            out: A contiguous array to write the batch into. Its library then chooses the stream.
+        """
+        if is_compiling():
+            from ._torch_op import traced
+
+            return traced(self._settings, images, boxes, flips, out)
+        sources, first, count = _sources(images)
+        library = library_of(first if out is None else out)
+        if out is not None and first is not None and gpu_of(first) != library.gpu:
+            raise ValueError("out: it must be on the same device as the pictures")
+        boxes_library = library_of(boxes)
+        if boxes is not None:
+            boxes = _dense("boxes", boxes_library, boxes, "float32")
+            if tuple(boxes.shape) == (0,):
+                boxes = boxes.reshape(0, 5)
+            count = boxes.shape[0] if boxes.shape else 0
+        if flips is not None:
+            flips = _dense("flips", boxes_library, _dense("flips", boxes_library, flips, "bool"), "uint8")
+        batch = library.empty((count, *self._native.shape), self._dtype) if out is None else out
+        are_on_gpu = boxes_library.gpu is not None
+        self._native.run(sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream())
+        return library.finished(batch) if out is None else out
+
+    def to_source(
+        self,
+        found: Any,
+        size: Sequence[int] | None = None,
+        *,
+        box: Sequence[float] | None = None,
+        flip: bool = False,
+    ) -> Any:
+        """Takes boxes that a model found in one picture of a batch back to that picture's source.
+
+        Args:
+            found: An array whose last axis is left, top, right and bottom. The result is like it, in
+                float32, and is not clipped to the source.
+            size: The source's height and width, if all of it was used.
+            box: Else the left, top, right and bottom of the part that was.
+            flip: Whether it was flipped.
+        """
+        if size is not None and box is None:
+            edges = [0.0, 0.0, *reversed(_numbers("size", size, 2, float))]
+        elif box is not None and size is None:
+            edges = _numbers("box", box, 4, float)
+        else:
+            raise TypeError("size or box: give one of the two")
+        library = library_of(found)
+        found = _dense("found", library, found, "float32")
+        if tuple(found.shape[-1:]) != (4,):
+            raise ValueError(
+                f"found: its last axis must have 4 numbers, but its shape is {tuple(found.shape)}"
+            )
+        (left, top), (right, bottom) = self._native.corners(edges, bool(flip))
+        height, width = json.loads(self._settings)["size"]
+        scales = library.dense([(right - left) / width, (bottom - top) / height] * 2, "float32")
+        mapped = found * scales + library.dense([left, top] * 2, "float32")
+        return mapped[..., [2, 1, 0, 3]] if flip else mapped
+
+    def __getstate__(self) -> str:
+        return self._settings
+
+    def __setstate__(self, settings: str) -> None:
+        self._settings = settings
+        self._native = _native.Preprocess(json.loads(settings))
+        self._dtype: str = json.loads(settings)["dtype"]
+        if "torch" in sys.modules:
+            # An operator cannot be defined while `torch.compile` traces.
+            from . import _torch_op  # noqa: F401
+
+    def __repr__(self) -> str:
+        return f"Preprocess({', '.join(f'{k}={v!r}' for k, v in json.loads(self._settings).items())})"
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def convert(value: Any) -> int:
+        if not least <= operator.index(value) <= most:
+            raise ValueError(f"{value} is outside {least} to {most}")
+        return operator.index(value)
+
+    return convert
+
+
+def _numbers(name: str, given: Any, count: int, convert: Callable[[Any], _T]) -> list[_T]:
+    """`count` numbers, from so many or from one for all."""
+    try:
+        numbers = [convert(value) for value in (given if hasattr(given, "__len__") else [given])]
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    if len(numbers) not in (1, count):
+        raise ValueError(f"{name}: it must be one number or {count}, not {len(numbers)}")
+    return numbers * (count // len(numbers))
+
+
+def _dense(name: str, library: Library, values: Any, dtype: str) -> Any:
+    try:
+        return library.dense(values, dtype)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def _sources(images: Any) -> tuple[Any, Any, int]:
+    """The pictures as the compiled module takes them, the first of their arrays, and how many they are."""
+    if is_plain_array(type(images)):
+        return images, images, images.shape[0] if len(images.shape) == 4 else 0
+    if not isinstance(images, list | tuple):
+        raise TypeError(f"images: it must be a list of pictures or a batch, not {type(images).__name__}")
+    if all(map(is_plain_array, set(map(type, images)))):
+        return list(images), images[0] if images else None, len(images)
+    frames = [as_frame(f"images[{index}]", image) for index, image in enumerate(images)]
+    return [frame._given() for frame in frames], frames[0].planes[0], len(frames)

@@ -1,0 +1,60 @@
+"""`Preprocess` as an operator of PyTorch, which is what `torch.compile` traces."""
+
+import functools
+import json
+from typing import Any
+
+import torch
+
+from ._frame import TAGS, Frame
+from ._preprocess import Preprocess
+
+# An operator takes only tensors, numbers and strings. So `settings` is a Preprocess as it is pickled,
+# and `frames` has a line for each picture: how many of the tensors it has, its format and its tags.
+# It is empty if the one tensor is a batch.
+_LIBRARY = torch.library.Library("cuframe", "DEF")
+_LIBRARY.define(
+    "preprocess(Tensor[] tensors, Tensor? boxes, Tensor? flips, str settings, str frames) -> Tensor"
+)
+
+
+@functools.lru_cache(64)
+def _preprocess(settings: str) -> Preprocess:
+    return Preprocess(**json.loads(settings))
+
+
+def _run(tensors: list[Any], boxes: Any, flips: Any, settings: str, frames: str) -> Any:
+    images, rest = [], iter(tensors)
+    for line in frames.splitlines():
+        count, *names = line.split(" ")
+        format, *tags = (name or None for name in names)
+        images.append(
+            Frame([next(rest) for _ in range(int(count))], format, **dict(zip(TAGS, tags, strict=True)))
+        )
+    return _preprocess(settings)(images or tensors[0], boxes, flips)
+
+
+def _fake(tensors: list[Any], boxes: Any, flips: Any, settings: str, frames: str) -> Any:
+    prepare = _preprocess(settings)
+    count = len(frames.splitlines()) or tensors[0].shape[0]
+    shape = (count if boxes is None else boxes.shape[0], *prepare._native.shape)
+    return tensors[0].new_empty(shape, dtype=getattr(torch, prepare._dtype))
+
+
+_LIBRARY.impl("preprocess", _run, "CompositeExplicitAutograd")
+torch.library.register_fake("cuframe::preprocess", _fake, lib=_LIBRARY)
+
+
+def traced(settings: str, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
+    tensors, frames = [images], ""
+    if isinstance(images, list | tuple):
+        pictures = [image if isinstance(image, Frame) else Frame([image]) for image in images]
+        tensors = [plane for picture in pictures for plane in picture.planes]
+        for picture in pictures:
+            names = [picture.format, *picture._tags().values()]
+            frames += " ".join([str(len(picture.planes)), *[name or "" for name in names]]) + "\n"
+    boxes, flips = (None if values is None else torch.as_tensor(values).detach() for values in (boxes, flips))
+    batch = torch.ops.cuframe.preprocess(
+        [tensor.detach() for tensor in tensors], boxes, flips, settings, frames
+    )
+    return batch if out is None else out.copy_(batch)

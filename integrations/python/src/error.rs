@@ -1,0 +1,32 @@
+//! The library's errors as Python's exceptions.
+
+use std::fmt::Display;
+
+use cuda_filters::{Error, ErrorKind};
+use pyo3::PyErr;
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+
+pub fn raised(error: impl Into<Error>) -> PyErr {
+    let error = error.into();
+    match error.kind() {
+        ErrorKind::InvalidArgument | ErrorKind::InvalidChain | ErrorKind::Unsupported => {
+            PyValueError::new_err(error.to_string())
+        }
+        ErrorKind::OutOfResources => PyMemoryError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+/// The exception for an argument that will not do.
+pub fn wrong(argument: impl Display, reason: impl Display) -> PyErr {
+    PyValueError::new_err(format!("{argument}: {reason}"))
+}
+
+/// The meaning of `given` among the names that an argument takes.
+pub fn chosen<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> Result<T, PyErr> {
+    let found = choices.iter().find(|choice| choice.0 == given);
+    found.map(|choice| choice.1).ok_or_else(|| {
+        let names = Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
+        wrong(argument, format_args!("'{given}' is not one of {names}"))
+    })
+}

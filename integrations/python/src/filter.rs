@@ -1,0 +1,111 @@
+//! A chain, run on one frame.
+
+use cuda_filters::{Backend, Chain, Converter, FrameDesc};
+use pyo3::prelude::*;
+
+use crate::array::Array;
+use crate::description::{Description, TagNames, names_of};
+use crate::error::wrong;
+use crate::picture::{Picture, Unfit};
+use crate::place::Call;
+
+#[pyclass(frozen, module = "cuframe._native")]
+pub struct Filter {
+    converter: Converter,
+    #[pyo3(get)]
+    warnings: Vec<String>,
+}
+
+/// A frame as the package passes it: its description, and its arrays.
+pub type Given<'py> = (Bound<'py, Description>, Vec<Bound<'py, PyAny>>);
+
+/// `by_shape` reads an array whose format is not named.
+pub fn read_frame(
+    call: &mut Call,
+    name: impl std::fmt::Display + Copy,
+    (description, arrays): &Given<'_>,
+    by_shape: fn(&Array) -> Result<Picture, Unfit>,
+) -> PyResult<Picture> {
+    let &Description { format, tags } = description.get();
+    let mut picture = call.read(name, arrays, |arrays| match (format, arrays) {
+        (Some(format), _) => Picture::of_format(arrays, format),
+        (None, [array]) => by_shape(array),
+        (None, _) => Err(Unfit::Wrong(
+            "a frame of several planes needs a format".to_owned(),
+        )),
+    })?;
+    picture.desc = picture.desc.with_tags(tags);
+    Ok(picture)
+}
+
+#[pymethods]
+impl Filter {
+    #[new]
+    fn new(chain: &str) -> PyResult<Self> {
+        let chain: Chain = chain.parse().map_err(|error| wrong("chain", error))?;
+        Ok(Self {
+            warnings: chain.warnings().iter().map(ToString::to_string).collect(),
+            // That back end is for host arrays. Those on a GPU are filtered there.
+            converter: Converter::from_chain(chain, Backend::Cpu),
+        })
+    }
+
+    /// Returns the result's arrays, its format and its tags. `empty(shape, dtype)` makes a new array.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        frame: Given<'py>,
+        empty: &Bound<'py, PyAny>,
+        gpu: Option<usize>,
+        stream: usize,
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, &'static str, TagNames)> {
+        let mut call = Call::new(gpu, stream)?;
+        let source = read_frame(&mut call, "frame", &frame, Picture::of_shape)?;
+        let plan = self.converter.plan(&source.desc);
+        let desc = *plan.map_err(|error| wrong("chain", error))?.output();
+        let (mut arrays, mut addresses) = (Vec::new(), Vec::new());
+        for shape in shapes_of(&desc) {
+            let object = empty.call1((&shape, desc.format().word_type()))?;
+            let array = call.borrow("the result", &object, None)?;
+            addresses.push(
+                array
+                    .writable("the result", &shape, desc.format().word_type())?
+                    .start,
+            );
+            arrays.push(object);
+        }
+        let mut output = Picture::packed(desc, &addresses);
+        // SAFETY: the call has borrowed all the arrays at its place, and keeps them until its work is
+        // done. The output's are new, so nothing else uses them.
+        call.run(py, |stream| unsafe {
+            match stream {
+                None => self.converter.run(source.on_host()?, output.on_host_mut()?),
+                Some(stream) => self
+                    .converter
+                    .run(source.on_gpu(stream)?, output.on_gpu_mut(stream)?),
+            }
+        })?;
+        Ok((arrays, desc.format().name(), names_of(&desc.tags())))
+    }
+}
+
+/// The shape of one array that holds the frame, or else of one for each plane.
+fn shapes_of(desc: &FrameDesc) -> Vec<Vec<usize>> {
+    let (format, [width, height]) = (desc.format(), [desc.size().width, desc.size().height]);
+    let word = format.word_bytes() as usize;
+    let planes = Vec::from_iter(
+        desc.planes()
+            .map(|plane| vec![plane.rows, plane.row_bytes / word]),
+    );
+    let [across, down] = format.subsampling();
+    let (rows, words, columns) = (planes[0][0], planes[0][1], width as usize);
+    let is_even = width % across == 0
+        && height % down == 0
+        && desc.packed_bytes().is_multiple_of(words * word);
+    match planes.len() {
+        1 if words > columns && is_even => vec![vec![rows, columns, words / columns]],
+        count @ 3.. if [across, down] == [1, 1] => vec![vec![count, rows, words]],
+        2.. if is_even => vec![vec![desc.packed_bytes() / (words * word), words]],
+        _ => planes,
+    }
+}

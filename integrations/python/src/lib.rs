@@ -1,0 +1,37 @@
+//! The compiled part of the Python package. It borrows arrays, and runs `RegionFilter` and
+//! `Converter` on them. The package's Python code knows the array libraries and their streams.
+
+mod array;
+mod buffer;
+mod description;
+mod error;
+mod filter;
+mod picture;
+mod place;
+mod preprocess;
+
+use cuda_filters::{Error, ErrorKind};
+use device_query::DeviceInfo;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+/// What `device-query --json` says of each GPU. With no driver, the list is empty.
+#[pyfunction]
+fn devices_as_json(py: Python<'_>) -> PyResult<String> {
+    let devices = match py.detach(DeviceInfo::all).map_err(Error::from) {
+        Err(error) if error.kind() == ErrorKind::Unavailable => Vec::new(),
+        other => other.map_err(error::raised)?,
+    };
+    serde_json::to_string(&devices).map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    cuda_core::set_disk_cache(dirs::cache_dir().map(|folder| folder.join("cuframe")));
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<buffer::Buffer>()?;
+    module.add_class::<description::Description>()?;
+    module.add_class::<filter::Filter>()?;
+    module.add_class::<preprocess::Preprocess>()?;
+    module.add_function(wrap_pyfunction!(devices_as_json, module)?)
+}

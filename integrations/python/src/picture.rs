@@ -1,0 +1,375 @@
+//! Finds a frame's planes in one array or several.
+
+use std::fmt;
+use std::ops::Range;
+use std::{ptr, slice};
+
+use cuda_core::Stream;
+use cuda_filters::{
+    DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef, HostPlane, PixelFormat,
+    PlaneSize, Result,
+};
+
+use crate::array::{Array, Axis};
+
+type F = PixelFormat;
+
+/// The formats that an array is taken for by its shape: gray, channels last, and channels first.
+const GRAY: [F; 5] = [
+    F::GRAY,
+    F::GRAY16LE,
+    F::GRAYF16LE,
+    F::GRAYBF16LE,
+    F::GRAYF32LE,
+];
+const RGB: [F; 5] = [F::RGB24, F::RGB48LE, F::RGBF16LE, F::RGBBF16LE, F::RGBF32LE];
+const BGR: [F; 5] = [F::BGR24, F::BGR48LE, F::BGRF16LE, F::BGRBF16LE, F::BGRF32LE];
+const RGBA: [F; 2] = [F::RGBA, F::RGBA64LE];
+const PLANAR: [F; 4] = [F::RGBP, F::RGBPF16, F::RGBPBF16, F::RGBPF32];
+
+/// Why some arrays are not a frame.
+pub enum Unfit {
+    /// A copy of them would be.
+    Strides,
+    Wrong(String),
+}
+
+impl fmt::Display for Unfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Strides => {
+                f.write_str("its rows must have no gaps inside them, and follow each other")
+            }
+            Self::Wrong(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl From<cuda_filters::Error> for Unfit {
+    fn from(error: cuda_filters::Error) -> Self {
+        Self::Wrong(error.to_string())
+    }
+}
+
+/// A frame in borrowed arrays.
+pub struct Picture {
+    pub desc: FrameDesc,
+    /// Each plane's address and pitch.
+    planes: Vec<(u64, usize)>,
+}
+
+/// Rows that have no gaps inside them.
+#[derive(Clone, Copy)]
+struct Rows {
+    address: u64,
+    pitch: usize,
+    count: usize,
+    bytes: usize,
+}
+
+impl Rows {
+    /// The array's first axis counts them.
+    fn of(array: &Array) -> Result<Self, Unfit> {
+        if !(2..=3).contains(&array.axes.len()) {
+            return Err(Unfit::Wrong(format!(
+                "a plane has two or three axes, not the shape {:?}",
+                array.shape()
+            )));
+        }
+        let is_empty = array.axes.iter().any(|axis| axis.length == 0);
+        if is_empty {
+            return Err(Unfit::Wrong(format!(
+                "its shape is {:?}, so it is empty",
+                array.shape()
+            )));
+        }
+        let (down, bytes) = (array.axes[0], array.dense_bytes(1).ok_or(Unfit::Strides)?);
+        let pitch = if down.length == 1 {
+            Some(bytes)
+        } else {
+            down.stride_bytes.try_into().ok()
+        };
+        Ok(Self {
+            address: array.address,
+            pitch: pitch
+                .filter(|&pitch| pitch >= bytes)
+                .ok_or(Unfit::Strides)?,
+            count: down.length,
+            bytes,
+        })
+    }
+
+    /// The description of a frame that has this first plane, but `height` rows.
+    fn desc(self, format: PixelFormat, height: usize) -> Result<FrameDesc, Unfit> {
+        let side = |length: usize| u32::try_from(length).unwrap_or(u32::MAX);
+        Ok(FrameDesc::new(
+            format,
+            side(2 * self.bytes / pair_bytes(format)?),
+            side(height),
+        )?)
+    }
+}
+
+/// The bytes that two pixels take in the first plane. In packed 4:2:2, one pixel has no size of its own.
+fn pair_bytes(format: PixelFormat) -> Result<usize> {
+    let mut planes = FrameDesc::new(format, 2, 1)?.planes();
+    Ok(planes.next().map_or(1, |plane| plane.row_bytes))
+}
+
+impl Picture {
+    /// An RGB or gray picture, in the format that lies in memory, whatever the order of its axes.
+    pub fn of_any_order(array: &Array) -> Result<Self, Unfit> {
+        let mut array = array.clone();
+        if array.axes.len() == 3 {
+            if !has_channels_last(&array) {
+                array.axes.rotate_left(1);
+            }
+            let (channels, word) = (array.axes[2], array.element_bytes as isize);
+            if channels.length == 3 && channels.stride_bytes == -word {
+                array.address = array.address.wrapping_add_signed(-2 * word as i64);
+                array.axes[2].stride_bytes = word;
+                return Self::of_format(slice::from_ref(&array), holding(&BGR, &array)?);
+            }
+            if channels.length >= 3 && channels.stride_bytes != word {
+                // Alpha is not used.
+                array.axes[2].length = if channels.length == 4 {
+                    3
+                } else {
+                    channels.length
+                };
+                array.axes.rotate_right(1);
+                return Self::planar(&array);
+            }
+            return Self::of_format(slice::from_ref(&array), interleaved(&array)?);
+        }
+        Self::of_shape(&array)
+    }
+
+    /// An RGB or gray picture, in the format whose arrays have the same shape.
+    pub fn of_shape(array: &Array) -> Result<Self, Unfit> {
+        let format = match array.shape()[..] {
+            [_, _] => holding(&GRAY, array)?,
+            [_, _, _] if has_channels_last(array) => interleaved(array)?,
+            [1, _, _] => return Self::of_shape(&array.at(0)),
+            [3, _, _] => holding(&PLANAR, array)?,
+            _ => return Err(no_picture(array)),
+        };
+        Self::of_format(slice::from_ref(array), format)
+    }
+
+    /// The three planes along the first axis. Deep integers have a planar format only as G, B and R.
+    fn planar(array: &Array) -> Result<Self, Unfit> {
+        let (format, order) = match (array.axes[0].length, array.element_type) {
+            (3, "uint16") => (PixelFormat::GBRP16LE, [1, 2, 0]),
+            (3, _) => (holding(&PLANAR, array)?, [0, 1, 2]),
+            _ => return Err(no_picture(array)),
+        };
+        Self::of_format(&order.map(|plane| array.at(plane)), format)
+    }
+
+    /// A frame from an array for each plane, or from one for all of them.
+    pub fn of_format(arrays: &[Array], format: PixelFormat) -> Result<Self, Unfit> {
+        if let Some(array) = arrays
+            .iter()
+            .find(|array| array.element_type != format.word_type())
+        {
+            let (given, needed) = (array.element_type, format.word_type());
+            return Err(Unfit::Wrong(format!(
+                "it holds {given}, but {format} needs {needed}"
+            )));
+        }
+        let planes: Vec<Rows> = match (arrays, format.plane_count()) {
+            ([all], count @ 2..) if all.axes.len() == 3 && all.axes[0].length == count => (0
+                ..count)
+                .map(|plane| Rows::of(&all.at(plane)))
+                .collect::<Result<_, _>>()?,
+            ([all], 2..) => return Self::stacked(Rows::of(all)?, format),
+            ([luma, first, second], 2) => {
+                vec![Rows::of(luma)?, Rows::of(&paired(first, second, format)?)?]
+            }
+            (_, count) if arrays.len() == count => {
+                arrays.iter().map(Rows::of).collect::<Result<_, _>>()?
+            }
+            (_, count) => {
+                return Err(Unfit::Wrong(format!(
+                    "{format} has {count} planes, not {}",
+                    arrays.len()
+                )));
+            }
+        };
+        let desc = planes[0].desc(format, planes[0].count)?;
+        let has_other_pixels = match arrays[0].shape()[..] {
+            [_, _, words] if format.plane_count() == 1 => {
+                2 * words * arrays[0].element_bytes != pair_bytes(format)?
+            }
+            _ => false,
+        };
+        let is_whole = |(rows, size): (&Rows, PlaneSize)| {
+            (rows.count, rows.bytes) == (size.rows, size.row_bytes)
+        };
+        if has_other_pixels || !planes.iter().zip(desc.planes()).all(is_whole) {
+            let shapes = Vec::from_iter(arrays.iter().map(Array::shape));
+            return Err(Unfit::Wrong(format!(
+                "arrays of the shapes {shapes:?} are not a frame of {format}"
+            )));
+        }
+        let planes = planes
+            .iter()
+            .map(|rows| (rows.address, rows.pitch))
+            .collect();
+        Ok(Self { desc, planes })
+    }
+
+    /// A frame whose planes follow each other in `rows`, which are as long as the first plane's.
+    fn stacked(rows: Rows, format: PixelFormat) -> Result<Self, Unfit> {
+        // Every format's planes repeat after two rows.
+        let height = 2 * rows.count * rows.bytes / rows.desc(format, 2)?.packed_bytes();
+        let desc = rows.desc(format, height.max(1))?;
+        if desc.packed_bytes() != rows.count * rows.bytes {
+            let words = rows.bytes / format.word_bytes() as usize;
+            return Err(Unfit::Wrong(format!(
+                "{} rows of {words} are not a whole frame of {format}",
+                rows.count
+            )));
+        }
+        if desc.planes().all(|plane| plane.row_bytes == rows.bytes) {
+            Ok(Self::following(desc, rows.address, |_| rows.pitch))
+        } else if rows.pitch == rows.bytes {
+            Ok(Self::packed(desc, &[rows.address]))
+        } else {
+            Err(Unfit::Strides)
+        }
+    }
+
+    /// A frame with no gaps between its rows. `addresses` has each plane's, or only the first.
+    pub fn packed(desc: FrameDesc, addresses: &[u64]) -> Self {
+        let mut picture = Self::following(desc, addresses[0], |plane| plane.row_bytes);
+        for (plane, &address) in picture.planes.iter_mut().zip(addresses) {
+            plane.0 = address;
+        }
+        picture
+    }
+
+    fn following(desc: FrameDesc, mut address: u64, pitch_of: impl Fn(PlaneSize) -> usize) -> Self {
+        let planes = desc.planes().map(|size| {
+            let plane = (address, pitch_of(size));
+            address += (plane.1 * size.rows) as u64;
+            plane
+        });
+        let planes = planes.collect();
+        Self { desc, planes }
+    }
+
+    /// The addresses from each plane's first byte to its last.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let range = |(&(address, pitch), size): (&(u64, usize), PlaneSize)| {
+            address..address + (pitch * (size.rows - 1) + size.row_bytes) as u64
+        };
+        self.planes.iter().zip(self.desc.planes()).map(range)
+    }
+
+    fn host_planes(&self) -> impl Iterator<Item = HostPlane<*mut [u8]>> {
+        let planes = self.ranges().zip(&self.planes);
+        planes.map(|(range, &(_, pitch))| HostPlane::new(host_bytes(range), pitch))
+    }
+
+    /// The arrays must be in host memory and still borrowed, and nothing may write them meanwhile.
+    pub unsafe fn on_host(&self) -> Result<HostFrameRef<'_>> {
+        let plane = |plane: HostPlane<*mut [u8]>| {
+            // SAFETY: each range lies in one array, for which the caller vouches.
+            HostPlane::new(unsafe { &*plane.bytes }, plane.pitch_bytes)
+        };
+        HostFrameRef::from_planes(&self.desc, self.host_planes().map(plane))
+    }
+
+    /// As [`Self::on_host`], and nothing else may read them. The planes must not overlap.
+    pub unsafe fn on_host_mut(&mut self) -> Result<HostFrameMut<'_>> {
+        let plane = |plane: HostPlane<*mut [u8]>| {
+            // SAFETY: each range lies in one array, for which the caller vouches.
+            HostPlane::new(unsafe { &mut *plane.bytes }, plane.pitch_bytes)
+        };
+        HostFrameMut::from_planes(&self.desc, self.host_planes().map(plane))
+    }
+
+    /// The arrays must be on the stream's GPU and ready on it, and stay borrowed until its work is done.
+    pub unsafe fn on_gpu<'a>(&self, stream: &'a Stream) -> Result<DeviceFrameRef<'a>> {
+        // SAFETY: the planes' rows are the arrays' elements, for which the caller vouches.
+        unsafe { DeviceFrameRef::from_raw(stream, &self.desc, &self.planes) }
+    }
+
+    /// As [`Self::on_gpu`], and nothing else may use them meanwhile.
+    pub unsafe fn on_gpu_mut<'a>(&mut self, stream: &'a Stream) -> Result<DeviceFrameMut<'a>> {
+        // SAFETY: the planes' rows are the arrays' elements, for which the caller vouches.
+        unsafe { DeviceFrameMut::from_raw(stream, &self.desc, &self.planes) }
+    }
+}
+
+/// The host memory at these addresses, which [`Array::borrow`] exposed.
+pub fn host_bytes(range: Range<u64>) -> *mut [u8] {
+    let first = ptr::with_exposed_provenance_mut(range.start as usize);
+    ptr::slice_from_raw_parts_mut(first, (range.end - range.start) as usize)
+}
+
+/// If both ends of the shape could count channels, it is the last, unless only the first is 3.
+fn has_channels_last(array: &Array) -> bool {
+    let [first, last] = [0, 2].map(|axis| array.axes[axis].length);
+    last == 3 || first != 3 && matches!(last, 1 | 4)
+}
+
+fn interleaved(array: &Array) -> Result<PixelFormat, Unfit> {
+    match array.axes[2].length {
+        1 => holding(&GRAY, array),
+        3 => holding(&RGB, array),
+        4 => holding(&RGBA, array),
+        _ => Err(no_picture(array)),
+    }
+}
+
+/// The one of these formats that holds the array's type.
+fn holding(formats: &[PixelFormat], array: &Array) -> Result<PixelFormat, Unfit> {
+    let formats = || formats.iter().copied();
+    formats()
+        .find(|format| format.word_type() == array.element_type)
+        .ok_or_else(|| {
+            let types = Vec::from_iter(formats().map(PixelFormat::word_type)).join(", ");
+            Unfit::Wrong(format!(
+                "it holds {}, but such a picture holds one of {types}",
+                array.element_type
+            ))
+        })
+}
+
+fn no_picture(array: &Array) -> Unfit {
+    let mut lengths = array.shape();
+    lengths.sort_unstable();
+    Unfit::Wrong(format!(
+        "a picture is HW, or HWC or CHW with 1, 3 or 4 channels, but this has axes of {lengths:?}"
+    ))
+}
+
+/// The plane in which the two chroma arrays take turns, as torchcodec gives them.
+fn paired(first: &Array, second: &Array, format: PixelFormat) -> Result<Array, Unfit> {
+    let word = first.element_bytes;
+    let steps = |array: &Array| {
+        Vec::from_iter(
+            array
+                .axes
+                .iter()
+                .map(|axis| (axis.length, axis.stride_bytes)),
+        )
+    };
+    if first.axes.len() != 2
+        || steps(first) != steps(second)
+        || first.address + word as u64 != second.address
+    {
+        return Err(Unfit::Wrong(format!(
+            "the last two of three arrays must be views that take turns in {format}'s second plane"
+        )));
+    }
+    let mut plane = first.clone();
+    plane.axes.push(Axis {
+        length: 2,
+        stride_bytes: word as isize,
+    });
+    Ok(plane)
+}
