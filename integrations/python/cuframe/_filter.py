@@ -6,6 +6,7 @@ from typing import Any
 from . import _native
 from ._frame import TAGS, Frame, as_frame
 from ._libraries import library_of
+from ._tracing import untraced
 
 
 class Filter:
@@ -27,6 +28,9 @@ class Filter:
 
         On a GPU, the work is only queued, on the current stream of the frame's library.
         """
+        return untraced(self._run, frame)
+
+    def _run(self, frame: Any) -> Any:
         source = as_frame("frame", frame)
         library = library_of(source.planes[0])
         arrays, format, tags = self._native.run(source._given(), library.empty, library.gpu, library.stream())

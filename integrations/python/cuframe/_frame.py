@@ -8,16 +8,12 @@ import numpy as np
 
 from . import _native
 from ._decoded import format_and_planes, is_decoded
+from ._tracing import is_compiling
 
 # The modes of Pillow whose pixels are read as they are. Any other is converted to RGB.
-_PILLOW_MODES = ("L", "I;16", "I;16B", "RGB", "RGBA")
+_PILLOW_MODES = ("L", "I;16", "I;16B", "I;16L", "I;16N", "RGB", "RGBA")
 
 _describe = functools.lru_cache(256)(_native.Description)
-
-
-def is_compiling() -> bool:
-    """Whether `torch.compile` is tracing the caller."""
-    return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_compiling())
 
 
 class Frame:
@@ -94,6 +90,8 @@ def _read(data: Any) -> tuple[str | None, tuple[Any, ...]]:
         return None, (data,)
     pillow = sys.modules.get("PIL.Image")
     if pillow is not None and isinstance(data, pillow.Image):
+        if data.mode in ("I", "F"):
+            raise ValueError(f"a Pillow image of mode {data.mode} has no fixed white: give it as an array")
         pixels = np.asarray(data if data.mode in _PILLOW_MODES else data.convert("RGB"))
         return ("rgba" if data.mode == "RGBA" else None), (pixels,)
     raise TypeError(f"data: it must be an array, some planes or a Pillow image, not {type(data).__name__}")
@@ -112,6 +110,8 @@ def as_frame(name: str, picture: Any) -> Frame:
         raise TypeError(f"{name}: planes must be given as a Frame, and not as a {type(picture).__name__}")
     try:
         return Frame(picture)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
     except TypeError:
         kind = type(picture).__name__
         raise TypeError(f"{name}: it must be an array, a Frame or a Pillow image, not {kind}") from None

@@ -26,9 +26,12 @@ class Library:
     def __init__(self, gpu: int | None) -> None:
         self.gpu = gpu
 
-    def stream(self) -> int:
-        """The handle of the stream that the library would now queue work on."""
-        return 0
+    def stream(self) -> tuple[int, Any]:
+        """The handle of the stream that the library would now queue work on, and what keeps it alive."""
+        return 0, None
+
+    def will_write(self, out: Any) -> None:
+        """Does what the library asks of one who changes an array."""
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return _native.Buffer(shape, dtype, self.gpu)
@@ -69,15 +72,22 @@ class _PyTorch(Library):
         self.torch = sys.modules["torch"]
         self.device = "cpu" if gpu is None else gpu
 
-    def stream(self) -> int:
-        return 0 if self.gpu is None else int(self.torch.cuda.current_stream(self.gpu).cuda_stream)
+    def stream(self) -> tuple[int, Any]:
+        if self.gpu is None:
+            return super().stream()
+        stream = self.torch.cuda.current_stream(self.gpu)
+        return stream.cuda_stream, stream
+
+    def will_write(self, out: Any) -> None:
+        # A backward pass that needs its old values then fails, and does not use the new ones.
+        self.torch.autograd.graph.increment_version(out)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
 
     def dense(self, values: Any, dtype: str) -> Any:
-        tensor = self.torch.as_tensor(values, dtype=getattr(self.torch, dtype), device=self.device)
-        return tensor.detach().contiguous()
+        tensor = self.torch.as_tensor(values, dtype=getattr(self.torch, dtype))
+        return tensor.detach().to(self.device, non_blocking=self.gpu is not None).contiguous()
 
     def dense_copy(self, array: Any) -> Any:
         return array.detach().contiguous()
@@ -88,8 +98,9 @@ class _CuPy(Library):
         super().__init__(gpu)
         self.cupy = sys.modules["cupy"]
 
-    def stream(self) -> int:
-        return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
+    def stream(self) -> tuple[int, Any]:
+        stream = self.cupy.cuda.get_current_stream(self.gpu)
+        return stream.ptr, stream
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         with self.cupy.cuda.Device(self.gpu):
@@ -106,8 +117,13 @@ class _CuPy(Library):
 class _Jax(Library):
     """Its arrays cannot be written, so it is given a Buffer that already is."""
 
+    def will_write(self, out: Any) -> None:
+        raise TypeError("out: an array of JAX cannot be written")
+
     def finished(self, array: Any) -> Any:
-        return sys.modules["jax"].numpy.from_dlpack(array)
+        lent = sys.modules["jax"].numpy.from_dlpack(array)
+        # On a GPU, JAX may give memory back while its own stream still has to read it.
+        return lent if self.gpu is None else lent.copy().block_until_ready()
 
     def dense(self, values: Any, dtype: str) -> Any:
         jax = sys.modules["jax"]
@@ -134,6 +150,15 @@ def library_of(array: Any) -> Library:
     return _library_for(kind, gpu_of(array))
 
 
-def dense_copy(array: Any) -> Any:
-    """The compiled module calls this for an array that it cannot read where it lies."""
-    return library_of(array).dense_copy(array)
+def dense_copies(arrays: list[Any]) -> list[Any]:
+    """The compiled module calls this for arrays that it cannot read where they lie."""
+    return [library_of(array).dense_copy(array) for array in arrays]
+
+
+def with_paired_chroma(planes: list[Any]) -> list[Any]:
+    """And this for the Y, U and V of a format like NV12, if U and V do not take turns in memory."""
+    luma, first, second = planes
+    library = library_of(first)
+    chroma = library.empty((*first.shape, 2), str(first.dtype).removeprefix("torch."))
+    chroma[..., 0], chroma[..., 1] = first, second
+    return [luma, chroma]

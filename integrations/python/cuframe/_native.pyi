@@ -38,7 +38,7 @@ class Filter:
         frame: tuple[Description, Sequence[Any]],
         empty: Callable[[list[int], str], Any],
         gpu: int | None,
-        stream: int,
+        stream: tuple[int, Any],
     ) -> tuple[list[Any], str, list[str | None]]: ...
 
 @final
@@ -54,7 +54,7 @@ class Preprocess:
         are_boxes_on_gpu: bool,
         out: Any,
         gpu: int | None,
-        stream: int,
+        stream: tuple[int, Any],
     ) -> None: ...
     def corners(self, edges: Sequence[float], is_flipped: bool) -> list[list[float]]: ...
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._frame import as_frame, is_compiling, is_plain_array
+from ._frame import as_frame, is_plain_array
 from ._libraries import Library, gpu_of, library_of
 from ._processors import settings_of
+from ._tracing import is_compiling, untraced
 
 _T = TypeVar("_T")
 
@@ -90,7 +91,10 @@ class Preprocess:
         if is_compiling():
             from ._torch_op import traced
 
-            return traced(self._settings, images, boxes, flips, out)
+            return traced(self, images, boxes, flips, out)
+        return untraced(self._run, images, boxes, flips, out)
+
+    def _run(self, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
         sources, first, count = _sources(images)
         library = library_of(first if out is None else out)
         if out is not None and first is not None and gpu_of(first) != library.gpu:
@@ -102,8 +106,12 @@ class Preprocess:
                 boxes = boxes.reshape(0, 5)
             count = boxes.shape[0] if boxes.shape else 0
         if flips is not None:
+            if boxes_library.gpu is None and gpu_of(flips) is not None:
+                flips = flips.tolist()
             flips = _dense("flips", boxes_library, _dense("flips", boxes_library, flips, "bool"), "uint8")
         batch = library.empty((count, *self._native.shape), self._dtype) if out is None else out
+        if out is not None:
+            library.will_write(out)
         are_on_gpu = boxes_library.gpu is not None
         self._native.run(sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream())
         return library.finished(batch) if out is None else out

@@ -8,6 +8,7 @@ import torch
 
 from ._frame import TAGS, Frame
 from ._preprocess import Preprocess
+from ._tracing import untraced
 
 # An operator takes only tensors, numbers and strings. So `settings` is a Preprocess as it is pickled,
 # and `frames` has a line for each picture: how many of the tensors it has, its format and its tags.
@@ -31,7 +32,7 @@ def _run(tensors: list[Any], boxes: Any, flips: Any, settings: str, frames: str)
         images.append(
             Frame([next(rest) for _ in range(int(count))], format, **dict(zip(TAGS, tags, strict=True)))
         )
-    return _preprocess(settings)(images or tensors[0], boxes, flips)
+    return _preprocess(settings)._run(images or tensors[0], boxes, flips, None)
 
 
 def _fake(tensors: list[Any], boxes: Any, flips: Any, settings: str, frames: str) -> Any:
@@ -45,9 +46,15 @@ _LIBRARY.impl("preprocess", _run, "CompositeExplicitAutograd")
 torch.library.register_fake("cuframe::preprocess", _fake, lib=_LIBRARY)
 
 
-def traced(settings: str, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
-    tensors, frames = [images], ""
-    if isinstance(images, list | tuple):
+def traced(prepare: Preprocess, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
+    is_list = isinstance(images, list | tuple)
+    given = [
+        image.planes[0] if isinstance(image, Frame) else image for image in (images if is_list else [images])
+    ]
+    if not given or not all(isinstance(array, torch.Tensor) for array in given):
+        return untraced(prepare._run, images, boxes, flips, out)
+    settings, tensors, frames = prepare._settings, [images], ""
+    if is_list:
         pictures = [image if isinstance(image, Frame) else Frame([image]) for image in images]
         tensors = [plane for picture in pictures for plane in picture.planes]
         for picture in pictures:
@@ -57,4 +64,6 @@ def traced(settings: str, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
     batch = torch.ops.cuframe.preprocess(
         [tensor.detach() for tensor in tensors], boxes, flips, settings, frames
     )
+    if out is not None and (out.shape != batch.shape or out.dtype != batch.dtype):
+        raise ValueError("out: it must have the batch's shape and type")
     return batch if out is None else out.copy_(batch)

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cuda_core::{DeviceBuffer, Event};
+use cuda_core::DeviceBuffer;
 use dlpark::ffi::{DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned};
 use dlpark::metadata::Dynamic;
 use dlpark::{Managed, ManagedTensorBase};
@@ -40,7 +40,7 @@ enum Memory {
 #[pymethods]
 impl Buffer {
     #[new]
-    fn new(shape: Vec<usize>, dtype: String, gpu: Option<usize>) -> PyResult<Self> {
+    fn new(py: Python<'_>, shape: Vec<usize>, dtype: String, gpu: Option<usize>) -> PyResult<Self> {
         let types = TYPES.map(|(name, code, bits)| (name, DLDataType::scalar(code, bits)));
         let data_type = chosen("dtype", &dtype, &types)?;
         let too_large =
@@ -48,7 +48,7 @@ impl Buffer {
         let mut lengths = shape.iter().copied();
         let bytes = lengths.try_fold(usize::from(data_type.bits / 8), usize::checked_mul);
         let bytes = bytes.ok_or_else(too_large)?;
-        let (memory, address) = match Place::new(gpu, 0)? {
+        let (memory, address) = match Place::new(gpu, (0, py.None()))? {
             Place::Host => {
                 let (mut memory, room) = (Vec::new(), bytes.saturating_add(ALIGNMENT));
                 memory.try_reserve_exact(room).map_err(|_| too_large())?;
@@ -99,17 +99,10 @@ impl Buffer {
             ));
         }
         // -1 asks for no wait, and 1 is the buffer's own stream. 2 is a thread's own default
-        // stream, which waits for that one by itself.
-        if let (Memory::Gpu(memory), Some(handle @ 3..)) = (&*self.memory, stream)
-            && let Place::Gpu(consumer) =
-                Place::new(Some(memory.context().device().ordinal()), handle as usize)?
-        {
-            let wait = || {
-                let event = Event::new(memory.context())?;
-                memory.home().record(&event)?;
-                consumer.wait_for(&event)
-            };
-            wait().map_err(raised)?;
+        // stream, which waits for that one by itself. Any other may not live long enough to be
+        // borrowed, so the host waits in its place.
+        if let (Memory::Gpu(memory), Some(3..)) = (&*self.memory, stream) {
+            py.detach(|| memory.home().synchronize()).map_err(raised)?;
         }
         match max_version {
             Some((1.., _)) => self.export::<DLManagedTensorVersioned>()?.into_py_any(py),

@@ -1,13 +1,15 @@
 //! A chain, run on one frame.
 
 use cuda_filters::{Backend, Chain, Converter, FrameDesc};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::description::{Description, TagNames, names_of};
-use crate::error::wrong;
+use crate::error::{raised, wrong};
 use crate::picture::{Picture, Unfit};
-use crate::place::Call;
+use crate::place::{Call, Place};
+use crate::streams::Handle;
 
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Filter {
@@ -57,9 +59,17 @@ impl Filter {
         frame: Given<'py>,
         empty: &Bound<'py, PyAny>,
         gpu: Option<usize>,
-        stream: usize,
+        stream: Handle,
     ) -> PyResult<(Vec<Bound<'py, PyAny>>, &'static str, TagNames)> {
         let mut call = Call::new(gpu, stream)?;
+        // A graph would hold the addresses of tables, which the converter's cache may drop.
+        if let Place::Gpu(stream) = &call.place
+            && stream.is_capturing().map_err(raised)?
+        {
+            return Err(PyRuntimeError::new_err(
+                "a Filter cannot be captured in a CUDA graph, though a Preprocess can",
+            ));
+        }
         let source = read_frame(&mut call, "frame", &frame, Picture::of_shape)?;
         let plan = self.converter.plan(&source.desc);
         let desc = *plan.map_err(|error| wrong("chain", error))?.output();

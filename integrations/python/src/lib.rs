@@ -9,6 +9,7 @@ mod filter;
 mod picture;
 mod place;
 mod preprocess;
+mod streams;
 
 use cuda_filters::{Error, ErrorKind};
 use device_query::DeviceInfo;

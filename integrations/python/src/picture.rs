@@ -31,6 +31,8 @@ const PLANAR: [F; 4] = [F::RGBP, F::RGBPF16, F::RGBPBF16, F::RGBPF32];
 pub enum Unfit {
     /// A copy of them would be.
     Strides,
+    /// They would be, with the last two interleaved.
+    Unpaired,
     Wrong(String),
 }
 
@@ -39,6 +41,9 @@ impl fmt::Display for Unfit {
         match self {
             Self::Strides => {
                 f.write_str("its rows must have no gaps inside them, and follow each other")
+            }
+            Self::Unpaired => {
+                f.write_str("its two chroma planes must have one shape, and take turns in memory")
             }
             Self::Wrong(reason) => f.write_str(reason),
         }
@@ -152,6 +157,11 @@ impl Picture {
             [_, _, _] if has_channels_last(array) => interleaved(array)?,
             [1, _, _] => return Self::of_shape(&array.at(0)),
             [3, _, _] => holding(&PLANAR, array)?,
+            [4, _, _] => {
+                return Err(Unfit::Wrong(
+                    "four planes need a format, such as gbrap".to_owned(),
+                ));
+            }
             _ => return Err(no_picture(array)),
         };
         Self::of_format(slice::from_ref(array), format)
@@ -183,9 +193,17 @@ impl Picture {
                 ..count)
                 .map(|plane| Rows::of(&all.at(plane)))
                 .collect::<Result<_, _>>()?,
-            ([all], 2..) => return Self::stacked(Rows::of(all)?, format),
+            ([all], 2..) if matches!(all.shape()[..], [_, _] | [_, _, 1]) => {
+                return Self::stacked(Rows::of(all)?, format);
+            }
+            ([all], 2..) => {
+                return Err(Unfit::Wrong(format!(
+                    "an array of shape {:?} does not have the planes of {format}",
+                    all.shape()
+                )));
+            }
             ([luma, first, second], 2) => {
-                vec![Rows::of(luma)?, Rows::of(&paired(first, second, format)?)?]
+                vec![Rows::of(luma)?, Rows::of(&paired(first, second)?)?]
             }
             (_, count) if arrays.len() == count => {
                 arrays.iter().map(Rows::of).collect::<Result<_, _>>()?
@@ -348,7 +366,7 @@ fn no_picture(array: &Array) -> Unfit {
 }
 
 /// The plane in which the two chroma arrays take turns, as torchcodec gives them.
-fn paired(first: &Array, second: &Array, format: PixelFormat) -> Result<Array, Unfit> {
+fn paired(first: &Array, second: &Array) -> Result<Array, Unfit> {
     let word = first.element_bytes;
     let steps = |array: &Array| {
         Vec::from_iter(
@@ -362,9 +380,7 @@ fn paired(first: &Array, second: &Array, format: PixelFormat) -> Result<Array, U
         || steps(first) != steps(second)
         || first.address + word as u64 != second.address
     {
-        return Err(Unfit::Wrong(format!(
-            "the last two of three arrays must be views that take turns in {format}'s second plane"
-        )));
+        return Err(Unfit::Unpaired);
     }
     let mut plane = first.clone();
     plane.axes.push(Axis {

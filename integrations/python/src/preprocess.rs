@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use cuda_core::{DeviceMut, DeviceRef};
 use cuda_filters::{
-    Color, ColorTags, Convert, Edge, Fit, Flip, Interpolation, PixelFormat as F, Primaries, Region,
-    RegionFilter, RegionList, Resampler, Rounding, Slots, Standardize, Transfer,
+    Color, ColorTags, Convert, Edge, Fit, Flip, Interpolation, MAX_REGION_EDGE, PixelFormat as F,
+    Primaries, Region, RegionFilter, RegionList, Resampler, Rounding, Slots, Standardize, Transfer,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -16,6 +16,7 @@ use crate::error::{chosen, wrong};
 use crate::filter::read_frame;
 use crate::picture::{Picture, Unfit, host_bytes};
 use crate::place::{Call, Place};
+use crate::streams::Handle;
 
 /// The numbers in a box: its picture, left, top, right and bottom.
 const BOX_LENGTH: usize = 5;
@@ -170,7 +171,7 @@ impl Preprocess {
         are_boxes_on_gpu: bool,
         out: &Bound<'_, PyAny>,
         gpu: Option<usize>,
-        stream: usize,
+        stream: Handle,
     ) -> PyResult<()> {
         let mut call = Call::new(gpu, stream)?;
         let pictures = read_pictures(&mut call, images)?;
@@ -355,10 +356,13 @@ fn read_boxes(
                 }
                 let region = Region::new(picture as usize, edges);
                 let [left, top, right, bottom] = edges;
-                if !(left < right && top < bottom) {
+                let is_near = edges
+                    .iter()
+                    .all(|edge| edge.abs() <= MAX_REGION_EDGE as f32);
+                if !(is_near && left < right && top < bottom) {
                     return Err(wrong(
                         format_args!("boxes[{index}]"),
-                        format_args!("{region}, it is empty"),
+                        format_args!("{region}, it is empty or has an edge past {MAX_REGION_EDGE}"),
                     ));
                 }
                 Ok(region)

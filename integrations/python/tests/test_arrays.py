@@ -115,6 +115,21 @@ def test_pillows_images_are_as_it_converts_them(photos, mode):
     )
 
 
+@pytest.mark.parametrize(("mode", "dtype"), [("I;16", "<u2"), ("I;16L", "<u2"), ("I;16B", ">u2")])
+def test_pillows_deep_gray_keeps_its_depth(photos, mode, dtype):
+    gray = photos[0][..., 0].astype("u2") * 250
+    image = Image.frombytes(mode, gray.shape[::-1], gray.astype(dtype).tobytes())
+    assert_array_equal(prepare([image]), prepare([gray]))
+
+
+def test_autograd_learns_that_out_has_changed(photos):
+    out = torch.zeros(3, 3, 6, 8)
+    loss = (torch.ones(1, requires_grad=True) * out).sum()
+    prepare(photos, out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 def test_out_is_filled_and_returned(photos):
     batches = torch.zeros(5, 3, 6, 8)
     out = batches[1:4]
@@ -136,6 +151,8 @@ def test_a_frame_may_lie_in_one_array_or_several(dtype, format, planar):
         Frame([y, uv], format),
         Frame([y, uv.reshape(12, 16, 2)], format),
         Frame([y, u, v], format),
+        Frame([y, u.copy(), v.copy()], format),
+        Frame([y.repeat(2, 1)[:, ::2], u, v], format),
         Frame([y, u, v], planar),
         Frame(np.concatenate([y, u, v], axis=None).reshape(36, 32), planar),
     ):

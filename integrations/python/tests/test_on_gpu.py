@@ -21,17 +21,19 @@ def on_gpu(arrays):
 
 def test_pytorch_on_a_side_stream_behind_a_slow_kernel(photos):
     ready = on_gpu([*photos, BOXES])
-    prepare(ready[:3])
+    scale = Filter("scale=32:24")
+    prepare(ready[:3]), scale(ready[0])
     late = [torch.zeros_like(tensor) for tensor in ready]
     torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(200_000_000)
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        torch.cuda._sleep(2_000_000_000)
         torch._foreach_copy_(late, ready)
         batch = prepare(late[:3], boxes=late[3], flips=[True, False])
-        smaller = Filter("scale=32:24")(late[0])
+        smaller = scale(late[0])
         # The default stream may now reuse their memory, unless the calls have kept it.
         del late
     junk = [torch.full_like(tensor, 7) for tensor in ready]
+    assert not side.query(), "a call waited for the slow kernel"
     torch.cuda.synchronize()
     assert_allclose(batch.cpu(), prepare(photos, BOXES, [True, False]), **CLOSE)
     assert_allclose(smaller.cpu().int(), Filter("scale=32:24")(photos[0]), atol=1)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 import cuframe
 from cuframe import Filter, Frame, Preprocess
@@ -87,3 +88,13 @@ def test_torch_compile_takes_it_whole(photos):
         outs = torch.zeros(2, count, 3, 6, 8, dtype=torch.float16)
         assert_array_equal(compiled(*arguments, outs[0]), model(*arguments, outs[1]))
         assert_array_equal(*outs)
+
+
+def test_what_torch_compile_cannot_trace_breaks_the_graph(photos):
+    prepare, scale, image = Preprocess(4), Filter("scale=9:7"), Image.fromarray(photos[1])
+
+    def model(photo):
+        return prepare([scale(photo + 1)]) + torch.from_numpy(prepare([image]))
+
+    photo = torch.from_numpy(photos[0])
+    assert_array_equal(torch.compile(model, backend="eager")(photo), model(photo))

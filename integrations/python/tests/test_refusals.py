@@ -2,8 +2,10 @@
 
 import re
 
+import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 from cuframe import Filter, Frame, Preprocess
 
@@ -56,7 +58,12 @@ def test_wrong_settings(settings):
         ({"images": [Frame(PHOTO[..., 0], "p010le")]}, "it holds uint8, but p010le needs uint16"),
         ({"images": [Frame(PHOTO[:7, :, 0], "nv12")]}, "7 rows of 8 are not a whole frame of nv12"),
         ({"images": [Frame([PHOTO[..., 0]] * 2, "nv12")]}, "are not a frame of nv12"),
-        ({"images": [Frame([PHOTO[..., 0]] * 3, "nv12")]}, "views that take turns"),
+        ({"images": [Frame([PHOTO[..., 0]] * 3, "nv12")]}, "are not a frame of nv12"),
+        ({"images": [Frame([PHOTO[..., 0], PHOTO[:4, :4, 0], PHOTO[:3, :4, 0]], "nv12")]}, "one shape"),
+        ({"images": [Frame(PHOTO[:6], "yuv444p")]}, "does not have the planes of yuv444p"),
+        ({"images": [Image.new("I", (4, 4))]}, "images[0]: a Pillow image of mode I"),
+        ({"boxes": [[0, 0, 0, 4, np.inf]]}, "boxes[0]:"),
+        ({"out": jax.numpy.array(FLOATS)}, "out: an array of JAX cannot be written"),
         ({"images": [Frame([PHOTO[..., 0]] * 2)]}, "needs a format"),
         ({"images": [Frame([PHOTO, 1], "nv12")]}, "images[0]: a int is not an array"),
         ({"boxes": [[0, 0, 4, 4]]}, "boxes: its shape is [1, 4], but must be [1, 5]"),
