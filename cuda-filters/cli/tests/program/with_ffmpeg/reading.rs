@@ -245,11 +245,12 @@ fn the_profile_of_a_webp_or_a_tiff_is_kept_or_warned_of() {
     let profile = moxcms::ColorProfile::new_adobe_rgb().encode().unwrap();
     let folder = Folder::new();
     folder.succeed("-i pattern:16x16 -o card.png");
-    folder.ffmpeg("-i card.png a.tif -lossless 1 a.webp -pix_fmt yuv420p b.webp");
+    folder.ffmpeg("-i card.png a.tif");
+    // The same card as Pillow saves it, since not every FFmpeg can write WebP.
     for file in [
         tiff_with_profile(&folder.read("a.tif"), &profile),
-        webp_with_profile(&folder.read("a.webp"), &profile),
-        webp_with_profile(&folder.read("b.webp"), &profile),
+        webp_with_profile(include_bytes!("../data/lossless.webp"), &profile),
+        webp_with_profile(include_bytes!("../data/lossy.webp"), &profile),
     ] {
         folder.write("in", file);
         let message = stderr(&folder.succeed("-i in --vf scale=8:8 -o out.png -o out.jpg"));
