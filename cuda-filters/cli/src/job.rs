@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
         let (pipeline, kernels) = site.pipeline(&routes, length)?;
         (Engine::Pipeline(pipeline, limit), kernels)
     } else {
-        lanes(args, &routes, &kinds, &limits, &site)?
+        lanes(args, &routes, &limits, &site)?
     };
     if args.explain {
         let text = explain(&input, &routes, &encoders, &kernels, &site.name()?)?;
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let mut outputs = Vec::new();
     for (((path, kind), route), encoder) in paths.iter().zip(kinds).zip(&routes).zip(encoders) {
-        warn(args, &input, path, kind, route);
+        warn(args, &input, path, route);
         let create = || {
             let output = Output::create(path, kind, route, encoder, &input, args.quality, &claims)?;
             Ok(Arc::new(Mutex::new(output)))
@@ -99,20 +99,12 @@ pub fn run(args: &Args) -> Result<()> {
 fn lanes(
     args: &Args,
     routes: &[Route],
-    kinds: &[Kind],
     limits: &[Option<u64>],
     site: &Site<'_>,
 ) -> Result<(Engine, Vec<Vec<KernelKind>>)> {
     let mut lanes = Vec::new();
-    for (index, (route, rung)) in routes.iter().zip(&args.rungs).enumerate() {
-        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        lanes.push(Lane::new(
-            route.clone(),
-            kind,
-            rung.fps,
-            limits[index],
-            site.gpu()?,
-        ));
+    for ((route, rung), &limit) in routes.iter().zip(&args.rungs).zip(limits) {
+        lanes.push(Lane::new(route.clone(), rung.fps, limit, site.gpu()?));
     }
     let kernels = lanes.iter().map(Lane::prepare).collect::<Result<_>>()?;
     warn_of_portable_kernel(lanes.iter().find_map(Lane::missing_compiler));
@@ -143,7 +135,8 @@ fn explain(
     Ok(parts.join("\n"))
 }
 
-fn warn(args: &Args, input: &Input, path: &Path, kind: Kind, route: &Route) {
+fn warn(args: &Args, input: &Input, path: &Path, route: &Route) {
+    let kind = route.kind;
     for warning in [route.chain.warnings(), route.plan.warnings()].concat() {
         say(format_args!("warning: {warning}"));
     }

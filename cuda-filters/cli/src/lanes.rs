@@ -14,7 +14,7 @@ use indicatif::ProgressBar;
 
 use crate::fps::{Fps, Pacer};
 use crate::input::{Frame, Input, Item, Source};
-use crate::output::{Kind, loss_in_later_frame};
+use crate::output::loss_in_later_frame;
 use crate::report::{Progress, warn};
 use crate::route::Route;
 use crate::stream::{Shared, Streamed, lock};
@@ -25,7 +25,6 @@ const WAITING: usize = 3;
 /// One output's filter.
 pub struct Lane {
     route: Route,
-    kind: Kind,
     fps: Option<Fps>,
     /// The most frames that the output takes.
     limit: Option<u64>,
@@ -48,18 +47,11 @@ enum Delivery {
 }
 
 impl Lane {
-    pub fn new(
-        route: Route,
-        kind: Kind,
-        fps: Option<Fps>,
-        limit: Option<u64>,
-        gpu: Option<&Stream>,
-    ) -> Self {
+    pub fn new(route: Route, fps: Option<Fps>, limit: Option<u64>, gpu: Option<&Stream>) -> Self {
         // Frames for a GPU are there before a converter sees them.
         let converter = (Converter::new(&route.ops, Backend::Cpu), route.source);
         Self {
             route,
-            kind,
             fps,
             limit,
             gpu: gpu.cloned(),
@@ -116,7 +108,7 @@ impl Lane {
 
     fn warn_of_loss(&mut self, source: &Source, bar: &ProgressBar) {
         if *source != self.converter.1
-            && let Some(loss) = loss_in_later_frame(self.kind, &self.route, &source.desc)
+            && let Some(loss) = loss_in_later_frame(self.route.kind, &self.route, &source.desc)
             && !self.warned.contains(&loss)
         {
             bar.suspend(|| warn(&loss));

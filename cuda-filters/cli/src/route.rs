@@ -19,7 +19,7 @@ const SAME_SHAPE: f64 = 0.02;
 #[derive(Clone)]
 pub struct Route {
     pub chain: Chain,
-    kind: Kind,
+    pub kind: Kind,
     /// Whether HDR is tone mapped without the chain asking.
     pub adds_tone_map: bool,
     /// The first frame, and what is done to it.

@@ -163,7 +163,7 @@ impl Array {
     }
 }
 
-/// The tensor by DLPack's C interface, which is some thirty times faster than `__dlpack__`. It
+/// The tensor by DLPack's C interface, which saves a call into Python for each array. It
 /// makes no stream wait, so it serves only where its library's current stream is the place's.
 fn exchanged(object: &Bound<'_, PyAny>, place: &Place) -> PyResult<Option<ImportedDlpack>> {
     // That interface also asks for the current stream, which may start CUDA in a process that has none.
