@@ -23,6 +23,8 @@ mod texture;
 
 pub use attribute::Attribute;
 pub use bytemuck::Pod;
+#[cfg(feature = "user-cache")]
+pub use compile::set_user_disk_cache;
 pub use compile::{Compiled, Nvrtc, Program, Target, set_disk_cache};
 pub use context::{Context, MemoryInfo, Owner};
 /// The raw driver API, for calls that this crate does not wrap: see [`Driver::functions`].

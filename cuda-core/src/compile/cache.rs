@@ -34,6 +34,13 @@ pub fn set_disk_cache(folder: Option<PathBuf>) {
     });
 }
 
+/// Keeps compiled programs where cuframe's own programs and plugins do: in `cuframe`, in the user's
+/// cache folder. See [`set_disk_cache`].
+#[cfg(feature = "user-cache")]
+pub fn set_user_disk_cache() {
+    set_disk_cache(dirs::cache_dir().map(|folder| folder.join("cuframe")));
+}
+
 impl Program {
     /// Compiles for a GPU, as [`Nvrtc::target_for`] chooses, unless the result is among the last 64
     /// in memory or in the [disk cache](set_disk_cache). A hit does not load NVRTC. Blocks.

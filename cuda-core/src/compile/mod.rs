@@ -8,6 +8,8 @@ mod program;
 mod target;
 
 pub use cache::set_disk_cache;
+#[cfg(feature = "user-cache")]
+pub use cache::set_user_disk_cache;
 pub use compiled::Compiled;
 pub use nvrtc::Nvrtc;
 pub use program::Program;

@@ -24,8 +24,7 @@ use crate::args::Args;
 use crate::report::{WrongCall, say};
 
 fn main() -> ExitCode {
-    let cache = dirs::cache_dir().map(|folder| folder.join("cuframe"));
-    cuda_core::set_disk_cache(cache);
+    cuda_core::set_user_disk_cache();
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,8 +1,16 @@
 //! Tags that say what a frame's numbers mean.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::Size;
+
+/// H.273 has 2 for primaries or a transfer that are left out. It reserves 0 and 3, and some encoders
+/// write those for the same.
+const UNSPECIFIED: [u8; 3] = [0, 2, 3];
+
+/// A peak must be above white, and PQ codes no more than this. Files have others, such as 0 and 65535.
+const PLAUSIBLE_NITS: RangeInclusive<f64> = 204.0..=10_000.0;
 
 /// Which codes are black and white.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -141,6 +149,11 @@ impl Primaries {
     pub const BT2020: Self = Self(9);
     /// Display P3: SMPTE EG 432-1, whose white is D65.
     pub const DISPLAY_P3: Self = Self(12);
+
+    /// The primaries with this number in ITU-T H.273. `None` if it stands for "unspecified".
+    pub fn from_h273(number: u8) -> Option<Self> {
+        (!UNSPECIFIED.contains(&number)).then_some(Self(number))
+    }
 }
 
 impl fmt::Display for Primaries {
@@ -173,6 +186,11 @@ impl Transfer {
     pub const PQ: Self = Self(16);
     /// ARIB STD-B67, hybrid log-gamma.
     pub const HLG: Self = Self(18);
+
+    /// The transfer with this number in ITU-T H.273. `None` if it stands for "unspecified".
+    pub fn from_h273(number: u8) -> Option<Self> {
+        (!UNSPECIFIED.contains(&number)).then_some(Self(number))
+    }
 
     /// Whether it is PQ or HLG, which hold light that is brighter than white.
     pub fn is_hdr(self) -> bool {
@@ -297,6 +315,15 @@ impl ColorTags {
             peak_nits: Some(peak_nits),
             ..self
         }
+    }
+
+    /// These tags with the peak that HDR metadata gives: the brightest pixel (MaxCLL), or else the
+    /// mastering display's white. A value that is not plausible, such as 0, is passed over.
+    #[must_use]
+    pub fn with_hdr_metadata(self, brightest_nits: f64, white_nits: f64) -> Self {
+        let mut peaks = [brightest_nits, white_nits].into_iter();
+        let peak = peaks.find(|nits| PLAUSIBLE_NITS.contains(nits));
+        peak.map_or(self, |nits| self.with_peak_nits(nits.round() as u16))
     }
 
     /// These tags with the meaning of alpha set.

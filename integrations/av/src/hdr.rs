@@ -1,17 +1,13 @@
 //! The static metadata of HDR video.
 
-use std::ops::RangeInclusive;
-
 use av_sys::{AVContentLightMetadata, AVMasteringDisplayMetadata, AVRational};
+use cuda_filters::ColorTags;
 
 use crate::{Error, Result};
 
 /// HEVC and H.264 count chromaticities in these parts of one, and luminances in these parts of a nit.
 const CHROMATICITY_PARTS: i32 = 50_000;
 const LUMINANCE_PARTS: i32 = 10_000;
-
-/// A peak must be above white, and PQ codes no more than this. Files have others, such as 0 and 65535.
-const PLAUSIBLE_NITS: RangeInclusive<f64> = 204.0..=10_000.0;
 
 /// What HDR video says about its brightness.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,11 +44,12 @@ pub struct ContentLight {
 impl Hdr {
     /// The peak to tone map from: the brightest pixel, or else the display's white, if it is plausible.
     pub fn peak_nits(&self) -> Option<u16> {
-        let brightest = self.content_light.map(|light| f64::from(light.max_nits));
-        let white = self.mastering_display.map(|display| display.max_nits);
-        let mut peaks = brightest.into_iter().chain(white);
-        let peak = peaks.find(|nits| PLAUSIBLE_NITS.contains(nits))?;
-        Some(peak.round() as u16)
+        let brightest = self.content_light.map_or(0, |light| light.max_nits);
+        let white = self
+            .mastering_display
+            .map_or(0.0, |display| display.max_nits);
+        let tags = ColorTags::default().with_hdr_metadata(brightest.into(), white);
+        tags.peak_nits
     }
 
     /// This, with what it lacks taken from `other`.

@@ -47,12 +47,7 @@ pub(crate) fn unknown_matrix(frame: &impl Fields<AVFrame>) -> Option<c_int> {
 }
 
 pub(crate) fn tags_of(frame: &impl Fields<AVFrame>) -> ColorTags {
-    // Primaries and transfers 0 and 3 are reserved, and some encoders write them for "unknown".
-    let named = |number: c_int| {
-        u8::try_from(number)
-            .ok()
-            .filter(|number| ![0, 2, 3].contains(number))
-    };
+    let number = |field| u8::try_from(frame.get(field)).ok();
     let is_jpeg = format_name(frame.get(AVFrame::format)).starts_with("yuvj");
     let mut tags = ColorTags::default();
     tags.range = match frame.get(AVFrame::color_range) {
@@ -60,9 +55,9 @@ pub(crate) fn tags_of(frame: &impl Fields<AVFrame>) -> ColorTags {
         AVCOL_RANGE_JPEG => Some(Range::Full),
         _ => is_jpeg.then_some(Range::Full),
     };
-    tags.matrix = named(frame.get(AVFrame::colorspace)).and_then(Matrix::from_h273);
-    tags.primaries = named(frame.get(AVFrame::color_primaries)).map(Primaries);
-    tags.transfer = named(frame.get(AVFrame::color_trc)).map(Transfer);
+    tags.matrix = number(AVFrame::colorspace).and_then(Matrix::from_h273);
+    tags.primaries = number(AVFrame::color_primaries).and_then(Primaries::from_h273);
+    tags.transfer = number(AVFrame::color_trc).and_then(Transfer::from_h273);
     // FFmpeg counts sitings from 1, and has 0 for "unknown".
     let siting = u8::try_from(frame.get(AVFrame::chroma_location) - 1).ok();
     tags.siting = siting.and_then(ChromaSiting::from_h273);

@@ -28,7 +28,7 @@ fn devices_as_json(py: Python<'_>) -> PyResult<String> {
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    cuda_core::set_disk_cache(dirs::cache_dir().map(|folder| folder.join("cuframe")));
+    cuda_core::set_user_disk_cache();
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<description::Description>()?;
