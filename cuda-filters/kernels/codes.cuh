@@ -29,16 +29,21 @@ DEVICE u32 pair_at(const Run& run, int first, int second) {
     return __byte_perm(run.words[first / 4], run.words[second / 4], selector);
 }
 
-// The codes of a channel of `pixel` and the next one in a run, as one word.
-DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
+// The codes of a channel of `pixel` and the next one in a run, as one word, with junk above each.
+DEVICE u32 unmasked_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     const int byte = min(channel.bit / 8, pixel_bytes - 2), first = pixel * pixel_bytes + byte;
-    return pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte) & largest_code(channel) * 0x10001;
+    return pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte);
+}
+
+// The same without the junk.
+DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
+    return unmasked_pair(run, pixel_bytes, channel, pixel) & largest_code(channel) * 0x10001;
 }
 
 // The same as two f16 with 1024 added, or for deep codes their high bytes.
 DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     if (is_deep(channel)) return __byte_perm(code_pair(run, pixel_bytes, channel, pixel), 0x64646464, 0x4341);
-    if (channel.depth != 8) return code_pair(run, pixel_bytes, channel, pixel) | 0x64006400;
+    if (channel.depth != 8) return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_code(channel) * 0x10001, 0x64006400);
     const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
     if (first / 4 == second / 4) {
         return __byte_perm(run.words[first / 4], 0x64646464, 0x4040 + first % 4 + second % 4 * 0x100);

@@ -55,6 +55,12 @@ DEVICE u64 kept(u64 value) {
     return value;
 }
 
+// value & mask | bits. The compiler would take two instructions for it, as each holds one constant.
+DEVICE u32 mask_and_set(u32 value, u32 mask, u32 bits) {
+    asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(value) : "r"(mask), "r"(bits));
+    return value;
+}
+
 // Whether a condition holds in any lane. The whole warp must ask.
 DEVICE bool any_lane(bool condition) { return __any_sync(0xffffffff, condition); }
 

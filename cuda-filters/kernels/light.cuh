@@ -1,16 +1,20 @@
 // Converts a pixel's coded RGB to another transfer function and other primaries, and tone maps it.
-// `src/plan/light.rs` has the definition, and `src/cpu/light.rs` does the same sums on the CPU.
+// `src/plan/light.rs` has the definition, and `src/cpu/light.rs` does the same on the CPU.
 #ifndef CUFRAME_LIGHT_CUH
 #define CUFRAME_LIGHT_CUH
 
 #include "abi/shading.cuh"
 
-// Light is kept above this, so that black has a logarithm and can be divided by.
+// Luminance is kept above this, so that black can be raised to a negative power.
 constexpr float LEAST_LIGHT = 1e-20f;
 
 // A light of 1 is white, which is 203 nits.
-constexpr float PQ_CEILING = 10000.0f / 203.0f;
 constexpr float HLG_CEILING = 1000.0f / 203.0f;
+
+// Logarithms here are to the base 2.
+constexpr float LOG_PQ_CEILING = 5.6223765f;
+constexpr float LOG_HLG_CEILING = 2.3004484f;
+constexpr float LOG_3 = 1.5849625f;
 
 // The constants of ITU-R BT.2100.
 constexpr float PQ_M1 = 2610.0f / 16384.0f, PQ_M2 = 2523.0f / 32.0f;
@@ -20,8 +24,8 @@ constexpr float LN_2 = 0.69314718f;
 
 DEVICE float power(float base, float exponent) { return fast_exp2(fast_log2(base) * exponent); }
 
-// `terms` run from the constant one up.
-template <int COUNT> DEVICE float polynomial(const float (&terms)[COUNT], float x) {
+// The first COUNT of `terms`, which run from the constant one up.
+template <int COUNT> DEVICE float polynomial(const float* terms, float x) {
     float sum = terms[COUNT - 1];
     #pragma unroll
     for (int i = COUNT - 2; i >= 0; i--) sum = fmaf(sum, x, terms[i]);
@@ -33,18 +37,25 @@ template <int COUNT> DEVICE float polynomial(const float (&terms)[COUNT], float 
 DEVICE float from_pq(float code) {
     const float terms[] = {0.79835606f, 1.2106599f, 1.9743835f, 2.3163362f, 3.2350137f, -1.3542991f,
                            11.419888f, 43.998505f, -52.75984f, -134.88197f, 256.08188f};
-    const float root = fast_sqrt(code), fourth_root = root * polynomial(terms, root - 0.5f);
+    const float root = fast_sqrt(code), fourth_root = root * polynomial<11>(terms, root - 0.5f);
     return (fourth_root * fourth_root) * (fourth_root * fourth_root);
 }
 
-DEVICE float to_pq(float light) {
-    const float raised = power(light * (1.0f / PQ_CEILING), PQ_M1);
+// This fit is half as long. It is within 0.18 of a 10-bit code, or 0.35 for the darkest three.
+DEVICE float coarsely_from_pq(float code) {
+    const float terms[] = {-3.6413650f, 9.8620476f, -2.8682043f, 2.2680503f};
+    return code * (code + 0.00292397f) * fast_exp2(polynomial<4>(terms, code));
+}
+
+DEVICE float to_pq(float log_light) {
+    const float raised = fast_exp2((log_light - LOG_PQ_CEILING) * PQ_M1);
     return power(fmaf(raised, PQ_C2, PQ_C1) * reciprocal(fmaf(raised, PQ_C3, 1.0f)), PQ_M2);
 }
 
-// HLG codes the light of the scene. A display raises its luminance to the power HLG_GAMMA.
-DEVICE float from_hlg(float code) {
-    return code <= 0.5f ? code * code * (1.0f / 3.0f) : (fast_exp2((code - HLG_C) * (1.0f / (HLG_A * LN_2))) + HLG_B) * (1.0f / 12.0f);
+// Three times the light of the scene, which is what HLG codes. That factor leaves a plain square.
+DEVICE float tripled_from_hlg(float code) {
+    const float slope = 1.0f / (HLG_A * LN_2);
+    return code <= 0.5f ? code * code : fast_exp2(fmaf(code, slope, -HLG_C * slope - 2.0f)) + HLG_B / 4.0f;
 }
 
 DEVICE float to_hlg(float scene) {
@@ -54,54 +65,68 @@ DEVICE float to_hlg(float scene) {
 DEVICE float hlg_luminance(const float (&rgb)[3]) { return fmaf(0.2627f, rgb[0], fmaf(0.678f, rgb[1], fmaf(0.0593f, rgb[2], LEAST_LIGHT))); }
 
 DEVICE float from_srgb(float code) { return code <= 0.04045f ? code * (1.0f / 12.92f) : power((code + 0.055f) * (1.0f / 1.055f), 2.4f); }
-DEVICE float to_srgb(float light) { return light <= 0.0031308f ? light * 12.92f : fmaf(power(light, 1.0f / 2.4f), 1.055f, -0.055f); }
+DEVICE float to_srgb(float light, float log_light) {
+    return light <= 0.0031308f ? light * 12.92f : fmaf(fast_exp2(log_light * (1.0f / 2.4f)), 1.055f, -0.055f);
+}
 
 DEVICE void multiply(float (&rgb)[3], float gain) {
     #pragma unroll
     for (int c = 0; c < 3; c++) rgb[c] *= gain;
 }
 
-DEVICE void decode_light(int coding, float exponent, float (&rgb)[3]) {
+DEVICE float greatest(const float (&rgb)[3]) { return fmaxf(rgb[0], fmaxf(rgb[1], rgb[2])); }
+
+DEVICE void decode_light(const Steps& steps, float exponent, float (&rgb)[3]) {
+    const int coding = steps.source_coding;
     #pragma unroll
     for (int c = 0; c < 3; c++) {
         rgb[c] = __saturatef(rgb[c]);
         if (coding == POWER) rgb[c] = power(rgb[c], exponent);
         if (coding == SRGB) rgb[c] = from_srgb(rgb[c]);
-        if (coding == PQ) rgb[c] = from_pq(rgb[c]);
-        if (coding == HLG) rgb[c] = from_hlg(rgb[c]);
+        if (coding == PQ) rgb[c] = steps.is_coarse ? coarsely_from_pq(rgb[c]) : from_pq(rgb[c]);
+        if (coding == HLG) rgb[c] = tripled_from_hlg(rgb[c]);
     }
-    if (coding == HLG) multiply(rgb, HLG_CEILING * power(hlg_luminance(rgb), HLG_GAMMA - 1.0f));
+    // A display raises the scene's luminance to the power HLG_GAMMA.
+    if (coding == HLG) multiply(rgb, fast_exp2(fmaf(fast_log2(hlg_luminance(rgb)), HLG_GAMMA - 1.0f, LOG_HLG_CEILING - HLG_GAMMA * LOG_3)));
 }
 
-DEVICE void encode_light(int coding, float exponent, float (&rgb)[3]) {
+// Encodes `rgb` times a gain. Most codings raise light to a power, which needs its logarithm anyway,
+// so for them the gain is only an addition. The compiler leaves out whichever form is not used.
+DEVICE void encode_light(int coding, float exponent, const float (&logs)[3], float log_gain, float (&rgb)[3]) {
+    multiply(rgb, fast_exp2(log_gain));
     if (coding == HLG) {
         multiply(rgb, 1.0f / HLG_CEILING);
         multiply(rgb, power(hlg_luminance(rgb), 1.0f / HLG_GAMMA - 1.0f));
     }
     #pragma unroll
     for (int c = 0; c < 3; c++) {
-        if (coding == POWER) rgb[c] = power(rgb[c], exponent);
-        if (coding == SRGB) rgb[c] = to_srgb(rgb[c]);
-        if (coding == PQ) rgb[c] = to_pq(rgb[c]);
-        if (coding == HLG) rgb[c] = to_hlg(rgb[c]);
-        rgb[c] = __saturatef(rgb[c]);
+        if (coding == POWER) rgb[c] = fast_exp2(fmaf(logs[c], exponent, log_gain * exponent));
+        if (coding == SRGB) rgb[c] = to_srgb(rgb[c], logs[c] + log_gain);
+        if (coding == PQ) rgb[c] = to_pq(logs[c] + log_gain);
+        if (coding == HLG) rgb[c] = __saturatef(to_hlg(rgb[c]));
     }
 }
 
-DEVICE float tone_gain(const Tone& tone, float brightest) {
-    const float place = __saturatef(fmaf(fast_log2(brightest + tone.lift), tone.slope, tone.start));
-    return fast_exp2(polynomial(tone.terms, place)) * __saturatef(tone.peak * reciprocal(brightest));
+// The gain keeps every channel under the output's ceiling. Black's logarithm is minus infinity, and
+// its gain is still finite: the saturation takes anything to 0..1, and the second limit is infinite.
+DEVICE float log_tone_gain(const Steps& steps, const Tone& tone, float brightest, float log_brightest) {
+    const float level = steps.is_lifted ? fast_log2(brightest + tone.lift) : log_brightest;
+    const float place = __saturatef(fmaf(level, tone.slope, tone.start));
+    const float curved = steps.is_coarse ? polynomial<COARSE_TONE_TERMS>(tone.terms, place) : polynomial<TONE_TERMS>(tone.terms, place);
+    return fminf(curved, tone.log_ceiling - log_brightest);
 }
 
 DEVICE void convert_light(const Steps& steps, const Light& light, float (&rgb)[3]) {
-    decode_light(steps.source_coding, light.source_exponent, rgb);
+    decode_light(steps, light.source_exponent, rgb);
     const float red = rgb[0], green = rgb[1], blue = rgb[2];
+    float logs[3];
     #pragma unroll
     for (int c = 0; c < 3; c++) {
-        rgb[c] = fmaxf(fmaf(light.gamut[c][0], red, fmaf(light.gamut[c][1], green, light.gamut[c][2] * blue)), LEAST_LIGHT);
+        rgb[c] = __saturatef(fmaf(light.gamut[c][0], red, fmaf(light.gamut[c][1], green, light.gamut[c][2] * blue)));
+        logs[c] = fast_log2(rgb[c]);
     }
-    multiply(rgb, tone_gain(light.tone, fmaxf(rgb[0], fmaxf(rgb[1], rgb[2]))));
-    encode_light(steps.output_coding, light.output_exponent, rgb);
+    const float log_gain = log_tone_gain(steps, light.tone, greatest(rgb), greatest(logs));
+    encode_light(steps.output_coding, light.output_exponent, logs, log_gain, rgb);
 }
 
 #endif

@@ -121,26 +121,34 @@ DEVICE bool shows_picture(const Picture& picture, Point corner) {
     return is_inside(grown, corner.x, corner.y);
 }
 
-// A warp keeps to one band, whose weights it has.
+// Makes the cell where `strip` meets this warp's band, whose weights it has.
+DEVICE void make_cell(const PartShape& shape, const Part& part, Point corner, const Weights (&weights)[MAX_INPUTS], int strip) {
+    const Point at = in_output(strip, warp() % shape.bands);
+    if (SHAPE.is_padded && !shows_picture(part.picture, {corner.x + at.x, corner.y + at.y})) {
+        write_runs(shape.patch, shape.layout, at, [&](int, int, int, int) { return padding(part.color); });
+        return;
+    }
+    Sums sums[MAX_CHANNELS] = {};
+    filter_down(shape, weights, strip, sums);
+    write_runs(shape.patch, shape.layout, at, [&](int lower, int pixel, int x, int y) {
+        float values[MAX_CHANNELS];
+        #pragma unroll
+        for (int i = 0; i < MAX_CHANNELS; i++) values[i] = element(sums[i], lower, pixel);
+        const bool is_shown = !SHAPE.is_padded || is_inside(part.picture, corner.x + x, corner.y + y);
+        return shown_or_padding(part.color, is_shown, finish_pixel(shape.layout, part.color, values, corner.x + x, corner.y + y));
+    });
+}
+
 DEVICE void make_patch(const PartShape& shape, const Part& part, Point corner, const Weights (&weights)[MAX_INPUTS]) {
-    #pragma unroll
-    for (int first_strip = 0; first_strip < shape.strips; first_strip += SHAPE.warps / shape.bands) {
-        const int strip = first_strip + warp() / shape.bands;
-        if (shape.strips * shape.bands < SHAPE.warps && strip >= shape.strips) break;
-        const Point at = in_output(strip, warp() % shape.bands);
-        if (SHAPE.is_padded && !shows_picture(part.picture, {corner.x + at.x, corner.y + at.y})) {
-            write_runs(shape.patch, shape.layout, at, [&](int, int, int, int) { return padding(part.color); });
-            continue;
-        }
-        Sums sums[MAX_CHANNELS] = {};
-        filter_down(shape, weights, strip, sums);
-        write_runs(shape.patch, shape.layout, at, [&](int lower, int pixel, int x, int y) {
-            float values[MAX_CHANNELS];
-            #pragma unroll
-            for (int i = 0; i < MAX_CHANNELS; i++) values[i] = element(sums[i], lower, pixel);
-            const bool is_shown = !SHAPE.is_padded || is_inside(part.picture, corner.x + x, corner.y + y);
-            return shown_or_padding(part.color, is_shown, finish_pixel(shape.layout, part.color, values, corner.x + x, corner.y + y));
-        });
+    const int at_once = SHAPE.warps / shape.bands, own = warp() / shape.bands;
+    if (shape.strips < at_once && own >= shape.strips) return;
+    if (shape.layout.steps.shades) {
+        // Shading a cell takes about 10 KiB of code. Several copies would not stay in the instruction cache.
+        #pragma unroll 1
+        for (int first = 0; first < shape.strips; first += at_once) make_cell(shape, part, corner, weights, first + own);
+    } else {
+        #pragma unroll
+        for (int first = 0; first < shape.strips; first += at_once) make_cell(shape, part, corner, weights, first + own);
     }
 }
 

@@ -54,6 +54,7 @@ DEVICE int __float2int_rd(float value) { return floorf(value); }
 DEVICE int __float2int_ru(float value) { return ceilf(value); }
 DEVICE i64 __float2ll_rn(float value) { return llrintf(value); }
 DEVICE float __saturatef(float value) { return value > 0.0f ? min(value, 1.0f) : 0.0f; }
+DEVICE u32 mask_and_set(u32 value, u32 mask, u32 bits) { return (value & mask) | bits; }
 DEVICE float reciprocal(float value) { return 1.0f / value; }
 DEVICE float fast_log2(float value) { return log2f(value); }
 DEVICE float fast_exp2(float value) { return exp2f(value); }

@@ -11,6 +11,7 @@
 // Red, green, blue and alpha.
 constexpr int RGBA = 4;
 constexpr int TONE_TERMS = 10;
+constexpr int COARSE_TONE_TERMS = 7;
 
 // How codes stand for light.
 constexpr int LINEAR = 0;
@@ -31,11 +32,16 @@ struct Steps {
     int converts_light;
     int source_coding;
     int output_coding;
+    int is_coarse;
+    // Whether the tone map has a lift, at any peak.
+    int is_lifted;
     int multiplies;
 };
 
+// It takes the light that the gamut's matrix gives, and its gain brings that back to whites.
 struct Tone {
-    float peak;
+    // The logarithm of the light that the peak becomes.
+    float log_ceiling;
     float lift;
     float slope;
     float start;

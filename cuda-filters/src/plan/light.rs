@@ -4,7 +4,7 @@
 //! HLG (ITU-R BT.2408).
 
 use super::matrix::{IDENTITY, between_primaries};
-use super::tone::Tone;
+use super::tone::{COARSE_TONE_TERMS, TONE_TERMS, Tone};
 use crate::{ColorTags, Error, Family, Matrix, Primaries, Result, ToneMap, Transfer};
 
 pub(super) const WHITE_NITS: f64 = 203.0;
@@ -75,6 +75,8 @@ pub(crate) struct Light {
     /// What `tone` was fitted to.
     pub tone_map: ToneMap,
     pub output: Coding,
+    /// Whether the output's codes are so far apart that shorter fits of the curves will do.
+    pub is_coarse: bool,
 }
 
 /// The primaries and transfer of a frame, with neither missing.
@@ -119,12 +121,12 @@ impl Space {
 }
 
 impl Light {
-    /// `None` if the same codes stand for the same light on both sides.
+    /// `None` if the same codes stand for the same light on both sides. The output has `depth` bits.
     pub(super) fn between(
-        source: Space,
-        output: Space,
+        [source, output]: [Space; 2],
         tone_map: ToneMap,
         peak_nits: Option<u16>,
+        depth: u32,
     ) -> Result<Option<Self>> {
         let gamut = between_primaries(source.primaries, output.primaries)?;
         if gamut == IDENTITY && source.transfer == output.transfer {
@@ -132,12 +134,20 @@ impl Light {
         }
         let (source, output) = (Coding::of(source.transfer)?, Coding::of(output.transfer)?);
         let peak = f64::from(peak_nits.unwrap_or(USUAL_PEAK_NITS)) / WHITE_NITS;
+        // Near white, linear codes change over twice as fast with the light as the others do.
+        let is_coarse = depth <= 8 && output != Coding::Linear;
+        let tone = if is_coarse {
+            Tone::new::<COARSE_TONE_TERMS>
+        } else {
+            Tone::new::<TONE_TERMS>
+        };
         let light = Self {
             source,
             gamut: gamut.map(|row| row.map(|share| share as f32)),
-            tone: Tone::new(tone_map, peak.min(source.ceiling()), output.ceiling()),
+            tone: tone(tone_map, peak.min(source.ceiling()), output.ceiling()),
             tone_map,
             output,
+            is_coarse,
         };
         Ok((gamut != IDENTITY || source != output).then_some(light))
     }

@@ -29,7 +29,7 @@ pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
 pub(crate) use regions::{MAX_SCALED, SourceKind};
 pub(crate) use shading::{ALPHA, Shading, Steps};
-pub(crate) use tone::Tone;
+pub(crate) use tone::{COARSE_TONE_TERMS, Tone};
 pub(crate) use weights::Weights;
 
 use std::sync::Arc;

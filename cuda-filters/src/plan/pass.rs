@@ -85,7 +85,8 @@ impl Pass {
         let light = if draft.wanted.names_light() {
             let output_space = source_space.under(&output_tags);
             let peak_nits = draft.peak_nits.or(source_tags.peak_nits);
-            Light::between(source_space, output_space, draft.tone_map, peak_nits)?
+            let spaces = [source_space, output_space];
+            Light::between(spaces, draft.tone_map, peak_nits, to.depth())?
         } else {
             None
         };

@@ -5,7 +5,7 @@ use half::f16;
 
 use super::abi::pixels::{ColorProgram, PartLayout};
 use crate::describe::Encoding;
-use crate::plan::{Layout, Part};
+use crate::plan::{Coding, Layout, Part};
 
 /// How far an integer result may be off before it is rounded, in codes. Under half a code, it goes
 /// to the floor or the ceiling.
@@ -26,7 +26,7 @@ pub fn half_range(depth: u32) -> f64 {
 /// For a part with shading: how far a resampled value may be off, as a share of all the codes.
 /// Shading has no one gain that an error could be multiplied by.
 pub fn shaded_tolerance(part: &Part) -> Option<f64> {
-    let has_light = part.color.shading?.steps.light.is_some();
+    let light = part.color.shading?.steps.light;
     let depths = part.output.channels.iter().map(|channel| channel.depth);
     let depth = match part.output.encoding {
         Encoding::Integer => depths.fold(8, u32::max),
@@ -34,11 +34,12 @@ pub fn shaded_tolerance(part: &Part) -> Option<f64> {
     };
     // A colour matrix and alpha together multiply an error by less than nine.
     let share_of_code = |depth: u32| WORST_CODES / 9.0 / f64::from(1 << depth);
-    Some(match (has_light, part.alpha_channel()) {
+    Some(match (light, part.alpha_channel()) {
         // Light is defined for any source within half a 10-bit code of the true one. In limited
-        // range that is 0.43 codes.
-        (true, None) if depth == 8 => 0.4 / 1024.0,
-        (true, None) => share_of_code(depth.min(12)),
+        // range that is 0.43 codes, and the short fit of PQ needs some of that.
+        (Some(light), None) if light.is_coarse && light.source == Coding::Pq => 0.3 / 1024.0,
+        (Some(_), None) if depth == 8 => 0.4 / 1024.0,
+        (Some(_), None) => share_of_code(depth.min(12)),
         // Dither leaves a hundredth of the usual room.
         _ if part.color.is_dithered() => share_of_code(depth) / 100.0,
         _ => share_of_code(depth),

@@ -58,6 +58,16 @@ tuning! {
     /// In a batch, this many frames together have as many tiles as the GPU runs at once.
     frames_at_once = 4;
 
+    /// Converting a pixel's light takes as long as reading this many bytes.
+    light_bytes = 14;
+    /// A part that converts light keeps fewer matrices in registers, so that more warps fit.
+    light_held_matrices = 8;
+    /// Its patches are widened until each warp has a cell, but not past rows of this length.
+    light_row_bytes = 512;
+    /// The most that one of its tiles costs. A frame that costs more has several tiles for each block
+    /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
+    light_tile_bytes = 256 << 10;
+
     /// The warps in a block of the region resampler.
     region_warps = 8;
     /// The registers that it gives each thread. With fewer, sums spill to local memory.

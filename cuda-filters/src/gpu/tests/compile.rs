@@ -235,7 +235,7 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
 }
 
 #[test]
-fn other_peaks_and_curves_share_a_kernel() {
+fn other_peaks_share_a_kernel() {
     let variants = |job: Job| {
         let plan = job.plan();
         let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
@@ -249,11 +249,10 @@ fn other_peaks_and_curves_share_a_kernel() {
         ]
     };
     let job = tone_mapped(PQ, 3840, 2160).scale(1920, 1080);
-    for other in [
-        job.peak_nits(100),
-        job.peak_nits(4000).tone_map(ToneMap::Hable),
-    ] {
-        assert_eq!(variants(other), variants(job), "{other:?}");
+    for job in [job, job.tone_map(ToneMap::Hable)] {
+        for other in [job.peak_nits(100), job.peak_nits(4000)] {
+            assert_eq!(variants(other), variants(job), "{other:?}");
+        }
     }
 }
 

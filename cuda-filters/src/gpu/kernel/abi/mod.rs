@@ -13,6 +13,8 @@ pub mod two_step;
 
 use bytemuck::Zeroable;
 
+const _: () = assert!(shading::COARSE_TONE_TERMS == crate::plan::COARSE_TONE_TERMS);
+
 /// A number that is never negative on the host, and that kernels hold as an `int`.
 pub type Int = u32;
 

@@ -9,6 +9,7 @@ use crate::plan::{self, Coding};
 /// Red, green, blue and alpha.
 pub const RGBA: usize = 4;
 pub const TONE_TERMS: usize = 10;
+pub const COARSE_TONE_TERMS: usize = 7;
 
 /// How codes stand for light.
 pub const LINEAR: Int = 0;
@@ -31,13 +32,18 @@ pub struct Steps {
     pub converts_light: Int,
     pub source_coding: Int,
     pub output_coding: Int,
+    pub is_coarse: Int,
+    /// Whether the tone map has a lift, at any peak.
+    pub is_lifted: Int,
     pub multiplies: Int,
 }
 
+/// It takes the light that the gamut's matrix gives, and its gain brings that back to whites.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Tone {
-    pub peak: f32,
+    /// The logarithm of the light that the peak becomes.
+    pub log_ceiling: f32,
     pub lift: f32,
     pub slope: f32,
     pub start: f32,
@@ -94,9 +100,20 @@ impl From<&plan::Part> for Steps {
             converts_light: steps.light.is_some().into(),
             source_coding: steps.light.map_or(LINEAR, |light| coding(light.source).0),
             output_coding: steps.light.map_or(LINEAR, |light| coding(light.output).0),
+            is_coarse: steps.light.is_some_and(|light| light.is_coarse).into(),
+            is_lifted: steps
+                .light
+                .is_some_and(|light| light.tone_map.lift() > 0.0)
+                .into(),
             multiplies: steps.multiplies.into(),
         }
     }
+}
+
+impl Light {
+    /// After the gamut's matrix, light is counted in shares of this many whites. No light is that
+    /// bright, so clamping a share to 0..1, which costs no instruction, only makes a negative one zero.
+    const FULL_SCALE: f32 = 128.0;
 }
 
 impl From<plan::Light> for Light {
@@ -104,14 +121,24 @@ impl From<plan::Light> for Light {
         Self {
             source_exponent: coding(light.source).1,
             output_exponent: coding(light.output).1.recip(),
-            gamut: light.gamut,
-            tone: Tone {
-                peak: light.tone.peak,
-                lift: light.tone.lift,
-                slope: light.tone.slope,
-                start: light.tone.start,
-                terms: light.tone.terms,
-            },
+            gamut: light
+                .gamut
+                .map(|row| row.map(|share| share / Self::FULL_SCALE)),
+            tone: light.tone.into(),
+        }
+    }
+}
+
+impl From<plan::Tone> for Tone {
+    fn from(tone: plan::Tone) -> Self {
+        let mut terms = tone.terms;
+        terms[0] += Light::FULL_SCALE.log2();
+        Self {
+            log_ceiling: tone.peak.log2() + tone.terms[0],
+            lift: tone.lift / Light::FULL_SCALE,
+            slope: tone.slope,
+            start: tone.start + tone.slope * Light::FULL_SCALE.log2(),
+            terms,
         }
     }
 }

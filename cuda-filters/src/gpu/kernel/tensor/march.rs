@@ -3,15 +3,20 @@
 use std::ops::Range;
 
 use super::part::TiledPart;
+use crate::gpu::kernel::Tuning;
 use crate::gpu::kernel::abi::padded;
-use crate::gpu::kernel::abi::pixels::MAX_INPUTS;
+use crate::gpu::kernel::abi::pixels::{MAX_INPUTS, SIDE};
 use crate::gpu::kernel::abi::tensor::{Round, Tile};
 use crate::gpu::kernel::abi::tiled::ByteRect;
 
 impl TiledPart<'_> {
     /// For each row of patches in the order of the march, the bytes that one reads and writes.
-    pub fn patch_costs(&self) -> Vec<u32> {
-        let [read, written] = self.source.patch_bytes(self.groups);
+    /// Converting light counts as more bytes to read.
+    pub fn patch_costs(&self, tuning: &Tuning) -> Vec<u32> {
+        let [mut read, written] = self.source.patch_bytes(self.groups);
+        if self.source.converts_light() {
+            read += self.groups[0] * self.groups[1] * SIDE * SIDE * tuning.light_bytes;
+        }
         let reads = |patch: usize| {
             self.inputs
                 .iter()

@@ -52,7 +52,15 @@ pub(super) fn recipe(
         Some((budget, Occupancy::new(&parts, budget, hardware)?, parts))
     };
     let best = tile_rule::budget(&weights, hardware, frames);
-    let (budget, occupancy, parts) = fitted(best).or_else(|| fitted(tile_rule::least(best)))?;
+    let (budget, occupancy, parts) = match fitted(best) {
+        Some((_, occupancy, parts))
+            if tile_rule::wants_more_blocks(&parts, occupancy, hardware) =>
+        {
+            fitted(Budget { slabs: 1, ..best })
+        }
+        None => fitted(tile_rule::least(best)),
+        fits => fits,
+    }?;
 
     // Tiles are sorted from top to bottom through all parts. Parts that read the same source rows
     // then do so at about the same time, and find them in L2.

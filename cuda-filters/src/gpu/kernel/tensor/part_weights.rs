@@ -61,6 +61,12 @@ impl<'a> PartWeights<'a> {
         })
     }
 
+    /// Such a part takes its time in arithmetic, where the others wait for memory.
+    pub fn converts_light(&self) -> bool {
+        let shading = self.part.color.shading;
+        shading.is_some_and(|shading| shading.steps.light.is_some())
+    }
+
     /// The most source samples to an output sample.
     pub fn steepest(&self) -> f64 {
         self.ratios.iter().flatten().copied().fold(0.0, f64::max)

@@ -17,7 +17,11 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware, frames: usize) -> Budg
         slabs: if frames == 1 { 2 } else { 1 },
         slab_bytes: tuning.slab_bytes,
         small_slab_bytes: tuning.small_slab_bytes,
-        held: tuning.held_matrices,
+        held: if parts.iter().any(PartWeights::converts_light) {
+            tuning.light_held_matrices
+        } else {
+            tuning.held_matrices
+        },
     };
     if parts
         .iter()
@@ -29,12 +33,24 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware, frames: usize) -> Budg
         warps: 2 * usual.warps,
         slabs: 2,
         slab_bytes: hardware.shared_bytes * 2 / 7,
-        held: 2 * usual.held,
+        held: 2 * tuning.held_matrices,
         ..usual
     }
 }
 
-/// What to try when that does not fit in shared memory.
+/// Whether one slab would be better than the budget's two. Arithmetic on light hides the memory's
+/// latency too, so then more blocks count for more, if the frame has the patches for them.
+pub fn wants_more_blocks(parts: &[TiledPart], occupancy: Occupancy, hardware: &Hardware) -> bool {
+    let patches = parts.iter().map(|part| part.patch_counts());
+    let patches: u32 = patches.map(|[columns, rows]| columns * rows).sum();
+    let is_usual = |part: &TiledPart| part.budget.warps == hardware.tuning.warps;
+    parts
+        .iter()
+        .any(|part| part.source.converts_light() && is_usual(part))
+        && patches > hardware.multiprocessors * occupancy.blocks
+}
+
+/// What to try when a budget does not fit in shared memory.
 pub fn least(budget: Budget) -> Budget {
     Budget {
         slabs: 1,
@@ -75,7 +91,15 @@ pub fn groups(part: &PartWeights, budget: Budget, tuning: &Tuning) -> [u32; 2] {
         }
         groups[0] *= 2;
     }
-    with_two_bands(groups)
+    groups = with_two_bands(groups);
+    while part.converts_light()
+        && groups[0] * groups[1] < budget.warps
+        && is_cut_short(groups, 0)
+        && part.row_bytes(2 * groups[0]) <= tuning.light_row_bytes
+    {
+        groups[0] *= 2;
+    }
+    groups
 }
 
 /// How a launch's blocks share a multiprocessor.
@@ -110,13 +134,23 @@ pub fn marches(
     hardware: &Hardware,
     frames: usize,
 ) -> Vec<Vec<Range<usize>>> {
-    let wanted = hardware.multiprocessors * occupancy.blocks
-        / if frames == 1 {
-            1
-        } else {
-            hardware.tuning.frames_at_once
-        };
-    let costs: Vec<_> = parts.iter().map(TiledPart::patch_costs).collect();
+    let tuning = &hardware.tuning;
+    let costs = Vec::from_iter(parts.iter().map(|part| part.patch_costs(tuning)));
+    let cost_of_column = |costs: &[u32]| costs.iter().copied().map(u64::from).sum::<u64>();
+    let at_once = hardware.multiprocessors * occupancy.blocks;
+    let wanted = if frames > 1 {
+        at_once / tuning.frames_at_once
+    } else if parts.iter().any(|part| part.source.converts_light()) {
+        let each = parts.iter().zip(&costs);
+        let each =
+            each.map(|(part, costs)| u64::from(part.patch_counts()[0]) * cost_of_column(costs));
+        let waves = each
+            .sum::<u64>()
+            .div_ceil(u64::from(at_once) * u64::from(tuning.light_tile_bytes));
+        at_once * waves as u32
+    } else {
+        at_once
+    };
     let tile_count = |limit: u64| -> u32 {
         let tiles = parts
             .iter()
@@ -124,14 +158,8 @@ pub fn marches(
             .map(|(part, costs)| part.patch_counts()[0] * split(costs, limit).len() as u32);
         tiles.sum()
     };
-    let (mut low, mut high) = (
-        0,
-        costs
-            .iter()
-            .flatten()
-            .map(|&cost| u64::from(cost))
-            .sum::<u64>(),
-    );
+    let (mut low, mut high): (u64, u64) =
+        (0, costs.iter().map(|costs| cost_of_column(costs)).sum());
     while low < high {
         let middle = low.midpoint(high);
         if tile_count(middle) <= wanted {
