@@ -1,6 +1,8 @@
 //! Chooses where to filter.
 
 use std::cell::OnceCell;
+use std::sync::OnceLock;
+use std::thread;
 
 use anyhow::Result;
 use cuda_core::{Context, Device, Stream};
@@ -20,6 +22,8 @@ const SMALL_JOB_BYTES: u64 = 512 << 20;
 /// The GPU or the CPU. The GPU is not opened until it is asked for, so a wrong call is refused at once.
 pub struct Site<'a> {
     args: &'a Args,
+    /// What came of opening the GPU, which another thread may have done.
+    opened: OnceLock<cuda_core::Result<Stream>>,
     gpu: OnceCell<Option<Stream>>,
     /// If this is set before the GPU is asked for, `--backend auto` takes the CPU.
     pub is_job_small: bool,
@@ -29,26 +33,44 @@ impl<'a> Site<'a> {
     pub fn new(args: &'a Args) -> Self {
         Self {
             args,
+            opened: OnceLock::new(),
             gpu: OnceCell::new(),
             is_job_small: false,
         }
     }
 
+    fn wants_gpu(&self) -> bool {
+        match self.args.backend {
+            Backend::Cpu => false,
+            Backend::Auto => !self.is_job_small,
+            Backend::Cuda => true,
+        }
+    }
+
+    /// Does `work` while another thread opens the GPU, if that is going to be asked for.
+    pub fn while_gpu_starts<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (opened, device) = (&self.opened, self.args.device);
+        thread::scope(|scope| {
+            if self.wants_gpu() {
+                // If no thread can be had, the GPU is opened when it is asked for.
+                let open = move || opened.get_or_init(|| open_gpu(device));
+                let _ = thread::Builder::new().spawn_scoped(scope, open);
+            }
+            work()
+        })
+    }
+
     /// The stream that decoders, filters and encoders share, or `None` on the CPU.
     pub fn gpu(&self) -> Result<Option<&Stream>> {
         if self.gpu.get().is_none() {
-            let open = || {
-                Ok(Stream::new(&Context::primary(&Device::new(
-                    self.args.device,
-                )?)?)?)
-            };
-            let stream = match self.args.backend {
-                Backend::Cpu => None,
-                Backend::Auto if self.is_job_small => {
+            let stream = if self.wants_gpu() {
+                let opened = self.opened.get_or_init(|| open_gpu(self.args.device));
+                self.or_cpu(opened.clone().map_err(Into::into))?
+            } else {
+                if self.args.backend == Backend::Auto {
                     say("using the CPU: the job is too small to be worth starting a GPU");
-                    None
                 }
-                _ => self.or_cpu(open())?,
+                None
             };
             self.gpu.get_or_init(|| stream);
         }
@@ -106,6 +128,10 @@ impl<'a> Site<'a> {
             outcome => outcome.map(Some),
         }
     }
+}
+
+fn open_gpu(device: usize) -> cuda_core::Result<Stream> {
+    Stream::new(&Context::primary(&Device::new(device)?)?)
 }
 
 /// Whether the CPU would filter `length` frames before a GPU had started.

@@ -77,19 +77,18 @@ impl Input {
             });
         }
         let raw = args.raw_frames()?;
-        let video = |reader| Video::start(reader, args, site, is_copied).map(Self::video);
+        let from_bytes = |bytes, path| Self::from_bytes(bytes, raw, path, args, site, is_copied);
         let (name, input) = if name == "-" {
-            let input =
-                Bytes::stdin().and_then(|bytes| Self::from_bytes(bytes, raw, None, args, video));
+            let input = Bytes::stdin().and_then(|bytes| from_bytes(bytes, None));
             ("standard input".to_owned(), input)
         } else if is_url(&name) && raw.is_none() {
-            let input = Reader::from_url(&name).map_err(Into::into).and_then(video);
+            let open = || Ok(Reader::from_url(&name)?);
+            let input = Video::start(open, args, site, is_copied).map(Self::video);
             (name, input)
         } else {
             (
                 name,
-                Bytes::open(path)
-                    .and_then(|bytes| Self::from_bytes(bytes, raw, Some(path), args, video)),
+                Bytes::open(path).and_then(|bytes| from_bytes(bytes, Some(path))),
             )
         };
         let input = input.with_context(|| format!("cannot read {name}"))?;
@@ -171,13 +170,14 @@ impl Input {
         Ok(card)
     }
 
-    /// `video` opens what the program cannot read by itself. `path` is `None` for standard input.
+    /// What the program cannot read by itself goes to FFmpeg. `path` is `None` for standard input.
     fn from_bytes(
         mut bytes: Bytes,
         raw: Option<FrameDesc>,
         path: Option<&Path>,
         args: &Args,
-        video: impl FnOnce(Reader) -> Result<Self>,
+        site: &Site<'_>,
+        is_copied: bool,
     ) -> Result<Self> {
         let (identity, file_bytes) = (Identity::of_input(bytes.file())?, bytes.length()?);
         let length = |frame_bytes: usize| file_bytes.map(|all| all / frame_bytes as u64);
@@ -203,12 +203,15 @@ impl Input {
             (None, _, true) => Self::pictures(bytes, args)?,
             _ => {
                 let is_piped_mp4 = file_bytes.is_none() && start.get(4..8) == Some(b"ftyp");
-                let reader = match (file_bytes, path) {
-                    (Some(_), Some(path)) => Reader::open(path),
-                    (Some(_), None) => Reader::from_file(bytes.file().try_clone()?),
-                    (None, _) => Reader::from_pipe(bytes.reader),
+                let open = || {
+                    match (file_bytes, path) {
+                        (Some(_), Some(path)) => Reader::open(path),
+                        (Some(_), None) => Reader::from_file(bytes.file().try_clone()?),
+                        (None, _) => Reader::from_pipe(bytes.reader),
+                    }
+                    .map_err(unreadable)
                 };
-                match reader.map_err(unreadable).and_then(video) {
+                match Video::start(open, args, site, is_copied).map(Self::video) {
                     Err(error) if is_piped_mp4 => bail!(
                         "{error:#}\nAn mp4 or mov can be piped only if its index is at the front"
                     ),

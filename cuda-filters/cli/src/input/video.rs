@@ -23,13 +23,14 @@ pub struct Video {
 }
 
 impl Video {
-    /// Goes to the part that `args` ask for, and decodes its first frame.
+    /// Opens the video, goes to the part that `args` ask for, and decodes its first frame.
     pub fn start(
-        mut reader: Reader,
+        open: impl FnOnce() -> Result<Reader>,
         args: &Args,
         site: &Site<'_>,
         has_other_streams: bool,
     ) -> Result<Self> {
+        let mut reader = site.while_gpu_starts(open)?;
         if let Some(stream) = site.gpu()? {
             reader = reader.with_gpu(stream);
         }
