@@ -1,5 +1,7 @@
 """Arrays on a GPU. `pytest -m gpu` runs these."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import torch
@@ -20,19 +22,20 @@ def on_gpu(arrays):
 
 
 def test_pytorch_on_a_side_stream_behind_a_slow_kernel(photos):
-    ready = on_gpu([*photos, BOXES])
+    ready, side = on_gpu([*photos, BOXES]), torch.cuda.Stream()
     scale = Filter("scale=32:24")
-    prepare(ready[:3]), scale(ready[0])
-    late = [torch.zeros_like(tensor) for tensor in ready]
-    torch.cuda.synchronize()
-    with torch.cuda.stream(side := torch.cuda.Stream()):
-        torch.cuda._sleep(2_000_000_000)
-        torch._foreach_copy_(late, ready)
-        batch = prepare(late[:3], boxes=late[3], flips=[True, False])
-        smaller = scale(late[0])
-        # The default stream may now reuse their memory, unless the calls have kept it.
-        del late
-    junk = [torch.full_like(tensor, 7) for tensor in ready]
+    # The first round loads each kernel, PyTorch's too, and the driver may then wait for the GPU.
+    for cycles in 1, 2_000_000_000:
+        late = [torch.zeros_like(tensor) for tensor in ready]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(cycles)
+            torch._foreach_copy_(late, ready)
+            batch = prepare(late[:3], boxes=late[3], flips=[True, False])
+            smaller = scale(late[0])
+            # The default stream may now reuse their memory, unless the calls have kept it.
+            del late
+        junk = [torch.full_like(tensor, 7) for tensor in ready]
     assert not side.query(), "a call waited for the slow kernel"
     torch.cuda.synchronize()
     assert_allclose(batch.cpu(), prepare(photos, BOXES, [True, False]), **CLOSE)
@@ -106,3 +109,24 @@ def test_devices_must_not_be_mixed(photos):
     ):
         prepare([*on_gpu(photos[:1]), photos[1]])
     assert cuframe.devices()[0]["name"] == torch.cuda.get_device_name(0)
+
+
+@pytest.mark.parametrize(
+    ("codec", "coded", "format"), [("libx264", "yuv420p", "nv12"), ("libx265", "yuv420p10le", "p010le")]
+)
+def test_the_frames_of_pynvvideocodec(codec, coded, format, tmp_path):
+    """This also needs an ffmpeg on the path, to make the clip and to decode it in software."""
+    import PyNvVideoCodec
+
+    def ffmpeg(arguments):
+        return subprocess.check_output(["ffmpeg", "-v", "error", *arguments.split()], cwd=tmp_path)
+
+    ffmpeg(f"-f lavfi -i testsrc2=s=638x354 -frames 4 -c:v {codec} -pix_fmt {coded} in.mp4")
+    samples = np.frombuffer(
+        ffmpeg(f"-i in.mp4 -pix_fmt {format} -f rawvideo -"), "u1" if format == "nv12" else "u2"
+    )
+    wanted = prepare([Frame(frame, format) for frame in samples.reshape(4, -1, 638)])
+    decoder = PyNvVideoCodec.SimpleDecoder(str(tmp_path / "in.mp4"), use_device_memory=True)
+    frames = decoder.get_batch_frames(4)
+    torch.cuda.synchronize()
+    assert_allclose(torch.from_dlpack(prepare(frames)).cpu(), wanted, **CLOSE)

@@ -1,10 +1,22 @@
 //! NVDEC, and frames on the GPU as far as the encoder.
 
+use std::process::Command;
+
 use super::{AV1, H264, HEVC10, VP9};
 use crate::support::{Folder, stderr};
 
 /// NVDEC takes nothing much smaller.
 const CARD: &str = "-f lavfi -i testsrc2=s=638x354:r=25:d=1";
+
+/// Whether FFmpeg's own program can decode this file on NVDEC. Its decoder `av1` has no other way.
+fn nvdec_takes_av1(folder: &Folder, name: &str) -> bool {
+    let arguments = format!("-nostdin -xerror -hwaccel cuda -c:v av1 -i {name} -f null -");
+    let mut command = Command::new("ffmpeg");
+    let command = command
+        .current_dir(folder.path("."))
+        .args(arguments.split(' '));
+    command.output().unwrap().status.success()
+}
 
 #[test]
 #[ignore = "needs FFmpeg and a GPU"]
@@ -12,12 +24,19 @@ fn nvdec_gives_the_same_bytes_as_software() {
     let folder = Folder::new();
     for codec in [H264, HEVC10, VP9, AV1] {
         folder.ffmpeg(&format!("{CARD} {codec} in.mp4"));
+        // Some GPUs, such as the H100, cannot decode AV1.
+        let is_taken = codec != AV1 || nvdec_takes_av1(&folder, "in.mp4");
+        let place = if is_taken {
+            " on NVDEC"
+        } else {
+            " in software"
+        };
         for part in ["", " --seek 0.5"] {
             let output = folder.succeed(&format!(
                 "--backend cuda --explain -i in.mp4{part} -o cuda.raw"
             ));
             assert!(
-                stderr(&output).contains(" on NVDEC"),
+                stderr(&output).contains(&format!("{place}, of FFmpeg")),
                 "{codec}: {}",
                 stderr(&output)
             );
