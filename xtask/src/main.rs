@@ -6,6 +6,7 @@ mod bundle;
 #[cfg(feature = "codegen")]
 mod codegen;
 mod ffmpeg;
+mod gstreamer;
 mod package;
 mod python;
 mod test;
@@ -21,11 +22,13 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::Shell;
 
-/// Selects everything that cargo builds and tests. The Python package has a task of its own.
-const PRODUCT: [&str; 4] = [
+/// Selects everything that cargo builds and tests. The Python package and the GStreamer plugin have
+/// tasks of their own.
+const PRODUCT: [&str; 5] = [
     "--workspace",
     "--exclude=xtask",
     "--exclude=cuframe-python",
+    "--exclude=cuframe-gstreamer",
     "--all-features",
 ];
 
@@ -46,6 +49,12 @@ enum Task {
     /// Build the Python package, install it outside the checkout, and lint and test it (needs micromamba)
     TestPython {
         /// Passed on to pytest
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build the GStreamer plugin and test it in real pipelines (needs GStreamer, with its headers)
+    TestGstreamer {
+        /// Passed on to `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -81,6 +90,7 @@ fn main() -> Result<()> {
         Task::Test { arguments } => test::run(&shell, &arguments),
         Task::TestFfmpeg { majors } => ffmpeg::test(&shell, &majors),
         Task::TestPython { arguments } => python::test(&shell, &arguments),
+        Task::TestGstreamer { arguments } => gstreamer::test(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
         #[cfg(feature = "api")]

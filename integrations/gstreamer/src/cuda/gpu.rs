@@ -1,0 +1,125 @@
+//! What the element keeps for one CUDA context, and the order of its work among the streams.
+
+use anyhow::{Context, Result, ensure};
+use cuda_core::Stream;
+use cuda_filters::{DeviceFrameMut, DeviceFrameRef, FrameDesc};
+use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE};
+
+use super::release::Releaser;
+use super::{CudaContext, CudaMemory, CudaStream};
+use crate::frame::{self, Planes};
+use crate::job::Job;
+
+/// Dropping it waits for the queued work.
+pub struct Gpu {
+    releaser: Releaser,
+    /// The stream of the last frame. Dropping a borrowed stream waits, so it stays until it changes.
+    borrowed: Option<(CudaStream, Stream)>,
+    /// The stream for the pools: downstream's, or else the element's own.
+    stream: CudaStream,
+    context: CudaContext,
+    has_warned: bool,
+}
+
+impl Gpu {
+    pub fn new(context: CudaContext) -> Result<Self> {
+        Ok(Self {
+            releaser: Releaser::new()?,
+            borrowed: None,
+            stream: context.new_stream()?,
+            context,
+            has_warned: false,
+        })
+    }
+
+    pub fn context(&self) -> &CudaContext {
+        &self.context
+    }
+
+    pub fn stream(&self) -> &CudaStream {
+        &self.stream
+    }
+
+    pub fn prefer(&mut self, stream: CudaStream) {
+        self.stream = stream;
+    }
+
+    /// Why a slower kernel runs, the first time that one does.
+    pub fn new_warning(&mut self, job: &Job) -> Option<cuda_core::Error> {
+        let reason = job.converter.missing_compiler()?;
+        (!std::mem::replace(&mut self.has_warned, true)).then_some(reason)
+    }
+
+    /// Queues the job on the output's stream. The host waits only for an input from another stream,
+    /// and for an output that has none.
+    pub fn filter(
+        &mut self,
+        job: &Job,
+        source: &FrameDesc,
+        input: &gst::Buffer,
+        output: &mut gst::BufferRef,
+    ) -> Result<()> {
+        let (bad_input, bad_output) = ("the input will not do", "downstream's buffer will not do");
+        let from = CudaMemory::of(input).context(bad_input)?;
+        let to = CudaMemory::of(output).context(bad_output)?;
+        ensure!(
+            from.context() == self.context && to.context() == self.context,
+            "the input and the output are in different CUDA contexts"
+        );
+        let made = &job.output.desc;
+        let from_planes = frame::planes(input, &job.input, source, from.layout());
+        let to_planes = frame::planes(output, &job.output, made, to.layout());
+        let from_mapped = from.map(GST_MAP_READ).context(bad_input)?;
+        let to_mapped = to.map(GST_MAP_WRITE).context(bad_output)?;
+        let from_planes = placed(from_planes.context(bad_input)?, from_mapped.address());
+        let to_planes = placed(to_planes.context(bad_output)?, to_mapped.address());
+
+        let (from_stream, to_stream) = (from.stream(), to.stream());
+        let chosen = to_stream.as_ref().or(from_stream.as_ref());
+        let stream = self.borrow(chosen)?;
+        if from_stream.as_ref() != chosen {
+            from.wait_for_writer();
+        }
+        let from_planes = &from_planes[..source.format().plane_count()];
+        let to_planes = &to_planes[..made.format().plane_count()];
+        // SAFETY: the planes were checked to lie inside memories of the stream's context. The input's
+        // writer is on this stream or has finished, and the input is kept below until the work is
+        // done. The output is this call's alone. Its later readers, and the freeing of it, come after
+        // its stream; if it has none, the work is waited for below.
+        let (from_frame, to_frame) = unsafe {
+            (
+                DeviceFrameRef::from_raw(&stream, source, from_planes)?,
+                DeviceFrameMut::from_raw(&stream, made, to_planes)?,
+            )
+        };
+        let queued = job.converter.run(from_frame, to_frame);
+        let outcome = match queued {
+            Ok(()) if to_stream.is_some() => self.releaser.keep(&stream, input),
+            Ok(()) => stream.synchronize().map_err(Into::into),
+            Err(error) => Err(error.into()),
+        };
+        if outcome.is_err() {
+            // Some of the work may be queued. The first error is the one to report.
+            drop(stream.synchronize());
+        }
+        outcome
+    }
+
+    /// `chosen`, or else the stream of the pools, for cuda-core.
+    fn borrow(&mut self, chosen: Option<&CudaStream>) -> Result<Stream> {
+        let chosen = chosen.unwrap_or(&self.stream);
+        match &self.borrowed {
+            Some((last, stream)) if last == chosen => Ok(stream.clone()),
+            _ => {
+                let stream = chosen.borrow()?;
+                self.borrowed = Some((chosen.clone(), stream.clone()));
+                Ok(stream)
+            }
+        }
+    }
+}
+
+/// Each plane's device address and pitch, in a memory that starts at `address`.
+fn placed(planes: Planes, address: u64) -> [(u64, usize); cuda_filters::MAX_PLANES] {
+    planes.map(|(offset, pitch)| (address + offset as u64, pitch))
+}

@@ -1,0 +1,160 @@
+//! What the streaming thread does when caps, settings or the CUDA context change, and with each frame.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use gst_base::prelude::*;
+use gst_video::VideoOrientationMethod;
+
+use super::Element;
+use crate::cuda::{self, CudaContext, CudaMemory, Gpu};
+use crate::describe::Video;
+use crate::formats::Memory;
+use crate::job::Job;
+use crate::settings::Settings;
+use crate::{frame, lock};
+
+impl Element {
+    pub(super) fn job(&self) -> Option<Arc<Job>> {
+        lock(&self.state).job.clone()
+    }
+
+    /// Makes the settings that the application has asked for the ones to negotiate with.
+    pub(super) fn take_settings(&self) -> Settings {
+        let settings = *lock(&self.requested);
+        lock(&self.state).settings = settings;
+        settings
+    }
+
+    /// Plans for these caps, with the converter of the `previous` job if that will do.
+    pub(super) fn plan(&self, input: Video, output: Video, previous: Option<&Job>) -> Result<()> {
+        let settings = lock(&self.state).settings;
+        let job = Arc::new(Job::new(input, output, settings, previous)?);
+        let mut state = lock(&self.state);
+        let passes_through = job.changes_nothing && !state.must_crop;
+        let replaced = state.job.replace(job);
+        drop(state);
+        if passes_through != self.obj().is_passthrough() {
+            self.obj().set_passthrough(passes_through);
+            // Upstream's buffers now go to another element, which may take other strides and metas.
+            if replaced.is_some() {
+                self.obj().reconfigure_sink();
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows whatever has changed since the last frame. The base class then negotiates again, but
+    /// says nothing if it arrives at the same caps, so the job is made for those at once.
+    pub(super) fn follow_changes(&self, input: &gst::BufferRef) -> Result<()> {
+        let Some(job) = self.job() else {
+            return Ok(());
+        };
+        let has_new_settings = self.take_settings() != job.settings;
+        let starts_cropping = self.obj().is_passthrough() && self.needs_crop(&job, input)?;
+        if has_new_settings || starts_cropping {
+            self.plan(job.input.clone(), job.output.clone(), Some(&job))?;
+            self.obj().reconfigure_src();
+        }
+        if job.memory == Memory::Cuda && !self.obj().is_passthrough() && self.adopt(&job, input)? {
+            // The old converter would keep the old context alive.
+            self.plan(job.input.clone(), job.output.clone(), None)?;
+            self.obj().reconfigure_src();
+        }
+        Ok(())
+    }
+
+    fn needs_crop(&self, job: &Job, input: &gst::BufferRef) -> Result<bool> {
+        if input.meta::<gst_video::VideoCropMeta>().is_none() {
+            return Ok(false);
+        }
+        let is_cropped = frame::source(input, &job.input)?.crop() != job.input.desc.crop();
+        let mut state = lock(&self.state);
+        state.must_crop = is_cropped && !state.downstream_crops;
+        Ok(state.must_crop)
+    }
+
+    /// Moves to the input's CUDA context, and says whether that is another one.
+    fn adopt(&self, job: &Job, input: &gst::BufferRef) -> Result<bool> {
+        let memory = CudaMemory::of(input).context("the input will not do")?;
+        let context = memory.context();
+        if lock(&self.state).context.as_ref() == Some(&context) {
+            return Ok(false);
+        }
+        let found = context.device();
+        let wanted = job.settings.device().unwrap_or(found);
+        ensure!(
+            found == wanted,
+            "the input is on the CUDA device {found}, but cuda-device-id is {wanted}"
+        );
+        self.move_to(context)?;
+        Ok(true)
+    }
+
+    /// Finds a CUDA context, unless the element has one.
+    pub(super) fn open_gpu(&self) -> Result<()> {
+        let state = lock(&self.state);
+        let (is_open, device) = (state.context.is_some(), state.settings.device());
+        drop(state);
+        if is_open {
+            return Ok(());
+        }
+        self.move_to(cuda::find_context(self.obj().upcast_ref(), device)?)
+    }
+
+    fn move_to(&self, context: CudaContext) -> Result<()> {
+        *lock(&self.gpu) = Some(Gpu::new(context.clone())?);
+        lock(&self.state).context = Some(context);
+        Ok(())
+    }
+
+    /// Lends `work` the GPU if the negotiated frames are on one.
+    pub(super) fn with_gpu(&self, work: impl FnOnce(Option<&mut Gpu>) -> Result<()>) -> Result<()> {
+        if self.job().context("there are no caps yet")?.memory == Memory::System {
+            return work(None);
+        }
+        self.open_gpu()?;
+        work(lock(&self.gpu).as_mut())
+    }
+
+    pub(super) fn filter(&self, input: &gst::Buffer, output: &mut gst::BufferRef) -> Result<()> {
+        let job = self.job().context("there are no caps yet")?;
+        let source = frame::source(input, &job.input).context("the input is damaged")?;
+        frame::flag_fields(&job, &source, output)?;
+        let mut warning = None;
+        self.with_gpu(|gpu| match gpu {
+            Some(gpu) => {
+                gpu.filter(&job, &source, input, output)?;
+                warning = gpu.new_warning(&job);
+                Ok(())
+            }
+            None => frame::filter_on_host(&job, &source, input, output),
+        })?;
+        if let Some(reason) = warning {
+            let kind = gst::LibraryError::Init;
+            gst::element_imp_warning!(self, kind, ("cuframe runs a slower kernel: {reason}"));
+        }
+        Ok(())
+    }
+
+    /// Notes the orientation in a tag event. If the element follows it, the event that is returned
+    /// says that the picture is upright, so that a sink does not turn it again.
+    pub(super) fn note_orientation(&self, event: &gst::event::Tag) -> Option<gst::Event> {
+        let orientation = VideoOrientationMethod::from_tag(event.tag())?;
+        let mut requested = lock(&self.requested);
+        match event.tag().scope() {
+            gst::TagScope::Global => requested.global_orientation = Some(orientation),
+            _ => requested.stream_orientation = Some(orientation),
+        }
+        requested.follows_orientation_tag().then(|| {
+            let mut tags = event.tag_owned();
+            tags.make_mut()
+                .add::<gst::tags::ImageOrientation>(&"rotate-0", gst::TagMergeMode::Replace);
+            gst::event::Tag::builder(tags)
+                .seqnum(event.seqnum())
+                .build()
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! The operations that take one pad's caps to the other's, and the converter that does them.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use cuda_filters::{
+    Backend, ChromaSiting, ColorTags, Convert, Converter, Family, FieldOrder, FrameDesc, Mapping,
+    Op, Pad, Plan, Primaries, Sizing, Transfer,
+};
+
+use crate::describe::Video;
+use crate::formats::Memory;
+use crate::settings::Settings;
+use crate::shape;
+
+/// What the element does for one pair of caps and one set of properties. Threads may share it.
+#[derive(Clone)]
+pub struct Job {
+    pub input: Video,
+    pub output: Video,
+    pub settings: Settings,
+    pub memory: Memory,
+    pub converter: Arc<Converter>,
+    /// From the output's picture to the input's.
+    pub mapping: Mapping,
+    /// Whether a frame with no crop rectangle comes out as it went in.
+    pub changes_nothing: bool,
+    ops: Vec<Op>,
+}
+
+impl Job {
+    /// It keeps the converter of the `previous` job if the operations are the same, as they often are
+    /// when only the input's size has changed.
+    pub fn new(
+        input: Video,
+        output: Video,
+        settings: Settings,
+        previous: Option<&Self>,
+    ) -> Result<Self> {
+        let ops = ops(&input.desc, &output.desc, &settings)?;
+        let plan = Plan::new(&input.desc, &ops)?;
+        gst::debug!(crate::LOG, "{plan}");
+        for warning in plan.warnings() {
+            gst::warning!(crate::LOG, "{warning}");
+        }
+        let copy = Plan::new(&input.desc, &[])?;
+        let layout = |frame: &FrameDesc| (frame.format(), frame.size(), frame.tags());
+        Ok(Self {
+            memory: Memory::of(&input.caps),
+            converter: match previous {
+                Some(previous) if previous.ops == ops => previous.converter.clone(),
+                _ => Arc::new(Converter::new(&ops, Backend::Cpu)),
+            },
+            mapping: plan.mapping(),
+            changes_nothing: only_scales(&ops) && layout(plan.output()) == layout(copy.output()),
+            input,
+            output,
+            settings,
+            ops,
+        })
+    }
+
+    /// Whether the picture fills the output, the same way up.
+    pub fn only_scales(&self) -> bool {
+        only_scales(&self.ops)
+    }
+
+    /// Which field comes first in what the job makes of `source`. A flip or a crop may swap them.
+    pub fn field_order(&self, source: &FrameDesc) -> Result<FieldOrder> {
+        let mut ops = self.ops.iter();
+        let made = ops.try_fold(*source, |frame, op| op.describe(&frame))?;
+        Ok(made.field_order())
+    }
+}
+
+fn only_scales(ops: &[Op]) -> bool {
+    !ops.iter().any(|op| matches!(op, Op::Turn(_) | Op::Pad(_)))
+}
+
+/// `source` as the settings turn it.
+pub fn turned(source: &FrameDesc, settings: &Settings) -> Result<FrameDesc> {
+    let turn = settings.turn().map(Op::Turn);
+    Ok(turn.map_or(Ok(*source), |turn| turn.describe(source))?)
+}
+
+pub fn ops(source: &FrameDesc, output: &FrameDesc, settings: &Settings) -> Result<Vec<Op>> {
+    let canvas = output.size();
+    let picture = if settings.add_borders {
+        shape::fit(&turned(source, settings)?, output)
+    } else {
+        canvas
+    };
+    let mut ops = Vec::from_iter(settings.turn().map(Op::Turn));
+    let sizing = Sizing::exact(picture.width, picture.height);
+    ops.push(Op::Scale(sizing, settings.resampler()));
+    ops.push(Op::Convert(conversion(source.tags(), output, settings)));
+    if picture != canvas {
+        ops.push(Op::Pad(Pad::new(canvas.width, canvas.height)));
+    }
+    Ok(ops)
+}
+
+fn conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Convert {
+    let (format, to) = (output.format(), output.tags());
+    let mut convert = Convert::to(format);
+    convert.range = to.range;
+    convert.matrix = to.matrix.filter(|_| format.family() == Family::Yuv);
+    // A conversion that names the siting resamples chroma in a flip, which otherwise only moves bytes.
+    let siting = |tags: ColorTags| tags.siting.unwrap_or(ChromaSiting::Left);
+    if format.subsampling() != [1, 1] && siting(to) != siting(from) {
+        convert.siting = Some(siting(to));
+    }
+    if changes_light(from, to) {
+        (convert.primaries, convert.transfer) = (to.primaries, to.transfer);
+        convert.tone_map = settings.tone_map().unwrap_or_default();
+        convert.peak_nits = settings.peak_nits();
+    }
+    convert
+}
+
+/// Whether the picture would look plainly wrong under the other tags. BT.601, BT.709 and sRGB are so
+/// alike that GStreamer's own converters treat them as one, and pipelines rely on that.
+fn changes_light(from: ColorTags, to: ColorTags) -> bool {
+    let is_distinct = |transfer: Transfer| transfer.is_hdr() || transfer == Transfer::LINEAR;
+    let is_wide = |primaries| matches!(primaries, Primaries::BT2020 | Primaries::DISPLAY_P3);
+    let transfers = from.transfer.zip(to.transfer);
+    let primaries = from.primaries.zip(to.primaries);
+    transfers.is_some_and(|(a, b)| a != b && (is_distinct(a) || is_distinct(b)))
+        || primaries.is_some_and(|(a, b)| a != b && (is_wide(a) || is_wide(b)))
+}

@@ -1,0 +1,201 @@
+//! Frames in CUDA memory. These tests need a GPU, GStreamer 1.24 or later with its plugin nvcodec,
+//! and an `ffmpeg` with libx265.
+
+use std::{fs, thread};
+
+use cuda_core::{Context, Device};
+use gst::prelude::*;
+
+use crate::rig::{Holdings, Rig, bytes, first_of_two, noise, start_and_stop};
+use crate::support::{Launched, Raw, Scene, assert_same, command, succeed, test, test_alone};
+
+const DOWNLOAD: &str = "cudadownload ! video/x-raw";
+const SINK: &str = "appsink name=out sync=false max-buffers=1";
+const SDR: &str = "format=yuv420p,setparams=colorspace=bt709:color_primaries=bt709:color_trc=bt709";
+const PQ: &str =
+    "format=yuv420p10le,setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084";
+
+fn in_cuda(raw: Raw) -> String {
+    let Raw(format, width, height) = raw;
+    format!("video/x-raw(memory:CUDAMemory),format={format},width={width},height={height}")
+}
+
+fn ffmpeg(arguments: &str) {
+    let mut ffmpeg = command("ffmpeg");
+    succeed(ffmpeg.args(["-v", "error"]).args(arguments.split(' ')));
+}
+
+/// An HEVC file of 24 frames that all differ, so that one that is read too early or too late shows.
+fn clip(scene: &Scene, size: &str, colors: &str) -> String {
+    let (frames, clip) = (
+        scene.file(&Raw("I420", 64, 36).noise(24)),
+        scene.path("mp4"),
+    );
+    let input = format!("-f rawvideo -pixel_format yuv420p -video_size 64x36 -i {frames}");
+    let filters = format!("-vf scale={size},setsar=1,{colors}:range=tv");
+    let codec = "-c:v libx265 -preset ultrafast -x265-params log-level=error";
+    ffmpeg(&format!("{input} {filters} {codec} {clip}"));
+    clip
+}
+
+fn decoder(clip: &str) -> String {
+    format!("filesrc location={clip} ! qtdemux ! h265parse ! nvh265dec")
+}
+
+fn expected(scene: &Scene, clip: &str, chain: &str) -> Vec<u8> {
+    scene.program(&format!("--backend cuda -i {clip} --vf {chain}"))
+}
+
+/// Runs `source` through the element, and checks that both its pads had CUDA memory.
+fn launch(scene: &Scene, source: &str, properties: &str, to: Raw) -> Launched {
+    let caps = in_cuda(to) + ",pixel-aspect-ratio=1/1";
+    let pipeline = format!("{source} ! cuframe name=it{properties} ! {caps} ! {DOWNLOAD}");
+    let made = scene.launch(&pipeline);
+    for pad in ["sink", "src"] {
+        let caps = made.caps(pad).to_string();
+        assert!(caps.contains("(memory:CUDAMemory)"), "{pad} had {caps}");
+    }
+    assert!(!made.log.contains("slower kernel"), "{}", made.log);
+    made
+}
+
+fn check_decoded(scene: &Scene, colors: &str, properties: &str, to: Raw, chain: &str) {
+    let clip = clip(scene, "1280:720", colors);
+    let made = launch(scene, &decoder(&clip), properties, to);
+    let what = format!("{chain}, from {}", made.caps("sink"));
+    assert_same(&made.bytes, &expected(scene, &clip, chain), &what);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn decoded_8_bit_frames_give_the_programs_bytes() {
+    let (to, chain) = (Raw("NV12", 640, 360), "scale=640:360,format=nv12");
+    test(move |scene| check_decoded(scene, SDR, "", to, chain));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn decoded_10_bit_frames_give_the_programs_bytes() {
+    let (to, chain) = (Raw("P010_10LE", 640, 360), "scale=640:360,format=p010le");
+    test(move |scene| check_decoded(scene, PQ, "", to, chain));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn decoded_hdr_is_tone_mapped_as_by_the_program() {
+    let chain = "scale=640:360,tonemap_cuda=hable:format=nv12";
+    test(move |scene| check_decoded(scene, PQ, " tone-map=hable", Raw("NV12", 640, 360), chain));
+}
+
+/// The decoder lends its own surfaces, and decodes no further until it has one back.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_decoder_with_two_surfaces_does_not_starve() {
+    test(|scene| {
+        let clip = clip(scene, "1280:720", SDR);
+        let source = decoder(&clip) + " num-output-surfaces=2";
+        let made = launch(scene, &source, "", Raw("NV12", 640, 360));
+        let expected = expected(scene, &clip, "scale=640:360,format=nv12");
+        assert_same(&made.bytes, &expected, &source);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_decoded_size_changes_in_mid_stream() {
+    test(|scene| {
+        let (mut stream, mut frames) = (Vec::new(), Vec::new());
+        for size in ["1280:720", "1536:864"] {
+            let (clip, bare) = (clip(scene, size, SDR), scene.path("hevc"));
+            ffmpeg(&format!("-i {clip} -c copy {bare}"));
+            stream.extend(fs::read(bare).unwrap());
+            frames.extend(expected(scene, &clip, "scale=640:360,format=nv12"));
+        }
+        let file = scene.file(&stream);
+        let source = format!("filesrc location={file} ! h265parse ! nvh265dec");
+        let made = launch(scene, &source, "", Raw("NV12", 640, 360));
+        assert_same(&made.bytes, &frames, &source);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_odd_size_is_turned_converted_and_given_borders() {
+    test(|scene| {
+        let (from, to) = (Raw("I420", 321, 181), Raw("RGBA", 201, 107));
+        let source = scene.source(from, "") + " ! cudaupload";
+        let made = launch(scene, &source, " video-direction=90r", to);
+        let chain = "transpose=clock,scale=60:107,format=rgba,pad=201:107:70:0";
+        assert_same(&made.bytes, &scene.expected_on("cuda", from, chain), chain);
+    });
+}
+
+/// The second pipeline has a context of its own, and is given frames that lie in the first one's.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_frame_brings_its_own_context_and_stream() {
+    test(|scene| {
+        let (from, to) = (Raw("NV12", 1280, 720), Raw("NV12", 640, 360));
+        let uploader = Rig::around(from, "", &format!("cudaupload ! {}", in_cuda(from)));
+        let uploaded = uploader.filter(noise(from));
+        let elements = format!("cuframe cuda-device-id=0 ! {} ! {DOWNLOAD}", in_cuda(to));
+        let rig = Rig::new(&format!("appsrc name=in ! {elements} ! {SINK}"));
+        rig.element("in")
+            .set_property("caps", uploaded.caps_owned());
+        rig.play();
+        let expected = scene.expected_on("cuda", from, "scale=640:360");
+        for _ in 0..3 {
+            let made = bytes(&rig.filter(uploaded.buffer_owned().unwrap()));
+            assert_same(&made, first_of_two(&expected), "a foreign frame");
+        }
+        rig.push(noise(from));
+        assert!(rig.error().contains("not in CUDA memory"));
+    });
+}
+
+/// Four share a context, and four have one each.
+#[test]
+#[ignore = "needs a GPU"]
+fn eight_pipelines_decode_at_once() {
+    test(|scene| {
+        let clip = clip(scene, "1280:720", SDR);
+        let (source, to) = (decoder(&clip), in_cuda(Raw("NV12", 640, 360)));
+        let pipeline = format!("{source} ! cuframe ! {to} ! {DOWNLOAD} ! {SINK}");
+        let rigs = [(); 8].map(|()| Rig::new(&pipeline));
+        rigs[0].0.set_state(gst::State::Ready).unwrap();
+        let shared = rigs[0].0.context("gst.cuda.context").unwrap();
+        rigs[1..4].iter().for_each(|rig| rig.0.set_context(&shared));
+        let expected = expected(scene, &clip, "scale=640:360,format=nv12");
+        rigs.iter().for_each(Rig::play);
+        thread::scope(|scope| {
+            for rig in &rigs {
+                scope.spawn(|| assert_same(&rig.pull_all(), &expected, &pipeline));
+            }
+        });
+    });
+}
+
+/// All share one context, since making one takes some tenths of a second. Each of its streams, pools
+/// and memories holds a reference to it, so its count shows a leak of any of them.
+#[test]
+#[ignore = "needs a GPU"]
+fn two_hundred_starts_and_stops_leak_nothing() {
+    test_alone(|_| {
+        let source = "videotestsrc num-buffers=4 pattern=black";
+        let (from, to) = (Raw("NV12", 1280, 720), in_cuda(Raw("NV12", 960, 540)));
+        let elements = format!("{} ! cudaupload ! cuframe name=it ! {to}", from.caps());
+        let pipeline = format!("{source} ! {elements} ! {SINK}");
+        let shared = start_and_stop(&pipeline, None).unwrap();
+        let cuda: gst::Object = shared.structure().get("gst.cuda.context").unwrap();
+        let run = |pairs| (0..pairs).for_each(|_| drop(start_and_stop(&pipeline, Some(&shared))));
+        let meter = Context::primary(&Device::new(0).unwrap()).unwrap();
+        let free_bytes = || meter.memory_info().unwrap().free_bytes;
+        run(9);
+        let (holdings, references, free_before) = (Holdings::now(), cuda.ref_count(), free_bytes());
+        run(90);
+        assert_eq!(cuda.ref_count(), references, "references to the context");
+        let lost_bytes = free_before.saturating_sub(free_bytes());
+        assert!(lost_bytes <= 32 << 20, "the GPU lost {lost_bytes} bytes");
+        Holdings::now().assert_flat_since(&holdings);
+    });
+}
