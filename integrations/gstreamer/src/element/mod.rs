@@ -51,7 +51,7 @@ struct State {
     /// The context of `gpu`, for the queries of other threads.
     context: Option<CudaContext>,
     downstream_crops: bool,
-    /// Whether a frame with these caps has had a crop rectangle that downstream would ignore.
+    /// Whether a frame with these input caps has had a crop rectangle that downstream would ignore.
     must_crop: bool,
 }
 

@@ -53,7 +53,7 @@ impl Element {
             return Ok(());
         };
         let has_new_settings = self.take_settings() != job.settings;
-        let starts_cropping = self.obj().is_passthrough() && self.needs_crop(&job, input)?;
+        let starts_cropping = self.needs_crop(&job, input)? && self.obj().is_passthrough();
         if has_new_settings || starts_cropping {
             self.plan(job.input.clone(), job.output.clone(), Some(&job))?;
             self.obj().reconfigure_src();
@@ -66,13 +66,15 @@ impl Element {
         Ok(())
     }
 
+    /// It is noted for frames that are filtered too, as the next caps may otherwise pass them through.
     fn needs_crop(&self, job: &Job, input: &gst::BufferRef) -> Result<bool> {
         if input.meta::<gst_video::VideoCropMeta>().is_none() {
             return Ok(false);
         }
-        let is_cropped = frame::source(input, &job.input)?.crop() != job.input.desc.crop();
+        let source = frame::source(input, &job.input).context("the input is damaged")?;
+        let is_cropped = source.crop() != job.input.desc.crop();
         let mut state = lock(&self.state);
-        state.must_crop = is_cropped && !state.downstream_crops;
+        state.must_crop |= is_cropped && !state.downstream_crops;
         Ok(state.must_crop)
     }
 

@@ -85,7 +85,9 @@ impl BaseTransformImpl for Element {
     }
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), LoggableError> {
-        lock(&self.state).must_crop = false;
+        if self.job().is_some_and(|job| job.input.caps != *input) {
+            lock(&self.state).must_crop = false;
+        }
         let plan = || {
             self.plan(
                 Video::new(input)?,

@@ -116,6 +116,22 @@ fn a_moving_crop_is_applied_where_nothing_else_changes() {
 }
 
 #[test]
+fn a_crop_is_still_applied_when_downstream_stops_asking_for_a_scale() {
+    test(|scene| {
+        let visible = Raw("NV12", 48, 28);
+        let rig = Rig::around(visible, "", "cuframe ! capsfilter name=size");
+        for to in [Raw("NV12", 24, 14), visible] {
+            rig.element("size")
+                .set_property_from_str("caps", &to.caps());
+            let made = rig.filter(cropped((8, 4, 48, 28)));
+            let chain = format!("crop=48:28:8:4,scale={}:{}", to.1, to.2);
+            let expected = scene.expected(SOURCE, &chain);
+            assert_same(&bytes(&made), first_of_two(&expected), &chain);
+        }
+    });
+}
+
+#[test]
 fn each_frame_of_a_mixed_stream_says_whether_it_is_interlaced() {
     test(|scene| {
         let (from, to) = (Raw("NV12", 96, 56), Raw("NV12", 48, 28));

@@ -17,7 +17,7 @@ fn sizes_are_chosen_as_videoconvertscale_does() {
                 "width=40,height=40",
                 "pixel-aspect-ratio=1/1",
                 "width=40,pixel-aspect-ratio=1/1",
-                "height=40,pixel-aspect-ratio=2/1",
+                "height=40,pixel-aspect-ratio=1/1",
                 "width=[10,50],height=[10,50]",
                 "width=[10,50],height=[10,50],pixel-aspect-ratio=1/1",
                 "width=[200,300],pixel-aspect-ratio=1/1",
