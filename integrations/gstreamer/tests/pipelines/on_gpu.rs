@@ -140,13 +140,17 @@ fn a_frame_brings_its_own_context_and_stream() {
         let uploaded = uploader.filter(noise(from));
         let elements = format!("cuframe cuda-device-id=0 ! {} ! {DOWNLOAD}", in_cuda(to));
         let rig = Rig::new(&format!("appsrc name=in ! {elements} ! {SINK}"));
-        rig.element("in")
-            .set_property("caps", uploaded.caps_owned());
+        let (caps, uploaded) = (uploaded.caps_owned(), uploaded.buffer().unwrap().copy());
+        rig.element("in").set_property("caps", caps);
         rig.play();
         let expected = scene.expected_on("cuda", from, "scale=640:360");
         for _ in 0..3 {
-            let made = bytes(&rig.filter(uploaded.buffer_owned().unwrap()));
+            let made = bytes(&rig.filter(uploaded.clone()));
             assert_same(&made, first_of_two(&expected), "a foreign frame");
+        }
+        // The element lets go of its input though no further frame comes. If not, this test hangs.
+        while !uploaded.is_writable() {
+            thread::yield_now();
         }
         rig.push(noise(from));
         assert!(rig.error().contains("not in CUDA memory"));
