@@ -9,8 +9,8 @@ use crate::gpu::kernel::{Hardware, JobRecipe, LARGE_PARAMS_BYTES, SMALL_PARAMS_B
 use crate::gpu::{RegionRows, SlotKernel, SlotQueue};
 use crate::testing::{self, Batch, Job, RegionBackend, region_tests};
 use crate::{
-    Color, DeviceFrameRef, Fit, Flip, HostFrameMut, HostFrameRef, KernelKind, PixelFormat as F,
-    Region, RegionFilter, RegionList, Result, Slots,
+    AlphaMode, Color, DeviceFrameRef, Fit, Flip, FrameDesc, HostFrameMut, HostFrameRef, KernelKind,
+    PixelFormat as F, Region, RegionFilter, RegionList, Result, Slots,
 };
 
 /// Where a back end keeps its list.
@@ -83,9 +83,14 @@ fn run_on_host(
     Ok(host.launched())
 }
 
-/// Codes of up to 10 bits must take the region resampler, on a card that can run it.
-fn expected_kernel(major: u32, source: F, output: F) -> KernelKind {
-    if major >= 8 && source.depth() <= 10 && (output.is_float() || output.depth() <= 10) {
+/// Codes of up to 10 bits must take the region resampler, on a card that can run it, unless they
+/// have to be multiplied by their alpha.
+fn expected_kernel(major: u32, source: &FrameDesc, slots: &Slots) -> KernelKind {
+    let output = slots.desc().unwrap().format();
+    let uses_alpha = output.has_alpha() || slots.convert.background.is_some();
+    let premultiplies = source.tags().alpha == Some(AlphaMode::Straight) && uses_alpha;
+    let is_shallow = source.format().depth() <= 10 && (output.is_float() || output.depth() <= 10);
+    if major >= 8 && is_shallow && !premultiplies {
         KernelKind::Regions
     } else {
         KernelKind::Portable
@@ -96,12 +101,11 @@ fn on_host(hardware: Hardware, list: List) -> Box<RegionBackend<'static>> {
     Box::new(move |slots, sources, regions, batch| {
         let setup = (hardware, SMALL_PARAMS_BYTES, list);
         let launched = run_on_host(setup, slots, sources, regions, batch)?;
-        let (major, output) = (hardware.capability.major, slots.desc()?.format());
         let used = regions
             .iter()
             .filter_map(|region| sources.get(region.source));
         for source in used {
-            let kernel = expected_kernel(major, source.desc().format(), output);
+            let kernel = expected_kernel(hardware.capability.major, source.desc(), slots);
             assert!(launched.contains(&kernel), "{launched:?}\n{slots:?}");
         }
         Ok(())
@@ -148,10 +152,9 @@ fn on_gpu(list: List) -> Box<RegionBackend<'static>> {
             regions,
             tensor.view_mut(&stream)?.slice(offset..)?,
         )?;
-        let (context, output) = (stream.context(), filter.slot().format());
+        let context = stream.context();
         for source in sources.iter().map(HostFrameRef::desc) {
-            let kernel =
-                expected_kernel(context.compute_capability().major, source.format(), output);
+            let kernel = expected_kernel(context.compute_capability().major, source, slots);
             assert_eq!(filter.prepare(context, source)?, kernel);
         }
         batch.copy_from_slice(&tensor.to_vec(&stream)?[offset..]);
