@@ -36,7 +36,7 @@ def replay(work: Callable[[Item, Stream], None], items: list[Item]) -> float:
 
 
 def queued(work: Callable[[Item, Stream], None], items: list[Item]) -> float:
-    """Median microseconds a plain launch. They queue up behind a spinning kernel."""
+    """Median microseconds a launch. They queue up behind a spinning kernel."""
     rounds, launches, spin_cycles = 5, 300, 60_000_000
     stream = Stream()
     torch.cuda.synchronize()
