@@ -154,7 +154,10 @@ impl Launched {
         let mark = format!(":it.GstPad:{pad}: caps = ");
         let mut all = self.log.lines().filter_map(|line| line.split_once(&mark));
         let last = all.rfind(|(_, caps)| *caps != "NULL");
-        last.expect(&self.log).1.parse().unwrap()
+        // Decoders add these flags. Their type has no name here until a pipeline in this process uses it.
+        let fields = last.expect(&self.log).1.split(", ");
+        let fields = fields.filter(|field| !field.starts_with("multiview-flags="));
+        Vec::from_iter(fields).join(", ").parse().unwrap()
     }
 
     /// A field of the output's caps, as text.
