@@ -97,6 +97,19 @@ pub fn template() -> gst::Caps {
     in_cuda.into_iter().chain([in_system]).collect()
 }
 
+/// `caps` with those in CUDA memory first. An answer to a query otherwise keeps the asker's order, and
+/// `cudaupload` would then pass its frames through, to be filtered on the CPU.
+pub fn cuda_first(caps: &gst::CapsRef) -> gst::Caps {
+    let mut in_cuda = gst::Caps::new_empty();
+    for (fields, features) in caps.iter_with_features() {
+        if features.contains(CUDA_FEATURE) {
+            in_cuda.merge_structure_full(fields.to_owned(), Some(features.to_owned()));
+        }
+    }
+    in_cuda.merge(caps.to_owned());
+    in_cuda
+}
+
 fn caps(formats: &[(&str, PixelFormat)], feature: &str) -> gst::Caps {
     // An older GStreamer does not know every name.
     let names = formats.iter().map(|row| row.0);

@@ -9,7 +9,7 @@ use gst_video::{VideoCropMeta, VideoInfo};
 
 use super::Element;
 use crate::describe::Video;
-use crate::formats::Memory;
+use crate::formats::{self, Memory};
 use crate::{LOG, cuda, lock, metas, negotiate, pools};
 
 impl Element {
@@ -110,7 +110,13 @@ impl BaseTransformImpl for Element {
             query.set_context(Some(&context.to_shared()));
             return true;
         }
-        BaseTransformImplExt::parent_query(self, direction, query)
+        let is_answered = BaseTransformImplExt::parent_query(self, direction, query);
+        if let gst::QueryViewMut::Caps(query) = query.view_mut()
+            && let Some(caps) = query.result().map(formats::cuda_first)
+        {
+            query.set_result(&caps);
+        }
+        is_answered
     }
 
     fn propose_allocation(

@@ -130,6 +130,18 @@ fn an_odd_size_is_turned_converted_and_given_borders() {
     });
 }
 
+/// Both neighbours can also pass system memory through, and `cudaupload` would rather do that.
+#[test]
+#[ignore = "needs a GPU"]
+fn uploaded_frames_are_filtered_on_the_gpu_without_caps_that_say_so() {
+    test(|scene| {
+        let source = scene.source(Raw("NV12", 64, 36), "");
+        let elements = format!("cudaupload ! cuframe name=it ! {DOWNLOAD},width=32");
+        let caps = scene.launch(&format!("{source} ! {elements}")).caps("sink");
+        assert!(caps.to_string().contains("(memory:CUDAMemory)"), "{caps}");
+    });
+}
+
 /// The second pipeline has a context of its own, and is given frames that lie in the first one's.
 #[test]
 #[ignore = "needs a GPU"]
