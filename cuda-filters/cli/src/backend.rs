@@ -19,7 +19,8 @@ const IN_FLIGHT_BYTES: usize = 1 << 30;
 /// EPYC reads and writes 1.4 GB of frames as it scales them. A third of that allows for slower ones.
 const SMALL_JOB_BYTES: u64 = 512 << 20;
 
-/// The GPU or the CPU. The GPU is not opened until it is asked for, so a wrong call is refused at once.
+/// The GPU or the CPU. The GPU is not opened until it is asked for or a video is opened, so a wrong
+/// call is refused at once.
 pub struct Site<'a> {
     args: &'a Args,
     /// What came of opening the GPU, which another thread may have done.
@@ -47,7 +48,7 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// Does `work` while another thread opens the GPU, if that is going to be asked for.
+    /// Does `work` while another thread opens the GPU, if that is going to be asked for. Waits for both.
     pub fn while_gpu_starts<T>(&self, work: impl FnOnce() -> T) -> T {
         let (opened, device) = (&self.opened, self.args.device);
         thread::scope(|scope| {

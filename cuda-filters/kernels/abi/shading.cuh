@@ -32,13 +32,15 @@ struct Steps {
     int converts_light;
     int source_coding;
     int output_coding;
+    // Whether PQ and the tone map take their shorter fits, which will do for 8 bits.
     int is_coarse;
     // Whether the tone map has a lift, at any peak.
     int is_lifted;
     int multiplies;
 };
 
-// It takes the light that the gamut's matrix gives, and its gain brings that back to whites.
+// The gamut's matrix also divides light by `Light::FULL_SCALE`. So this takes light that is that much
+// dimmer than the plan's tone map does, and its gain is that much larger.
 struct Tone {
     // The logarithm of the light that the peak becomes.
     float log_ceiling;

@@ -65,7 +65,7 @@ impl Coding {
 /// decode: light = the source's coding of clamp(rgb, 0, 1)
 /// gamut:  light = max(gamut * light, 0)
 /// tone:   light *= the tone's gain for the brightest of the three
-/// encode: rgb = the output's coding of light, clamped
+/// encode: rgb = the output's coding of light, which is now within its ceiling
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Light {

@@ -36,7 +36,9 @@ pub fn shaded_tolerance(part: &Part) -> Option<f64> {
     let share_of_code = |depth: u32| WORST_CODES / 9.0 / f64::from(1 << depth);
     Some(match (light, part.alpha_channel()) {
         // Light is defined for any source within half a 10-bit code of the true one. In limited
-        // range that is 0.43 codes, and the short fit of PQ needs some of that.
+        // range that is 0.43 codes of each channel, which move red, green and blue by 0.87 codes or
+        // more. The short fit of PQ may use the 0.26 of those that an error of 0.3 leaves. It needs
+        // more only where the light is too dim to change an 8-bit code.
         (Some(light), None) if light.is_coarse && light.source == Coding::Pq => 0.3 / 1024.0,
         (Some(_), None) if depth == 8 => 0.4 / 1024.0,
         (Some(_), None) => share_of_code(depth.min(12)),

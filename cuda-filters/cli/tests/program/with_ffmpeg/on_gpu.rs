@@ -9,6 +9,7 @@ use crate::support::{Folder, stderr};
 const CARD: &str = "-f lavfi -i testsrc2=s=638x354:r=25:d=1";
 
 /// Whether FFmpeg's own program can decode this file on NVDEC. Its decoder `av1` has no other way.
+/// The `ffmpeg` on the path must have been built with CUDA, as the libraries must.
 fn nvdec_takes_av1(folder: &Folder, name: &str) -> bool {
     let arguments = format!("-nostdin -xerror -hwaccel cuda -c:v av1 -i {name} -f null -");
     let mut command = Command::new("ffmpeg");

@@ -32,13 +32,15 @@ pub struct Steps {
     pub converts_light: Int,
     pub source_coding: Int,
     pub output_coding: Int,
+    /// Whether PQ and the tone map take their shorter fits, which will do for 8 bits.
     pub is_coarse: Int,
     /// Whether the tone map has a lift, at any peak.
     pub is_lifted: Int,
     pub multiplies: Int,
 }
 
-/// It takes the light that the gamut's matrix gives, and its gain brings that back to whites.
+/// The gamut's matrix also divides light by `Light::FULL_SCALE`. So this takes light that is that much
+/// dimmer than the plan's tone map does, and its gain is that much larger.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Tone {

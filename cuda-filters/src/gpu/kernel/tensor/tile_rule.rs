@@ -43,7 +43,8 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware, frames: usize) -> Budg
 pub fn wants_more_blocks(parts: &[TiledPart], occupancy: Occupancy, hardware: &Hardware) -> bool {
     let patches = parts.iter().map(|part| part.patch_counts());
     let patches: u32 = patches.map(|[columns, rows]| columns * rows).sum();
-    let is_usual = |part: &TiledPart| part.budget.warps == hardware.tuning.warps;
+    let is_usual =
+        |part: &TiledPart| part.budget.warps == hardware.tuning.warps && part.budget.slabs == 2;
     parts
         .iter()
         .any(|part| part.source.converts_light() && is_usual(part))
@@ -136,20 +137,10 @@ pub fn marches(
 ) -> Vec<Vec<Range<usize>>> {
     let tuning = &hardware.tuning;
     let costs = Vec::from_iter(parts.iter().map(|part| part.patch_costs(tuning)));
-    let cost_of_column = |costs: &[u32]| costs.iter().copied().map(u64::from).sum::<u64>();
     let at_once = hardware.multiprocessors * occupancy.blocks;
-    let wanted = if frames > 1 {
-        at_once / tuning.frames_at_once
-    } else if parts.iter().any(|part| part.source.converts_light()) {
-        let each = parts.iter().zip(&costs);
-        let each =
-            each.map(|(part, costs)| u64::from(part.patch_counts()[0]) * cost_of_column(costs));
-        let waves = each
-            .sum::<u64>()
-            .div_ceil(u64::from(at_once) * u64::from(tuning.light_tile_bytes));
-        at_once * waves as u32
-    } else {
-        at_once
+    let wanted = match frames {
+        1 => at_once * waves(parts, &costs, at_once, tuning),
+        _ => at_once / tuning.frames_at_once,
     };
     let tile_count = |limit: u64| -> u32 {
         let tiles = parts
@@ -169,6 +160,22 @@ pub fn marches(
         }
     }
     costs.iter().map(|costs| split(costs, high)).collect()
+}
+
+/// How many tiles a single frame has for each of the blocks that run `at_once`.
+fn waves(parts: &[TiledPart], costs: &[Vec<u32>], at_once: u32, tuning: &Tuning) -> u32 {
+    if !parts.iter().any(|part| part.source.converts_light()) {
+        return 1;
+    }
+    let cost_of_part = |(part, costs): (&TiledPart, &Vec<u32>)| {
+        u64::from(part.patch_counts()[0]) * cost_of_column(costs)
+    };
+    let total: u64 = parts.iter().zip(costs).map(cost_of_part).sum();
+    total.div_ceil(u64::from(at_once) * u64::from(tuning.light_tile_bytes)) as u32
+}
+
+fn cost_of_column(patch_costs: &[u32]) -> u64 {
+    patch_costs.iter().copied().map(u64::from).sum()
 }
 
 /// Cuts the patches into the fewest marches that each cost at most `limit`. A patch that costs more
