@@ -2,19 +2,13 @@
 
 use anyhow::{Result, anyhow};
 use av::{Encoder, Video};
-use cuda_filters::{
-    Chain, ColorTags, Convert, Family, FieldOrder, FrameDesc, Op, Pad, Plan, Primaries, Ratio,
-    Resampler, Size, Sizing, Transfer,
-};
+use cuda_filters::{Chain, ColorTags, Convert, FieldOrder, FrameDesc, Op, Plan, Ratio, Size};
 
 use crate::args::Rung;
 use crate::backend::Site;
 use crate::input::{Input, Source};
 use crate::output::Kind;
 use crate::report::wrong_call;
-
-/// Shapes that differ by less than this share are taken for the same, but for rounding.
-const SAME_SHAPE: f64 = 0.02;
 
 #[derive(Clone)]
 pub struct Route {
@@ -108,45 +102,10 @@ impl Route {
         if *source == self.source {
             return Ok(self.ops.clone());
         }
-        let mut ops = Vec::new();
-        // Video that loses its tags is still what it was. That goes for an assumed matrix too,
-        // which would otherwise change with the size.
-        if source.desc.format().family() == Family::Yuv {
-            let (own, first) = (
-                source.desc.tags(),
-                Plan::new(&self.source.desc, &[])?.output().tags(),
-            );
-            let mut kept = ColorTags::default();
-            kept.matrix = own.matrix.or(first.matrix);
-            kept.primaries = own.primaries.or(first.primaries);
-            kept.transfer = own.transfer.or(first.transfer);
-            ops.push(Op::Assume(kept));
-        }
-        ops.extend(upright_chain(source, &self.chain)?);
-        let (made, wanted) = (described(&source.desc, &ops)?, self.plan.output());
-        let size = fitted(&made, wanted);
-        if made.size() != size {
-            resize(&mut ops, size);
-        }
-        ops.extend(change_of_light(&made.tags(), &wanted.tags()));
-        ops.extend(self.kind.flattening(&made));
-        ops.push(Op::convert_to(wanted));
-        if size != wanted.size() {
-            ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
-        }
-        Ok(ops)
+        let mut ops = upright_chain(source, &self.chain)?;
+        ops.extend(self.kind.flattening(&described(&source.desc, &ops)?));
+        Ok(self.plan.ops_for(&source.desc, &ops)?)
     }
-}
-
-/// What keeps an output SDR, PQ or HLG, as it began, when a frame is another of those.
-fn change_of_light(made: &ColorTags, wanted: &ColorTags) -> Option<Op> {
-    let mut convert = Convert::default();
-    convert.transfer = wanted.transfer.or(Some(Transfer::BT709));
-    convert.primaries = wanted
-        .primaries
-        .or((!wanted.is_hdr()).then_some(Primaries::BT709));
-    let differs = made.transfer != wanted.transfer && (made.is_hdr() || wanted.is_hdr());
-    differs.then_some(Op::Convert(convert))
 }
 
 /// Most encoders take only whole chroma samples, in each field.
@@ -187,37 +146,4 @@ fn upright_chain(source: &Source, chain: &Chain) -> cuda_filters::Result<Vec<Op>
 fn described(source: &FrameDesc, ops: &[Op]) -> cuda_filters::Result<FrameDesc> {
     let visible = Op::Assume(ColorTags::default()).describe(source)?;
     ops.iter().try_fold(visible, |desc, op| op.describe(&desc))
-}
-
-/// The largest size on `canvas` at which `picture` keeps its shape.
-fn fitted(picture: &FrameDesc, canvas: &FrameDesc) -> Size {
-    let shape = |desc: &FrameDesc| {
-        f64::from(desc.size().width) / f64::from(desc.size().height)
-            * desc.sample_aspect().map_or(1.0, Ratio::value)
-    };
-    let (wider, Size { width, height }) = (shape(picture) / shape(canvas), canvas.size());
-    let shrunk = |side: u32, share: f64| {
-        ((f64::from(side) * share / 2.0).round() as u32 * 2)
-            .max(2)
-            .min(side)
-    };
-    if (wider - 1.0).abs() < SAME_SHAPE {
-        canvas.size()
-    } else if wider > 1.0 {
-        Size::new(width, shrunk(height, 1.0 / wider))
-    } else {
-        Size::new(shrunk(width, wider), height)
-    }
-}
-
-/// Makes `ops` end at `size`. If they end in a scale, that is changed, so the picture is resampled once.
-fn resize(ops: &mut Vec<Op>, size: Size) {
-    let sizing = Sizing::exact(size.width, size.height);
-    match ops
-        .iter_mut()
-        .rfind(|op| !matches!(op, Op::Convert(_) | Op::Assume(_) | Op::Standardize(_)))
-    {
-        Some(Op::Scale(old, _)) => *old = sizing,
-        _ => ops.push(Op::Scale(sizing, Resampler::default())),
-    }
 }

@@ -99,6 +99,19 @@ impl Parsed {
         })
     }
 
+    /// Those of its operations that set the format or the tags. They do not depend on the size.
+    pub fn color_ops(&self, input: &FrameDesc) -> Vec<Op> {
+        let mut ops = match self {
+            Self::Scale(scale) => scale.color_ops().to_vec(),
+            Self::Format(format) => vec![format.op(input)],
+            Self::Tonemap(tonemap) => tonemap.ops(input),
+            Self::Fixed(ops) => ops.clone(),
+            Self::Crop(_) | Self::Pad(_) | Self::Transpose(..) | Self::Aspect(_) => Vec::new(),
+        };
+        ops.retain(|op| matches!(op, Op::Assume(_) | Op::Convert(_)));
+        ops
+    }
+
     pub fn warnings(&self) -> &[Warning] {
         match self {
             Self::Tonemap(tonemap) => &tonemap.warnings,

@@ -23,7 +23,7 @@ pub use error::ChainError;
 
 use std::str::FromStr;
 
-use crate::{ColorTags, Error, FrameDesc, Op, Plan, Result, Warning};
+use crate::{ColorTags, Error, FrameDesc, Op, PixelFormat, Plan, Result, Warning};
 use filters::Parsed;
 
 /// A chain of filters in the syntax of FFmpeg's `-vf`. Threads may share it.
@@ -42,6 +42,8 @@ use filters::Parsed;
 #[derive(Clone, Debug, Default)]
 pub struct Chain {
     filters: Vec<Parsed>,
+    /// The plan whose output every frame must end in.
+    fixed: Option<Plan>,
 }
 
 impl Chain {
@@ -66,14 +68,61 @@ impl Chain {
             }
         }
         match faults.len() {
-            0 => Ok(Self { filters }),
+            0 => Ok(Self {
+                filters,
+                fixed: None,
+            }),
             1 => Err(Error::from(faults.remove(0)).into()),
             _ => Err(Error::from(ChainError::Several(faults)).into()),
         }
     }
 
+    /// This chain for an output that cannot change, such as an encoder's. Frames like `first` come
+    /// out in the size and format of `output`, stretched if need be, and in those of its range,
+    /// matrix and siting that are tagged. Other frames are [made to match](Plan::ops_for) them.
+    ///
+    /// ```
+    /// use cuda_filters::{Chain, FrameDesc, PixelFormat};
+    ///
+    /// let chain: Chain = "scale=-2:360".parse()?;
+    /// let first = FrameDesc::new(PixelFormat::NV12, 1280, 720)?;
+    /// let output = *chain.plan(&first)?.output();
+    /// let chain = chain.with_fixed_output(&first, &output)?;
+    /// let later = FrameDesc::new(PixelFormat::YUV444P, 640, 480)?;
+    /// assert_eq!(*chain.plan(&later)?.output(), output);
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    pub fn with_fixed_output(self, first: &FrameDesc, output: &FrameDesc) -> Result<Self> {
+        let plan = Plan::new(first, &self.own_ops(first)?)?.ending_in(output)?;
+        Ok(Self {
+            fixed: Some(plan),
+            ..self
+        })
+    }
+
+    /// The format and the tags that this chain gives frames of any size, for a host that settles
+    /// those before it knows the size. A tag that is left to its default is `None`.
+    pub fn colors(&self, format: PixelFormat, tags: ColorTags) -> Result<(PixelFormat, ColorTags)> {
+        let mut picture = FrameDesc::new(format, 1, 1)?.with_tags(tags);
+        for filter in &self.filters {
+            for op in filter.color_ops(&picture) {
+                picture = op.describe(&picture)?;
+            }
+        }
+        let picture = self.fixed.as_ref().map_or(&picture, Plan::output);
+        Ok((picture.format(), picture.tags()))
+    }
+
     /// The operations that this chain stands for on frames like `source`.
     pub fn ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
+        match &self.fixed {
+            Some(first) if first.source() == source => Ok(first.ops().to_vec()),
+            Some(first) => first.ops_for(source, &self.own_ops(source)?),
+            None => self.own_ops(source),
+        }
+    }
+
+    fn own_ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
         let mut picture = Op::Assume(ColorTags::default()).describe(source)?;
         let mut ops = Vec::new();
         for filter in &self.filters {
@@ -103,6 +152,7 @@ impl FromIterator<Op> for Chain {
     fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
         Self {
             filters: vec![Parsed::Fixed(ops.into_iter().collect())],
+            fixed: None,
         }
     }
 }

@@ -154,6 +154,10 @@ impl Scale {
         Ok(ops.into_iter().flatten().collect())
     }
 
+    pub fn color_ops(&self) -> [Op; 2] {
+        [Op::Assume(self.assumed), Op::Convert(self.convert)]
+    }
+
     fn sizing(&self, input: &FrameDesc) -> Result<Sizing, ChainError> {
         let mut values = Values::of(input);
         if let Some(format) = self.convert.format {

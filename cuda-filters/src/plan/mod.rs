@@ -3,10 +3,12 @@
 
 mod axis;
 mod boxes;
+mod changes;
 mod color;
 mod explain;
 mod fold;
 mod geometry;
+mod later;
 mod light;
 mod mapping;
 mod matrix;

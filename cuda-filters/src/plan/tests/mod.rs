@@ -1,7 +1,9 @@
 //! What plans make of descriptions and operations.
 
 mod chains;
+mod changes;
 mod folding;
+mod later;
 mod mapping;
 mod refusals;
 mod tags;
