@@ -3,9 +3,11 @@
 #[cfg(feature = "api")]
 mod api;
 mod bundle;
+mod c;
 #[cfg(feature = "codegen")]
 mod codegen;
 mod ffmpeg;
+mod filters;
 mod gstreamer;
 mod package;
 mod python;
@@ -22,10 +24,12 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::Shell;
 
-/// Selects everything that cargo builds and tests. The Python package and the GStreamer plugin have
-/// tasks of their own.
-const PRODUCT: [&str; 5] = [
+/// Selects everything that cargo builds and tests. The Python package, the C library, FFmpeg's filters
+/// and the GStreamer plugin have tasks of their own.
+const PRODUCT: [&str; 7] = [
     "--workspace",
+    "--exclude=cuframe-c",
+    "--exclude=cuframe-ffmpeg",
     "--exclude=xtask",
     "--exclude=cuframe-python",
     "--exclude=cuframe-gstreamer",
@@ -63,6 +67,23 @@ enum Task {
         /// A new folder, an empty one or an earlier bundle
         folder: PathBuf,
     },
+    /// Install libcuframe's header, libraries and pkg-config file
+    InstallC {
+        /// Where include/ and lib/ go
+        prefix: PathBuf,
+        /// Leave out the shared library, so that pkg-config links the static one
+        #[arg(long)]
+        static_only: bool,
+    },
+    /// Test libcuframe from C, under valgrind
+    TestC,
+    /// Build FFmpeg with the filters cuframe and scale_cuframe (needs make, patch, pkg-config and xz)
+    Ffmpeg(filters::Request),
+    /// Build a minimal FFmpeg with the filters, and run real pipelines (needs micromamba and valgrind too)
+    TestFilters {
+        /// The releases of FFmpeg to test; all, if none is given
+        releases: Vec<filters::Series>,
+    },
     /// Package the crates, then install and depend on them from outside the checkout
     Package,
     /// Check that the libraries keep the API of the commit in xtask/released-commit
@@ -93,6 +114,20 @@ fn main() -> Result<()> {
         Task::TestGstreamer { arguments } => gstreamer::test(&shell, &arguments),
         Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
         Task::Package => package::run(&shell),
+        Task::InstallC {
+            prefix,
+            static_only,
+        } => {
+            let libraries = if static_only {
+                c::Libraries::Static
+            } else {
+                c::Libraries::Both
+            };
+            c::Built::release(&shell)?.install(&shell, &std::path::absolute(prefix)?, libraries)
+        }
+        Task::TestC => c::test(&shell),
+        Task::Ffmpeg(request) => filters::build(&shell, request),
+        Task::TestFilters { releases } => filters::test(&shell, &releases),
         #[cfg(feature = "api")]
         Task::Api => api::run(&shell),
         #[cfg(feature = "codegen")]

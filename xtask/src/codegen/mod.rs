@@ -3,6 +3,7 @@
 mod abi;
 mod av;
 mod bindings;
+mod header;
 mod ptx;
 mod structs;
 
@@ -23,6 +24,8 @@ pub enum Step {
     Structs,
     /// The PTX of cuda-filters' portable kernels
     Ptx,
+    /// The header of libcuframe
+    Header,
 }
 
 /// What to do with a generated file.
@@ -41,6 +44,7 @@ pub fn run(shell: &Shell, only: Option<Step>, mode: Mode) -> Result<()> {
             Step::Abi => abi::check(shell)?,
             Step::Av => av::generate(shell, mode)?,
             Step::Structs => structs::generate(shell, mode)?,
+            Step::Header => header::generate(shell, mode)?,
             Step::Ptx => ptx::generate(shell, mode)?,
         }
     }
