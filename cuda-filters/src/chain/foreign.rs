@@ -41,7 +41,7 @@ pub(super) fn way_round(name: &str) -> &'static str {
     let is_named = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let known = WAYS_ROUND.iter().find(|(starts, _)| is_named(starts));
     known.map_or(
-        "if it is FFmpeg's, run it in ffmpeg, before or after cuframe",
+        "if it is FFmpeg's, run it in ffmpeg, before or after the filter cuframe (docs/ffmpeg-filters.md)",
         |way| way.1,
     )
 }
