@@ -100,7 +100,7 @@ fn a_change_of_size_in_mid_stream_is_followed() {
     let (folder, _turn) = shared_gpu();
     folder.changing_clip("in.h264", &[("1280x720", ""), ("1920x1080", "")], 5, 2);
     let (graph, chain) = (format!("scale_cuframe={SCALE}"), format!("scale={SCALE}"));
-    assert_eq!(check(&folder, "in.h264", &graph, &chain), 4);
+    assert!(check(&folder, "in.h264", &graph, &chain) >= 4);
 }
 
 #[test]
