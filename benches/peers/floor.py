@@ -10,7 +10,7 @@ from torch.cuda import Stream, get_device_capability
 
 from cases import Case, Times
 from frames import noise
-from timing import queued, replay
+from timing import behind, queued, replay
 
 SOURCE = Path(__file__).with_suffix(".cu").read_text()
 WORD_BYTES, BLOCK_WORDS, BLOCK_THREADS = 16, 1024, 256
@@ -60,4 +60,8 @@ def measure(case: Case) -> Times:
     movers = [PLAIN, *OVERLAPPING] if get_device_capability() >= (9, 0) else [PLAIN]
     single = min(queued(mover, pairs) for mover in movers)
     batch = replay(PLAIN, [pair(case.pool) for _ in range(2)])
-    return {"floor": single, "floor-batch": batch / case.pool}
+    return {
+        "floor": single,
+        "floor-batch": batch / case.pool,
+        "floor-behind": behind(movers, pairs),
+    }

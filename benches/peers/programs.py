@@ -4,7 +4,7 @@ from subprocess import check_output
 
 from cases import Case, Times
 
-LABELS = {"frame": "cuframe", "batch": "cuframe-batch"}
+LABELS = {"frame": "cuframe", "batch": "cuframe-batch", "behind": "cuframe-behind"}
 
 
 def cuframe(program: str, case: Case) -> Times:

@@ -9,7 +9,12 @@ from statistics import geometric_mean
 from cases import Times
 from results import fastest_peer, read_results
 
-COLUMNS = ("lead over the fastest peer", "times the floor", "batched, times its floor")
+COLUMNS = (
+    "lead over the fastest peer",
+    "times the floor",
+    "batched, times its floor",
+    "behind a kernel, times its floor",
+)
 
 
 def ratios(times: Times) -> list[float | None]:
@@ -17,6 +22,7 @@ def ratios(times: Times) -> list[float | None]:
         (fastest_peer(times), "cuframe"),
         ("cuframe", "floor"),
         ("cuframe-batch", "floor-batch"),
+        ("cuframe-behind", "floor-behind"),
     ]
     return [
         times[over] / times[under] if over in times and under in times else None

@@ -1,7 +1,7 @@
-"""Two ways to time work on the GPU that leave Python's own pace out."""
+"""Ways to time work on the GPU that leave Python's own pace out."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
@@ -52,3 +52,16 @@ def queued(work: Callable[[Item, Stream], None], items: list[Item]) -> float:
         end.synchronize()
         times.append(start.elapsed_time(end) * 1e3 / launches)
     return statistics.median(times)
+
+
+def behind(works: Sequence[Callable[[Item, Stream], None]], items: list[Item]) -> float:
+    """What the fastest of `works` adds to an unrelated small kernel before it."""
+
+    def after_idling(work: Callable[[Item, Stream], None]) -> float:
+        def both(item: Item, stream: Stream) -> None:
+            torch.cuda._sleep(0)
+            work(item, stream)
+
+        return queued(both, items)
+
+    return min(map(after_idling, works)) - after_idling(lambda _item, _stream: None)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use anyhow::Result;
-use cuda_core::{Context, Device, DeviceBuffer, Event, Stream};
+use cuda_core::{Context, Device, DeviceBuffer, Event, Kernel, LaunchConfig, Program, Stream};
 use cuda_filters::{DeviceFrame, FrameDesc, GpuFilter, HostFrame, Plan};
 
 use crate::args::{Args, Backend};
@@ -18,6 +18,9 @@ const MAX_OUTPUT_BYTES: usize = 2 << 30;
 /// The fewest frames in a timed round, and the most in the pool.
 const ROUND_FRAMES: usize = 500;
 const ROUNDS: usize = 9;
+
+/// About 20 ms, in which the host queues a whole round.
+const HEAD_START_CYCLES: i64 = 40_000_000;
 
 /// A source and its output.
 type Pair = (DeviceFrame, DeviceFrame);
@@ -47,26 +50,65 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut filter = GpuFilter::new(&context, &plan)?;
     if let Some(cause) = filter.missing_compiler() {
-        say(format_args!("timing the slower, portable kernel: {cause}"));
+        say(format_args!("timing a slower kernel: {cause}"));
     }
-    let frame = median_microseconds(stream, &mut pool, |pairs| {
-        for (source, output) in pairs {
-            filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
-        }
-        Ok(())
+    let mut run = |(source, output): &mut Pair| -> Result<()> {
+        Ok(filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?)
+    };
+    let frame = median_microseconds(stream, &mut pool, None, |pairs| {
+        pairs.iter_mut().try_for_each(&mut run)
     })?;
+    let behind = match Idler::new(&context) {
+        Err(error) if error.is_compiler_unavailable() => None,
+        idler => Some(time_behind(stream, &mut pool, &idler?, run)?),
+    };
 
     let mut filter = GpuFilter::for_batches(&context, &plan)?;
-    let batch = median_microseconds(stream, &mut pool, |pairs| {
+    let batch = median_microseconds(stream, &mut pool, None, |pairs| {
         let pairs = pairs
             .iter_mut()
             .map(|(source, output)| Ok((source.view(stream)?, output.view_mut(stream)?)));
         Ok(filter.run_batch(stream, pairs.collect::<Result<Vec<_>>>()?)?)
     })?;
-    Ok(writeln!(
-        io::stdout(),
-        "frame\t{frame:.3}\nbatch\t{batch:.3}"
-    )?)
+    writeln!(io::stdout(), "frame\t{frame:.3}\nbatch\t{batch:.3}")?;
+    if let Some(behind) = behind {
+        writeln!(io::stdout(), "behind\t{behind:.3}")?;
+    }
+    Ok(())
+}
+
+/// The kernel of `idle.cu`.
+struct Idler(Kernel<i64>);
+
+impl Idler {
+    fn new(context: &Context) -> cuda_core::Result<Self> {
+        let module = context.load_program(&Program::new("idle.cu", include_str!("idle.cu")))?;
+        module.kernel("idle").map(Self)
+    }
+
+    fn idle(&self, stream: &Stream, cycles: i64) -> Result<()> {
+        // SAFETY: the kernel takes one 64-bit number, and touches no memory.
+        Ok(unsafe { stream.launch(&self.0, LaunchConfig::linear(1, 1), &cycles) }?)
+    }
+}
+
+/// What a frame adds to a stream that has an unrelated small kernel before each frame.
+fn time_behind(
+    stream: &Stream,
+    pool: &mut Pool,
+    idler: &Idler,
+    mut run: impl FnMut(&mut Pair) -> Result<()>,
+) -> Result<f64> {
+    let alone = median_microseconds(stream, pool, Some(idler), |pairs| {
+        pairs.iter().try_for_each(|_| idler.idle(stream, 0))
+    })?;
+    let both = median_microseconds(stream, pool, Some(idler), |pairs| {
+        pairs.iter_mut().try_for_each(|pair| {
+            idler.idle(stream, 0)?;
+            run(pair)
+        })
+    })?;
+    Ok(both - alone)
 }
 
 fn pool_of_noise(stream: &Stream, plan: &Plan) -> Result<Pool> {
@@ -117,10 +159,12 @@ fn noise(desc: &FrameDesc) -> Result<HostFrame> {
     Ok(frame)
 }
 
-/// The time for one frame, when `lap` queues the whole pool.
+/// The time for one frame, when `lap` queues the whole pool. With `head_start`, the GPU idles while
+/// the host queues each round, so that the host's pace is left out.
 fn median_microseconds(
     stream: &Stream,
     pool: &mut Pool,
+    head_start: Option<&Idler>,
     mut lap: impl FnMut(&mut [Pair]) -> Result<()>,
 ) -> Result<f64> {
     let (start, end) = (
@@ -135,6 +179,9 @@ fn median_microseconds(
         lap(pairs)?;
         if let Some(evictor) = evictor {
             stream.fill(evictor.view_mut(stream)?, 0)?;
+        }
+        if let Some(idler) = head_start {
+            idler.idle(stream, HEAD_START_CYCLES)?;
         }
         stream.record(&start)?;
         (0..laps).try_for_each(|_| lap(pairs))?;
@@ -183,7 +230,7 @@ mod tests {
         // A small buffer shows the order of the calls as well, and is quicker to fill.
         pool.evictor = Some(DeviceBuffer::zeroed(stream, 1)?);
         let mut calls_before_laps = Vec::new();
-        median_microseconds(stream, &mut pool, |_| {
+        median_microseconds(stream, &mut pool, None, |_| {
             calls_before_laps.push(fake.take_work_calls());
             Ok(())
         })?;
