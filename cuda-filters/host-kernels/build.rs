@@ -16,7 +16,8 @@ fn main() {
         .warnings_into_errors(true)
         .files(
             [
-                "machine", "embedded", "mover", "portable", "regions", "tensor", "two_step",
+                "machine", "basic", "embedded", "mover", "portable", "regions", "tensor",
+                "two_step",
             ]
             .map(|name| format!("cpp/{name}.cpp")),
         )

@@ -1,10 +1,26 @@
-// Moves rectangles between planes and shared memory, 16 bytes a thread where the plane's
-// alignment allows. Nothing outside a rectangle is read or written.
+// What the tiled kernels share. They move rectangles between planes and shared memory, 16 bytes a
+// thread where the plane's alignment allows. Nothing outside a rectangle is read or written.
 #ifndef CUFRAME_TILE_CUH
 #define CUFRAME_TILE_CUH
 
 #include "abi/tiled.cuh"
 #include "pixels.cuh"
+
+DEVICE bool is_inside(const Picture& picture, int x, int y) {
+    return static_cast<u32>(x - picture.first[0]) < static_cast<u32>(picture.count[0]) &&
+           static_cast<u32>(y - picture.first[1]) < static_cast<u32>(picture.count[1]);
+}
+
+// An entry of a table of structs that are made of whole chunks.
+template <class Entry> DEVICE Entry load_entry(const uint4* table, u32 index) {
+    constexpr int CHUNKS = sizeof(Entry) / CHUNK;
+    uint4 chunks[CHUNKS];
+    #pragma unroll
+    for (int i = 0; i < CHUNKS; i++) chunks[i] = load_constant(table + index * CHUNKS + i);
+    Entry entry;
+    memcpy(&entry, chunks, sizeof(Entry));
+    return entry;
+}
 
 // The rectangle's rows in the layout's `p`th plane.
 DEVICE Rows rows_of(const Frame& frame, const Layout& layout, int p, const ByteRect& rect) {

@@ -107,7 +107,7 @@ impl<'a> Site<'a> {
             )))?
         {
             let filters = pipeline.gpu_filters();
-            warn_of_portable_kernel(
+            warn_of_slower_kernel(
                 filters
                     .iter()
                     .find_map(|filter| filter.missing_compiler().cloned()),
@@ -144,9 +144,9 @@ pub fn is_small(routes: &[Route], length: Option<u64>) -> bool {
     length.is_some_and(|frames| frames.saturating_mul(each.sum()) <= SMALL_JOB_BYTES)
 }
 
-pub fn warn_of_portable_kernel(cause: Option<cuda_core::Error>) {
+pub fn warn_of_slower_kernel(cause: Option<cuda_core::Error>) {
     if let Some(cause) = cause {
-        say(format_args!("using the slower, portable kernel: {cause}"));
+        say(format_args!("using a slower kernel: {cause}"));
     }
 }
 

@@ -9,7 +9,7 @@ use av::{Encoder, Ffmpeg};
 use cuda_filters::{FieldOrder, KernelKind};
 
 use crate::args::Args;
-use crate::backend::{self, Site, warn_of_portable_kernel};
+use crate::backend::{self, Site, warn_of_slower_kernel};
 use crate::bench;
 use crate::input::Input;
 use crate::lanes::Lane;
@@ -107,7 +107,7 @@ fn lanes(
         lanes.push(Lane::new(route.clone(), rung.fps, limit, site.gpu()?));
     }
     let kernels = lanes.iter().map(Lane::prepare).collect::<Result<_>>()?;
-    warn_of_portable_kernel(lanes.iter().find_map(Lane::missing_compiler));
+    warn_of_slower_kernel(lanes.iter().find_map(Lane::missing_compiler));
     Ok((Engine::Lanes(lanes), kernels))
 }
 

@@ -28,7 +28,7 @@ pub struct Memory {
 pub struct Launch<'a> {
     /// The name of the kernel's function.
     pub kernel: &'a str,
-    /// The kernel's `SHAPE`, or `None` for the portable kernel as its embedded PTX is built.
+    /// The kernel's `SHAPE`, or `None` for one that reads it from its parameters.
     pub shape: Option<&'a [u32]>,
     /// Its parameters, with any `CAPACITY` of up to 600.
     pub params: &'a [u8],
@@ -63,6 +63,7 @@ unsafe extern "C" {
     fn run_tensor(launch: &RawLaunch) -> *const c_char;
     fn run_two_step(launch: &RawLaunch) -> *const c_char;
     fn run_regions(launch: &RawLaunch) -> *const c_char;
+    fn run_basic(launch: &RawLaunch) -> *const c_char;
     fn run_embedded(launch: &RawLaunch) -> *const c_char;
     fn run_portable(launch: &RawLaunch) -> *const c_char;
 }
@@ -80,6 +81,7 @@ impl Launch<'_> {
             "resample_on_tensor_cores" => run_tensor,
             "resample_in_two_steps" => run_two_step,
             "resample_regions" => run_regions,
+            "resample_with_any_shape" => run_basic,
             "resample_portably" if self.shape.is_none() => run_embedded,
             "resample_portably" => run_portable,
             other => return Err(format!("there is no kernel {other}")),

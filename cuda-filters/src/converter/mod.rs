@@ -137,7 +137,7 @@ impl Converter {
         self.found.get()?.as_ref().err()
     }
 
-    /// Why the embedded portable kernel stands in for a faster one, once a kernel has been asked
+    /// Why an embedded kernel stands in for a faster one, once a kernel has been asked
     /// for: NVRTC is missing, or does not know the GPU. The results are as right.
     pub fn missing_compiler(&self) -> Option<cuda_core::Error> {
         let reason = |on_gpu: &Arc<OnGpu>| on_gpu.gpu.missing_compiler().cloned();

@@ -113,7 +113,7 @@ impl GpuFilter {
         self.placement.kinds()
     }
 
-    /// Why the portable kernel stands in for a faster one: NVRTC is missing, or does not know the
+    /// Why an embedded kernel stands in for a faster one: NVRTC is missing, or does not know the
     /// GPU. The results are as right.
     pub fn missing_compiler(&self) -> Option<&cuda_core::Error> {
         self.missing_compiler.as_ref()

@@ -33,7 +33,7 @@ impl<M: Machine> JobKernel<M> {
     pub fn embedded(machine: &M, pass: &Pass, geometry: &Geometry) -> Result<Self> {
         let recipe = JobRecipe::portable(pass, geometry);
         Ok(Self {
-            kernel: machine.embedded(recipe.variant.params_bytes)?,
+            kernel: machine.embedded(&recipe.variant)?,
             recipe,
         })
     }

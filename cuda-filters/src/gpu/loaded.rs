@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use cuda_core::{Context, DeviceBuffer, LaunchConfig, Nvrtc, Overlap, Stream, UntypedKernel};
 
-use super::kernel::{Hardware, KernelKind, PTX, SMALL_PARAMS_BYTES, Tuning, Variant};
+use super::kernel::{Hardware, SMALL_PARAMS_BYTES, Tuning, Variant};
 use super::machine::{Launcher, Machine};
 use crate::Result;
 use crate::cache::Cache;
@@ -36,6 +36,16 @@ impl Gpu {
             kernels: Cache::new(KEPT_KERNELS),
             missing_compiler: OnceLock::new(),
         })
+    }
+
+    /// This GPU as it is on a machine with no NVRTC.
+    #[cfg(test)]
+    pub fn without_compiler(self) -> Self {
+        let reason = cuda_core::Error::InvalidArgument("this test has no compiler".into());
+        Self {
+            missing_compiler: reason.into(),
+            ..self
+        }
     }
 
     pub fn home(&self) -> &Stream {
@@ -100,17 +110,16 @@ impl Machine for Gpu {
         }
     }
 
-    fn embedded(&self, params_bytes: usize) -> Result<UntypedKernel> {
+    fn embedded(&self, variant: &Variant) -> Result<UntypedKernel> {
         // No compiled variant has an empty shape.
         let key = Variant {
-            kind: KernelKind::Portable,
             shape: Vec::new(),
-            capacity: 0,
-            params_bytes,
+            ..*variant
         };
         self.kernels.get_or_make(&key, || {
-            let module = self.home.context().load_ptx(PTX)?;
-            Ok(module.untyped_kernel(key.kind.entry_point(), params_bytes)?)
+            let ptx = key.kind.ptx().expect("only two kernels are embedded");
+            let module = self.home.context().load_ptx(ptx)?;
+            Ok(module.untyped_kernel(key.kind.entry_point(), key.params_bytes)?)
         })
     }
 

@@ -16,8 +16,9 @@ pub(crate) trait Machine {
     /// The variant, for blocks that take `shared_bytes`. `None` if there is no compiler.
     fn compiled(&self, variant: &Variant, shared_bytes: u32) -> Result<Option<Self::Kernel>>;
 
-    /// The portable kernel that reads its shape from its parameters, which needs no compiler.
-    fn embedded(&self, params_bytes: usize) -> Result<Self::Kernel>;
+    /// The portable or the basic resampler, as it reads its shape from its parameters. That needs
+    /// no compiler.
+    fn embedded(&self, variant: &Variant) -> Result<Self::Kernel>;
 
     /// The tables in the machine's memory, and their address. They are complete when this returns,
     /// so a kernel may read them before it waits for the one ahead of it.

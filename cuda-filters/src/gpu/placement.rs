@@ -18,7 +18,7 @@ pub(crate) enum Choice {
     Fastest(usize),
     /// The fastest of those that need no tables. Another size then compiles and uploads nothing.
     TableFree,
-    /// The embedded PTX alone.
+    /// The portable resampler's embedded PTX alone.
     Embedded,
 }
 
@@ -91,21 +91,32 @@ impl<M: Machine> PassKernel<M> {
                 return JobKernel::embedded(machine, pass, geometry).map(Self::Jobs);
             }
         };
-        if let Some(mut recipe) = Recipe::new(pass, geometry, machine.hardware(), frames)
+        if let Some(recipe) = Recipe::new(pass, geometry, machine.hardware(), frames)
             && let Some(kernel) = machine.compiled(&recipe.variant, recipe.shared_bytes)?
         {
-            let (tables, address) = machine.upload(&recipe.tables)?;
-            recipe.place(
-                address,
-                machine.resident_blocks(&kernel, recipe.threads, recipe.shared_bytes)?,
-            );
-            return Ok(Self::Tiled {
-                recipe,
-                kernel,
-                tables,
-            });
+            return Self::tiled(machine, recipe, kernel);
         }
-        JobKernel::fastest(machine, pass, geometry, params_bytes(choice)).map(Self::Jobs)
+        if let Some(kernel) = JobKernel::regions(machine, pass, geometry, params_bytes(choice))? {
+            return Ok(Self::Jobs(kernel));
+        }
+        if let Some(recipe) = Recipe::basic(pass, geometry, machine.hardware()) {
+            let kernel = machine.embedded(&recipe.variant)?;
+            return Self::tiled(machine, recipe, kernel);
+        }
+        JobKernel::portable(machine, pass, geometry).map(Self::Jobs)
+    }
+
+    fn tiled(machine: &M, mut recipe: Recipe, kernel: M::Kernel) -> Result<Self> {
+        let (tables, address) = machine.upload(&recipe.tables)?;
+        recipe.place(
+            address,
+            machine.resident_blocks(&kernel, recipe.threads, recipe.shared_bytes)?,
+        );
+        Ok(Self::Tiled {
+            recipe,
+            kernel,
+            tables,
+        })
     }
 }
 
@@ -250,7 +261,7 @@ impl<M: Machine> Placement<M> {
                             .clone()
                             .filter(|task| task.visible == planned)
                             .map(|task| task.frames);
-                        self.in_launches(geometry, frames, |frames| {
+                        self.in_launches(recipe, geometry, frames, |frames| {
                             recipe.for_each_launch(frames, workspace, |config, params| {
                                 launcher.launch(kernel, Some(tables), config, params)
                             })
@@ -294,6 +305,7 @@ impl<M: Machine> Placement<M> {
     /// Calls `launch` for as many of `frames` at a time as a tiled kernel takes, or of their fields.
     fn in_launches(
         &self,
+        recipe: &Recipe,
         geometry: &Geometry,
         frames: impl Iterator<Item = FramePair>,
         launch: impl Fn(&[FramePair]) -> Result<()>,
@@ -307,7 +319,7 @@ impl<M: Machine> Placement<M> {
             count += 1;
         }
         fields[..count]
-            .chunks(self.frames_at_once)
+            .chunks(self.frames_at_once.min(recipe.variant.capacity))
             .try_for_each(launch)
     }
 }

@@ -22,7 +22,7 @@ pub enum Step {
     Av,
     /// The structs that cuda-filters shares with its kernels, as C++
     Structs,
-    /// The PTX of cuda-filters' portable kernels
+    /// The PTX of cuda-filters' embedded kernels
     Ptx,
     /// The header of libcuframe
     Header,

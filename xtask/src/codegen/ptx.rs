@@ -1,4 +1,4 @@
-//! Compiles the portable kernels to PTX that every GPU and driver of CUDA 12 can load.
+//! Compiles the embedded kernels to PTX that every GPU and driver of CUDA 12 can load.
 
 use anyhow::{Context, Result};
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
@@ -10,8 +10,14 @@ use crate::wheel::OLDEST_NVRTC;
 const KERNELS: &str = "cuda-filters/kernels";
 
 pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
-    let source = shell.read_file(format!("{KERNELS}/portable.cu"))?;
-    let mut program = Program::new("portable.cu", source).option("--std=c++17");
+    ["portable", "basic"]
+        .into_iter()
+        .try_for_each(|kernel| compile(shell, mode, kernel))
+}
+
+fn compile(shell: &Shell, mode: Mode, kernel: &str) -> Result<()> {
+    let source = shell.read_file(format!("{KERNELS}/{kernel}.cu"))?;
+    let mut program = Program::new(format!("{kernel}.cu"), source).option("--std=c++17");
     for folder in ["", "abi/"] {
         for path in shell.read_dir(format!("{KERNELS}/{folder}"))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -29,5 +35,5 @@ pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
         eprintln!("{}", compiled.log());
     }
     let ptx = compiled.ptx().context("NVRTC's output is not text")?;
-    emit(shell, mode, &format!("{KERNELS}/portable.ptx"), ptx)
+    emit(shell, mode, &format!("{KERNELS}/{kernel}.ptx"), ptx)
 }

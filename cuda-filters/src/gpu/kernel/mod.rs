@@ -2,6 +2,7 @@
 //! All of it is pure, so the tests can give it to the kernels built for the host.
 
 pub(crate) mod abi;
+mod basic;
 mod centred;
 mod jobs;
 mod mover;
@@ -18,7 +19,6 @@ use std::fmt;
 use cuda_core::ComputeCapability;
 
 pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
-pub(crate) use portable::PTX;
 use recipe::TableBytes;
 pub(crate) use recipe::{BATCH, Recipe};
 pub(crate) use tuning::Tuning;
@@ -40,6 +40,9 @@ pub enum KernelKind {
     /// Resamples on tensor cores and works out its own weights, so every region, box or crop may
     /// have its own size. It needs NVRTC and compute capability 8.0.
     Regions,
+    /// Resamples and turns integers on any GPU, from PTX that is part of this crate. It stands in
+    /// for the mover and the tensor-core resampler where they cannot run.
+    Basic,
 }
 
 impl fmt::Display for KernelKind {
@@ -50,6 +53,7 @@ impl fmt::Display for KernelKind {
             Self::TwoStep => "two-step resampler",
             Self::Portable => "portable resampler",
             Self::Regions => "region resampler",
+            Self::Basic => "basic resampler",
         })
     }
 }

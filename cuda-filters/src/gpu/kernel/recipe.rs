@@ -5,7 +5,7 @@ use cuda_core::LaunchConfig;
 
 use super::abi::pixels::{CHUNK, WARP};
 use super::abi::tiled::{FramePair, Setup};
-use super::{Hardware, KernelKind, SMALL_PARAMS_BYTES, Variant, mover, tensor, two_step};
+use super::{Hardware, KernelKind, SMALL_PARAMS_BYTES, Variant, basic, mover, tensor, two_step};
 use crate::plan::{Geometry, Pass};
 
 /// The frames in one launch of a tiled kernel that is built for batches.
@@ -54,6 +54,11 @@ impl Recipe {
         two_step::recipe(pass, geometry, tuning, frames)
     }
 
+    /// The basic resampler, which needs no compiler. `None` if it cannot do the pass.
+    pub fn basic(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Self> {
+        basic::recipe(pass, geometry, &hardware.tuning)
+    }
+
     pub(super) fn variant(kind: KernelKind, shape: &impl Pod, frames: usize) -> Variant {
         Variant::new(
             kind,
@@ -93,7 +98,13 @@ impl Recipe {
     ) -> Result<(), E> {
         let mut params = [0; SMALL_PARAMS_BYTES];
         let pairs: &[u8] = bytemuck::cast_slice(frames);
-        params[size_of::<Setup>()..][..pairs.len()].copy_from_slice(pairs);
+        let mut setup_at = 0;
+        if self.variant.kind == KernelKind::Basic {
+            let shape: &[u8] = bytemuck::cast_slice(&self.variant.shape);
+            params[..shape.len()].copy_from_slice(shape);
+            setup_at = shape.len();
+        }
+        params[setup_at + size_of::<Setup>()..][..pairs.len()].copy_from_slice(pairs);
         for (&blocks, step) in self
             .blocks
             .iter()
@@ -105,7 +116,7 @@ impl Recipe {
                 step,
                 ..self.setup
             };
-            params[..size_of::<Setup>()].copy_from_slice(bytemuck::bytes_of(&setup));
+            params[setup_at..][..size_of::<Setup>()].copy_from_slice(bytemuck::bytes_of(&setup));
             let config = LaunchConfig::new([blocks, frames.len() as u32, 1], [self.threads, 1, 1])
                 .with_shared_memory(self.shared_bytes);
             launch(config, &params[..self.variant.params_bytes])?;

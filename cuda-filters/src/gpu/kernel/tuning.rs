@@ -68,6 +68,9 @@ tuning! {
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
     light_tile_bytes = 256 << 10;
 
+    /// The most shared memory for a block of the basic resampler. Every GPU gives 48 KiB unasked.
+    basic_shared_bytes = 40 << 10;
+
     /// The warps in a block of the region resampler.
     region_warps = 8;
     /// The registers that it gives each thread. With fewer, sums spill to local memory.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use cuda_core::Program;
 
-use super::KernelKind;
+use super::{KernelKind, basic, portable};
 
 macro_rules! kernel_files {
     ($($name:literal),+) => {
@@ -12,6 +12,7 @@ macro_rules! kernel_files {
 }
 
 const HEADERS: &[(&str, &str)] = &kernel_files![
+    "abi/basic.cuh",
     "abi/jobs.cuh",
     "abi/mover.cuh",
     "abi/pixels.cuh",
@@ -65,6 +66,16 @@ impl KernelKind {
             Self::TwoStep => "resample_in_two_steps",
             Self::Portable => "resample_portably",
             Self::Regions => "resample_regions",
+            Self::Basic => "resample_with_any_shape",
+        }
+    }
+
+    /// The kernel as PTX that reads its shape from its parameters, for the two that have that.
+    pub(crate) fn ptx(self) -> Option<&'static str> {
+        match self {
+            Self::Portable => Some(portable::PTX),
+            Self::Basic => Some(basic::PTX),
+            Self::Mover | Self::TensorCore | Self::TwoStep | Self::Regions => None,
         }
     }
 }
@@ -86,12 +97,13 @@ impl Variant {
     }
 
     pub fn program(&self) -> Program {
-        let [mover, tensor, two_step, portable, regions] = kernel_files![
+        let [mover, tensor, two_step, portable, regions, basic] = kernel_files![
             "mover.cu",
             "tensor.cu",
             "two_step.cu",
             "portable.cu",
-            "regions.cu"
+            "regions.cu",
+            "basic.cu"
         ];
         let (name, source) = match self.kind {
             KernelKind::Mover => mover,
@@ -99,6 +111,7 @@ impl Variant {
             KernelKind::TwoStep => two_step,
             KernelKind::Portable => portable,
             KernelKind::Regions => regions,
+            KernelKind::Basic => basic,
         };
         let words = Vec::from_iter(self.shape.iter().map(|word| word.cast_signed().to_string()));
         let check = format!("static_assert(sizeof(Params) == {});\n", self.params_bytes);

@@ -6,7 +6,7 @@ use cuda_core::{Context, DeviceBuffer, Overlap, Stream};
 use fake_driver::{FakeDriver, Live};
 
 use super::alone::alone_with_nvrtc;
-use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
+use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::testing::Job;
 use crate::{
     Backend, BoxFilter, Converter, DeviceFrame, Error, FieldOrder, GpuFilter, Op, PixelFormat as F,
@@ -303,19 +303,20 @@ fn a_filter_outlives_a_stream_that_could_not_be_waited_for() -> Result<()> {
 }
 
 #[test]
-fn with_no_nvrtc_the_portable_kernel_stands_in_and_says_why() {
+fn with_no_nvrtc_an_embedded_kernel_stands_in_and_says_why() {
     alone_with_nvrtc("/no/such/libnvrtc.so".as_ref(), || {
         let fake = FakeDriver::new();
-        for plan in [
-            scale().plan(),
-            Job::new(F::NV12, 64, 48).turn(Turn::Clock).plan(),
+        for (plan, kernel) in [
+            (scale().plan(), Basic),
+            (Job::new(F::NV12, 64, 48).turn(Turn::Clock).plan(), Basic),
+            (Job::new(F::RGBPF32, 64, 48).scale(32, 24).plan(), Portable),
         ] {
             let filter = GpuFilter::new(&fake.context(), &plan).unwrap();
-            assert_eq!(filter.kernels(), [Portable]);
+            assert_eq!(filter.kernels(), [kernel]);
             let reason = filter.missing_compiler().unwrap().to_string();
             assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
-            assert_frame_takes(&[Portable], &plan);
-            assert_batch_takes(&[Portable], GpuFilter::for_batches, &plan, 10, |_| None);
+            assert_frame_takes(&[kernel], &plan);
+            assert_batch_takes(&[kernel], GpuFilter::for_batches, &plan, 10, |_| None);
         }
     });
 }
@@ -333,7 +334,7 @@ fn with_no_nvrtc_converters_boxes_and_regions_say_why_too() {
             boxes.kernel(),
             regions.prepare(stream.context(), plan.source()).unwrap(),
         ];
-        assert_eq!(kernels, [Portable; 3]);
+        assert_eq!(kernels, [Basic, Portable, Portable]);
         for reason in [
             converter.missing_compiler(),
             boxes.missing_compiler().cloned(),

@@ -28,6 +28,7 @@ pub(super) const OLD_CARD: Hardware = Hardware {
 /// Each test keeps the memory that it has added borrowed for as long as it launches.
 pub(super) struct Host {
     hardware: Hardware,
+    has_compiler: bool,
     /// All that launches may touch, apart from their tables.
     memory: Vec<Rows>,
     launched: RefCell<Vec<KernelKind>>,
@@ -37,8 +38,16 @@ impl Host {
     pub fn new(hardware: Hardware) -> Self {
         Self {
             hardware,
+            has_compiler: true,
             memory: Vec::new(),
             launched: RefCell::default(),
+        }
+    }
+
+    pub fn without_compiler(self) -> Self {
+        Self {
+            has_compiler: false,
+            ..self
         }
     }
 
@@ -114,9 +123,14 @@ fn one_row<T>(values: &[T]) -> Rows {
     }
 }
 
+pub(super) struct Kernel {
+    kind: KernelKind,
+    /// `None` for embedded PTX.
+    shape: Option<Vec<u32>>,
+}
+
 impl Machine for Host {
-    /// `None` is the embedded PTX.
-    type Kernel = Option<Variant>;
+    type Kernel = Kernel;
     type Tables = Vec<u128>;
 
     fn hardware(&self) -> &Hardware {
@@ -125,11 +139,17 @@ impl Machine for Host {
 
     fn compiled(&self, variant: &Variant, shared_bytes: u32) -> Result<Option<Self::Kernel>> {
         assert!(shared_bytes <= self.hardware.shared_bytes);
-        Ok(Some(Some(variant.clone())))
+        Ok(self.has_compiler.then(|| Kernel {
+            kind: variant.kind,
+            shape: Some(variant.shape.clone()),
+        }))
     }
 
-    fn embedded(&self, _: usize) -> Result<Self::Kernel> {
-        Ok(None)
+    fn embedded(&self, variant: &Variant) -> Result<Self::Kernel> {
+        Ok(Kernel {
+            kind: variant.kind,
+            shape: None,
+        })
     }
 
     fn upload(&self, tables: &[u8]) -> Result<(Self::Tables, u64)> {
@@ -146,14 +166,12 @@ impl Machine for Host {
 impl Launcher<Self> for Host {
     fn launch(
         &self,
-        kernel: &Option<Variant>,
+        kernel: &Kernel,
         tables: Option<&Vec<u128>>,
         config: LaunchConfig,
         params: &[u8],
     ) -> Result<()> {
-        let kind = kernel
-            .as_ref()
-            .map_or(KernelKind::Portable, |variant| variant.kind);
+        let kind = kernel.kind;
         self.launched.borrow_mut().push(kind);
         let tables = tables.map(|tables| Rows {
             is_constant: true,
@@ -161,7 +179,7 @@ impl Launcher<Self> for Host {
         });
         let launch = Launch {
             kernel: kind.entry_point(),
-            shape: kernel.as_ref().map(|variant| variant.shape.as_slice()),
+            shape: kernel.shape.as_deref(),
             params,
             grid: config.grid,
             threads: config.block[0],

@@ -2,6 +2,7 @@
 
 use cuda_core::{Context, Device, DeviceBuffer, Overlap, Plane, PlaneShape, Stream};
 
+use crate::gpu::placement::crop_kernels;
 use crate::gpu::{Choice, Gpu, Placement, Workspace};
 use crate::testing::{Backend, backend_tests};
 use crate::{
@@ -133,6 +134,27 @@ fn placed(choice: Choice) -> Box<Backend<'static>> {
     })
 }
 
+/// Runs a plan as a machine with no NVRTC does.
+fn uncompiled() -> Box<Backend<'static>> {
+    let (stream, choice) = (stream(), Choice::Fastest(1));
+    Box::new(move |plan, source, output| {
+        let gpu = Gpu::new(stream.context())?.without_compiler();
+        let placement = Placement::new(&gpu, plan, choice)?;
+        let for_crops = crop_kernels(&gpu, plan, choice)?;
+        let mut workspace = Workspace::default();
+        workspace.make_room(&gpu, &placement)?;
+        on_twins(&stream, source, output, |source, mut output| {
+            let frames = [(source, output.reborrow())];
+            workspace.run(
+                &stream,
+                Overlap::Programmatic,
+                (&placement, &for_crops),
+                frames,
+            )
+        })
+    })
+}
+
 mod tuned {
     use super::*;
     backend_tests!(
@@ -146,6 +168,14 @@ mod table_free {
     backend_tests!(
         #[ignore = "needs a GPU"]
         placed(Choice::TableFree)
+    );
+}
+
+mod basic {
+    use super::*;
+    backend_tests!(
+        #[ignore = "needs a GPU"]
+        uncompiled()
     );
 }
 

@@ -1,7 +1,7 @@
 //! The real kernels, built for the host, under real placements.
 
 use super::host::{Host, OLD_CARD, SMALL_CARD};
-use crate::KernelKind::{self, Mover, Portable, Regions, TensorCore, TwoStep};
+use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::gpu::kernel::abi::tiled::FramePair;
 use crate::gpu::kernel::{BATCH, Hardware};
 use crate::gpu::placement::{Choice, Placement, Task, crop_kernels};
@@ -13,12 +13,11 @@ use crate::{
 
 /// Runs the plan on some pairs of frames in one call, and returns the kernel of each launch.
 fn run<'a, 'b>(
-    hardware: Hardware,
+    mut host: Host,
     choice: Choice,
     plan: &Plan,
     frames: impl IntoIterator<Item = (HostFrameRef<'a>, HostFrameMut<'b>)>,
 ) -> Result<Vec<KernelKind>> {
-    let mut host = Host::new(hardware);
     let tasks = Vec::from_iter(frames.into_iter().map(|(source, mut output)| {
         let frames = FramePair {
             source: host.source(source),
@@ -49,9 +48,18 @@ fn on(
     choice: Choice,
     expected: fn(&Plan, bool) -> &'static [KernelKind],
 ) -> Box<Backend<'static>> {
+    on_each(move || Host::new(hardware), choice, expected)
+}
+
+/// As [`on`], with a machine from `host` for each frame.
+fn on_each(
+    host: impl Fn() -> Host + 'static,
+    choice: Choice,
+    expected: fn(&Plan, bool) -> &'static [KernelKind],
+) -> Box<Backend<'static>> {
     Box::new(move |plan, source, output| {
         let expected = expected(plan, source.desc().crop() != plan.source().crop());
-        for kernel in run(hardware, choice, plan, [(source, output)])? {
+        for kernel in run(host(), choice, plan, [(source, output)])? {
             assert!(
                 plan.pass_count() > 1 || expected.contains(&kernel),
                 "the {kernel} ran, and not {expected:?}\n{plan}"
@@ -86,7 +94,7 @@ fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
         _ if reads_floats => &[Portable],
         _ if geometry.only_moves() && !mixes_layouts => &[Mover],
         4.0.. if may_need_f32 => &[TensorCore, TwoStep],
-        _ if may_need_f32 => &[TensorCore, Portable],
+        _ if may_need_f32 => &[TensorCore, Basic, Portable],
         _ if geometry.only_moves() => &[TensorCore],
         // Whether chroma has to be resampled depends on its siting.
         _ if [across, down] == [1.0, 1.0] => &[Mover, TensorCore],
@@ -104,6 +112,30 @@ fn without_tables(plan: &Plan, _: bool) -> &'static [KernelKind] {
     } else {
         &[Portable]
     }
+}
+
+fn without_compiler(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
+    let (pass, formats) = (&plan.passes()[0], [plan.source(), plan.output()]);
+    let [across, down] = pass.geometries[0].ratios();
+    let shades = pass.parts.iter().any(|part| part.color.shading.is_some());
+    let shares_bytes = |format: F| format.channels().any(|channel| channel.bit % 8 == 2);
+    match across.max(down) {
+        _ if has_other_crop || shades || formats[0].format().is_float() => &[Portable],
+        _ if formats.iter().any(|desc| shares_bytes(desc.format())) => &[Basic, Portable],
+        // Shared memory may not hold all that one column reads.
+        12.0.. => &[Basic, Portable],
+        _ => &[Basic],
+    }
+}
+
+fn uncompiled() -> Box<Backend<'static>> {
+    let host = || Host::new(Hardware::H100).without_compiler();
+    on_each(host, Choice::Fastest(1), without_compiler)
+}
+
+mod basic {
+    use super::*;
+    backend_tests!(uncompiled());
 }
 
 mod tuned {
@@ -143,10 +175,11 @@ fn frames_of_many_tiles_match_the_reference() {
         500,
         &mut on(Hardware::H100, Choice::TableFree, without_tables),
     );
+    check_random(580..610, 500, &mut uncompiled());
 }
 
 /// Runs the cases in one call, into one buffer, and returns the kernel of each launch.
-fn check_together(cases: &[Case], choice: Choice) -> Vec<KernelKind> {
+fn check_together(host: Host, cases: &[Case], choice: Choice) -> Vec<KernelKind> {
     let plan = cases[0].job.plan();
     let sources = Vec::from_iter(cases.iter().map(Case::source));
     let slot_bytes = plan.output().packed_bytes();
@@ -155,7 +188,7 @@ fn check_together(cases: &[Case], choice: Choice) -> Vec<KernelKind> {
         .chunks_mut(slot_bytes)
         .map(|slot| HostFrameMut::from_packed(plan.output(), slot).unwrap());
     let launched = run(
-        SMALL_CARD,
+        host,
         choice,
         &plan,
         sources.iter().map(|source| source.view()).zip(outputs),
@@ -181,8 +214,22 @@ fn batches_share_launches() {
         ),
     ] {
         let cases = Vec::from_iter((0..BATCH as u64 + 2).map(|seed| Case::new(job, seed)));
-        assert_eq!(check_together(&cases, Choice::Fastest(BATCH)), launches);
+        assert_eq!(
+            check_together(Host::new(SMALL_CARD), &cases, Choice::Fastest(BATCH)),
+            launches
+        );
     }
+}
+
+#[test]
+fn with_no_compiler_sixteen_frames_share_a_launch() {
+    let job = Job::new(F::NV12, 96, 160).scale(64, 100);
+    let cases = Vec::from_iter((0..BATCH as u64 + 2).map(|seed| Case::new(job, seed)));
+    let host = Host::new(SMALL_CARD).without_compiler();
+    assert_eq!(
+        check_together(host, &cases, Choice::Fastest(BATCH)),
+        [Basic; 3]
+    );
 }
 
 #[test]
@@ -194,8 +241,14 @@ fn crops_of_any_size_share_a_launch() {
     let cases = Vec::from_iter(
         (0..20).map(|n| Case::new(job.shown(n, 2 * n, 1 + 5 * n, 90 - 4 * n), n.into())),
     );
-    assert_eq!(check_together(&cases, Choice::Fastest(BATCH)), [Regions]);
-    assert_eq!(check_together(&cases, Choice::Embedded), [Portable]);
+    assert_eq!(
+        check_together(Host::new(SMALL_CARD), &cases, Choice::Fastest(BATCH)),
+        [Regions]
+    );
+    assert_eq!(
+        check_together(Host::new(SMALL_CARD), &cases, Choice::Embedded),
+        [Portable]
+    );
 }
 
 /// Long tiles: their rings wrap round, in both directions, at gentle and at steep ratios.

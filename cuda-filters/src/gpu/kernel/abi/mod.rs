@@ -1,6 +1,7 @@
 //! The structs and constants that the host and the kernels share. `cargo xtask codegen structs`
 //! writes each file here as a header in `kernels/abi`, with its comments.
 
+pub mod basic;
 pub mod jobs;
 pub mod mover;
 pub mod pixels;
