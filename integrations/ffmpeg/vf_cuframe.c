@@ -39,8 +39,8 @@ typedef struct CuframeContext {
     AVBufferRef *device;
     /* The pools of CUDA frames on its links, whose memory queued work may still be using. */
     AVBufferRef *input_pool, *output_pool;
-    /* The tags that the chain itself gives YUV. The others are unknown. */
-    cuframe_frame named;
+    /* The range, matrix and siting that the chain sets. Those that it keeps are unspecified. */
+    cuframe_frame chain_tags;
     int is_output_fixed;
 
     /* The options of both filters. */
@@ -190,7 +190,7 @@ static void tag_frame(AVFilterContext *ctx, AVFrame *out, const cuframe_frame *s
         out->colorspace = made->matrix;
     if (is_yuv(made) && link->colorspace != AVCOL_SPC_UNSPECIFIED)
         out->colorspace = link->colorspace;
-    if (!keeps_unknown || source->siting || s->named.siting)
+    if (!keeps_unknown || source->siting || s->chain_tags.siting)
         out->chroma_location = made->siting;
     if (made->primaries != AVCOL_PRI_UNSPECIFIED)
         out->color_primaries = made->primaries;
@@ -269,8 +269,8 @@ static av_cold int init(AVFilterContext *ctx)
     const cuframe_frame yuv = describe_format(AV_PIX_FMT_YUV420P);
     int ret                 = check(ctx, cuframe_new(s->chain, NULL, &s->converter));
 
-    s->named = yuv;
-    return ret < 0 ? ret : check(ctx, cuframe_describe(s->converter, &yuv, &s->named, NULL));
+    s->chain_tags = yuv;
+    return ret < 0 ? ret : check(ctx, cuframe_describe(s->converter, &yuv, &s->chain_tags, NULL));
 }
 
 static av_cold int init_scale(AVFilterContext *ctx)
@@ -364,7 +364,7 @@ static int list_formats(const AVFilterContext *ctx, AVFilterFormats **list, int 
         enum AVPixelFormat given;
 
         /* A yuvj format cannot be given another range, so FFmpeg is left to rename it first. */
-        if ((is_yuvj && s->named.range) || cuframe_describe(s->converter, &source, &made, NULL) != CUFRAME_OK)
+        if ((is_yuvj && s->chain_tags.range) || cuframe_describe(s->converter, &source, &made, NULL) != CUFRAME_OK)
             continue;
         if ((given = av_get_pix_fmt(made.format)) == AV_PIX_FMT_NONE) {
             av_log((void *)ctx, AV_LOG_ERROR, "The chain ends in %s, a format that FFmpeg lacks\n", made.format);
@@ -379,7 +379,7 @@ static int list_formats(const AVFilterContext *ctx, AVFilterFormats **list, int 
     return changes_format;
 }
 
-/* What the chain leaves alone, both links share. What it sets, the output alone is held to. */
+/* Both links share the properties that the chain keeps. Those that it sets constrain only the output. */
 static int query_formats(const AVFilterContext *ctx, AVFilterFormatsConfig **in, AVFilterFormatsConfig **out)
 {
     const CuframeContext *s = ctx->priv;
@@ -392,13 +392,13 @@ static int query_formats(const AVFilterContext *ctx, AVFilterFormatsConfig **in,
         (changes_format && (ret = list_formats(ctx, &given, 1)) < 0) ||
         (ret = ff_formats_ref(changes_format ? given : taken, &out[0]->formats)) < 0)
         return ret;
-    if (s->named.range &&
+    if (s->chain_tags.range &&
         ((ret = ff_formats_ref(ff_all_color_ranges(), &in[0]->color_ranges)) < 0 ||
-         (ret = ff_formats_ref(ff_make_formats_list_singleton(s->named.range), &out[0]->color_ranges)) < 0))
+         (ret = ff_formats_ref(ff_make_formats_list_singleton(s->chain_tags.range), &out[0]->color_ranges)) < 0))
         return ret;
-    if (s->named.matrix != AVCOL_SPC_UNSPECIFIED && s->named.matrix != AVCOL_SPC_RGB &&
+    if (s->chain_tags.matrix != AVCOL_SPC_UNSPECIFIED && s->chain_tags.matrix != AVCOL_SPC_RGB &&
         ((ret = ff_formats_ref(ff_all_color_spaces(), &in[0]->color_spaces)) < 0 ||
-         (ret = ff_formats_ref(ff_make_formats_list_singleton(s->named.matrix), &out[0]->color_spaces)) < 0))
+         (ret = ff_formats_ref(ff_make_formats_list_singleton(s->chain_tags.matrix), &out[0]->color_spaces)) < 0))
         return ret;
     return 0;
 }
@@ -475,11 +475,18 @@ static int describe_output(AVFilterContext *ctx, const cuframe_frame *source, cu
     return check(ctx, cuframe_describe(s->converter, source, made, changes));
 }
 
-/* Whether the link could carry this frame as it is. */
-static int suits_link(const AVFrame *frame, AVFilterLink *link)
+/* Whether the output link could carry this frame as it is. */
+static int suits_output(const AVFilterContext *ctx, const AVFrame *frame)
 {
-    return frame->format == link->format &&
-           (frame->format != AV_PIX_FMT_CUDA || frame->hw_frames_ctx->data == ff_filter_link(link)->hw_frames_ctx->data);
+    const CuframeContext *s = ctx->priv;
+
+    if (frame->format != ctx->outputs[0]->format)
+        return 0;
+    if (frame->format != AV_PIX_FMT_CUDA)
+        return 1;
+    /* The links' pools are compared, since NVDEC's frames come from another pool than it announces. */
+    return s->input_pool->data == s->output_pool->data &&
+           pool_at(frame->hw_frames_ctx)->sw_format == pool_at(s->output_pool)->sw_format;
 }
 
 /* Replaces a frame with the filtered one. On a GPU the work is only queued. The source may go at
@@ -521,7 +528,7 @@ static int filter_frame(AVFilterLink *inlink, AVFrame *frame)
     } else {
         ret = describe_output(ctx, &source, &made, &changes);
     }
-    if (ret >= 0 && (changes || !s->passthrough || !suits_link(frame, ctx->outputs[0])))
+    if (ret >= 0 && (changes || !s->passthrough || !suits_output(ctx, frame)))
         ret = replace_frame(ctx, &frame, &source);
     if (ret < 0) {
         av_frame_free(&frame);

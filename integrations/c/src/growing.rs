@@ -40,7 +40,7 @@ pub(crate) unsafe fn read<T: Growing>(given: *const T, role: &str) -> Result<T> 
         return Err(Failure {
             status: CUFRAME_ERROR_UNSUPPORTED,
             message: format!(
-                "a member past byte {known} of {role} is set, and libcuframe {} knows none",
+                "a member past byte {known} of {role} is set, and libcuframe {} does not know that member",
                 env!("CARGO_PKG_VERSION")
             ),
         });

@@ -152,9 +152,10 @@ pub unsafe extern "C" fn cuframe_fix_output(
 ///
 /// # Safety
 ///
-/// Each plane must hold its rows, and the output's must not share memory with any other. Other work
-/// on a device frame must be ordered with the converter's stream, and the frame must last until
-/// that stream has done the work.
+/// Each plane must hold its rows, and the output's must not share memory with any other. A host
+/// plane takes up all the memory from its first row to its last, the gaps between rows included.
+/// Other work on a device frame must be ordered with the converter's stream, and the frame must
+/// last until that stream has done the work.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuframe_run(
     converter: *const Converter,

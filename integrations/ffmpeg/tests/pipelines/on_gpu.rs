@@ -3,11 +3,12 @@
 use std::io::{self, Read};
 use std::process::Stdio;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::time::Duration;
 use std::{fs, thread};
 
 use cuda_core::{Context, Device};
 
-use crate::support::{Folder, H264, HDR10, assert_same, cuframe, raw_frames, succeed};
+use crate::support::{Folder, H264, HDR10, assert_same, cuframe, log_of, raw_frames, succeed};
 
 const NVDEC: &str = "-hwaccel cuda -hwaccel_output_format cuda";
 const SCALE: &str = "640:360:format=nv12";
@@ -123,7 +124,8 @@ fn eight_pipelines_run_at_once() {
 
     // In one process, each graph has a thread, and they share one context and one stream.
     let outputs = (0..8).map(|index| format!(" -vf {graph} -f rawvideo {index}.raw"));
-    succeed(folder.patched(&(input + &String::from_iter(outputs))));
+    let output = succeed(folder.patched(&(input + &String::from_iter(outputs))));
+    assert_eq!(starts_on_the_device(&log_of(&output)), 8);
     for index in 0..8 {
         let made = folder.read(&format!("{index}.raw"));
         assert_same(&made, &expected, "one of eight graphs");
@@ -143,7 +145,8 @@ fn two_hundred_starts_and_stops_leave_memory_flat() {
     );
     folder.changing_clip("in.h264", &[("1280x720", ""), ("960x540", "")], 1, 150);
     let graph = downloaded(&format!("hwupload,scale_cuframe={SCALE}"));
-    let words = raw_frames("-init_hw_device cuda -threads 1 -i in.h264", &graph);
+    let input = "-init_hw_device cuda -threads 1 -i in.h264 -threads 1";
+    let words = raw_frames(input, &graph);
     // The shell notes its process's number, which FFmpeg then takes over.
     let noting = ["sh", "-c", r#"echo $$ >pid && exec "$@" 2>log"#, "sh"];
     let mut command = folder.patched_under(&noting, &words);
@@ -151,12 +154,16 @@ fn two_hundred_starts_and_stops_leave_memory_flat() {
     let mut frames = ffmpeg.stdout.take().unwrap();
     let text = |name| String::from_utf8(folder.read(name)).unwrap();
 
-    // FFmpeg stalls on the pipe a few frames ahead, so it is still running when it is measured.
+    // FFmpeg stalls on the pipe a few frames ahead. It is measured once it has stopped making graphs.
     let mut used_after = |count: usize| {
         let bytes = (count * SCALED_BYTES) as u64;
         let read = io::copy(&mut frames.by_ref().take(bytes), &mut io::sink());
         assert_eq!(read.unwrap(), bytes, "{}", text("log"));
-        thread::sleep(std::time::Duration::from_millis(500));
+        let (starts, mut seen) = (|| starts_on_the_device(&text("log")), 0);
+        while seen != starts() {
+            seen = starts();
+            thread::sleep(Duration::from_secs(1));
+        }
         let status = fs::read_to_string(format!("/proc/{}/status", text("pid").trim())).unwrap();
         let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
         let kilobytes: usize = resident
