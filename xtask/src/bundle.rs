@@ -11,6 +11,8 @@ use crate::PRODUCT;
 
 const LIMIT_BYTES: u64 = 40_000_000;
 const SCRIPTS: [&str; 2] = ["run-tests", "run-bench"];
+/// Those that need a GPU.
+const BENCHMARKS: [&str; 2] = ["--bench=gpu", "--bench=launch"];
 
 pub fn run(shell: &Shell, folder: &Path) -> Result<()> {
     let is_new = !folder.exists() || shell.read_dir(folder)?.is_empty();
@@ -21,7 +23,7 @@ pub fn run(shell: &Shell, folder: &Path) -> Result<()> {
     );
     let messages = cmd!(
         shell,
-        "cargo build --release {PRODUCT...} --bins --tests --bench=* --message-format=json-render-diagnostics"
+        "cargo build --release {PRODUCT...} --bins --tests {BENCHMARKS...} --message-format=json-render-diagnostics"
     )
     .read()?;
 

@@ -1,42 +1,15 @@
-//! Checks that the libraries keep the API of a recorded commit.
-//!
-//! An API is a set of lines, each a fact that a user's code may rely on. None may disappear.
+//! The facts of the Rust libraries, from rustdoc's JSON.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cargo_metadata::MetadataCommand;
 use rustdoc_types::{Attribute, Crate, Id, Item, ItemEnum, StructKind, VariantKind};
 use xshell::{Shell, cmd};
 
-const RECORD: &str = "xtask/released-commit";
-
-pub fn run(shell: &Shell) -> Result<()> {
-    let commit = shell.read_file(RECORD)?.trim().to_owned();
-    let build = shell.create_dir("target/api")?;
-    let tree = shell.create_temp_dir()?;
-    let archive = cmd!(shell, "git archive {commit}").output();
-    let archive = archive.with_context(|| format!("the clone lacks the commit in {RECORD}"))?;
-    let released = {
-        let _inside = shell.push_dir(tree.path());
-        cmd!(shell, "tar -x").stdin(archive.stdout).quiet().run()?;
-        facts(shell, &build)?
-    };
-    let current = facts(shell, &build)?;
-
-    let lost = Vec::from_iter(released.difference(&current).map(String::as_str));
-    ensure!(
-        lost.is_empty(),
-        "these held at {commit}, and no longer do:\n{}",
-        lost.join("\n")
-    );
-    eprintln!("all {} facts of the released API hold", released.len());
-    Ok(())
-}
-
 /// The API of every published library of the workspace in the shell's folder.
-fn facts(shell: &Shell, build: &Path) -> Result<BTreeSet<String>> {
+pub fn facts(shell: &Shell, build: &Path) -> Result<BTreeSet<String>> {
     let mut metadata = MetadataCommand::new();
     let metadata = metadata.current_dir(shell.current_dir()).no_deps().exec()?;
     let published = metadata.packages.iter().filter(|it| it.publish.is_none());
