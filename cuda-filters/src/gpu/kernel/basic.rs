@@ -22,7 +22,9 @@ const _: () = assert!(size_of::<Shape>().is_multiple_of(align_of::<Setup>()));
 
 const TILE_ROWS: u32 = WARPS * GROUP;
 /// The columns that a tile may have. The first that fits shared memory is taken.
-const TILE_COLUMNS: [u32; 9] = [128, 96, 64, 32, 16, 8, 4, 2, 1];
+const TILE_COLUMNS: [u32; 12] = [128, 112, 96, 80, 64, 48, 32, 16, 8, 4, 2, 1];
+/// The shared memory that every GPU gives a block unasked.
+const UNASKED_BYTES: u32 = 48 << 10;
 
 /// `None` if the kernel cannot do the pass: it reads integers, each in bytes of its own, and does
 /// not shade.
@@ -38,7 +40,7 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
         let (columns, shape) = TILE_COLUMNS
             .into_iter()
             .map(|columns| (columns, work.shape(columns)))
-            .find(|(_, shape)| shared_bytes(shape) <= tuning.basic_shared_bytes)?;
+            .find(|(columns, shape)| shared_bytes(shape) <= most_shared_bytes(*columns, tuning))?;
         tiles.extend(work.tiles(index, columns));
         shapes.push(shape);
         params.push(work.params(&mut tables));
@@ -64,6 +66,15 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
         threads: WARPS * WARP,
         shared_bytes: shapes.iter().map(shared_bytes).max()?,
     })
+}
+
+/// A tile that is narrower than a warp leaves lanes idle, which costs more than a full shared memory.
+fn most_shared_bytes(columns: u32, tuning: &Tuning) -> u32 {
+    if columns > WARP {
+        tuning.basic_shared_bytes
+    } else {
+        UNASKED_BYTES
+    }
 }
 
 fn shared_bytes(shape: &PartShape) -> u32 {

@@ -68,7 +68,7 @@ tuning! {
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
     light_tile_bytes = 256 << 10;
 
-    /// The most shared memory for a block of the basic resampler. Every GPU gives 48 KiB unasked.
+    /// The most shared memory for a tile of the basic resampler that is wider than a warp.
     basic_shared_bytes = 40 << 10;
 
     /// The warps in a block of the region resampler.
