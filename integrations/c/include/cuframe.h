@@ -224,9 +224,10 @@ cuframe_status cuframe_fix_output(struct cuframe_converter *converter,
 // until the host's frames have been read and written. The first frame of a description also
 // blocks while it is planned, and on a GPU perhaps while a kernel compiles.
 //
-// Each plane must hold its rows, and the output's must not share memory with any other. Other work
-// on a device frame must be ordered with the converter's stream, and the frame must last until
-// that stream has done the work.
+// Each plane must hold its rows, and the output's must not share memory with any other. A host
+// plane takes up all the memory from its first row to its last, the gaps between rows included.
+// Other work on a device frame must be ordered with the converter's stream, and the frame must
+// last until that stream has done the work.
 cuframe_status cuframe_run(const struct cuframe_converter *converter,
                            const struct cuframe_frame *source,
                            const struct cuframe_frame *output);
