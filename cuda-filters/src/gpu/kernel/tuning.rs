@@ -83,7 +83,7 @@ tuning! {
     region_bands = 3;
     /// About the most that one of its tiles reads and writes. Larger tiles work out fewer weights,
     /// but leave multiprocessors idle at the end of a launch.
-    region_tile_bytes = 320 << 10;
+    region_tile_bytes = 272 << 10;
     /// How much of the next round's source such a block asks L2 for.
     region_prefetched_bytes = 48 << 10;
     /// The most parameters in a launch for a list of regions. The driver copies all of them on every
