@@ -32,7 +32,7 @@ struct Work {
     Tile tile;
 };
 
-// An index that is not a constant would take the pair out of the registers.
+// `pair[i]` would make the compiler keep the pair in local memory.
 DEVICE int of_input(const int (&pair)[MAX_INPUTS], int i) { return i == 0 ? pair[0] : pair[1]; }
 
 // The taps of an output column, or of a group of rows. A group's weights are float4s.

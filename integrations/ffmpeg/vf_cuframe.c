@@ -484,8 +484,8 @@ static int suits_output(const AVFilterContext *ctx, const AVFrame *frame)
         return 0;
     if (frame->format != AV_PIX_FMT_CUDA)
         return 1;
-    /* The links' pools are compared, since NVDEC's frames come from another pool than it announces. */
-    return s->input_pool->data == s->output_pool->data &&
+    /* A caller may configure the link with the decoder's pool, which NVDEC's frames do not come from. */
+    return s->input_pool && s->input_pool->data == s->output_pool->data &&
            pool_at(frame->hw_frames_ctx)->sw_format == pool_at(s->output_pool)->sw_format;
 }
 

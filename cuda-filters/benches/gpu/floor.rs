@@ -18,8 +18,8 @@ struct Move {
 /// Times the floor in plain launches, and in launches that overlap as the filters' do.
 pub fn add(group: &mut Group<'_>, stream: &Stream, read_bytes: usize, written_bytes: usize) {
     for (name, overlap) in [
-        ("floor", Overlap::None),
-        ("overlapping floor", Overlap::Programmatic),
+        ("plain floor", Overlap::None),
+        ("floor", Overlap::Programmatic),
     ] {
         measure(group, name, stream, || {
             let program = Program::new("floor.cu", include_str!("floor.cu"));

@@ -34,6 +34,9 @@ pub fn run(shell: &Shell) -> Result<()> {
         lost.join("\n")
     );
     eprintln!("all {} facts of the released API hold", released.len());
+    if !tree.path().join(c::HEADER).exists() {
+        eprintln!("the release had no C header");
+    }
     if tree.path().join(python::FOLDER).exists() {
         python::check(shell, &commit)
     } else {

@@ -68,7 +68,7 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
     })
 }
 
-/// A tile that is narrower than a warp leaves lanes idle, which costs more than a full shared memory.
+/// A tile of at most a warp's columns may take all there is, since narrowing it would leave lanes idle.
 fn most_shared_bytes(columns: u32, tuning: &Tuning) -> u32 {
     if columns > WARP {
         tuning.basic_shared_bytes
