@@ -4,7 +4,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::light;
-use super::math::{at_least, saturate};
+use super::math::{at_least, at_most};
 use super::tile::{LANES, Lanes, SEGMENT, Segment};
 use super::vectors::Vectors;
 use super::word::Word;
@@ -28,19 +28,76 @@ type Inputs<'a> = [&'a Segment; MAX_CHANNELS];
 /// The colour program of one part.
 pub(super) struct Finisher {
     word: Word,
-    channel_count: usize,
-    color: ColorProgram,
+    shading: Option<Shading>,
+    outputs: Vec<Output>,
     /// The dither's rows, each long enough to start a segment at any column of the pattern.
     thresholds: Box<[[f32; SEGMENT + PATTERN]; PATTERN]>,
+}
+
+/// The steps that make one output channel, with its scale and bias folded into the rest.
+struct Output {
+    offset: f32,
+    /// The gain of each input that counts, after its number. The dither is the input after the channels.
+    terms: Vec<(usize, f32)>,
+    limits: [f32; 2],
+    /// What is added to the clamped value, and the bits of the sum that are kept.
+    rounder: f32,
+    mask: u32,
+}
+
+impl Output {
+    fn new(color: &ColorProgram, o: usize, word: Word) -> Self {
+        let (scale, bias) = (color.scale[o], color.bias[o]);
+        let gains = color.mix[o].into_iter().chain([color.dither[o]]);
+        let terms = gains.map(|gain| gain * scale).enumerate();
+        let (rounder, mask) = match word {
+            Word::U8 | Word::U16 | Word::U32 => (ROUNDER, 0xFFFF),
+            Word::F16 | Word::BF16 | Word::F32 => (0.0, u32::MAX),
+        };
+        Self {
+            offset: color.offset[o].mul_add(scale, bias),
+            terms: terms.filter(|&(_, gain)| gain != 0.0).collect(),
+            limits: [bias.min(bias + scale), bias.max(bias + scale)],
+            rounder,
+            mask,
+        }
+    }
+
+    /// Gives integer codes, or the bits of an `f32`. With the number of terms known, all the steps
+    /// are one loop that stays in registers.
+    #[inline(always)]
+    fn make<const TERMS: usize>(
+        &self,
+        vectors: impl Vectors,
+        inputs: &[&Segment],
+        codes: &mut Codes,
+    ) {
+        let terms: [_; TERMS] = std::array::from_fn(|t| (inputs[self.terms[t].0], self.terms[t].1));
+        let Self {
+            offset,
+            limits: [low, high],
+            rounder,
+            mask,
+            ..
+        } = *self;
+        for i in 0..SEGMENT {
+            let mut value = offset;
+            for (input, gain) in terms {
+                value = vectors.mul_add(gain, input[i], value);
+            }
+            codes[i] = (at_most(at_least(value, low), high) + rounder).to_bits() & mask;
+        }
+    }
 }
 
 impl Finisher {
     pub fn new(part: &Part, word: Word) -> Self {
         let thresholds = std::array::from_fn(|y| std::array::from_fn(|x| dither_threshold(x, y)));
+        let outputs = (0..part.output.channels.len()).map(|o| Output::new(&part.color, o, word));
         Self {
             word,
-            channel_count: part.output.channels.len(),
-            color: part.color.clone(),
+            shading: part.color.shading.clone(),
+            outputs: outputs.collect(),
             thresholds: Box::new(thresholds),
         }
     }
@@ -61,46 +118,37 @@ impl Finisher {
             *input = &bytemuck::cast_slice(&values[first..][..SEGMENT / LANES])[0];
         }
         let (rgb, alpha);
-        if let Some(shading) = &self.color.shading {
+        if let Some(shading) = &self.shading {
             (rgb, alpha) = shaded(vectors, shading, inputs);
             inputs = [&rgb[0], &rgb[1], &rgb[2], &alpha];
         }
-        for (o, codes) in codes[..self.channel_count].iter_mut().enumerate() {
-            let mut units = mixed(vectors, self.color.offset[o], &self.color.mix[o], inputs);
-            if self.color.dither[o] != 0.0 {
-                let thresholds = &self.thresholds[y % PATTERN][x % PATTERN..][..SEGMENT];
-                for i in 0..SEGMENT {
-                    units[i] = vectors.mul_add(self.color.dither[o], thresholds[i], units[i]);
-                }
+        let thresholds = &self.thresholds[y % PATTERN][x % PATTERN..].as_chunks().0[0];
+        let inputs = [inputs[0], inputs[1], inputs[2], inputs[3], thresholds];
+        for (output, codes) in self.outputs.iter().zip(codes) {
+            match output.terms.len() {
+                0 => output.make::<0>(vectors, &inputs, codes),
+                1 => output.make::<1>(vectors, &inputs, codes),
+                2 => output.make::<2>(vectors, &inputs, codes),
+                3 => output.make::<3>(vectors, &inputs, codes),
+                4 => output.make::<4>(vectors, &inputs, codes),
+                _ => output.make::<5>(vectors, &inputs, codes),
             }
-            self.encode(vectors, o, units, codes);
+            self.narrow_floats(codes);
         }
     }
 
+    /// Turns the bits of `f32`s into those of the output's floats, if those have 16.
     #[inline(always)]
-    fn encode(&self, vectors: impl Vectors, o: usize, mut values: Segment, codes: &mut Codes) {
-        let (scale, bias) = (self.color.scale[o], self.color.bias[o]);
-        for value in &mut values {
-            *value = vectors.mul_add(saturate(*value), scale, bias);
-        }
-        match self.word {
-            Word::F32 => *codes = bytemuck::cast(values),
-            Word::F16 => {
-                let (floats, mut halves) = (values, [f16::ZERO; SEGMENT]);
-                halves.convert_from_f32_slice(&floats);
-                for i in 0..SEGMENT {
-                    codes[i] = halves[i].to_bits().into();
-                }
+    fn narrow_floats(&self, codes: &mut Codes) {
+        if self.word == Word::F16 {
+            let mut halves = [f16::ZERO; SEGMENT];
+            halves.convert_from_f32_slice(bytemuck::cast_slice(codes));
+            for i in 0..SEGMENT {
+                codes[i] = halves[i].to_bits().into();
             }
-            Word::BF16 => {
-                for i in 0..SEGMENT {
-                    codes[i] = bf16::from_f32(values[i]).to_bits().into();
-                }
-            }
-            Word::U8 | Word::U16 | Word::U32 => {
-                for i in 0..SEGMENT {
-                    codes[i] = (values[i] + ROUNDER).to_bits() & 0xFFFF;
-                }
+        } else if self.word == Word::BF16 {
+            for code in codes {
+                *code = bf16::from_f32(f32::from_bits(*code)).to_bits().into();
             }
         }
     }

@@ -24,11 +24,15 @@ pub(super) fn at_least(value: f32, least: f32) -> f32 {
     if value > least { value } else { least }
 }
 
+#[inline(always)]
+pub(super) fn at_most(value: f32, most: f32) -> f32 {
+    if value < most { value } else { most }
+}
+
 /// Unlike `clamp`, this takes NaN to zero.
 #[inline(always)]
 pub(super) fn saturate(value: f32) -> f32 {
-    let value = at_least(value, 0.0);
-    if value < 1.0 { value } else { 1.0 }
+    at_most(at_least(value, 0.0), 1.0)
 }
 
 /// Good to 4e-7 and the result's own rounding. Zero gives -127.

@@ -4,8 +4,10 @@
 
 mod filter;
 mod finish;
+mod integer;
 mod light;
 mod math;
+mod memory;
 mod mover;
 mod narrow;
 mod part;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::integer;
+use super::memory::with_memory;
 use super::mover::Mover;
 use super::premultiply::Premultiplier;
 use super::resample::{PlaneResampler, Scratch};
@@ -51,7 +53,14 @@ impl PartFilter {
                 part.axes(geometry, &layout.grid),
             );
             let resamplers = |layout: &Layout, word, axes: &[Axis; 2]| {
-                PlaneResampler::all_of(layout, number, word, axes, geometry.swap)
+                PlaneResampler::all_of(
+                    layout,
+                    number,
+                    word,
+                    axes,
+                    geometry.swap,
+                    integer::suits(part),
+                )
             };
             if let Some(channel) = alpha_channel {
                 let (made, layout, axes) = Premultiplier::new(layout, channel, word, &axes);
@@ -128,18 +137,16 @@ impl PartFilter {
             .next_multiple_of(LANES)
             .clamp(LANES, self.tile_size[1]);
         let channels = self.inputs.iter().map(PlaneResampler::channel_count).sum();
-        let memory = || {
-            let widest = Tile {
-                columns: 0..self.tile_size[0],
-                rows: 0..rows,
-            };
-            let values = (0..channels).map(|_| vec![Lanes::default(); rows * widest.row_lanes()]);
-            (Scratch::default(), Vec::from_iter(values))
+        let widest = Tile {
+            columns: 0..self.tile_size[0].min(self.canvas[0]),
+            rows: 0..rows,
         };
         shares(output, &self.geometry, &self.planes, self.canvas[1], rows)
             .into_par_iter()
-            .for_each_init(memory, |(scratch, values), mut share| {
-                self.make(vectors, &source, &input_rows, &mut share, scratch, values);
+            .for_each(|mut share| {
+                with_memory(channels, rows * widest.row_lanes(), |scratch, values| {
+                    self.make(vectors, &source, &input_rows, &mut share, scratch, values);
+                });
             });
         Ok(())
     }

@@ -6,11 +6,12 @@
 
 use std::ops::Range;
 
+use super::integer::IntegerTaps;
 use super::narrow::Narrower;
 use super::rows::Rows;
 use super::sums;
 use super::taps::Taps;
-use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches, transpose};
+use super::tile::{LANES, Lanes, SEGMENT, Segment, Tile, stretches, transpose};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 use crate::describe::Channel;
@@ -20,13 +21,13 @@ use crate::{HostPlane, MAX_PLANES, Result};
 /// The [`Lanes`] in a segment.
 const SEGMENT_LANES: usize = SEGMENT / LANES;
 
-/// A thread's working memory.
+/// What resampling a tile takes, beside its values.
 #[derive(Default)]
 pub(super) struct Scratch {
     /// A segment of [`LANES`] rows, or a square, on its way to being transposed.
     rows: [[Lanes; SEGMENT_LANES]; LANES],
     /// [`LANES`] rows that are resampled down the columns, word by word.
-    columns: Vec<Lanes>,
+    pub columns: Vec<Lanes>,
 }
 
 /// The channels of one plane that lie at the same bits of their words.
@@ -38,6 +39,8 @@ pub(super) struct PlaneResampler {
     channels: Vec<(usize, usize)>,
     across: Taps,
     down: Taps,
+    /// The same weights, for a source of bytes whose output can bear their rounding.
+    integer_down: Option<IntegerTaps>,
     swap: bool,
     narrower: Option<Narrower>,
 }
@@ -50,6 +53,7 @@ impl PlaneResampler {
         word: Word,
         axes: &[Axis; 2],
         swap: bool,
+        allows_integers: bool,
     ) -> Vec<Self> {
         let pixel_words = layout.pixel_bytes as usize / word.bytes();
         let place = |channel: &Channel| (channel.plane, word.locate(channel).1);
@@ -72,6 +76,8 @@ impl PlaneResampler {
                 pixel_words,
                 channels,
                 across,
+                integer_down: (allows_integers && bits.word == Word::U8)
+                    .then(|| IntegerTaps::new(&down)),
                 down,
                 swap,
                 narrower,
@@ -125,6 +131,24 @@ impl PlaneResampler {
         }
     }
 
+    /// Resamples at most a segment of the source's `words` to output row `y`.
+    #[inline(always)]
+    fn sum_rows(
+        &self,
+        vectors: impl Vectors,
+        source: Rows<'_>,
+        words: &Range<usize>,
+        y: usize,
+        segment: &mut Segment,
+    ) {
+        if let Some(taps) = &self.integer_down
+            && taps.sum_rows(vectors, source, words.start, y, segment)
+        {
+            return;
+        }
+        sums::of_rows(vectors, source, self.bits, words, self.down.of(y), segment);
+    }
+
     /// For columns that stay as they are, and so need no transposing.
     #[inline(always)]
     fn sum_down_only(
@@ -142,7 +166,7 @@ impl PlaneResampler {
             let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
             for (row, y) in tile.rows.clone().enumerate() {
                 for (words, sums) in stretches(words.clone(), SEGMENT).zip(&mut pixels) {
-                    sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), sums);
+                    self.sum_rows(vectors, source, &words, y, sums);
                 }
                 let lanes = row * tile.row_lanes() + segment * SEGMENT_LANES;
                 for &(word, number) in &self.channels {
@@ -225,8 +249,7 @@ impl PlaneResampler {
         }
         for (words, columns) in stretches(words, SEGMENT).zip(scratch.columns.chunks_mut(SEGMENT)) {
             for (y, segment) in rows.clone().zip(&mut scratch.rows) {
-                let segment = bytemuck::cast_mut(segment);
-                sums::of_rows(vectors, source, self.bits, &words, self.down.of(y), segment);
+                self.sum_rows(vectors, source, &words, y, bytemuck::cast_mut(segment));
             }
             let segments = scratch.rows.as_flattened();
             for (lanes, columns) in columns

@@ -24,6 +24,20 @@ struct Unit {
     channels: Vec<(usize, u32)>,
 }
 
+impl Unit {
+    /// The unit's bits for each pixel of a segment.
+    #[inline(always)]
+    fn joined(&self, codes: &[[u32; SEGMENT]; MAX_CHANNELS]) -> [u32; SEGMENT] {
+        let mut numbers = [0; SEGMENT];
+        for &(o, shift) in &self.channels {
+            for i in 0..SEGMENT {
+                numbers[i] |= codes[o][i] << shift;
+            }
+        }
+        numbers
+    }
+}
+
 impl Store {
     pub fn new(part: &Part, word: Word) -> Self {
         let (channels, pixel_bytes) = (&part.output.channels, part.output.pixel_bytes as usize);
@@ -89,20 +103,21 @@ impl Store {
                         .finish(vectors, values, first, [columns.start, y], &mut codes);
                 }
                 for unit in &self.units {
-                    let mut numbers = [0; SEGMENT];
-                    for &(o, shift) in &unit.channels {
-                        for i in 0..SEGMENT {
-                            numbers[i] |= codes[o][i] << shift;
-                        }
-                    }
+                    let joined;
+                    let numbers = if let [(o, 0)] = unit.channels[..] {
+                        &codes[o]
+                    } else {
+                        joined = unit.joined(&codes);
+                        &joined
+                    };
                     let row = share.rest(unit.plane, y).bytes;
                     let output = &mut row[columns.start * self.pixel_bytes + unit.offset..];
                     vectors.prefetch(output, (tile.columns.len() * self.pixel_bytes) as isize);
                     match unit.bytes {
-                        1 => self.put::<1>(&numbers, columns.len(), output),
-                        2 => self.put::<2>(&numbers, columns.len(), output),
-                        3 => self.put::<3>(&numbers, columns.len(), output),
-                        _ => self.put::<4>(&numbers, columns.len(), output),
+                        1 => self.put::<1>(numbers, columns.len(), output),
+                        2 => self.put::<2>(numbers, columns.len(), output),
+                        3 => self.put::<3>(numbers, columns.len(), output),
+                        _ => self.put::<4>(numbers, columns.len(), output),
                     }
                 }
             }
@@ -117,6 +132,12 @@ impl Store {
             for i in 0..SEGMENT {
                 output[i * BYTES..][..BYTES].copy_from_slice(&numbers[i].to_le_bytes()[..BYTES]);
             }
+        } else if self.pixel_bytes == BYTES
+            && BYTES == size_of::<u32>()
+            && cfg!(target_endian = "little")
+        {
+            // A tensor's rows are short, so the end of each is worth a plain copy.
+            output[..count * BYTES].copy_from_slice(bytemuck::cast_slice(&numbers[..count]));
         } else {
             let numbers = *numbers;
             for (pixel, number) in output.chunks_mut(self.pixel_bytes).zip(&numbers[..count]) {

@@ -1,4 +1,4 @@
-//! Weighted sums of whole vectors: the innermost loops.
+//! Weighted sums of vectors in `f32`: the innermost loops.
 
 use std::ops::Range;
 

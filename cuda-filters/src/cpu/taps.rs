@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::plan::{Axis, Weights};
 
-/// For each output sample, the weights of a entry of source samples. Padding has none.
+/// For each output sample, the weights of a run of source samples. Padding has none.
 pub(super) struct Taps {
     entries: Vec<Entry>,
     values: Vec<f32>,

@@ -4,6 +4,9 @@
 //! once for every [`Vectors`], and gets its instructions only by being inlined into
 //! [`Vectors::run`]: hence `#[inline(always)]` on all that they call.
 
+use super::rows::Rows;
+use super::tile::SEGMENT;
+
 /// A row of the squares that [`Vectors::transpose`] works on.
 pub(super) type Line = [u8; 16];
 
@@ -20,6 +23,21 @@ pub(super) trait Vectors: Copy + Sync {
 
     /// Transposes two squares of `N` by `N` equal items, which lie side by side in `rows`.
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N];
+
+    /// Sums a segment of bytes down `rows`, with two rows to each pair of weights. `rows` ends with
+    /// the last row's segment, and a weight past that row is zero.
+    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT];
+}
+
+/// The segments of the two rows that pair `index` weighs. The last row stands in for one past it.
+#[inline(always)]
+fn pair_of_rows<'a>(rows: Rows<'a>, index: usize) -> [&'a [u8; SEGMENT]; 2] {
+    let last = rows.bytes.len() - SEGMENT;
+    let segment = |row: usize| {
+        let start = (row * rows.pitch_bytes).min(last);
+        &rows.bytes[start..].as_chunks().0[0]
+    };
+    [segment(2 * index), segment(2 * index + 1)]
 }
 
 /// One of the [`Vectors`], chosen at run time.
@@ -78,6 +96,19 @@ impl Vectors for Baseline {
             }
         }
         columns
+    }
+
+    #[inline(always)]
+    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
+        let mut sums = [0; SEGMENT];
+        for (index, &weights) in pairs.iter().enumerate() {
+            for (row, weight) in pair_of_rows(rows, index).into_iter().zip(weights) {
+                for i in 0..SEGMENT {
+                    sums[i] += i32::from(row[i]) * i32::from(weight);
+                }
+            }
+        }
+        sums
     }
 }
 
@@ -139,6 +170,47 @@ impl Vectors for pulp::x86::V3 {
         }
         columns
     }
+
+    /// Two rows are interleaved and widened to 16 bits, and one instruction then weighs and adds both.
+    #[inline(always)]
+    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
+        let Self { avx, avx2, .. } = self;
+        let zero = avx._mm256_setzero_si256();
+        let mut sums = [[zero; 4]; SEGMENT / 32];
+        for (index, &weights) in pairs.iter().enumerate() {
+            let [upper, lower] = pair_of_rows(rows, index);
+            // The processor's own prefetching cannot follow this many rows at once.
+            self.prefetch(upper, 2 * SEGMENT as isize);
+            self.prefetch(lower, 2 * SEGMENT as isize);
+            let weights = avx._mm256_set1_epi32(pulp::cast(weights));
+            for (half, sums) in sums.iter_mut().enumerate() {
+                let [a, b] = [upper, lower].map(|row| pulp::cast(row.as_chunks::<32>().0[half]));
+                let low = avx2._mm256_unpacklo_epi8(a, b);
+                let high = avx2._mm256_unpackhi_epi8(a, b);
+                let widened = [
+                    avx2._mm256_unpacklo_epi8(low, zero),
+                    avx2._mm256_unpackhi_epi8(low, zero),
+                    avx2._mm256_unpacklo_epi8(high, zero),
+                    avx2._mm256_unpackhi_epi8(high, zero),
+                ];
+                for i in 0..4 {
+                    let terms = avx2._mm256_madd_epi16(widened[i], weights);
+                    sums[i] = avx2._mm256_add_epi32(sums[i], terms);
+                }
+            }
+        }
+        // Interleaving works on each 128 bits apart, so the sums are put back in order.
+        for sums in &mut sums {
+            let [a, b, c, d] = *sums;
+            *sums = [
+                avx2._mm256_permute2x128_si256::<0x20>(a, b),
+                avx2._mm256_permute2x128_si256::<0x20>(c, d),
+                avx2._mm256_permute2x128_si256::<0x31>(a, b),
+                avx2._mm256_permute2x128_si256::<0x31>(c, d),
+            ];
+        }
+        pulp::cast(sums)
+    }
 }
 
 /// AVX-512. The loops get its wider vectors, and the rest is as for AVX2.
@@ -162,5 +234,10 @@ impl Vectors for pulp::x86::V4 {
     #[inline(always)]
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
         (*self).transpose(rows)
+    }
+
+    #[inline(always)]
+    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
+        (*self).sum_byte_rows(rows, pairs)
     }
 }
