@@ -162,11 +162,21 @@ pub enum Error {
     },
 
     /// A tensor has no room for all the boxes or regions.
-    #[error("a tensor of {given} bytes cannot hold {boxes} boxes of {each} bytes")]
+    #[error("a tensor of {given} bytes cannot hold {boxes} slots of {each} bytes")]
     TensorTooSmall {
         given: usize,
         boxes: usize,
         each: usize,
+    },
+
+    /// A batch is of another type than its slots' samples, and is not bytes either.
+    #[error(
+        "the batch holds {element}, but {format} needs bytes or a type of {sample_bytes} bytes"
+    )]
+    WrongElement {
+        element: &'static str,
+        format: PixelFormat,
+        sample_bytes: usize,
     },
 
     /// A format's pixels cannot be texels.
@@ -275,6 +285,7 @@ impl Error {
             | Self::RegionEdges { .. }
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }
+            | Self::WrongElement { .. }
             | Self::MixedSources(_)
             | Self::WriterCount { .. } => ErrorKind::InvalidArgument,
             #[cfg(feature = "dlpack")]

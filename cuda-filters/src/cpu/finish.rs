@@ -37,7 +37,7 @@ pub(super) struct Finisher {
 /// The steps that make one output channel, with its scale and bias folded into the rest.
 struct Output {
     offset: f32,
-    /// The gain of each input that counts, after its number. The dither is the input after the channels.
+    /// The index and the gain of each input whose gain is not zero. Index 4 is the dither.
     terms: Vec<(usize, f32)>,
     limits: [f32; 2],
     /// What is added to the clamped value, and the bits of the sum that are kept.
@@ -96,7 +96,7 @@ impl Finisher {
         let outputs = (0..part.output.channels.len()).map(|o| Output::new(&part.color, o, word));
         Self {
             word,
-            shading: part.color.shading.clone(),
+            shading: part.color.shading,
             outputs: outputs.collect(),
             thresholds: Box::new(thresholds),
         }

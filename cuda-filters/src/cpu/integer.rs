@@ -9,11 +9,11 @@ use super::vectors::Vectors;
 use crate::describe::Encoding;
 use crate::plan::Part;
 
-/// How far a sum may be off, in codes. The sum along the rows and the colour program together make
-/// that at most about 8 times larger, which 8 bits and floats have room for.
+/// The most that rounded weights may change a sum, in 8-bit codes. Later steps enlarge that to at most
+/// about 1/8 of a code. An 8-bit output allows 1/2, and a float 0.38.
 const WORST_CODES: f32 = 1.0 / 64.0;
 
-/// The most that weights are multiplied by, so that sums fit an `i32`.
+/// The most that weights are multiplied by. Sums then fit an `i32` while the positive weights total under 4.
 const LARGEST_FACTOR: f32 = (1 << 21) as f32;
 
 /// Whether the part's output is coarse enough for such sums.
@@ -105,7 +105,8 @@ fn round(weights: &[f32], rounded: &mut Vec<i16>) -> Option<f32> {
         (carried, errors) = (carried + error, errors + error.abs());
         whole
     }));
-    // The errors sum to zero, so only a code's distance from mid-grey counts.
+    // The errors sum to zero, so subtracting 128 from every sample would leave the sum's error as it
+    // is. Each weight's error therefore counts at most 128 times.
     (errors * 128.0 <= WORST_CODES * factor).then_some(factor)
 }
 

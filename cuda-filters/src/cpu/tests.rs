@@ -1,5 +1,9 @@
 //! The shared tests, and what only this back end promises.
 
+use std::cell::Cell;
+use std::sync::mpsc;
+use std::{panic, thread};
+
 use super::vectors::InstructionSet;
 use super::{Placement, Workspace};
 use crate::RegionFilter;
@@ -133,4 +137,31 @@ fn many_passes_take_turns_at_two_frames() {
         .make_room(&Plan::new(&desc, &ops).unwrap())
         .unwrap();
     assert_eq!(workspace.0.map(|bytes| bytes.len()), [38 * 30, 44 * 32]);
+}
+
+/// C's `atexit` runs after the thread's own destructors. So small a frame stays on the caller's thread.
+#[test]
+fn a_thread_that_is_ending_can_still_filter() {
+    struct Last(mpsc::Sender<bool>);
+    impl Drop for Last {
+        fn drop(&mut self) {
+            _ = self.0.send(panic::catch_unwind(filter).is_ok());
+        }
+    }
+    thread_local!(static LAST: Cell<Option<Last>> = const { Cell::new(None) });
+    fn filter() {
+        check(
+            &Job::new(F::GRAY, 40, 30).scale(20, 10),
+            Memory::ODD,
+            &mut cpu,
+        );
+    }
+
+    let (sender, outcome) = mpsc::channel();
+    thread::spawn(|| {
+        // A thread's variables are dropped in the reverse order of their first use.
+        LAST.set(Some(Last(sender)));
+        filter();
+    });
+    assert!(outcome.recv().unwrap());
 }

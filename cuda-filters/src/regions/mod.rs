@@ -111,6 +111,7 @@ impl RegionFilter {
         regions: &[Region],
         batch: &mut [T],
     ) -> Result<()> {
+        self.check_element::<T>()?;
         let batch = bytemuck::cast_slice_mut(batch);
         self.slot.check_slots(batch.len(), regions.len())?;
         Slots::check(regions, sources.len())?;
@@ -131,6 +132,21 @@ impl RegionFilter {
                 ],
                 source,
             ))
+        })
+    }
+
+    /// A batch may be longer than its slots, so its length would not show a wrong type.
+    fn check_element<T>(&self) -> Result<()> {
+        let format = self.slot.format();
+        let sample_bytes = format.word_bytes() as usize;
+        // An array of samples, such as a pixel, has their alignment.
+        if [1, sample_bytes].contains(&align_of::<T>()) {
+            return Ok(());
+        }
+        Err(Error::WrongElement {
+            element: std::any::type_name::<T>(),
+            format,
+            sample_bytes,
         })
     }
 
@@ -163,6 +179,7 @@ impl RegionFilter {
         regions: impl Into<RegionList<'a>>,
         batch: DeviceMut<'_, T>,
     ) -> Result<()> {
+        self.check_element::<T>()?;
         let regions = regions.into();
         let count = regions.checked_count(stream, sources.len())?;
         let Some(first_slot) = first_slot(stream, &self.slot, count, batch)? else {

@@ -42,6 +42,21 @@ fn one_refused_region_leaves_the_whole_batch_as_it_is() -> Result<()> {
 }
 
 #[test]
+fn a_batch_of_another_type_is_refused() -> Result<()> {
+    let filter = RegionFilter::new(&Slots::new(F::RGBPF32, 1, 1))?;
+    let source = HostFrame::new(&FrameDesc::new(F::NV12, 64, 48)?)?;
+    let (sources, regions) = ([source.view()], [GOOD]);
+    let error = filter.run_on_cpu(&sources, &regions, &mut [0.0_f64; 3]);
+    assert_eq!(
+        error.unwrap_err().to_string(),
+        "the batch holds f64, but rgbpf32 needs bytes or a type of 4 bytes"
+    );
+    filter.run_on_cpu(&sources, &regions, &mut [0_u8; 12])?;
+    filter.run_on_cpu(&sources, &regions, &mut [0.0_f32; 3])?;
+    filter.run_on_cpu(&sources, &regions, &mut [[0.0_f32; 3]])
+}
+
+#[test]
 fn slots_that_cannot_be_made_are_refused() {
     let slots = Slots::new(F::RGB24, 8, 8);
     for slots in [

@@ -210,6 +210,9 @@ cuframe_status cuframe_describe(const struct cuframe_converter *converter,
 // that are known. All other frames are converted to match them, with black bars if their shape
 // differs. Neither frame needs planes.
 //
+// Stretching changes the samples' shape, and later frames are fitted to those samples. To letterbox
+// every frame with square samples, scale and pad in the chain instead.
+//
 // It may wait for the converter's stream. A later call takes the place of an earlier one.
 //
 // No other thread may be using the converter.

@@ -119,6 +119,9 @@ pub unsafe extern "C" fn cuframe_describe(
 /// that are known. All other frames are converted to match them, with black bars if their shape
 /// differs. Neither frame needs planes.
 ///
+/// Stretching changes the samples' shape, and later frames are fitted to those samples. To letterbox
+/// every frame with square samples, scale and pad in the chain instead.
+///
 /// It may wait for the converter's stream. A later call takes the place of an earlier one.
 ///
 /// # Safety

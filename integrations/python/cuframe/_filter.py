@@ -32,7 +32,7 @@ class Filter:
 
     def _run(self, frame: Any) -> Any:
         source = as_frame("frame", frame)
-        library = library_of(source.planes[0])
+        library = library_of(source.arrays[0])
         arrays, format, tags = self._native.run(source._given(), library.empty, library.gpu, library.stream())
         made = Frame(
             [library.finished(array) for array in arrays], format, **dict(zip(TAGS, tags, strict=True))

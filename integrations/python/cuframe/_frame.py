@@ -30,6 +30,9 @@ class Frame:
         primaries: Such as "bt709", "bt2020" or "p3".
         transfer: Such as "bt709", "srgb", "pq" or "hlg". `Preprocess` tone maps the last two.
         alpha: "straight" or "premultiplied". With none, alpha is a channel like any other.
+
+    Attributes:
+        arrays: The one array that holds the frame, or one for each plane.
     """
 
     def __init__(
@@ -44,8 +47,8 @@ class Frame:
         transfer: str | None = None,
         alpha: str | None = None,
     ) -> None:
-        own_format, planes = _read(data)
-        self.planes: tuple[Any, ...] = planes
+        own_format, arrays = _read(data)
+        self.arrays: tuple[Any, ...] = arrays
         self.format = format or own_format
         self.matrix, self.range, self.siting = matrix, range, siting
         self.primaries, self.transfer, self.alpha = primaries, transfer, alpha
@@ -55,12 +58,12 @@ class Frame:
     @property
     def array(self) -> Any:
         """The one array that holds the frame. It is an error if it has one for each plane."""
-        if len(self.planes) > 1:
-            raise ValueError(f"this {self.format} frame has an array for each plane: see `planes`")
-        return self.planes[0]
+        if len(self.arrays) > 1:
+            raise ValueError(f"this {self.format} frame has an array for each plane: see `arrays`")
+        return self.arrays[0]
 
     def __repr__(self) -> str:
-        shapes = ", ".join(str(tuple(getattr(plane, "shape", ()))) for plane in self.planes)
+        shapes = ", ".join(str(tuple(getattr(array, "shape", ()))) for array in self.arrays)
         tags = "".join(f", {name}={value!r}" for name, value in self._tags().items() if value)
         return f"Frame({shapes}, {self.format!r}{tags})"
 
@@ -73,7 +76,7 @@ class Frame:
         for name, value in {"format": self.format, **tags}.items():
             if not isinstance(value, str | None):
                 raise TypeError(f"{name}: it must be a str, not {value!r}")
-        return _describe(self.format, tuple(tags.values())), self.planes
+        return _describe(self.format, tuple(tags.values())), self.arrays
 
 
 # In the order that the compiled module takes and gives them.

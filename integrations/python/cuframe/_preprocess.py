@@ -3,6 +3,7 @@
 import json
 import operator
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
@@ -66,6 +67,8 @@ class Preprocess:
             "rounding": str(rounding),
         }
         self.__setstate__(json.dumps(settings))
+        if min(_numbers("mean", mean, 3, float) + _numbers("std", std, 3, float)) > 1:
+            warnings.warn("mean and std are for values from 0 to 1: divide them by 255", stacklevel=2)
 
     @classmethod
     def from_processor(cls, processor: Any, **settings: Any) -> "Preprocess":
@@ -104,7 +107,12 @@ class Preprocess:
             boxes = _dense("boxes", boxes_library, boxes, "float32")
             if tuple(boxes.shape) == (0,):
                 boxes = boxes.reshape(0, 5)
-            count = boxes.shape[0] if boxes.shape else 0
+            if tuple(boxes.shape[1:]) != (5,):
+                raise ValueError(
+                    f"boxes: its shape is {tuple(boxes.shape)}, but it must have a row for each box: "
+                    "picture, left, top, right and bottom"
+                )
+            count = boxes.shape[0]
         if flips is not None:
             if boxes_library.gpu is None and gpu_of(flips) is not None:
                 flips = flips.tolist()
@@ -202,4 +210,4 @@ def _sources(images: Any) -> tuple[Any, Any, int]:
     if all(map(is_plain_array, set(map(type, images)))):
         return list(images), images[0] if images else None, len(images)
     frames = [as_frame(f"images[{index}]", image) for index, image in enumerate(images)]
-    return [frame._given() for frame in frames], frames[0].planes[0], len(frames)
+    return [frame._given() for frame in frames], frames[0].arrays[0], len(frames)

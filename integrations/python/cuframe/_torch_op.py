@@ -49,17 +49,17 @@ torch.library.register_fake("cuframe::preprocess", _fake, lib=_LIBRARY)
 def traced(prepare: Preprocess, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
     is_list = isinstance(images, list | tuple)
     given = [
-        image.planes[0] if isinstance(image, Frame) else image for image in (images if is_list else [images])
+        image.arrays[0] if isinstance(image, Frame) else image for image in (images if is_list else [images])
     ]
     if not given or not all(isinstance(array, torch.Tensor) for array in given):
         return untraced(prepare._run, images, boxes, flips, out)
     settings, tensors, frames = prepare._settings, [images], ""
     if is_list:
         pictures = [image if isinstance(image, Frame) else Frame([image]) for image in images]
-        tensors = [plane for picture in pictures for plane in picture.planes]
+        tensors = [plane for picture in pictures for plane in picture.arrays]
         for picture in pictures:
             names = [picture.format, *picture._tags().values()]
-            frames += " ".join([str(len(picture.planes)), *[name or "" for name in names]]) + "\n"
+            frames += " ".join([str(len(picture.arrays)), *[name or "" for name in names]]) + "\n"
     boxes, flips = (None if values is None else torch.as_tensor(values).detach() for values in (boxes, flips))
     batch = torch.ops.cuframe.preprocess(
         [tensor.detach() for tensor in tensors], boxes, flips, settings, frames

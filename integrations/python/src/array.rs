@@ -25,6 +25,15 @@ pub const TYPES: [(&str, DLDataTypeCode, u8); 7] = [
     ("float64", DLDataTypeCode::FLOAT, 64),
 ];
 
+/// What a message calls a type that is not among [`TYPES`].
+fn unused_type(code: DLDataTypeCode) -> &'static str {
+    match code {
+        DLDataTypeCode::INT => "signed integers",
+        DLDataTypeCode::BOOL => "booleans",
+        _ => "another type",
+    }
+}
+
 /// What keeps a borrowed array's memory alive.
 pub enum Loan {
     Tensor(#[expect(dead_code, reason = "it is only dropped")] dlpark::AllocationDeleter),
@@ -86,7 +95,7 @@ impl Array {
         let array = Self {
             address: (view.data_ptr().expose_provenance() as u64).wrapping_add(view.byte_offset()),
             axes: axes.collect(),
-            element_type: known.map_or("another type", |known| known.0),
+            element_type: known.map_or_else(|| unused_type(code), |known| known.0),
             element_bytes,
             is_read_only: tensor.flags().contains(DlpackFlags::READ_ONLY),
         };

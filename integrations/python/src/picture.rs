@@ -198,7 +198,8 @@ impl Picture {
             }
             ([all], 2..) => {
                 return Err(Unfit::Wrong(format!(
-                    "an array of shape {:?} does not have the planes of {format}",
+                    "an array of shape {:?} does not have the planes of {format}, \
+                     which lie below each other or along the first of three axes",
                     all.shape()
                 )));
             }

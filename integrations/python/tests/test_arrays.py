@@ -184,7 +184,7 @@ def test_a_decoders_frame_says_its_own_format():
 def test_a_filter_gives_a_frame_that_can_be_filtered_again(chain, format, shapes):
     source = Frame(np.repeat(np.array([200, 200, 128], "u1"), 384).reshape(36, 32), "nv12", range="full")
     made = Filter(chain)(source)
-    assert (made.format, [plane.shape for plane in made.planes], made.range) == (format, shapes, "full")
+    assert (made.format, [plane.shape for plane in made.arrays], made.range) == (format, shapes, "full")
     assert (Filter("format=rgb24")(made).array == 200).all()
 
 

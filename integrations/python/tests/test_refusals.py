@@ -66,7 +66,9 @@ def test_wrong_settings(settings):
         ({"out": jax.numpy.array(FLOATS)}, "out: an array of JAX cannot be written"),
         ({"images": [Frame([PHOTO[..., 0]] * 2)]}, "needs a format"),
         ({"images": [Frame([PHOTO, 1], "nv12")]}, "images[0]: a int is not an array"),
-        ({"boxes": [[0, 0, 4, 4]]}, "boxes: its shape is [1, 4], but must be [1, 5]"),
+        ({"boxes": [[0, 0, 4, 4]]}, "boxes: its shape is (1, 4), but it must have a row for each box"),
+        ({"images": [PHOTO.astype("i8")]}, "signed integers"),
+        ({"boxes": [0, 0, 0, 4, 4]}, "boxes: its shape is (5,), but it must have a row for each box"),
         ({"boxes": 3}, "boxes: its shape"),
         ({"boxes": "all"}, "boxes:"),
         ({"boxes": [[1, 0, 0, 4, 4]]}, "boxes[0]: it names picture 1"),
@@ -125,3 +127,8 @@ def test_arrays_of_any_shape_and_strides_are_read_or_refused():
         except ValueError:
             pass
     assert read > 200
+
+
+def test_a_mean_and_std_in_codes_get_a_warning():
+    with pytest.warns(UserWarning, match="divide them by 255"):
+        Preprocess(4, mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4))

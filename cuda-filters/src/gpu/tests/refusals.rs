@@ -165,7 +165,7 @@ fn one_bad_box_stops_them_all() -> Result<()> {
         );
     }
     let outcome = filter.run(stream, &sources, &[good; 101], tensor.view_mut(stream)?);
-    rig.assert_refused(outcome, "cannot hold 101 boxes of 1536 bytes");
+    rig.assert_refused(outcome, "cannot hold 101 slots of 1536 bytes");
     let outcome = filter.run(stream, &sources, &[good], tensor.view_mut(other)?);
     rig.assert_refused(outcome, "another stream");
 
