@@ -10,7 +10,7 @@ use crate::describe::Encoding;
 use crate::plan::Part;
 
 /// The most that rounded weights may change a sum, in 8-bit codes. Later steps enlarge that to at most
-/// about 1/8 of a code. An 8-bit output allows 1/2, and a float 0.38.
+/// about 1/8 of a code. An 8-bit output allows 1/2, and a 16-bit float 0.38.
 const WORST_CODES: f32 = 1.0 / 64.0;
 
 /// The most that weights are multiplied by. Sums then fit an `i32` while the positive weights total under 4.
@@ -18,7 +18,11 @@ const LARGEST_FACTOR: f32 = (1 << 21) as f32;
 
 /// Whether the part's output is coarse enough for such sums.
 pub(super) fn suits(part: &Part) -> bool {
-    let is_fine = part.output.encoding == Encoding::Integer && part.output.channels[0].depth > 8;
+    let is_fine = match part.output.encoding {
+        Encoding::Integer => part.output.channels[0].depth > 8,
+        Encoding::Float => true,
+        Encoding::Half | Encoding::BFloat => false,
+    };
     !is_fine && !part.color.is_dithered() && part.color.shading.is_none()
 }
 

@@ -165,3 +165,22 @@ fn a_thread_that_is_ending_can_still_filter() {
     });
     assert!(outcome.recv().unwrap());
 }
+
+/// An 8-bit code times 257 is the same value in 16 bits, which are always summed in `f32`.
+#[test]
+fn an_f32_output_is_as_exact_from_8_bits_as_from_16() {
+    let frame = |format| HostFrame::new(&FrameDesc::new(format, 211, 97).unwrap()).unwrap();
+    let (mut bytes, mut words) = (frame(F::RGB24), frame(F::RGB48LE));
+    fastrand::Rng::with_seed(1).fill(bytes.as_bytes_mut());
+    for (word, &byte) in words.as_bytes_mut().chunks_mut(2).zip(bytes.as_bytes()) {
+        word.fill(byte);
+    }
+    let converter = Converter::parse("scale=64:32,format=rgbpf32", crate::Backend::Cpu).unwrap();
+    let [from_8, from_16] = [bytes, words].map(|source| {
+        let output = converter.convert(source.view()).unwrap();
+        bytemuck::pod_collect_to_vec::<u8, f32>(output.as_bytes())
+    });
+    for (a, b) in from_8.iter().zip(&from_16) {
+        assert!((a - b).abs() < 2e-6, "{a} from 8 bits, {b} from 16");
+    }
+}
