@@ -3,8 +3,9 @@
 use crate::support::{Raw, assert_same, formats, test};
 
 const SQUARE: &str = ",pixel-aspect-ratio=1/1";
-/// Gives frames the times that GStreamer's own filters insist on.
-const TIMED: &str = "queue ! rawvideoparse use-sink-caps=true";
+/// Gives frames the times that GStreamer's own filters insist on. `tee` stops the parser from pulling.
+/// A `queue` would too, but `gst-launch-1.0 -v` loses caps that two threads announce at once.
+const TIMED: &str = "tee ! rawvideoparse use-sink-caps=true";
 const SOURCE: Raw = Raw("NV12", 96, 54);
 
 fn into(properties: &str, to: Raw, fields: &str) -> String {
