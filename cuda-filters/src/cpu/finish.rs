@@ -4,14 +4,11 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::light;
-use super::math::{at_least, at_most};
+use super::math::{ROUNDER, at_least, at_most};
 use super::tile::{LANES, Lanes, SEGMENT, Segment};
 use super::vectors::Vectors;
 use super::word::Word;
 use crate::plan::{ALPHA, ColorProgram, MAX_CHANNELS, Part, Shading, dither_threshold};
-
-/// Adding this to a float from 0 to 2²³ leaves the nearest integer in the sum's low bits.
-const ROUNDER: f32 = (1 << 23) as f32;
 
 /// Colours are divided by at least this much alpha, so those of a clear pixel come out black.
 const LEAST_ALPHA: f32 = 1e-9;

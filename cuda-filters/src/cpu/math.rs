@@ -2,8 +2,8 @@
 
 use super::vectors::Vectors;
 
-/// Adding this to a small float leaves the nearest integer in the sum's low bits.
-const ROUNDER: f32 = (3 << 22) as f32;
+/// Adding this to a float within ±2²² leaves the nearest integer in the sum's low bits.
+pub(super) const ROUNDER: f32 = (3 << 22) as f32;
 
 /// Smaller powers of two are not made, since their products would be subnormal, and very slow.
 const LEAST_EXPONENT: f32 = -80.0;
