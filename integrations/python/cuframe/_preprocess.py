@@ -52,7 +52,7 @@ class Preprocess:
         pad: int | Sequence[int] = 0,
         rounding: Literal["torchvision", "transformers", "nearest"] = "torchvision",
     ) -> None:
-        settings = {
+        settings: dict[str, Any] = {
             "size": _numbers("size", size, 2, _whole(1, 32768)),
             "fit": str(fit),
             "resize": None if resize is None else _numbers("resize", resize, 1, _whole(1, 32768))[0],
@@ -67,7 +67,7 @@ class Preprocess:
             "rounding": str(rounding),
         }
         self.__setstate__(json.dumps(settings))
-        if min(_numbers("mean", mean, 3, float) + _numbers("std", std, 3, float)) > 1:
+        if min(settings["mean"] + settings["std"]) > 1:
             warnings.warn("mean and std are for values from 0 to 1: divide them by 255", stacklevel=2)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cuda_filters::dlpack::stream_number;
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDataType, DLDataTypeCode};
 use dlpark::python::consumer::exchange::ExchangeApi;
@@ -192,8 +193,7 @@ fn exported(object: &Bound<'_, PyAny>, place: &Place) -> PyResult<ImportedDlpack
     let py = object.py();
     let options = PyDict::new(py);
     if let Place::Gpu(stream) = place {
-        // DLPack calls the default stream 1.
-        options.set_item(intern!(py, "stream"), stream.raw().addr().max(1))?;
+        options.set_item(intern!(py, "stream"), stream_number(stream))?;
     }
     let export = || object.call_method(intern!(py, "__dlpack__"), (), Some(&options));
     options.set_item(intern!(py, "max_version"), (1, 0))?;
