@@ -63,7 +63,7 @@ DEVICE void add_scaled(float4& sums, float4 values, float factor) {
 
 // Sums a quad of samples down its rows. `read(row, s)` is sample `s` of the quad that starts at `row`.
 template <class Read> DEVICE void sum_rows(float4 (&sums)[QUAD], const Taps<float4>& taps, Rows rows, Read read) {
-    #pragma unroll 4
+    #pragma unroll 8
     for (int tap = 0; tap < taps.count; tap++) {
         const float4 weights = load_constant(taps.weights + tap * taps.stride);
         #pragma unroll

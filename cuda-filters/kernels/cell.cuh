@@ -11,9 +11,6 @@ struct Cell {
     Pixel runs[2][RUN];
 };
 
-// Where this lane's upper run starts, in the cell at `corner`.
-DEVICE Point own_run(Point corner) { return {corner.x + lane() % 4 * RUN, corner.y + lane() / 4}; }
-
 // Writes the first `bytes` of a run, a Word at a time, for an address that is no better aligned.
 template <class Word> DEVICE void store_by_words(u8* at, Run run, const Layout& layout, int bytes) {
     #pragma unroll 1

@@ -22,6 +22,12 @@ DEVICE float start_of_sum(const Channel& channel, bool is_centred) {
     return is_deep(channel) ? -4.0f : is_centred ? 0.0f : -1024.0f - middle(channel);
 }
 
+// Two bytes of a word, as the low bytes of two f16 whose high byte is `high`. The constant comes
+// first, since in second place the compiler spends an instruction on the selector at every use.
+DEVICE u32 under_byte(u32 high, u32 word, int first, int second) {
+    return __byte_perm(high * 0x01010101, word, 0x0404 + first + second * 0x100);
+}
+
 // The 16-bit numbers at two byte offsets of a run, as one word.
 DEVICE u32 pair_at(const Run& run, int first, int second) {
     if (first % 4 == 0 && second == first + 2) return run.words[first / 4];
@@ -42,15 +48,13 @@ DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, in
 
 // The same as two f16 with 1024 added, or for deep codes their high bytes.
 DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
-    if (is_deep(channel)) return __byte_perm(code_pair(run, pixel_bytes, channel, pixel), 0x64646464, 0x4341);
+    if (is_deep(channel)) return under_byte(0x64, code_pair(run, pixel_bytes, channel, pixel), 1, 3);
     if (channel.depth != 8) return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_code(channel) * 0x10001, 0x64006400);
     const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
-    if (first / 4 == second / 4) {
-        return __byte_perm(run.words[first / 4], 0x64646464, 0x4040 + first % 4 + second % 4 * 0x100);
-    }
+    if (first / 4 == second / 4) return under_byte(0x64, run.words[first / 4], first % 4, second % 4);
     // Whole pairs of bytes, so that two channels share the first step.
     const u32 pair = pair_at(run, first / 2 * 2, second / 2 * 2);
-    return __byte_perm(pair, 0x64646464, 0x4240 + first % 2 + second % 2 * 0x100);
+    return under_byte(0x64, pair, first % 2, 2 + second % 2);
 }
 
 // A channel of 16 rows of 16 pixels as a right operand, from this lane's runs of rows g and g + 8.
@@ -63,7 +67,7 @@ DEVICE Fragment codes_of(const Run (&runs)[2], int pixel_bytes, const Channel& c
         const int pixel = i % 2 * 2;
         high[i] = biased_pair(run, pixel_bytes, channel, pixel);
         if (is_centred) high[i] = subtract_half_pairs(high[i], (0x6400 + middle(channel)) * 0x10001);
-        if (is_deep(channel)) low[i] = __byte_perm(code_pair(run, pixel_bytes, channel, pixel), 0x44444444, 0x4240);
+        if (is_deep(channel)) low[i] = under_byte(0x44, code_pair(run, pixel_bytes, channel, pixel), 0, 2);
     }
     return {make_uint4(high[0], high[1], high[2], high[3]), make_uint4(low[0], low[1], low[2], low[3])};
 }

@@ -18,6 +18,9 @@ DEVICE Point corner_of_cell(bool swaps, int strip, int band) {
     return swaps ? Point{band * SIDE, strip * SIDE} : Point{strip * SIDE, band * SIDE};
 }
 
+// Where this lane's upper run starts, in the cell at `corner`.
+DEVICE Point own_run(Point corner) { return {corner.x + lane() % 4 * RUN, corner.y + lane() / 4}; }
+
 // A matrix in two pieces: `high` is the nearest f16, and `low` is what that leaves. Only precise
 // results use `low`.
 struct Fragment {

@@ -6,6 +6,8 @@
 #define DEVICE static __device__ __forceinline__
 // Keeps a long function out of line, so that the kernel is shorter and compiles sooner.
 #define NOT_INLINED static __device__ __noinline__
+// For a long lambda, which the compiler would first optimise with no knowledge of its arguments.
+#define INLINED __attribute__((always_inline))
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
 // A kernel's shape is a constant made of the numbers in SHAPE_WORDS. Loops over it unroll and
@@ -53,6 +55,11 @@ DEVICE u32 kept(u32 value) {
 DEVICE u64 kept(u64 value) {
     asm volatile("" : "+l"(value));
     return value;
+}
+
+// An address in shared memory that is kept in the same way.
+DEVICE u8* kept_in_shared(u32 offset) {
+    return static_cast<u8*>(__cvta_shared_to_generic(kept(static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset)));
 }
 
 // value & mask | bits. The compiler would take two instructions for it, as each holds one constant.

@@ -6,24 +6,70 @@
 #include "fragment.cuh"
 #include "tile.cuh"
 
-// Writes this lane's two runs of the cell at `at` in the patch. `make(lower, pixel, x, y)` gives a
-// finished pixel.
-template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayout& layout, Point at, Make make) {
+DEVICE int offset_in_patch(const Patch& patch, const Layout& layout, Point at) { return at.y * patch.pitch + at.x * layout.pixel_bytes; }
+
+// Writes this lane's two runs of a cell, of which the upper starts at `at`. `make(lower, pixel)` gives a finished pixel.
+template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayout& layout, u8* at, Make make) {
     #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
-        const int x = at.x + lane() % 4 * RUN, y = at.y + lower * 8 + lane() / 4;
         Pixel pixels[RUN];
         #pragma unroll
-        for (int pixel = 0; pixel < RUN; pixel++) pixels[pixel] = make(lower, pixel, x + pixel, y);
-        pack(shared_memory() + y * patch.pitch + x * layout.output.pixel_bytes, patch.height * patch.pitch, layout, pixels);
+        for (int pixel = 0; pixel < RUN; pixel++) pixels[pixel] = make(lower, pixel);
+        pack(at + 8 * lower * patch.pitch, patch.height * patch.pitch, layout, pixels);
     }
 }
 
+// A thread's share in storing patches: it keeps one column of chunks, and strides down the rows.
+struct Storer {
+    u64 targets[MAX_PLANES];  // its first chunk, for a patch at the frame's corner
+    const u8* source;         // and that chunk in the patch
+    int right;                // the end of its chunks in their rows
+    int row;                  // its first row, which is past every frame if it is idle
+    u32 is_aligned;
+};
+
+DEVICE int chunks_in_row(const Patch& patch, const Layout& layout) { return patch.width * layout.pixel_bytes / CHUNK; }
+
+DEVICE Storer storer_of(const Patch& patch, int threads, const Frame& frame, const Layout& layout) {
+    const u32 columns = chunks_in_row(patch, layout), row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
+    Storer storer;
+    storer.source = kept_in_shared(row * patch.pitch + at);
+    storer.right = kept(at + CHUNK);
+    storer.row = kept(row < min(threads / columns, static_cast<u32>(patch.height)) ? row : 1u << 30);
+    u32 aligned = !layout.has_every_other_byte;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const Rows to = rows_from(frame, layout, p, at, row);
+        storer.targets[p] = kept(reinterpret_cast<u64>(to.first));
+        aligned &= is_aligned(to, CHUNK);
+    }
+    storer.is_aligned = kept(aligned);
+    return storer;
+}
+
 // Copies the patch to `corner` of a frame of `canvas` pixels, as far as it lies there.
-DEVICE void store_patch(const Patch& patch, const Frame& frame, const Layout& layout, Point corner, Point canvas, int threads) {
+DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& frame, const Layout& layout, Point corner, Point canvas, int threads) {
     const ByteRect rect = {corner.x * layout.pixel_bytes, min(patch.width, canvas.x - corner.x) * layout.pixel_bytes,
                            corner.y, min(patch.height, canvas.y - corner.y)};
-    store_tile(frame, layout, rect, {shared_memory(), static_cast<u32>(patch.pitch)}, patch.width, patch.height, threads);
+    const int stride = threads / chunks_in_row(patch, layout), rows = rect.rows - storer.row, bytes = rect.bytes - storer.right + CHUNK;
+    #pragma unroll
+    for (int p = 0; p < layout.plane_count; p++) {
+        const u32 pitch = frame.pitches[layout.channels[p].plane];
+        const u8* const in = storer.source + p * patch.height * patch.pitch;
+        u8* const out = as_global(reinterpret_cast<u8*>(storer.targets[p] + static_cast<u64>(pitch) * static_cast<u32>(corner.y) + static_cast<u32>(rect.first_byte)));
+        if (storer.is_aligned && bytes >= CHUNK) {
+            #pragma unroll
+            for (int row = 0; row < patch.height; row += stride) {
+                if (row < rows) store(out + static_cast<u64>(pitch) * row, load<uint4>(in + row * patch.pitch));
+            }
+        } else if (!storer.is_aligned) {
+            const Rows to = rows_of(frame, layout, p, rect), from = {shared_memory() + p * patch.height * patch.pitch, static_cast<u32>(patch.pitch)};
+            if (layout.has_every_other_byte) copy_every_other_byte(to, from, layout, rect, threads); else copy_unaligned(to, from, rect.bytes, rect.rows);
+        } else if (bytes > 0) {
+            #pragma unroll 1
+            for (int row = 0; row < rows; row += stride) copy_part_of_chunk(out + static_cast<u64>(pitch) * row, in + row * patch.pitch, bytes);
+        }
+    }
 }
 
 #endif

@@ -25,9 +25,7 @@ DEVICE u32 place_in_row(const Slabs& slabs, int pixel_bytes, u32 row, u32 column
 
 DEVICE int plane_bytes(const Slabs& slabs) { return slabs.rows * slabs.pitch; }
 
-DEVICE u8* slab_at(const Slabs& slabs, const Layout& layout, int slab) {
-    return shared_memory() + slabs.first + slab * layout.plane_count * plane_bytes(slabs);
-}
+DEVICE int slab_bytes(const Slabs& slabs, const Layout& layout) { return layout.plane_count * plane_bytes(slabs); }
 
 // The run at `column` of the staged row that starts at `start`.
 DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int row, int column) {
@@ -40,7 +38,9 @@ DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int ro
 }
 
 // `bytes` of a chunk at any address. Inside a row, it may read the whole words round the chunk.
-NOT_INLINED uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
+// It must be inlined: the assembler of CUDA 13.0 lets a call from some lanes spoil the uniform
+// registers that the others are using to stage.
+DEVICE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
     u32 words[5] = {};
     if (is_inside_row) {
         const u32 offset = reinterpret_cast<u64>(at) % 4;
@@ -61,7 +61,7 @@ NOT_INLINED uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
 struct Stager {
     u64 sources[MAX_PLANES];  // its chunk of its first row of the rectangle
     u32 row;                  // its first row of a slab
-    u32 place;                // and where its chunk of that lies
+    u32 place;                // and where its chunk of that lies in a slab
     u32 bytes;                // of its chunks: none if it is idle
     u32 is_fast;              // whether they are whole and aligned
     u32 is_inside_row;
@@ -93,28 +93,48 @@ DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, con
     return stager;
 }
 
+// Asks L2 for the first `rows` of a rectangle, a line to a thread. They then cross the memory bus
+// while the previous kernel ends.
+DEVICE void prefetch_rows(const Slabs& slabs, int threads, const Frame& frame, const Layout& layout, const ByteRect& rect, int rows) {
+    const u32 lines = slabs.pitch / LINE + 1;
+    #pragma unroll 1
+    for (u32 line = threadIdx.x; line < rows * lines; line += threads) {
+        const int at = line % lines * LINE - static_cast<u32>(rect.first_byte) % LINE;
+        #pragma unroll
+        for (int p = 0; p < layout.plane_count; p++) {
+            const Rows from = rows_of(frame, layout, p, rect);
+            if (at < rect.bytes) prefetch_line(from.first + static_cast<u64>(from.pitch) * (line / lines) + static_cast<u32>(max(at, 0)));
+        }
+    }
+}
+
+// A word with its lowest `count` bits set.
+DEVICE u32 bits_below(int count) { return __funnelshift_lc(0xffffffff, 0, max(count, 0)); }
+
 // Starts to copy to a slab the rectangle's rows from `first` up to `end`. `first` may be negative.
 DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
-                       const Stager& stager, u8* slab, int first, int end) {
-    const u32 stride = row_stride(slabs, threads);
-    const int first_wanted = -first - stager.row, end_wanted = end + first_wanted;
+                       const Stager& stager, int slab, int first, int end) {
+    const int stride = row_stride(slabs, threads), shift = 31 - __clz(stride), at = slabs.first + slab * slab_bytes(slabs, layout);
+    // The thread takes a step for each of its rows of the slab, and there are at most MAX_STEPS.
+    const int lead = stride - 1 - stager.row - first, first_step = max(lead >> shift, 0), end_step = (lead + end) >> shift;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
-        const u64 top = kept(stager.sources[p] + static_cast<i64>(pitch) * first);
+        const u64 top = kept(stager.sources[p] + static_cast<i64>(static_cast<int>(pitch)) * first);
         const auto source = [&](u32 down) { return reinterpret_cast<const u8*>(top + static_cast<u64>(pitch) * down); };
         const auto target = [&](u32 down) {
-            return slab + p * plane_bytes(slabs) + down * slabs.pitch + (stager.place ^ swizzle(layout.pixel_bytes, down));
+            return kept_in_shared(at + (stager.place ^ swizzle(layout.pixel_bytes, down))) + p * plane_bytes(slabs) + down * slabs.pitch;
         };
-        if (stager.is_fast && first >= 0) {
+        if (stager.is_fast) {
+            const u32 wanted = kept(bits_below(end_step) & ~bits_below(first_step));
             #pragma unroll
-            for (int down = 0; down < slabs.rows; down += stride) {
-                if (down < end_wanted) start_copy(target(down), source(down), CHUNK);
+            for (int step = 0; step * stride < slabs.rows; step++) {
+                u8* const to = target(step * stride);
+                if (wanted >> step & 1) start_copy(to, source(step * stride), CHUNK);
             }
         } else if (stager.bytes > 0) {
             #pragma unroll 1
-            for (int down = 0; down < end_wanted; down += stride) {
-                if (down < first_wanted) continue;
+            for (int down = first_step * stride; down < end_step * stride; down += stride) {
                 if (reinterpret_cast<u64>(source(down)) % CHUNK == 0) {
                     start_copy(target(down), source(down), stager.bytes);
                 } else {

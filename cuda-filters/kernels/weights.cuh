@@ -8,16 +8,16 @@
 constexpr int MAX_HELD = 32;
 
 struct Weights {
-    int first;  // a strip's first column in a slab, or a band's first slot in the ring
+    int first;  // a strip's first column in a slab, or a band's first place in the ring or first row in a slab
     const uint4* table;
     uint4 held[MAX_HELD];
 };
 
 // `entry` is the strip's or band's `first`, and where its weights start in `table`. They are
-// fragments by slice, and then by lane.
+// fragments by slice, and then by lane, and `table` already points to this lane's.
 DEVICE void fetch_weights(Weights& weights, const WeightsShape& shape, const uint4* table, uint2 entry) {
     weights.first = entry.x;
-    weights.table = table + (entry.y + lane());
+    weights.table = table + entry.y;
     if (!shape.are_held) return;
     #pragma unroll
     for (int i = 0; i < shape.slices * shape.pieces; i++) weights.held[i] = load_constant(weights.table + i * WARP);

@@ -11,6 +11,7 @@
 
 #define DEVICE static inline
 #define NOT_INLINED static inline
+#define INLINED
 #define KERNEL(...) void
 #define DEFINE_SHAPE(Type) __thread Type SHAPE
 // Every list in the parameters has room for the most that any launch has.
@@ -64,6 +65,7 @@ DEVICE float fast_sqrt(float value) { return sqrtf(value); }
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }
 DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> shift % 32; }
 
+DEVICE u32 __funnelshift_lc(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) << min(shift, 32u) >> 32; }
 DEVICE u32 __funnelshift_rc(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> min(shift, 32u); }
 
 DEVICE u32 __byte_perm(u32 low, u32 high, u32 selector) {
@@ -98,6 +100,7 @@ using machine::start_copy;
 using machine::wait_for_previous_kernel;
 
 template <int PENDING> DEVICE void wait_for_copies() { machine::wait_for_copies(PENDING); }
+DEVICE u8* kept_in_shared(u32 offset) { return shared_memory() + offset; }
 DEVICE void let_next_kernel_start() {}
 DEVICE void prefetch_line(const u8* at) { machine::check_prefetch(at, 1, 1); }
 DEVICE void prefetch(const u8* from, int bytes) { machine::check_prefetch(from, bytes, 16); }

@@ -12,6 +12,15 @@
 // The bytes in a line of the caches, and in a row of shared memory's banks.
 constexpr int LINE = 128;
 
+// The most bands in a patch.
+constexpr int MAX_BANDS = 2;
+
+// The most strips that one warp filters across.
+constexpr int MAX_OWN_STRIPS = 4;
+
+// The most rows of a slab that one thread stages.
+constexpr int MAX_STEPS = 32;
+
 // The weights of a strip or a band.
 struct WeightsShape {
     // The slices that it reads. It has a matrix for each.
@@ -40,8 +49,8 @@ struct InputShape {
     // Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     int ring_at;
     int ring_slices;
-    // 2 if each value in the ring is the sum of two f16, else 1.
-    int ring_pieces;
+    // 2 if each value between the two products is the sum of two f16, else 1.
+    int between_pieces;
     // Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
     int is_centred;
 };
@@ -55,7 +64,7 @@ struct Patch {
 
 struct PartShape {
     PartLayout layout;
-    // The strips and bands in a patch. Both are powers of two, and the bands are at most `warps`.
+    // The strips and bands in a patch. Both are powers of two, and the bands are at most MAX_BANDS.
     int strips;
     int bands;
     Patch patch;
@@ -67,6 +76,9 @@ struct Shape {
     // How many blocks should fit on a multiprocessor.
     int blocks;
     int slabs;
+    // Whether slices are kept once they are filtered across. If not, there is one slab, which holds
+    // all that a patch reads, and a patch has a cell for every warp.
+    int has_ring;
     int swaps;
     int is_padded;
     int part_count;
@@ -92,6 +104,9 @@ struct Round {
     int end_row;
     // The first band of the patch that it makes, or -1 if it makes none.
     int first_band;
+    // For each band of that patch, or else of the next one: where it starts to read, and where its
+    // weights start.
+    int bands[MAX_BANDS][2];
 };
 
 #endif

@@ -97,16 +97,19 @@ impl Machine for Gpu {
         }
         let kernel = self.kernels.get_or_make(variant, || {
             let module = self.home.context().load_program(&variant.program())?;
-            let kernel = module.untyped_kernel(variant.kind.entry_point(), variant.params_bytes)?;
-            kernel.kernel().allow_shared_memory(shared_bytes)?;
-            Ok(kernel)
+            Ok(module.untyped_kernel(variant.kind.entry_point(), variant.params_bytes)?)
         });
         match kernel {
             Err(crate::Error::Cuda(error)) if error.is_compiler_unavailable() => {
                 self.missing_compiler.get_or_init(|| error);
                 Ok(None)
             }
-            kernel => kernel.map(Some),
+            kernel => {
+                let kernel = kernel?;
+                // Frames of different sizes may give one variant different amounts.
+                kernel.kernel().allow_shared_memory(shared_bytes)?;
+                Ok(Some(kernel))
+            }
         }
     }
 

@@ -21,8 +21,11 @@ const _: () = assert!(PARAMS_BYTES <= SMALL_PARAMS_BYTES);
 const _: () = assert!(size_of::<Shape>().is_multiple_of(align_of::<Setup>()));
 
 const TILE_ROWS: u32 = WARPS * GROUP;
-/// The columns that a tile may have. The first that fits shared memory is taken.
+/// The columns that a tile may have. Of those that fit shared memory, the cheapest is taken.
 const TILE_COLUMNS: [u32; 12] = [128, 112, 96, 80, 64, 48, 32, 16, 8, 4, 2, 1];
+/// What a turn of filtering down costs, and what starting and storing a tile does, in turns across.
+const TURN_DOWN_COST: u32 = 3;
+const TILE_COST: u32 = 2;
 /// The shared memory that every GPU gives a block unasked.
 const UNASKED_BYTES: u32 = 48 << 10;
 
@@ -40,7 +43,8 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
         let (columns, shape) = TILE_COLUMNS
             .into_iter()
             .map(|columns| (columns, work.shape(columns)))
-            .find(|(columns, shape)| shared_bytes(shape) <= most_shared_bytes(*columns, tuning))?;
+            .filter(|(_, shape)| shared_bytes(shape) <= UNASKED_BYTES)
+            .min_by_key(|(columns, shape)| work.cost(*columns, shape))?;
         tiles.extend(work.tiles(index, columns));
         shapes.push(shape);
         params.push(work.params(&mut tables));
@@ -66,15 +70,6 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
         threads: WARPS * WARP,
         shared_bytes: shapes.iter().map(shared_bytes).max()?,
     })
-}
-
-/// A tile of at most a warp's columns may take all there is, since narrowing it would leave lanes idle.
-fn most_shared_bytes(columns: u32, tuning: &Tuning) -> u32 {
-    if columns > WARP {
-        tuning.basic_shared_bytes
-    } else {
-        UNASKED_BYTES
-    }
 }
 
 fn shared_bytes(shape: &PartShape) -> u32 {
@@ -188,6 +183,17 @@ impl<'a> PartWork<'a> {
             filtered_at: patch_height * patch_pitch * output.planes().len() as u32,
             warp_bytes: (filtered + filtered / UNBROKEN) * GROUP * size_of::<f32>() as u32,
         }
+    }
+
+    /// About how long a row of tiles takes. A warp goes over a tile's samples, and then over its
+    /// columns, in turns that take as long however few lanes they keep busy.
+    fn cost(&self, columns: u32, shape: &PartShape) -> u32 {
+        let inputs = self.part.inputs.iter().zip(&shape.inputs);
+        let turns_down = inputs.map(|(layout, input)| {
+            layout.planes().len() as u32 * input.plane_filtered.div_ceil(WARP * QUAD)
+        });
+        let each = TURN_DOWN_COST * turns_down.sum::<u32>() + columns.div_ceil(WARP) + TILE_COST;
+        self.axes[0].count.div_ceil(columns) * each
     }
 
     /// `None` unless every output pixel is a source pixel of 1, 2 or 4 bytes.

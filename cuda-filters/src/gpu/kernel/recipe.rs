@@ -5,7 +5,10 @@ use cuda_core::LaunchConfig;
 
 use super::abi::pixels::{CHUNK, WARP};
 use super::abi::tiled::{FramePair, Setup};
-use super::{Hardware, KernelKind, SMALL_PARAMS_BYTES, Variant, basic, mover, tensor, two_step};
+use super::{
+    Hardware, KernelKind, RESERVED_BYTES, SMALL_PARAMS_BYTES, Variant, basic, mover, tensor,
+    two_step,
+};
 use crate::plan::{Geometry, Pass};
 
 /// The frames in one launch of a tiled kernel that is built for batches.
@@ -46,12 +49,25 @@ impl Recipe {
             && let Some(recipe) = mover::recipe(pass, geometry, hardware, frames)
                 .or_else(|| tensor::recipe(pass, geometry, hardware, frames))
         {
-            return Some(recipe);
+            return Some(recipe.spread_evenly(hardware));
         }
         if ratio < tuning.least_in_two_steps.into() {
             return None;
         }
         two_step::recipe(pass, geometry, tuning, frames)
+    }
+
+    /// Pads a single frame's shared memory, so that no multiprocessor can take more than its share
+    /// of the blocks. A launch that overlaps another would crowd onto those that are free first.
+    fn spread_evenly(mut self, hardware: &Hardware) -> Self {
+        if self.variant.capacity == 1 && hardware.capability.major >= 9 {
+            let share = self.blocks[0].div_ceil(hardware.multiprocessors).max(1);
+            let fitting = (hardware.shared_bytes + RESERVED_BYTES) / (share + 1);
+            // With this much, one block more than the share does not quite fit.
+            let too_much = fitting.saturating_sub(RESERVED_BYTES * 3 / 4);
+            self.shared_bytes = self.shared_bytes.max(too_much);
+        }
+        self
     }
 
     /// The basic resampler, which needs no compiler. `None` if it cannot do the pass.

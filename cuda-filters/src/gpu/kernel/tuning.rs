@@ -36,11 +36,15 @@ tuning! {
 
     /// How much of its source a tensor-core launch asks L2 for while the one before it ends. Much
     /// more would push that one's source out.
-    prefetched_bytes = 20 << 20;
+    prefetched_bytes = 8 << 20;
     /// The warps in a block of the tensor-core resampler.
     warps = 4;
     /// The most that such a block stages in a round.
     slab_bytes = 32 << 10;
+    /// The most that it stages in a round if it has no ring, which is all that a patch reads.
+    direct_bytes = 48 << 10;
+    /// The most such blocks on a multiprocessor. More would each have too few registers.
+    most_blocks = 4;
     /// The most matrices that each of its warps keeps in registers.
     held_matrices = 16;
     /// Past this ratio a frame has fewer tiles than the GPU has multiprocessors. A block then has a
@@ -48,28 +52,24 @@ tuning! {
     steep_ratio = 12;
     /// A slab this small may as well hold all of a tile's first patch, which saves the tile rounds.
     small_slab_bytes = 12 << 10;
-    /// The most that a patch reads and writes. What it writes counts twice, to allow for the ring.
-    /// With more, too few blocks fit on a multiprocessor.
+    /// The most that a patch reads and writes. With more, too few blocks fit on a multiprocessor.
     patch_bytes = 24 << 10;
     /// Patches are widened until they read rows of about this length, so that few bytes are read twice.
     wide_row_bytes = 240;
     /// Below this length, a wider patch is worth more shared memory or registers.
     narrow_row_bytes = 128;
+    /// A patch with too few cells for its warps may be widened until it reads rows of this length.
+    widest_row_bytes = 512;
     /// In a batch, this many frames together have as many tiles as the GPU runs at once.
-    frames_at_once = 4;
+    frames_at_once = 2;
 
     /// Converting a pixel's light takes as long as reading this many bytes.
     light_bytes = 14;
     /// A part that converts light keeps fewer matrices in registers, so that more warps fit.
     light_held_matrices = 8;
-    /// Its patches are widened until each warp has a cell, but not past rows of this length.
-    light_row_bytes = 512;
     /// The most that one of its tiles costs. A frame that costs more has several tiles for each block
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
     light_tile_bytes = 256 << 10;
-
-    /// The most shared memory for a tile of the basic resampler that is wider than a warp.
-    basic_shared_bytes = 40 << 10;
 
     /// The warps in a block of the region resampler.
     region_warps = 8;

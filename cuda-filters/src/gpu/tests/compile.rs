@@ -3,6 +3,7 @@
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
 use crate::gpu::kernel::abi::pixels::Frame;
+use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
     BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
 };
@@ -231,6 +232,45 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
     };
     for (width, height) in [(1280, 720), (854, 480), (1002, 998)] {
         assert_eq!(shape(width, height), shape(1920, 1080), "{width}x{height}");
+    }
+}
+
+#[test]
+fn only_steep_ratios_keep_a_ring() {
+    let has_ring = |job: Job| {
+        let plan = job.plan();
+        let pass = &plan.passes()[0];
+        let recipe = Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1).unwrap();
+        let shape: tensor::Shape =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&recipe.variant.shape));
+        shape.has_ring == 1
+    };
+    assert!(has_ring(uhd(F::NV12).scale(1920, 1080)));
+    assert!(!has_ring(uhd(F::NV12).scale(2560, 1440)));
+    assert!(!has_ring(uhd(F::NV12).scale(7680, 4320)));
+    assert!(!has_ring(uhd(F::NV12).output(F::RGB24)));
+}
+
+#[test]
+fn a_multiprocessor_has_room_for_its_share_of_a_frame_and_no_more() {
+    let hardware = Hardware::H100;
+    for (width, height) in [(320, 180), (1280, 720), (1920, 1080)] {
+        let plan = Job::new(F::NV12, 1920, 1200).scale(width, height).plan();
+        let pass = &plan.passes()[0];
+        let recipe = Recipe::new(pass, &pass.geometries[0], &hardware, 1).unwrap();
+        let mut blocks = 0;
+        let count = |config: cuda_core::LaunchConfig, _: &[u8]| {
+            blocks = config.grid[0];
+            Ok::<_, ()>(())
+        };
+        recipe.for_each_launch(&[], 0, count).unwrap();
+        // The card has 228 KiB, and gives each block 1 KiB more than it asks for, in units of 128 bytes.
+        let fitting = (228 << 10) / (recipe.shared_bytes + 1024).next_multiple_of(128);
+        assert_eq!(
+            fitting,
+            blocks.div_ceil(hardware.multiprocessors),
+            "{width}x{height}"
+        );
     }
 }
 

@@ -143,6 +143,30 @@ mod tuned {
     backend_tests!(on(Hardware::H100, Choice::Fastest(1), fastest));
 }
 
+/// The tensor-core resampler keeps a ring even at the ratios where it would do without.
+mod with_rings {
+    use super::*;
+    use crate::gpu::kernel::Tuning;
+
+    const TUNING: Tuning = Tuning {
+        direct_bytes: 0,
+        ..Tuning::H100
+    };
+    const HARDWARE: Hardware = Hardware {
+        tuning: TUNING,
+        ..Hardware::H100
+    };
+
+    #[test]
+    fn random_jobs_match_the_reference() {
+        check_random(
+            700..760,
+            300,
+            &mut on(HARDWARE, Choice::Fastest(1), fastest),
+        );
+    }
+}
+
 mod table_free {
     use super::*;
     backend_tests!(on(SMALL_CARD, Choice::TableFree, without_tables));
@@ -169,6 +193,11 @@ fn frames_of_many_tiles_match_the_reference() {
         530..560,
         500,
         &mut on(SMALL_CARD, Choice::Fastest(1), fastest),
+    );
+    check_random(
+        610..640,
+        500,
+        &mut on(SMALL_CARD, Choice::Fastest(BATCH), fastest),
     );
     check_random(
         560..580,
@@ -251,7 +280,7 @@ fn crops_of_any_size_share_a_launch() {
     );
 }
 
-/// Long tiles: their rings wrap round, in both directions, at gentle and at steep ratios.
+/// Long tiles, in both directions: with no ring at gentle ratios, and at steep ones with a ring that wraps round.
 #[test]
 fn tiles_march_through_tall_frames() {
     let one_tile = Hardware {

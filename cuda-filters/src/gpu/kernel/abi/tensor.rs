@@ -8,6 +8,12 @@ use super::tiled::ByteRect;
 
 /// The bytes in a line of the caches, and in a row of shared memory's banks.
 pub const LINE: u32 = 128;
+/// The most bands in a patch.
+pub const MAX_BANDS: usize = 2;
+/// The most strips that one warp filters across.
+pub const MAX_OWN_STRIPS: u32 = 4;
+/// The most rows of a slab that one thread stages.
+pub const MAX_STEPS: u32 = 32;
 
 /// The weights of a strip or a band.
 #[repr(C)]
@@ -43,8 +49,8 @@ pub struct InputShape {
     /// Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     pub ring_at: Int,
     pub ring_slices: Int,
-    /// 2 if each value in the ring is the sum of two f16, else 1.
-    pub ring_pieces: Int,
+    /// 2 if each value between the two products is the sum of two f16, else 1.
+    pub between_pieces: Int,
     /// Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
     pub is_centred: Int,
 }
@@ -62,7 +68,7 @@ pub struct Patch {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct PartShape {
     pub layout: PartLayout,
-    /// The strips and bands in a patch. Both are powers of two, and the bands are at most `warps`.
+    /// The strips and bands in a patch. Both are powers of two, and the bands are at most MAX_BANDS.
     pub strips: Int,
     pub bands: Int,
     pub patch: Patch,
@@ -76,6 +82,9 @@ pub struct Shape {
     /// How many blocks should fit on a multiprocessor.
     pub blocks: Int,
     pub slabs: Int,
+    /// Whether slices are kept once they are filtered across. If not, there is one slab, which holds
+    /// all that a patch reads, and a patch has a cell for every warp.
+    pub has_ring: Int,
     pub swaps: Int,
     pub is_padded: Int,
     pub part_count: Int,
@@ -105,6 +114,9 @@ pub struct Round {
     pub end_row: i32,
     /// The first band of the patch that it makes, or -1 if it makes none.
     pub first_band: i32,
+    /// For each band of that patch, or else of the next one: where it starts to read, and where its
+    /// weights start.
+    pub bands: [[Int; 2]; MAX_BANDS],
 }
 
 impl WeightsShape {

@@ -1,6 +1,8 @@
 //! Shares out a block's shared memory and a warp's registers among a part's inputs.
 
 use super::input::TiledInput;
+use super::part_weights::PartWeights;
+use super::ring::Ring;
 use crate::gpu::kernel::abi::pixels::{CHUNK, SIDE, WARP};
 use crate::gpu::kernel::abi::tensor::WeightsShape;
 
@@ -9,6 +11,7 @@ use crate::gpu::kernel::abi::tensor::WeightsShape;
 pub struct Budget {
     pub warps: u32,
     pub slabs: u32,
+    pub has_ring: bool,
     /// The most that a round should stage.
     pub slab_bytes: u32,
     /// A slab of up to this size may hold a whole ring's worth.
@@ -18,6 +21,20 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Whether a part whose inputs are cut with no ring can do without one.
+    pub fn suits_direct(self, part: &PartWeights, inputs: &[TiledInput], groups: [u32; 2]) -> bool {
+        let cells = groups[0] * groups[1];
+        // With no ring, the loop over a warp's cells is unrolled, and shading is too long for that.
+        let suits_warps =
+            cells == self.warps || cells > self.warps && part.part.color.shading.is_none();
+        let bytes = inputs
+            .iter()
+            .map(|input| input.staged_bytes(input.down.patch_rows()));
+        let can_stage =
+            |input: &TiledInput| input.down.patch_rows() <= input.most_staged_rows(self.warps);
+        suits_warps && bytes.sum::<u32>() <= self.slab_bytes && inputs.iter().all(can_stage)
+    }
+
     /// Places each input's slabs and ring after a patch of `strips` that takes `patch_bytes`, and
     /// returns the shared memory that all of them take.
     pub fn place_in_shared_memory(
@@ -27,30 +44,40 @@ impl Budget {
         patch_bytes: u32,
     ) -> u32 {
         let mut used = patch_bytes.next_multiple_of(WARP * CHUNK);
-        let staged_each: u32 = inputs
-            .iter()
-            .map(|input| input.slices_each() * input.slice_bytes())
-            .sum();
-        let teams = (self.warps / strips).max(1);
+        let staged_each = inputs.iter().filter_map(|input| {
+            Some(input.staged_bytes(input.down.ring.as_ref()?.slices_each() * SIDE))
+        });
+        let rounds_each = staged_each.sum::<u32>().div_ceil(self.slab_bytes);
         for input in inputs {
-            let least = input
-                .slices_each()
-                .div_ceil(staged_each.div_ceil(self.slab_bytes));
-            let fits =
-                |slices: u32, bytes: u32| (slices * input.slice_bytes() <= bytes).then_some(slices);
-            let whole_ring = fits(input.down.ring_slices, self.small_slab_bytes);
-            let for_all_teams = fits(
-                least.next_multiple_of(teams).min(input.down.ring_slices),
-                self.slab_bytes,
-            );
-            let slices = whole_ring.or(for_all_teams).unwrap_or(least);
-            (input.shape.slabs.first, input.shape.slabs.rows) = (used, slices * SIDE);
-            used += self.slabs * slices * input.slice_bytes();
+            let rows = match &input.down.ring {
+                Some(ring) => self.slab_rows(input, ring, strips, rounds_each),
+                None => input.down.patch_rows(),
+            };
+            (input.shape.slabs.first, input.shape.slabs.rows) = (used, rows);
+            used += self.slabs * input.staged_bytes(rows);
             input.shape.ring_at = used;
-            let fragments = input.down.ring_slices * strips * input.layout.channels.len() as u32;
-            used += fragments * input.shape.ring_pieces * WARP * CHUNK;
+            let fragments = input.shape.ring_slices * strips * input.layout.channels.len() as u32;
+            used += fragments * input.shape.between_pieces * WARP * CHUNK;
         }
         used
+    }
+
+    /// The rows of a slab that fills a ring, when a patch may take `rounds_each`.
+    fn slab_rows(self, input: &TiledInput, ring: &Ring, strips: u32, rounds_each: u32) -> u32 {
+        let (least, teams) = (
+            ring.slices_each().div_ceil(rounds_each),
+            (self.warps / strips).max(1),
+        );
+        let fits = |slices: u32, bytes: u32| {
+            (input.staged_bytes(slices * SIDE) <= bytes).then_some(slices)
+        };
+        let whole_ring = fits(ring.places, self.small_slab_bytes);
+        let for_all_teams = fits(
+            least.next_multiple_of(teams).min(ring.places),
+            self.slab_bytes,
+        );
+        let slices = whole_ring.or(for_all_teams).unwrap_or(least);
+        (slices * SIDE).min(input.most_staged_rows(self.warps))
     }
 
     /// Chooses the weights to keep in registers, and returns about how many registers a thread then
@@ -58,7 +85,7 @@ impl Budget {
     pub fn place_in_registers(
         self,
         inputs: &mut [TiledInput],
-        strips: u32,
+        [strips, bands]: [u32; 2],
         is_centred: bool,
     ) -> u32 {
         let (own_strips, mut held) = (strips.div_ceil(self.warps), 0);
@@ -71,11 +98,16 @@ impl Budget {
         inputs
             .iter_mut()
             .for_each(|input| hold(&mut input.shape.across, own_strips));
-        inputs
-            .iter_mut()
-            .for_each(|input| hold(&mut input.shape.down, 1));
+        for input in inputs.iter_mut() {
+            let has_all_bands = !self.has_ring && strips >= self.warps;
+            hold(&mut input.shape.down, if has_all_bands { bands } else { 1 });
+        }
         let channels: usize = inputs.iter().map(|input| input.layout.channels.len()).sum();
-        // This was fitted to what the compiler takes when it is given no limit.
-        36 + 16 * inputs.len() as u32 + 8 * channels as u32 + 4 * held + 8 * u32::from(is_centred)
+        let reads_tables = inputs
+            .iter()
+            .any(|input| input.shape.across.are_held & input.shape.down.are_held == 0);
+        let extras = u32::from(is_centred) + u32::from(reads_tables);
+        // This was fitted to what the compiler needs.
+        36 + 16 * inputs.len() as u32 + 8 * channels as u32 + 4 * held + 8 * extras
     }
 }

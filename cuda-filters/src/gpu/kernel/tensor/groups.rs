@@ -7,7 +7,7 @@ use std::ops::Range;
 pub struct GroupStart {
     /// The source sample of its first matrix's first column.
     pub first_sample: i32,
-    /// The same for the kernel: a column of a slab, or a place in the ring.
+    /// The same for the kernel: a column or a row of a slab, or a place in the ring.
     pub in_shared: u32,
 }
 

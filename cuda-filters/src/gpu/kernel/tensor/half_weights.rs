@@ -77,6 +77,16 @@ impl HalfWeights {
         self.taps <= 1
     }
 
+    /// The f16s that each weight takes, if a sum of `most` is good enough. Exact weights take one.
+    pub fn pieces(&self, most: u32) -> u32 {
+        let mut splits = self.distinct.iter().flatten();
+        if splits.all(|&[_, low]| low == f16::ZERO) {
+            1
+        } else {
+            most
+        }
+    }
+
     /// The strips or bands that cover the axis.
     pub fn group_count(&self) -> u32 {
         (self.rows.len() as u32).div_ceil(SIDE)

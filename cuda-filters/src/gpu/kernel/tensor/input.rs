@@ -1,11 +1,11 @@
-//! One input of a part: its cuts, its place in shared memory, and what each round does with it.
+//! One input of a part: its cuts, its place in shared memory, and what its slabs are filled with.
 
 use std::ops::Range;
 
 use super::across::Across;
 use super::down::Down;
-use crate::gpu::kernel::abi::pixels::SIDE;
-use crate::gpu::kernel::abi::tensor::{InputShape, Round};
+use crate::gpu::kernel::abi::pixels::{CHUNK, SIDE, WARP};
+use crate::gpu::kernel::abi::tensor::{InputShape, MAX_STEPS};
 use crate::plan::Layout;
 
 pub struct TiledInput<'a> {
@@ -16,43 +16,44 @@ pub struct TiledInput<'a> {
     pub shape: InputShape,
 }
 
+/// What a slab holds for one round.
+#[derive(Clone, Default)]
+pub struct Filling {
+    /// The source's rows, of which the first and the last may lie outside it.
+    pub rows: Range<i32>,
+    /// Where their first slice goes in the ring, if there is one.
+    pub place: u32,
+}
+
 impl TiledInput<'_> {
-    /// The shared memory that a staged slice takes.
-    pub fn slice_bytes(&self) -> u32 {
-        SIDE * self.across.pitch * self.layout.planes().len() as u32
+    /// The shared memory that so many staged rows take.
+    pub fn staged_bytes(&self, rows: u32) -> u32 {
+        rows * self.across.pitch * self.layout.planes().len() as u32
     }
 
-    /// The most new slices that a patch needs once the march is under way.
-    pub fn slices_each(&self) -> u32 {
-        let new = self
-            .down
-            .new_slices(0..self.down.slices.len())
-            .filter(|slices| !slices.is_empty());
-        let later = new.skip(1).map(|slices| slices.len() as u32).max();
-        later.unwrap_or(self.down.ring_slices)
+    /// The most rows that a block of `warps` can stage in a round: see `row_stride` in `slab.cuh`.
+    pub fn most_staged_rows(&self, warps: u32) -> u32 {
+        MAX_STEPS << (warps * WARP * CHUNK / self.across.pitch).ilog2()
     }
 
-    /// Takes a slab's worth from the front of `waiting`.
-    pub fn take_slab(&self, waiting: &mut Range<i32>) -> Range<i32> {
-        let end = waiting
-            .end
-            .min(waiting.start + (self.shape.slabs.rows / SIDE).cast_signed());
-        std::mem::replace(&mut waiting.start, end)..end
-    }
-
-    /// The round that filters some slices and stages others, in a tile that reads `rows`.
-    pub fn round(&self, filtered: &Range<i32>, staged: &Range<i32>, rows: &Range<u32>) -> Round {
-        let in_tile = |slice: i32| self.down.first_row(slice) - rows.start.cast_signed();
-        Round {
-            slices: filtered.len() as u16,
-            place: self.down.place(filtered.start) as u16,
-            first_row: in_tile(staged.start),
-            end_row: if staged.is_empty() {
-                0
-            } else {
-                in_tile(staged.end).clamp(0, rows.len() as i32)
-            },
-            first_band: -1,
-        }
+    /// For each of some patches, what must be staged before it can be made.
+    pub fn fillings(&self, patches: Range<usize>) -> Vec<Vec<Filling>> {
+        let Some(ring) = &self.down.ring else {
+            let whole = |rows: &Range<u32>| Filling {
+                rows: rows.start.cast_signed()..rows.end.cast_signed(),
+                place: 0,
+            };
+            let patches = self.down.rows[patches].iter();
+            return Vec::from_iter(patches.map(|rows| rows.iter().map(whole).collect()));
+        };
+        let step = self.shape.slabs.rows / SIDE;
+        let cut = |slices: Range<i32>| {
+            let end = slices.end;
+            Vec::from_iter(slices.step_by(step as usize).map(|first| Filling {
+                rows: ring.first_row(first)..ring.first_row(end.min(first + step.cast_signed())),
+                place: ring.place(first),
+            }))
+        };
+        ring.new_slices(patches).map(cut).collect()
     }
 }

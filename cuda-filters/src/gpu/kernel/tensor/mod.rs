@@ -1,6 +1,7 @@
 //! Shapes, tables and parameters for `kernels/tensor.cu`.
 
 mod across;
+mod block_rule;
 mod budget;
 mod down;
 mod groups;
@@ -9,7 +10,9 @@ mod input;
 mod march;
 mod part;
 mod part_weights;
+mod patch_rule;
 mod precision;
+mod ring;
 mod tables;
 mod tile_rule;
 
@@ -19,11 +22,11 @@ use super::abi::tensor::{Round, Shape};
 use super::abi::tiled::Setup;
 use super::{Hardware, KernelKind, Recipe, TableBytes};
 use crate::plan::{Geometry, Pass};
+use block_rule::Occupancy;
 use budget::Budget;
 use part::TiledPart;
 use part_weights::PartWeights;
 use tables::Tables;
-use tile_rule::Occupancy;
 
 pub(super) fn recipe(
     pass: &Pass,
@@ -44,61 +47,62 @@ pub(super) fn recipe(
             TiledPart::new(
                 part,
                 &pass.source,
-                tile_rule::groups(part, budget, &hardware.tuning),
+                patch_rule::groups(part, budget, &hardware.tuning, frames),
                 budget,
             )
         });
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
         Some((budget, Occupancy::new(&parts, budget, hardware)?, parts))
     };
-    let best = tile_rule::budget(&weights, hardware, frames);
-    let (budget, occupancy, parts) = match fitted(best) {
+    let usual = block_rule::budget(&weights, hardware);
+    let with_ring = || match fitted(usual) {
         Some((_, occupancy, parts))
-            if tile_rule::wants_more_blocks(&parts, occupancy, hardware) =>
+            if block_rule::wants_more_blocks(&parts, occupancy, hardware, frames) =>
         {
-            fitted(Budget { slabs: 1, ..best })
+            fitted(Budget { slabs: 1, ..usual })
         }
-        None => fitted(tile_rule::least(best)),
+        None => fitted(block_rule::least(usual)),
         fits => fits,
-    }?;
+    };
+    let direct = block_rule::direct(&weights, usual, &hardware.tuning);
+    let (budget, occupancy, parts) = direct.and_then(fitted).or_else(with_ring)?;
 
-    // Tiles are sorted from top to bottom through all parts. Parts that read the same source rows
-    // then do so at about the same time, and find them in L2.
+    let marches = tile_rule::marches(&parts, occupancy, hardware, frames);
+    let tile_counts = parts.iter().zip(&marches);
+    let tile_count: u32 = tile_counts
+        .map(|(part, marches)| part.patch_counts()[0] * marches.len() as u32)
+        .sum();
+    let prefetched_bytes = hardware.tuning.prefetched_bytes / (tile_count * frames as u32).max(1);
+    let (mut tables, mut params) = (Tables::default(), Vec::new());
     let (mut rows, mut rounds) = (Vec::new(), Vec::new());
-    for ((part, index), marches) in parts
-        .iter()
-        .zip(0..)
-        .zip(tile_rule::marches(&parts, occupancy, hardware, frames))
-    {
+    for ((part, marches), index) in parts.iter().zip(marches).zip(0..) {
+        let (own_params, bands) = tables.add_part(part, prefetched_bytes);
+        params.push(own_params);
         for patches in marches {
             let depth = patches.start as f32 / part.patch_counts()[1] as f32;
-            rows.push((depth, part.tiles(index, patches, &mut rounds)));
+            rows.push((depth, part.tiles(index, patches, &bands, &mut rounds)));
         }
     }
-    // The kernel reads two rounds past a tile's last, so the last tile needs two spare ones.
-    rounds.extend([[Round::default(); MAX_INPUTS]; 2]);
+    // The kernel reads a round ahead, so the last tile needs a spare one.
+    rounds.push([Round::default(); MAX_INPUTS]);
+    // Tiles are sorted from top to bottom through all parts. Parts that read the same source rows
+    // then do so at about the same time, and find them in L2.
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));
     let tiles: Vec<_> = rows.into_iter().flat_map(|(_, tiles)| tiles).collect();
 
-    let mut tables = Tables::default();
-    let prefetched_bytes = hardware.tuning.prefetched_bytes / (tiles.len() * frames).max(1) as u32;
-    let params = padded(
-        parts
-            .iter()
-            .map(|part| tables.add_part(part, prefetched_bytes)),
-    );
     let mut bytes = TableBytes::default();
     let setup = Setup {
         tiles: bytes.append(&tiles),
         rounds: bytes.append(&rounds),
-        groups: bytes.append(&tables.groups),
+        groups: bytes.append(&tables.strips),
         weights: bytes.append(&tables.weights),
-        parts: params,
+        parts: padded(params),
         ..Setup::default()
     };
     let shape = Shape {
         warps: budget.warps,
         slabs: budget.slabs,
+        has_ring: budget.has_ring.into(),
         swaps: geometry.swap.into(),
         is_padded: geometry.is_padded().into(),
         blocks: occupancy.blocks,
@@ -109,7 +113,7 @@ pub(super) fn recipe(
         variant: Recipe::variant(KernelKind::TensorCore, &shape, frames),
         tables: bytes.0,
         setup,
-        blocks: vec![tiles.len() as u32],
+        blocks: vec![tile_count],
         threads: budget.warps * WARP,
         shared_bytes: occupancy.shared_bytes,
     })

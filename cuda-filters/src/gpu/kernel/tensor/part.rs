@@ -3,6 +3,7 @@
 use super::across::Across;
 use super::budget::Budget;
 use super::down::Down;
+use super::half_weights::HalfWeights;
 use super::input::TiledInput;
 use super::part_weights::{MAX_SLICES, PartWeights};
 use crate::FrameDesc;
@@ -25,7 +26,7 @@ pub struct TiledPart<'a> {
 }
 
 impl<'a> TiledPart<'a> {
-    /// `None` if a strip or a band spans too much.
+    /// `None` if a strip or a band spans too much, or the part needs a ring that the budget lacks.
     pub fn new(
         source: &'a PartWeights<'a>,
         frame: &FrameDesc,
@@ -33,40 +34,10 @@ impl<'a> TiledPart<'a> {
         budget: Budget,
     ) -> Option<Self> {
         let (output, precision) = (&source.part.output, source.precision);
-        let input = |(layout, [across, down]): (&'a Layout, &[_; 2])| {
-            let row_bytes = frame.planes().nth(layout.channels[0].plane)?.row_bytes as u32;
-            let across = Across::new(across, groups[0], layout.pixel_bytes, row_bytes);
-            let down = Down::new(down, groups[1], source.is_flipped);
-            let weights = |slices, pieces| WeightsShape {
-                slices,
-                pieces,
-                are_held: 0,
-            };
-            let shape = InputShape {
-                across: weights(across.slices, precision.across),
-                down: weights(down.most_slices, precision.down),
-                slabs: Slabs {
-                    pitch: across.pitch,
-                    ..Slabs::default()
-                },
-                ring_at: 0,
-                ring_slices: down.ring_slices,
-                ring_pieces: precision.ring,
-                is_centred: precision.is_centred.into(),
-            };
-            // A row may have no more chunks than the block has threads to stage them.
-            let fits = across.slices.max(down.most_slices) <= MAX_SLICES
-                && across.pitch <= budget.warps * WARP * CHUNK;
-            fits.then_some(TiledInput {
-                layout,
-                row_bytes,
-                across,
-                down,
-                shape,
-            })
-        };
-        let inputs = source.part.inputs.iter().zip(&source.weights).map(input);
-        let mut inputs: Vec<_> = inputs.collect::<Option<_>>()?;
+        let mut inputs = cut_inputs(source, frame, groups, budget)?;
+        if !budget.has_ring && !budget.suits_direct(source, &inputs, groups) {
+            return None;
+        }
 
         let [width, height] = turned(groups, source.swap).map(|groups| groups * SIDE);
         let pitch = conflict_free_pitch(width * output.pixel_bytes, output.pixel_bytes);
@@ -81,7 +52,7 @@ impl<'a> TiledPart<'a> {
                 pitch,
             },
             shared_bytes: budget.place_in_shared_memory(&mut inputs, groups[0], patch_bytes),
-            registers: budget.place_in_registers(&mut inputs, groups[0], precision.is_centred),
+            registers: budget.place_in_registers(&mut inputs, groups, precision.is_centred),
             inputs,
         })
     }
@@ -100,4 +71,53 @@ impl<'a> TiledPart<'a> {
     pub fn patch_counts(&self) -> [u32; 2] {
         [0, 1].map(|d| self.source.canvas[d].div_ceil(self.groups[d] * SIDE))
     }
+}
+
+/// A part's inputs, with no place in shared memory yet. `None` if a strip or a band spans too much.
+fn cut_inputs<'a>(
+    source: &'a PartWeights<'a>,
+    frame: &FrameDesc,
+    groups: [u32; 2],
+    budget: Budget,
+) -> Option<Vec<TiledInput<'a>>> {
+    let precision = source.precision;
+    let input = |(layout, weights): (&'a Layout, &[HalfWeights; 2])| {
+        let row_bytes = frame.planes().nth(layout.channels[0].plane)?.row_bytes as u32;
+        let across = Across::new(&weights[0], groups[0], layout.pixel_bytes, row_bytes);
+        let down = Down::new(&weights[1], groups[1], source.is_flipped, budget.has_ring);
+        let shape_of = |d: usize, slices, most_pieces| WeightsShape {
+            slices,
+            pieces: weights[d].pieces(most_pieces),
+            are_held: 0,
+        };
+        let shape = InputShape {
+            across: shape_of(0, across.slices, precision.across),
+            down: shape_of(1, down.most_slices, precision.down),
+            slabs: Slabs {
+                pitch: across.pitch,
+                ..Slabs::default()
+            },
+            ring_at: 0,
+            ring_slices: down.ring.as_ref().map_or(0, |ring| ring.places),
+            between_pieces: precision.between,
+            is_centred: precision.is_centred.into(),
+        };
+        // A row may have no more chunks than the block has threads to stage them.
+        let fits = across.slices.max(down.most_slices) <= MAX_SLICES
+            && across.pitch <= budget.warps * WARP * CHUNK;
+        fits.then_some(TiledInput {
+            layout,
+            row_bytes,
+            across,
+            down,
+            shape,
+        })
+    };
+    source
+        .part
+        .inputs
+        .iter()
+        .zip(&source.weights)
+        .map(input)
+        .collect()
 }

@@ -72,6 +72,16 @@ impl<'a> PartWeights<'a> {
         self.ratios.iter().flatten().copied().fold(0.0, f64::max)
     }
 
+    /// Whether the part shrinks no input's height to half or less.
+    pub fn has_short_bands(&self) -> bool {
+        self.ratios.iter().all(|&[_, down]| down < 2.0)
+    }
+
+    pub fn channel_count(&self) -> u32 {
+        let inputs = self.part.inputs.iter();
+        inputs.map(|input| input.channels.len() as u32).sum()
+    }
+
     /// About how many bytes of its widest source row so many strips cover.
     pub fn row_bytes(&self, strips: u32) -> u32 {
         let inputs = self.part.inputs.iter().zip(&self.ratios);

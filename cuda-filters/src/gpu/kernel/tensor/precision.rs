@@ -21,13 +21,13 @@ pub struct Precision {
     pub across: u32,
     pub down: u32,
     /// For the values between the two products.
-    pub ring: u32,
+    pub between: u32,
     /// Whether codes are centred on zero before the first product.
     pub is_centred: bool,
 }
 
 impl Precision {
-    /// The pieces across, down and in the ring.
+    /// The pieces across, down and between the products.
     const CHEAPEST_FIRST: [[u32; 3]; 5] = [[1, 1, 1], [1, 2, 1], [2, 1, 1], [2, 2, 1], [2, 2, 2]];
 
     /// The cheapest that will do for `part`, given the weights of each of its inputs, or `None` if
@@ -76,11 +76,11 @@ impl Precision {
             let rounding = mixed(&|[across, _], depth| precision.rounding(across, depth));
             most + 3.0 * cut_off <= worst && rounding / 2.0 + cut_off <= typical
         };
-        // If rows are only picked, the ring holds the final value. Rounding that to f16 and then to
+        // If rows are only picked, the first product gives the final value. Rounding that to f16 and then to
         // a code would turn 100.48 into 100.5, and then perhaps into 101.
         let is_rounded_twice = channels
             .iter()
-            .all(|&([across, down], depth)| down.only_picks() && !fits_ring(across, depth));
+            .all(|&([across, down], depth)| down.only_picks() && !fits_one_piece(across, depth));
         // The same happens where rows are alike, since summing down then changes nothing. With 9
         // bits or more in the output, an f16 can put over a fifth of the values on such ties.
         let has_fine_codes = part.output.encoding == Encoding::Integer
@@ -88,14 +88,14 @@ impl Precision {
         let makes_ties = has_fine_codes
             && channels
                 .iter()
-                .any(|&([across, _], depth)| !fits_ring(across, depth));
-        let least_ring = if is_dithered || is_rounded_twice || makes_ties {
+                .any(|&([across, _], depth)| !fits_one_piece(across, depth));
+        let least_between = if is_dithered || is_rounded_twice || makes_ties {
             2
         } else {
             1
         };
         Self::cheapest_first(is_centred)
-            .filter(|precision| precision.ring >= least_ring)
+            .filter(|precision| precision.between >= least_between)
             .find(will_do)
     }
 
@@ -113,17 +113,17 @@ impl Precision {
 
     fn cheapest_first(is_centred: bool) -> impl Iterator<Item = Self> {
         let pieces = Self::CHEAPEST_FIRST.into_iter();
-        pieces.map(move |[across, down, ring]| Self {
+        pieces.map(move |[across, down, between]| Self {
             across,
             down,
-            ring,
+            between,
             is_centred,
         })
     }
 
-    /// The most that a value in the ring is rounded by, in source codes. An f16 has 11 bits.
+    /// The most that a value between the products is rounded by, in source codes. An f16 has 11 bits.
     fn rounding(self, across: &HalfWeights, depth: u32) -> f64 {
-        if fits_ring(across, depth) || self.ring == 2 {
+        if fits_one_piece(across, depth) || self.between == 2 {
             0.0
         } else {
             half_range(depth) / 4096.0
@@ -136,16 +136,16 @@ impl Precision {
         let if_single = |pieces: u32, error: f64| if pieces == 1 { error } else { 0.0 };
         // Overshoot reaches the next power of two.
         let overshoot = if across.gain > 1.001 { 2.0 } else { 1.0 };
-        let in_ring = if_single(
+        let between = if_single(
             self.across,
             across.error * half_range + across.drift * (1024.0 + half_range),
         ) + self.rounding(across, depth) * overshoot;
-        down.gain * in_ring + if_single(self.down, down.error * across.gain * half_range)
+        down.gain * between + if_single(self.down, down.error * across.gain * half_range)
     }
 }
 
 /// Whether one f16 holds the first product exactly.
-fn fits_ring(across: &HalfWeights, depth: u32) -> bool {
+fn fits_one_piece(across: &HalfWeights, depth: u32) -> bool {
     across.only_picks() && !is_deep(depth)
 }
 

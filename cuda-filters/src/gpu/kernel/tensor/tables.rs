@@ -28,17 +28,24 @@ struct Role {
     reads_runs: bool,
 }
 
-/// The kernel's tables of groups and weights.
+/// Where a strip or a band starts to read in shared memory, and where its weights start.
+pub type Entry = [u32; 2];
+
+/// The kernel's tables of strips and weights.
 #[derive(Default)]
 pub struct Tables {
-    pub groups: Vec<[u32; 2]>,
+    pub strips: Vec<Entry>,
     pub weights: Vec<f16>,
 }
 
 impl Tables {
-    /// Adds a part's weights, and gives its parameters. A tile that starts early asks L2 for its
-    /// first `prefetched_bytes`.
-    pub fn add_part(&mut self, tiled: &TiledPart, prefetched_bytes: u32) -> tiled::Part {
+    /// Adds a part's weights, and gives its parameters and the entries of each input's bands. A tile
+    /// that starts early asks L2 for its first `prefetched_bytes`.
+    pub fn add_part(
+        &mut self,
+        tiled: &TiledPart,
+        prefetched_bytes: u32,
+    ) -> (tiled::Part, Vec<Vec<Entry>>) {
         let PartWeights {
             part,
             swap,
@@ -58,28 +65,36 @@ impl Tables {
         };
         let prefetched_each = prefetched_bytes / tiled.inputs.len().max(1) as u32;
         let inputs = tiled.inputs.iter().zip(&tiled.source.weights);
-        let inputs = inputs.map(|(input, weights)| InputSetup {
-            first_group: [
-                self.add(
+        let (setups, bands): (Vec<_>, _) = inputs
+            .map(|(input, weights)| {
+                let setup = InputSetup {
+                    first_group: [self.strips.len() as u32, 0],
+                    row_bytes: input.row_bytes,
+                    prefetched_rows: prefetched_each / input.staged_bytes(1),
+                };
+                let strips = self.add(
                     &weights[0],
                     &input.across.starts,
                     input.shape.across,
                     across,
-                ),
-                self.add(&weights[1], &input.down.starts, input.shape.down, down),
-            ],
-            row_bytes: input.row_bytes,
-            prefetched_rows: prefetched_each / (input.slice_bytes() / SIDE),
-        });
-        tiled::Part {
+                );
+                self.strips.extend(strips);
+                (
+                    setup,
+                    self.add(&weights[1], &input.down.starts, input.shape.down, down),
+                )
+            })
+            .unzip();
+        let params = tiled::Part {
             color: centred::color(part),
             picture,
             canvas: turned(canvas, swap),
-            inputs: padded(inputs),
-        }
+            inputs: padded(setups),
+        };
+        (params, bands)
     }
 
-    /// Adds an axis's strips or bands, and says where they start.
+    /// Adds the weights of an axis's strips or bands, and gives their entries.
     /// Equal ones share their weights. At a simple ratio there are then so few that they stay in L1.
     fn add(
         &mut self,
@@ -87,8 +102,8 @@ impl Tables {
         starts: &[GroupStart],
         shape: WeightsShape,
         role: Role,
-    ) -> u32 {
-        let first_group = self.groups.len() as u32;
+    ) -> Vec<Entry> {
+        let mut entries = Vec::with_capacity(starts.len());
         let mut known = HashMap::new();
         for (group_start, group) in starts.iter().zip(0..) {
             let rows: [_; SIDE as usize] = std::array::from_fn(|i| {
@@ -122,9 +137,9 @@ impl Tables {
                 }
                 (start / LANE_VALUES) as u32
             });
-            self.groups.push([group_start.in_shared, start]);
+            entries.push([group_start.in_shared, start]);
         }
-        first_group
+        entries
     }
 }
 
