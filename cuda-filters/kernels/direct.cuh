@@ -1,6 +1,6 @@
-// Makes patches with no ring, from a single slab that holds all the rows that a patch reads. A warp does
-// both products of its cells in registers. Rows that two bands read are filtered across twice, but
-// a patch takes one barrier less and far less shared memory.
+// Makes patches directly, with no ring, from a single slab that holds all the rows that a patch reads.
+// A warp does both products of its cells in registers. Rows that two bands read are filtered across
+// twice, but a patch is stored a round sooner, and a block takes far less shared memory.
 //
 // Each team has a band. A lone team has them all.
 #ifndef CUFRAME_DIRECT_CUH
@@ -8,10 +8,8 @@
 
 #include "products.cuh"
 
-DEVICE int own_band_count(const PartShape& shape) { return SHAPE.has_ring ? 1 : shape.bands / teams(shape); }
-
 // Makes the cells of some of this warp's strips, from its `k`th on, in the band whose weights are `down`.
-DEVICE void make_cells_from_slab(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
+DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                  const Weights (&down)[MAX_INPUTS], const OwnCell& first, int k, int count) {
     const auto cell = [&](int n) { return cell_past(shape, first, (k + n) * team_size(shape), 0); };
     if (is_all_padding(part, cell(0))) return pad_cell(shape, part, cell(0));
@@ -34,15 +32,15 @@ DEVICE void make_cells_from_slab(const PartShape& shape, const Part& part, const
 }
 
 // Makes this warp's cells of a patch, from `first` on. `down` has the weights of its bands.
-DEVICE void make_patch_from_slab(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
+DEVICE void make_patch_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                  const Weights (&down)[MAX_BANDS][MAX_INPUTS], const OwnCell& first) {
-    // Further slices also give a warp products that need not wait for each other.
+    // A band of several slices already gives the warp independent products.
     const int together = shape.inputs[0].down.slices > 1 ? 1 : cells_together(shape, own_strip_count(shape));
     #pragma unroll
     for (int b = 0; b < own_band_count(shape); b++) {
         #pragma unroll
         for (int k = 0; k < own_strip_count(shape); k += together) {
-            make_cells_from_slab(shape, part, inputs, down[b], cell_past(shape, first, 0, b), k, together);
+            make_cells_directly(shape, part, inputs, down[b], cell_past(shape, first, 0, b), k, together);
         }
     }
 }

@@ -47,7 +47,8 @@ DEVICE Storer storer_of(const Patch& patch, int threads, const Frame& frame, con
     return storer;
 }
 
-// Copies the patch to `corner` of a frame of `canvas` pixels, as far as it lies there.
+// Copies the patch to `corner` of a frame of `canvas` pixels, as far as it lies there. It does what
+// `store_tile` does, but from addresses that were worked out once for all of a march's patches.
 DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& frame, const Layout& layout, Point corner, Point canvas, int threads) {
     const ByteRect rect = {corner.x * layout.pixel_bytes, min(patch.width, canvas.x - corner.x) * layout.pixel_bytes,
                            corner.y, min(patch.height, canvas.y - corner.y)};

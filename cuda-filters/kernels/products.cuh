@@ -8,7 +8,7 @@
 #include "slab.cuh"
 #include "weights.cuh"
 
-// The most cells that a warp sums at once, so that one cell's products need not wait for each other.
+// Each product of a cell waits for the one before it, so a warp interleaves up to this many cells.
 constexpr int MAX_TOGETHER = 2;
 
 DEFINE_SHAPE(Shape);
@@ -21,10 +21,12 @@ DEVICE int teams(const PartShape& shape) { return SHAPE.warps / team_size(shape)
 DEVICE int own_team(const PartShape& shape) { return teams(shape) == 1 ? 0 : warp() / team_size(shape); }
 DEVICE int own_strip_count(const PartShape& shape) { return shape.strips / team_size(shape); }
 DEVICE int own_strip(const PartShape& shape, int k) { return warp() % team_size(shape) + k * team_size(shape); }
+DEVICE int own_band_count(const PartShape& shape) { return SHAPE.has_ring ? 1 : shape.bands / teams(shape); }
 
 // Calls `apply(i)` for each input. If this were a loop, the compiler would unroll the loops inside it
 // before it knew their lengths, and take several times as long.
 template <class Apply> DEVICE void for_each_input(const PartShape& shape, Apply apply) {
+    static_assert(MAX_INPUTS == 2);
     if (shape.layout.input_count > 0) apply(0);
     if (shape.layout.input_count > 1) apply(1);
 }
@@ -79,7 +81,7 @@ DEVICE void add_down(const PartShape& shape, int i, int c, const Fragment& weigh
     if (shape.inputs[i].between_pieces == 2) add(weights.high, values.low);
 }
 
-// How many of a warp's `cells` it sums at once. Further channels give it as much to do as further cells.
+// How many of a warp's `cells` it interleaves. Several channels already give it independent products.
 DEVICE int cells_together(const PartShape& shape, int cells) {
     const int channels = shape.layout.inputs[0].channel_count + shape.layout.inputs[1].channel_count;
     return channels > 1 || SHAPE.is_padded || shape.layout.steps.shades ? 1 : min(max(cells, 1), MAX_TOGETHER);

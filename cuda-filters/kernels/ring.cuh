@@ -19,7 +19,7 @@ DEVICE int in_place(const PartShape& shape, int i, int strip, int channel) {
 
 // How far a place lies into the ring. `place` may be past the ring's end.
 DEVICE u32 in_ring(const PartShape& shape, int i, u32 place) {
-    return min(place, place - shape.inputs[i].ring_slices) * in_place(shape, i, shape.strips, 0);
+    return min(place, place - shape.inputs[i].ring_places) * in_place(shape, i, shape.strips, 0);
 }
 
 // Filters the slices in a slab of input `i` across, into the ring.

@@ -120,7 +120,7 @@ DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, cons
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
-        const u64 top = kept(stager.sources[p] + static_cast<i64>(static_cast<int>(pitch)) * first);
+        const u64 top = kept(stager.sources[p] + static_cast<i64>(pitch) * first);
         const auto source = [&](u32 down) { return reinterpret_cast<const u8*>(top + static_cast<u64>(pitch) * down); };
         const auto target = [&](u32 down) {
             return kept_in_shared(at + (stager.place ^ swizzle(layout.pixel_bytes, down))) + p * plane_bytes(slabs) + down * slabs.pitch;

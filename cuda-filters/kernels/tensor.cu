@@ -35,9 +35,9 @@ DEVICE void start_input(Input& input, const Params& params, const PartShape& sha
     if (may_start_early(params)) prefetch_rows(slabs, threads(), source, layout, rect, min(rect.rows, setup.prefetched_rows));
     input.stager = stager_of(slabs, threads(), source, layout, rect, setup.row_bytes);
     input.slab_row = kept_in_shared(slabs.first + ((SHAPE.has_ring ? own_team(shape) * SIDE : 0) + lane() / 4) * slabs.pitch);
-    const int in_ring = shape.inputs[i].ring_at + lane() * CHUNK;
-    input.ring_for_strips = kept_in_shared(in_ring + in_place(shape, i, own_strip(shape, 0), 0));
-    input.ring_for_cells = kept_in_shared(in_ring + in_place(shape, i, first_own_strip(shape), 0));
+    const int in_first_place = shape.inputs[i].ring_at + lane() * CHUNK;
+    input.ring_for_strips = kept_in_shared(in_first_place + in_place(shape, i, own_strip(shape, 0), 0));
+    input.ring_for_cells = kept_in_shared(in_first_place + in_place(shape, i, first_own_strip(shape), 0));
 }
 
 // Fetches the weights of this warp's bands of a round's patch. `table` is this lane's first fragment.
@@ -89,7 +89,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
     });
 
     const auto first_cell = [&](int first_band) { return OwnCell{tile.first_strip + first_own_strip(shape), first_band + own_band, in_patch}; };
-    const auto store = [&](int first_band) INLINED {
+    const auto store_at = [&](int first_band) INLINED {
         store_patch(shape.patch, storer, frames.output, output, in_output(tile.first_strip, first_band), {part.canvas[0], part.canvas[1]}, threads());
     };
     // The first rounds only stage. With a ring, a patch is stored in the round after the one that made it.
@@ -108,11 +108,11 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
         } else if (r >= SHAPE.slabs) {
             wait_for_oldest_slab();
             if (SHAPE.has_ring) {
-                if (first_band >= 0) store(first_band);
+                if (first_band >= 0) store_at(first_band);
                 if (r + 1 == tile.rounds) return;
                 for_each_input(shape, [&](int i) INLINED { fill_ring(shape, i, inputs[i], slab, now[i]); });
             } else {
-                make_patch_from_slab(shape, part, inputs, down, first_cell(now[0].first_band));
+                make_patch_directly(shape, part, inputs, down, first_cell(now[0].first_band));
             }
             __syncthreads();
         }
@@ -123,7 +123,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
         if (SHAPE.has_ring) {
             make_patch_from_ring(shape, part, inputs, down[0], first_cell(first_band));
         } else {
-            store(first_band);
+            store_at(first_band);
             if (r + 1 == tile.rounds) return;
         }
     }

@@ -5,8 +5,6 @@
 #include "abi/tensor.cuh"
 #include "fragment.cuh"
 
-constexpr int MAX_HELD = 32;
-
 struct Weights {
     int first;  // a strip's first column in a slab, or a band's first place in the ring or first row in a slab
     const uint4* table;

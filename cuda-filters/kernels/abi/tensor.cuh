@@ -18,6 +18,9 @@ constexpr int MAX_BANDS = 2;
 // The most strips that one warp filters across.
 constexpr int MAX_OWN_STRIPS = 4;
 
+// The most matrices that a warp keeps in registers.
+constexpr int MAX_HELD = 32;
+
 // The most rows of a slab that one thread stages.
 constexpr int MAX_STEPS = 32;
 
@@ -48,7 +51,7 @@ struct InputShape {
     Slabs slabs;
     // Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     int ring_at;
-    int ring_slices;
+    int ring_places;
     // 2 if each value between the two products is the sum of two f16, else 1.
     int between_pieces;
     // Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
@@ -95,14 +98,14 @@ struct Tile {
 
 // What a round does with one input.
 struct Round {
-    // How many slices of the oldest slab it filters across.
+    // With a ring, how many slices of the oldest slab it filters across.
     u16 slices;
     // The first of the ring's places that they go to.
     u16 place;
     // The rows of the tile's rectangle that it then fetches into that slab.
     int first_row;
     int end_row;
-    // The first band of the patch that it makes, or -1 if it makes none.
+    // The first band of the patch that it makes, or -1 if it makes none. Only input 0 has it.
     int first_band;
     // For each band of that patch, or else of the next one: where it starts to read, and where its
     // weights start.

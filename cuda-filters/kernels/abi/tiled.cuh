@@ -23,7 +23,8 @@ struct Picture {
 };
 
 struct InputSetup {
-    // Where its entries along the source's x and y start in `Setup::groups`.
+    // Where its entries along the source's x and y start in `Setup::groups`. The tensor-core
+    // resampler has those along y in its rounds instead.
     int first_group[2];
     int row_bytes;
     int prefetched_rows;

@@ -23,8 +23,8 @@ const _: () = assert!(size_of::<Shape>().is_multiple_of(align_of::<Setup>()));
 const TILE_ROWS: u32 = WARPS * GROUP;
 /// The columns that a tile may have. Of those that fit shared memory, the cheapest is taken.
 const TILE_COLUMNS: [u32; 12] = [128, 112, 96, 80, 64, 48, 32, 16, 8, 4, 2, 1];
-/// What a turn of filtering down costs, and what starting and storing a tile does, in turns across.
-const TURN_DOWN_COST: u32 = 3;
+/// What a lap of filtering down costs, and what starting and storing a tile does, in laps across.
+const LAP_DOWN_COST: u32 = 3;
 const TILE_COST: u32 = 2;
 /// The shared memory that every GPU gives a block unasked.
 const UNASKED_BYTES: u32 = 48 << 10;
@@ -186,13 +186,13 @@ impl<'a> PartWork<'a> {
     }
 
     /// About how long a row of tiles takes. A warp goes over a tile's samples, and then over its
-    /// columns, in turns that take as long however few lanes they keep busy.
+    /// columns, in laps that take as long however few lanes they keep busy.
     fn cost(&self, columns: u32, shape: &PartShape) -> u32 {
         let inputs = self.part.inputs.iter().zip(&shape.inputs);
-        let turns_down = inputs.map(|(layout, input)| {
+        let laps_down = inputs.map(|(layout, input)| {
             layout.planes().len() as u32 * input.plane_filtered.div_ceil(WARP * QUAD)
         });
-        let each = TURN_DOWN_COST * turns_down.sum::<u32>() + columns.div_ceil(WARP) + TILE_COST;
+        let each = LAP_DOWN_COST * laps_down.sum::<u32>() + columns.div_ceil(WARP) + TILE_COST;
         self.axes[0].count.div_ceil(columns) * each
     }
 

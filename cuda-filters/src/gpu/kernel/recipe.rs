@@ -59,9 +59,10 @@ impl Recipe {
 
     /// Pads a single frame's shared memory, so that no multiprocessor can take more than its share
     /// of the blocks. A launch that overlaps another would crowd onto those that are free first.
+    /// A frame with at most a block for each gains nothing, and leaves the room to other streams.
     fn spread_evenly(mut self, hardware: &Hardware) -> Self {
-        if self.variant.capacity == 1 && hardware.capability.major >= 9 {
-            let share = self.blocks[0].div_ceil(hardware.multiprocessors).max(1);
+        let share = self.blocks[0].div_ceil(hardware.multiprocessors);
+        if share > 1 && self.variant.capacity == 1 && hardware.capability.major >= 9 {
             let fitting = (hardware.shared_bytes + RESERVED_BYTES) / (share + 1);
             // With this much, one block more than the share does not quite fit.
             let too_much = fitting.saturating_sub(RESERVED_BYTES * 3 / 4);

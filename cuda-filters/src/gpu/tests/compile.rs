@@ -236,7 +236,7 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
 }
 
 #[test]
-fn only_steep_ratios_keep_a_ring() {
+fn a_ring_is_kept_from_half_the_height_down() {
     let has_ring = |job: Job| {
         let plan = job.plan();
         let pass = &plan.passes()[0];
@@ -254,7 +254,7 @@ fn only_steep_ratios_keep_a_ring() {
 #[test]
 fn a_multiprocessor_has_room_for_its_share_of_a_frame_and_no_more() {
     let hardware = Hardware::H100;
-    for (width, height) in [(320, 180), (1280, 720), (1920, 1080)] {
+    for (width, height) in [(640, 400), (1280, 720), (1920, 1080)] {
         let plan = Job::new(F::NV12, 1920, 1200).scale(width, height).plan();
         let pass = &plan.passes()[0];
         let recipe = Recipe::new(pass, &pass.geometries[0], &hardware, 1).unwrap();

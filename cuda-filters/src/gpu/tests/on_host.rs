@@ -280,7 +280,7 @@ fn crops_of_any_size_share_a_launch() {
     );
 }
 
-/// Long tiles, in both directions: with no ring at gentle ratios, and at steep ones with a ring that wraps round.
+/// Long tiles, in both directions: direct, and with a ring that wraps round.
 #[test]
 fn tiles_march_through_tall_frames() {
     let one_tile = Hardware {

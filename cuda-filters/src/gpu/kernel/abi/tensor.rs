@@ -12,6 +12,8 @@ pub const LINE: u32 = 128;
 pub const MAX_BANDS: usize = 2;
 /// The most strips that one warp filters across.
 pub const MAX_OWN_STRIPS: u32 = 4;
+/// The most matrices that a warp keeps in registers.
+pub const MAX_HELD: u32 = 32;
 /// The most rows of a slab that one thread stages.
 pub const MAX_STEPS: u32 = 32;
 
@@ -48,7 +50,7 @@ pub struct InputShape {
     pub slabs: Slabs,
     /// Where the ring starts. It holds fragments by place, strip, channel and piece, then by lane.
     pub ring_at: Int,
-    pub ring_slices: Int,
+    pub ring_places: Int,
     /// 2 if each value between the two products is the sum of two f16, else 1.
     pub between_pieces: Int,
     /// Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
@@ -105,14 +107,14 @@ pub struct Tile {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Round {
-    /// How many slices of the oldest slab it filters across.
+    /// With a ring, how many slices of the oldest slab it filters across.
     pub slices: u16,
     /// The first of the ring's places that they go to.
     pub place: u16,
     /// The rows of the tile's rectangle that it then fetches into that slab.
     pub first_row: i32,
     pub end_row: i32,
-    /// The first band of the patch that it makes, or -1 if it makes none.
+    /// The first band of the patch that it makes, or -1 if it makes none. Only input 0 has it.
     pub first_band: i32,
     /// For each band of that patch, or else of the next one: where it starts to read, and where its
     /// weights start.

@@ -27,7 +27,8 @@ pub struct Picture {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct InputSetup {
-    /// Where its entries along the source's x and y start in `Setup::groups`.
+    /// Where its entries along the source's x and y start in `Setup::groups`. The tensor-core
+    /// resampler has those along y in its rounds instead.
     pub first_group: [Int; 2],
     pub row_bytes: Int,
     pub prefetched_rows: Int,

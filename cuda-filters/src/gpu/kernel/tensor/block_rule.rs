@@ -35,8 +35,8 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware) -> Budget {
     }
 }
 
-/// The budget with no ring, if that is likely to be faster. It is where few rows are read by two
-/// bands, or where a ring would have to hold two inputs.
+/// The budget with no ring, if that is likely to be faster. That is so when few rows are read by
+/// two bands, or when a ring would have to hold two inputs.
 pub fn direct(parts: &[PartWeights], usual: Budget, tuning: &Tuning) -> Option<Budget> {
     let gains = |part: &PartWeights| part.has_short_bands() || part.part.inputs.len() > 1;
     parts.iter().all(gains).then_some(Budget {
@@ -47,8 +47,9 @@ pub fn direct(parts: &[PartWeights], usual: Budget, tuning: &Tuning) -> Option<B
     })
 }
 
-/// Whether one slab would be better than the budget's two. Arithmetic on light hides the memory's
-/// latency too, so then more blocks count for more, if the launch has the patches for them.
+/// Whether one slab would be better than the budget's two. A block that converts light is busy while
+/// its rows arrive, so the second slab's memory is better spent on more blocks, if the launch has
+/// the patches for them.
 pub fn wants_more_blocks(
     parts: &[TiledPart],
     occupancy: Occupancy,

@@ -4,7 +4,7 @@ use super::input::TiledInput;
 use super::part_weights::PartWeights;
 use super::ring::Ring;
 use crate::gpu::kernel::abi::pixels::{CHUNK, SIDE, WARP};
-use crate::gpu::kernel::abi::tensor::WeightsShape;
+use crate::gpu::kernel::abi::tensor::{MAX_HELD, WeightsShape};
 
 /// What a block has to work with. All the parts of a launch share it.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Whether a part whose inputs are cut with no ring can do without one.
+    /// Whether the kernel can make the part's patches directly, with no ring.
     pub fn suits_direct(self, part: &PartWeights, inputs: &[TiledInput], groups: [u32; 2]) -> bool {
         let cells = groups[0] * groups[1];
         // With no ring, the loop over a warp's cells is unrolled, and shading is too long for that.
@@ -47,16 +47,18 @@ impl Budget {
         let staged_each = inputs.iter().filter_map(|input| {
             Some(input.staged_bytes(input.down.ring.as_ref()?.slices_each() * SIDE))
         });
-        let rounds_each = staged_each.sum::<u32>().div_ceil(self.slab_bytes);
+        let staged_each: u32 = staged_each.sum();
         for input in inputs {
             let rows = match &input.down.ring {
-                Some(ring) => self.slab_rows(input, ring, strips, rounds_each),
+                Some(ring) => {
+                    self.slab_rows(input, ring, strips, staged_each.div_ceil(self.slab_bytes))
+                }
                 None => input.down.patch_rows(),
             };
             (input.shape.slabs.first, input.shape.slabs.rows) = (used, rows);
             used += self.slabs * input.staged_bytes(rows);
             input.shape.ring_at = used;
-            let fragments = input.shape.ring_slices * strips * input.layout.channels.len() as u32;
+            let fragments = input.shape.ring_places * strips * input.layout.channels.len() as u32;
             used += fragments * input.shape.between_pieces * WARP * CHUNK;
         }
         used
@@ -90,7 +92,7 @@ impl Budget {
     ) -> u32 {
         let (own_strips, mut held) = (strips.div_ceil(self.warps), 0);
         let mut hold = |weights: &mut WeightsShape, copies: u32| {
-            if held + copies * weights.matrices() <= self.held {
+            if held + copies * weights.matrices() <= self.held.min(MAX_HELD) {
                 held += copies * weights.matrices();
                 weights.are_held = 1;
             }

@@ -40,6 +40,10 @@ impl<'a> TiledPart<'a> {
         }
 
         let [width, height] = turned(groups, source.swap).map(|groups| groups * SIDE);
+        // A row may have no more chunks than the block has threads to store them.
+        if width * output.pixel_bytes > budget.warps * WARP * CHUNK {
+            return None;
+        }
         let pitch = conflict_free_pitch(width * output.pixel_bytes, output.pixel_bytes);
         let patch_bytes = height * pitch * output.planes().len() as u32;
         Some(Self {
@@ -98,7 +102,7 @@ fn cut_inputs<'a>(
                 ..Slabs::default()
             },
             ring_at: 0,
-            ring_slices: down.ring.as_ref().map_or(0, |ring| ring.places),
+            ring_places: down.ring.as_ref().map_or(0, |ring| ring.places),
             between_pieces: precision.between,
             is_centred: precision.is_centred.into(),
         };
