@@ -144,6 +144,7 @@ DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
 }
 
 // Starts to copy `bytes` of an aligned 16-byte chunk to shared memory, and zeroes the rest.
+// compute-sanitizer counts it as a read of the whole chunk, so that must end within the plane.
 DEVICE void start_copy(u8* to, const u8* from, int bytes) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :: "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)

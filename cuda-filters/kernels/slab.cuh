@@ -65,6 +65,7 @@ struct Stager {
     u32 bytes;                // of its chunks: none if it is idle
     u32 is_fast;              // whether they are whole and aligned
     u32 is_inside_row;
+    int rows_below;           // the rectangle's rows below its first
 };
 
 // The rows from one of a thread's chunks to its next. It is a power of two, so that the swizzle of
@@ -82,6 +83,7 @@ DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, con
     stager.place = kept(row * slabs.pitch + (column ^ swizzle(layout.pixel_bytes, row)));
     stager.bytes = kept(static_cast<u32>(row < row_stride(slabs, threads) ? max(min(rect.bytes - at, CHUNK), 0) : 0));
     stager.is_inside_row = in_row > 0 && in_row + CHUNK + 4 <= row_bytes;
+    stager.rows_below = rect.rows - 1 - row;
     u32 is_fast = stager.bytes == CHUNK;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
@@ -135,7 +137,9 @@ DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, cons
         } else if (stager.bytes > 0) {
             #pragma unroll 1
             for (int down = first_step * stride; down < end_step * stride; down += stride) {
-                if (reinterpret_cast<u64>(source(down)) % CHUNK == 0) {
+                const u32 rows_below = stager.rows_below - first - down;
+                const bool ends_within_plane = static_cast<u64>(pitch) * rows_below + stager.bytes >= CHUNK;
+                if (reinterpret_cast<u64>(source(down)) % CHUNK == 0 && ends_within_plane) {
                     start_copy(target(down), source(down), stager.bytes);
                 } else {
                     store(target(down), load_unaligned(source(down), stager.bytes, stager.is_inside_row));

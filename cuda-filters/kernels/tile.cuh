@@ -41,6 +41,14 @@ NOT_INLINED void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     }
 }
 
+// Copies the first `bytes`, under CHUNK, of an aligned chunk.
+DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
+    if (bytes & 8) store(to, load<u64>(from));
+    if (bytes & 4) store(to + (bytes & 8), load<u32>(from + (bytes & 8)));
+    if (bytes & 2) store(to + (bytes & 12), load<u16>(from + (bytes & 12)));
+    if (bytes & 1) store(to + (bytes & 14), load<u8>(from + (bytes & 14)));
+}
+
 // Starts to copy a rectangle of each of the layout's planes to `to`, `plane_bytes` apart. Each thread
 // keeps one column of chunks and strides down the rows, so a row has at most `threads` of them.
 DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout, const ByteRect& rect, int threads) {
@@ -56,12 +64,16 @@ DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& la
         } else if (bytes > 0 && first_row < row_stride) {
             u8* out = staged + first_row * to.pitch + at;
             const u8* in = from.first + static_cast<u64>(from.pitch) * static_cast<u32>(first_row) + at;
+            // A chunk that is cut short in the last row may pass the plane's end.
+            const int safe_rows = bytes == CHUNK ? rect.rows : rect.rows - 1;
+            int row = first_row;
             #pragma unroll 1
-            for (int row = first_row; row < rect.rows; row += row_stride) {
+            for (; row < safe_rows; row += row_stride) {
                 start_copy(out, in, bytes);
                 out += row_stride * to.pitch;
                 in += static_cast<u64>(from.pitch) * static_cast<u32>(row_stride);
             }
+            if (row < rect.rows) copy_part_of_chunk(out, in, bytes);
         }
     }
 }
@@ -77,14 +89,6 @@ DEVICE void prefetch_rect(const Frame& frame, const Layout& layout, const ByteRe
             prefetch(from.first + static_cast<u64>(row) * from.pitch, rect.bytes / CHUNK * CHUNK);
         }
     }
-}
-
-// Copies the first `bytes`, under CHUNK, of an aligned chunk.
-DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
-    if (bytes & 8) store(to, load<u64>(from));
-    if (bytes & 4) store(to + (bytes & 8), load<u32>(from + (bytes & 8)));
-    if (bytes & 2) store(to + (bytes & 12), load<u16>(from + (bytes & 12)));
-    if (bytes & 1) store(to + (bytes & 14), load<u8>(from + (bytes & 14)));
 }
 
 // Copies a part of packed 4:2:2, and leaves the other part's bytes. Each warp takes a row at a time.

@@ -209,6 +209,11 @@ const unsigned char* share_with_warp(const void* value, size_t bytes) {
 
 void start_copy(unsigned char* to, const unsigned char* from, int bytes) {
     if (!allows(to, CHUNK, CHUNK, true) || !allows(from, bytes, CHUNK, false)) return;
+    const Memory& plane = *memory_of(from, bytes);
+    if (reinterpret_cast<uint64_t>(from) + CHUNK > plane.address + (plane.rows - 1) * plane.pitch_bytes + plane.row_bytes) {
+        fail("a copy of a chunk that passes the plane's end");
+        return;
+    }
     Copy copy = {to, {}, running().copy_groups};
     memcpy(copy.bytes, from, bytes);
     memset(to, JUNK, CHUNK);
