@@ -9,7 +9,9 @@ use crate::{
     DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, HostFrameMut, HostFrameRef, Plan, Result,
 };
 
+/// A stream on the first GPU. Kernels are kept on disk, so that a second run need not compile them.
 pub(crate) fn stream() -> Stream {
+    cuda_core::set_user_disk_cache();
     let device = Device::new(0).expect("this test needs a GPU");
     Stream::new(&Context::primary(&device).unwrap()).unwrap()
 }
