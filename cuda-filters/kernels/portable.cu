@@ -28,6 +28,9 @@ DEFINE_SHAPE(Shape);
 constexpr int COLUMNS = 128;
 constexpr int HELD = 64;
 
+// The rows of a column that a lane loads before it uses any, so that it waits for memory once for all of them.
+constexpr int LOADED = 12;
+
 struct Params {
     Shape shape;
     JobList list;
@@ -127,6 +130,20 @@ DEVICE float sample_in(const SourceColumn& column, int row) {
     return read_sample(reinterpret_cast<const u8*>(at), column.encoding, column.channel);
 }
 
+// Adds to `sums` a column's samples in `rows`, which are the rows whose weights are held.
+DEVICE void add_rows(float (&sums)[ROWS], const SourceColumn& column, Range rows) {
+    #pragma unroll 1
+    for (int first = rows.first; first < rows.end; first += LOADED) {
+        float samples[LOADED];
+        #pragma unroll
+        for (int i = 0; i < LOADED; i++) samples[i] = sample_in(column, min(first + i, rows.end - 1));
+        #pragma unroll
+        for (int i = 0; i < LOADED; i++) {
+            if (first + i < rows.end) add_scaled(sums, room().weights, first + i - rows.first, samples[i]);
+        }
+    }
+}
+
 // Filters down column `x` of channel `k` into the room's column `place`.
 DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout& layout, const Steps& steps, int k, int x, int place) {
     const SourceColumn own = column_of(source, layout, k, x);
@@ -144,8 +161,7 @@ DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout&
             #pragma unroll 2
             for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row) * sample_in(alpha, first + row));
         } else {
-            #pragma unroll 4
-            for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row));
+            add_rows(partial, own, {first, first + count});
         }
         if (are_held) return store_column(place, partial);
         #pragma unroll
