@@ -19,7 +19,7 @@ def draw_bars(axes: Axes, bars: list[Bar], label: str, color: str) -> None:
     if bars:
         rows, lengths, texts = zip(*bars, strict=True)
         drawn = axes.barh(rows, lengths, BAR_HEIGHT, label=label, color=color)
-        axes.bar_label(drawn, texts, padding=3, fontsize=7)
+        axes.bar_label(drawn, texts, padding=7, fontsize=7)
 
 
 def draw(results: Results) -> Figure:
