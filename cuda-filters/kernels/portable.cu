@@ -130,13 +130,30 @@ DEVICE float sample_in(const SourceColumn& column, int row) {
     return read_sample(reinterpret_cast<const u8*>(at), column.encoding, column.channel);
 }
 
-// Adds to `sums` a column's samples in `rows`, which are the rows whose weights are held.
-DEVICE void add_rows(float (&sums)[ROWS], const SourceColumn& column, Range rows) {
+// Loads the rows from `first` on. The last one before `end` stands in for any past it.
+DEVICE void load_rows(float (&samples)[LOADED], const SourceColumn& column, int first, int end) {
+    // Each encoding has its own copy of the loads, since a branch between two loads would make the second wait for the first.
+    #pragma unroll
+    for (int encoding = 0; encoding < ENCODINGS; encoding++) {
+        if (encoding != column.encoding) continue;
+        #pragma unroll
+        for (int i = 0; i < LOADED; i++) samples[i] = sample_in({column.top, column.pitch, encoding, column.channel}, min(first + i, end - 1));
+    }
+}
+
+// Adds to `sums` column `x` of channel `k` in `rows`, which are the rows whose weights are held.
+DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& layout, const Steps& steps, int k, int x, Range rows) {
+    const SourceColumn own = column_of(source, layout, k, x);
     #pragma unroll 1
     for (int first = rows.first; first < rows.end; first += LOADED) {
-        float samples[LOADED];
-        #pragma unroll
-        for (int i = 0; i < LOADED; i++) samples[i] = sample_in(column, min(first + i, rows.end - 1));
+        float samples[LOADED] = {}, alphas[LOADED] = {};
+        load_rows(samples, own, first, rows.end);
+        if (steps.premultiplies && k != steps.alpha_channel) {
+            // A source that is premultiplied here has all its channels in one layout.
+            load_rows(alphas, column_of(source, layout, steps.alpha_channel, x), first, rows.end);
+            #pragma unroll
+            for (int i = 0; i < LOADED; i++) samples[i] *= alphas[i];
+        }
         #pragma unroll
         for (int i = 0; i < LOADED; i++) {
             if (first + i < rows.end) add_scaled(sums, room().weights, first + i - rows.first, samples[i]);
@@ -146,7 +163,6 @@ DEVICE void add_rows(float (&sums)[ROWS], const SourceColumn& column, Range rows
 
 // Filters down column `x` of channel `k` into the room's column `place`.
 DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout& layout, const Steps& steps, int k, int x, int place) {
-    const SourceColumn own = column_of(source, layout, k, x);
     const Range rows = filter.reads[1];
     const bool are_held = rows.end - rows.first <= HELD;
     float sums[ROWS] = {}, lost[ROWS] = {};
@@ -154,15 +170,7 @@ DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout&
     for (int first = rows.first; first < rows.end; first += HELD) {
         if (!are_held) hold_rows(filter, first);
         float partial[ROWS] = {};
-        const int count = min(rows.end - first, HELD);
-        if (steps.premultiplies && k != steps.alpha_channel) {
-            // A source that is premultiplied here has all its channels in one layout.
-            const SourceColumn alpha = column_of(source, layout, steps.alpha_channel, x);
-            #pragma unroll 2
-            for (int row = 0; row < count; row++) add_scaled(partial, room().weights, row, sample_in(own, first + row) * sample_in(alpha, first + row));
-        } else {
-            add_rows(partial, own, {first, first + count});
-        }
+        add_rows(partial, source, layout, steps, k, x, {first, min(first + HELD, rows.end)});
         if (are_held) return store_column(place, partial);
         #pragma unroll
         for (int r = 0; r < ROWS; r++) add_partial(sums[r], lost[r], partial[r]);

@@ -20,7 +20,7 @@ constexpr int RUN = 4;
 // The bytes that a thread copies at once.
 constexpr int CHUNK = 16;
 
-// The side of the matrices that tensor cores multiply, and so of a strip, a band and a slice.
+// The side of the matrices that tensor cores multiply, and so of a cell and a slice.
 constexpr int SIDE = 16;
 
 // The kinds of number that a sample can be.
@@ -28,6 +28,9 @@ constexpr int INTEGER = 0;
 constexpr int HALF = 1;
 constexpr int FLOAT = 2;
 constexpr int BFLOAT = 3;
+
+// How many encodings there are.
+constexpr int ENCODINGS = 4;
 
 struct Frame {
     u8* planes[MAX_PLANES];

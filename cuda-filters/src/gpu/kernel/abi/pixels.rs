@@ -16,7 +16,7 @@ pub const WARP: u32 = 32;
 pub const RUN: u32 = 4;
 /// The bytes that a thread copies at once.
 pub const CHUNK: u32 = 16;
-/// The side of the matrices that tensor cores multiply, and so of a strip, a band and a slice.
+/// The side of the matrices that tensor cores multiply, and so of a cell and a slice.
 pub const SIDE: u32 = 16;
 
 /// The kinds of number that a sample can be.
@@ -24,6 +24,9 @@ pub const INTEGER: Int = 0;
 pub const HALF: Int = 1;
 pub const FLOAT: Int = 2;
 pub const BFLOAT: Int = 3;
+/// How many encodings there are.
+#[expect(dead_code, reason = "only the kernels use it")]
+pub const ENCODINGS: Int = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
