@@ -12,7 +12,7 @@
 DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                  const Weights (&down)[MAX_INPUTS], const OwnCell& first, int k, int count) {
     const auto cell = [&](int n) { return cell_past(shape, first, (k + n) * team_size(shape), 0); };
-    if (is_all_padding(part, cell(0))) return pad_cell(shape, part, cell(0));
+    if (is_all_padding(shape, part, cell(0))) return pad_cell(shape, part, cell(0));
     Sums sums[MAX_TOGETHER][MAX_CHANNELS] = {};
     for_each_input(shape, [&](int i) INLINED {
         const Slabs& slabs = shape.inputs[i].slabs;

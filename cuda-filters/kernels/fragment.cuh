@@ -14,8 +14,8 @@
 #include "run.cuh"
 
 // A cell is 16x16 output pixels. Strips and bands lie along the source's axes, so a swap turns them.
-DEVICE Point corner_of_cell(bool swaps, int strip, int band) {
-    return swaps ? Point{band * SIDE, strip * SIDE} : Point{strip * SIDE, band * SIDE};
+DEVICE Point corner_of_cell(bool swaps, int strip, int band, int band_rows = SIDE) {
+    return swaps ? Point{band * band_rows, strip * SIDE} : Point{strip * SIDE, band * band_rows};
 }
 
 // Where this lane's upper run starts, in the cell at `corner`.

@@ -15,7 +15,7 @@ template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayou
         Pixel pixels[RUN];
         #pragma unroll
         for (int pixel = 0; pixel < RUN; pixel++) pixels[pixel] = make(lower, pixel);
-        pack(at + 8 * lower * patch.pitch, patch.height * patch.pitch, layout, pixels);
+        pack(at + 8 * lower * patch.pitch, patch.plane_bytes, layout, pixels);
     }
 }
 
@@ -56,7 +56,7 @@ DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& f
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
-        const u8* const in = storer.source + p * patch.height * patch.pitch;
+        const u8* const in = storer.source + p * patch.plane_bytes;
         u8* const out = as_global(reinterpret_cast<u8*>(storer.targets[p] + static_cast<u64>(pitch) * static_cast<u32>(corner.y) + static_cast<u32>(rect.first_byte)));
         if (storer.is_aligned && bytes >= CHUNK) {
             #pragma unroll
@@ -64,7 +64,7 @@ DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& f
                 if (row < rows) store(out + static_cast<u64>(pitch) * row, load<uint4>(in + row * patch.pitch));
             }
         } else if (!storer.is_aligned) {
-            const Rows to = rows_of(frame, layout, p, rect), from = {shared_memory() + p * patch.height * patch.pitch, static_cast<u32>(patch.pitch)};
+            const Rows to = rows_of(frame, layout, p, rect), from = {shared_memory() + p * patch.plane_bytes, static_cast<u32>(patch.pitch)};
             if (layout.has_every_other_byte) copy_every_other_byte(to, from, layout, rect, threads); else copy_unaligned(to, from, rect.bytes, rect.rows);
         } else if (bytes > 0) {
             #pragma unroll 1

@@ -87,7 +87,7 @@ DEVICE int cells_together(const PartShape& shape, int cells) {
     return channels > 1 || SHAPE.is_padded || shape.layout.steps.shades ? 1 : min(max(cells, 1), MAX_TOGETHER);
 }
 
-DEVICE Point in_output(int strip, int band) { return corner_of_cell(SHAPE.swaps, strip, band); }
+DEVICE Point in_output(const PartShape& shape, int strip, int band) { return corner_of_cell(SHAPE.swaps, strip, band, shape.band_rows); }
 
 // A cell that this warp makes.
 struct OwnCell {
@@ -98,14 +98,14 @@ struct OwnCell {
 
 // The cell that lies some strips and bands past `cell`.
 DEVICE OwnCell cell_past(const PartShape& shape, const OwnCell& cell, int strips, int bands) {
-    return {cell.strip + strips, cell.band + bands, cell.in_patch + offset_in_patch(shape.patch, shape.layout.output, in_output(strips, bands))};
+    return {cell.strip + strips, cell.band + bands, cell.in_patch + offset_in_patch(shape.patch, shape.layout.output, in_output(shape, strips, bands))};
 }
 
-DEVICE bool is_all_padding(const Part& part, const OwnCell& cell) {
+DEVICE bool is_all_padding(const PartShape& shape, const Part& part, const OwnCell& cell) {
     const Picture& picture = part.picture;
-    const Picture grown = {{picture.first[0] - SIDE + 1, picture.first[1] - SIDE + 1},
-                           {picture.count[0] + SIDE - 1, picture.count[1] + SIDE - 1}};
-    const Point corner = in_output(cell.strip, cell.band);
+    const Point corner = in_output(shape, cell.strip, cell.band), size = in_output(shape, 1, 1);
+    const Picture grown = {{picture.first[0] - size.x + 1, picture.first[1] - size.y + 1},
+                           {picture.count[0] + size.x - 1, picture.count[1] + size.y - 1}};
     return SHAPE.is_padded && !is_inside(grown, corner.x, corner.y);
 }
 
@@ -115,7 +115,7 @@ DEVICE void pad_cell(const PartShape& shape, const Part& part, const OwnCell& ce
 
 // Runs the colour program on a cell's sums, and writes it to the patch.
 DEVICE void finish_cell(const PartShape& shape, const Part& part, const OwnCell& cell, const Sums (&sums)[MAX_CHANNELS]) {
-    const Point run = own_run(in_output(cell.strip, cell.band));
+    const Point run = own_run(in_output(shape, cell.strip, cell.band));
     write_runs(shape.patch, shape.layout, cell.in_patch, [&](int lower, int pixel) {
         float values[MAX_CHANNELS];
         #pragma unroll

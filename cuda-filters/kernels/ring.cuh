@@ -73,7 +73,7 @@ DEVICE void make_patch_from_ring(const PartShape& shape, const Part& part, const
     if (shape.strips < stride && first_strip_with_ring(shape) >= shape.strips) return;
     const auto make_cells = [&](int strips) INLINED {
         const auto cell = [&](int k) { return cell_past(shape, first, strips + k * stride, 0); };
-        if (is_all_padding(part, cell(0))) return pad_cell(shape, part, cell(0));
+        if (is_all_padding(shape, part, cell(0))) return pad_cell(shape, part, cell(0));
         Sums sums[MAX_TOGETHER][MAX_CHANNELS] = {};
         #pragma unroll
         for (int k = 0; k < together; k++) sum_from_ring(shape, inputs, down, strips + k * stride, sums[k]);

@@ -1,7 +1,7 @@
 // The tensor-core resampler: output = down * source * transpose(across), two banded products.
 //
-// Along the source's axes, the output is strips of 16 columns by bands of 16 rows. A tile is a few
-// strips wide. Its block marches down it in rounds, and makes a patch of one or two bands at a time:
+// Along the source's axes, the output is strips of 16 columns by bands of up to 16 rows. A tile is a
+// few strips wide. Its block marches down it in rounds, and makes a patch of one or two bands at a time:
 //
 //   1. stage_slab    copy the next source rows to shared memory, some rounds ahead
 //   2. filter_slice  16 of those rows times a strip's weights, rounded to f16
@@ -80,7 +80,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
     for_each_input(shape, [&](int i) INLINED { start_input(inputs[i], params, shape, i, part.inputs[i], tile.inputs[i]); });
     const Layout& output = shape.layout.output;
     const Storer storer = storer_of(shape.patch, threads(), frames.output, output);
-    u8* const in_patch = kept_in_shared(offset_in_patch(shape.patch, output, own_run(in_output(first_own_strip(shape), first_own_band(shape)))));
+    u8* const in_patch = kept_in_shared(offset_in_patch(shape.patch, output, own_run(in_output(shape, first_own_strip(shape), first_own_band(shape)))));
     const int own_band = shape.bands > own_band_count(shape) ? kept(static_cast<u32>(first_own_band(shape))) : 0;
     const uint4* const table = reinterpret_cast<const uint4*>(kept(reinterpret_cast<u64>(params.weights + lane())));
     for_each_input(shape, [&](int i) INLINED {
@@ -90,7 +90,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
 
     const auto first_cell = [&](int first_band) { return OwnCell{tile.first_strip + first_own_strip(shape), first_band + own_band, in_patch}; };
     const auto store_at = [&](int first_band) INLINED {
-        store_patch(shape.patch, storer, frames.output, output, in_output(tile.first_strip, first_band), {part.canvas[0], part.canvas[1]}, threads());
+        store_patch(shape.patch, storer, frames.output, output, in_output(shape, tile.first_strip, first_band), {part.canvas[0], part.canvas[1]}, threads());
     };
     // The first rounds only stage. With a ring, a patch is stored in the round after the one that made it.
     int first_band = -1, slab = 0;

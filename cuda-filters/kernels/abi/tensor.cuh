@@ -61,8 +61,11 @@ struct InputShape {
 // The finished pixels, which lie at the start of shared memory, one plane after another.
 struct Patch {
     int width;
+    // The rows that are stored in the frame.
     int height;
     int pitch;
+    // From one plane to the next. It has room for whole cells, even if the band is thin.
+    int plane_bytes;
 };
 
 struct PartShape {
@@ -70,6 +73,9 @@ struct PartShape {
     // The strips and bands in a patch. Both are powers of two, and the bands are at most MAX_BANDS.
     int strips;
     int bands;
+    // The output rows in a band. A thin band has fewer than SIDE. It is alone in its patch, and
+    // is never swapped.
+    int band_rows;
     Patch patch;
     InputShape inputs[MAX_INPUTS];
 };

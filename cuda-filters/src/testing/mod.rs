@@ -109,6 +109,7 @@ macro_rules! backend_tests {
             table areas_and_dropped_edges,
             table changing_crops,
             table steep_ratios,
+            table thin_bands,
             table extreme_ratios,
             random random_jobs_match_the_reference,
             known stray_bits_are_ignored,

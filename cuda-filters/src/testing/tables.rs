@@ -392,6 +392,26 @@ pub fn steep_ratios() -> Vec<Job> {
     jobs
 }
 
+/// Thumbnails that the tensor-core resampler cuts into thin bands. The last two jobs shrink less, and
+/// the last of all has no ring.
+pub fn thin_bands() -> Vec<Job> {
+    let scaled = |format| Job::new(format, 500, 560).scale(34, 37);
+    let job = scaled(F::NV12);
+    vec![
+        job.resampler(Resampler::LANCZOS),
+        job.crop(7, 5, 480, 551).turn(Turn::Vflip),
+        job.pad([50, 70], [6, 14], BLUE),
+        job.fields(FieldOrder::BottomFirst),
+        job.output(F::YUV420P).dither(),
+        job.output(F::RGBPF16).standardize(Standardize::IMAGENET),
+        scaled(F::YUYV422),
+        scaled(F::BGRA),
+        Job::new(F::GRAY, 300, 560).scale(400, 37),
+        Job::new(F::GRAY, 1300, 900).scale(140, 101),
+        Job::new(F::NV12, 300, 380).scale(400, 37).output(F::RGB24),
+    ]
+}
+
 /// The longest sums and the steepest enlargements that the limits allow, at 16 bits.
 pub fn extreme_ratios() -> Vec<Job> {
     let jobs = |(from, to): ([u32; 2], [u32; 2])| {

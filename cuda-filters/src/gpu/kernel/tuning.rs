@@ -50,6 +50,10 @@ tuning! {
     /// Past this ratio a frame has fewer tiles than the GPU has multiprocessors. A block then has a
     /// multiprocessor to itself, and takes twice the warps and twice the matrices.
     steep_ratio = 12;
+    /// Bands may be thin if the height shrinks by at least this ratio. Below it they gain nothing.
+    thin_ratio = 8;
+    /// The fewest rows in a thin band. Thinner ones would read mostly the same source rows.
+    least_band_rows = 2;
     /// A slab this small may as well hold all of a tile's first patch, which saves the tile rounds.
     small_slab_bytes = 12 << 10;
     /// The most that a patch reads and writes. With more, too few blocks fit on a multiprocessor.

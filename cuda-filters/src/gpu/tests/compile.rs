@@ -1,5 +1,7 @@
 //! Which kernel does what, and that NVRTC compiles each for every generation of GPU.
 
+use std::collections::BTreeSet;
+
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
 use crate::gpu::kernel::abi::pixels::Frame;
@@ -7,8 +9,8 @@ use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
     BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
 };
-use crate::testing::Job;
 use crate::testing::shaded::{HLG, PQ, tone_mapped};
+use crate::testing::{Job, tables};
 use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, ToneMap, Turn};
 
 /// Compute capabilities, and the shared memory of their blocks in KiB.
@@ -235,16 +237,42 @@ fn other_sizes_at_one_ratio_share_a_kernel() {
     }
 }
 
+/// The tensor-core resampler's shape for launches of up to `frames`.
+fn tensor_shape(job: Job, frames: usize) -> tensor::Shape {
+    let plan = job.plan();
+    let pass = &plan.passes()[0];
+    let recipe = Recipe::new(pass, &pass.geometries[0], &Hardware::H100, frames).unwrap();
+    bytemuck::pod_read_unaligned(bytemuck::cast_slice(&recipe.variant.shape))
+}
+
+#[test]
+fn bands_are_thin_while_multiprocessors_would_be_idle() {
+    let band_rows = |job, frames| tensor_shape(job, frames).parts.map(|part| part.band_rows);
+    // Luma has 60 patches. Chroma has 15 that each read twice as much, or 60 in thin bands.
+    let thumbnail = uhd(F::NV12).scale(160, 90);
+    assert_eq!(band_rows(thumbnail, 1), [16, 4]);
+    assert_eq!(band_rows(thumbnail, BATCH), [16, 16]);
+    assert_eq!(band_rows(thumbnail.turn(Turn::Clock), 1), [16, 16]);
+    assert_eq!(band_rows(uhd(F::NV12).scale(256, 144), 1), [16, 16]);
+}
+
+#[test]
+fn the_table_of_thin_bands_has_each_height_and_kind_of_block() {
+    let shapes = tables::thin_bands()
+        .into_iter()
+        .map(|job| tensor_shape(job, 1));
+    let kinds = BTreeSet::from_iter(
+        shapes.map(|shape| (shape.parts[0].band_rows, shape.warps, shape.has_ring)),
+    );
+    assert_eq!(
+        Vec::from_iter(kinds),
+        [(2, 8, 1), (4, 4, 0), (4, 8, 1), (8, 4, 1)]
+    );
+}
+
 #[test]
 fn a_ring_is_kept_from_half_the_height_down() {
-    let has_ring = |job: Job| {
-        let plan = job.plan();
-        let pass = &plan.passes()[0];
-        let recipe = Recipe::new(pass, &pass.geometries[0], &Hardware::H100, 1).unwrap();
-        let shape: tensor::Shape =
-            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&recipe.variant.shape));
-        shape.has_ring == 1
-    };
+    let has_ring = |job| tensor_shape(job, 1).has_ring == 1;
     assert!(has_ring(uhd(F::NV12).scale(1920, 1080)));
     assert!(!has_ring(uhd(F::NV12).scale(2560, 1440)));
     assert!(!has_ring(uhd(F::NV12).scale(7680, 4320)));

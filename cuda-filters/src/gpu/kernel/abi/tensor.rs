@@ -62,8 +62,11 @@ pub struct InputShape {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Patch {
     pub width: Int,
+    /// The rows that are stored in the frame.
     pub height: Int,
     pub pitch: Int,
+    /// From one plane to the next. It has room for whole cells, even if the band is thin.
+    pub plane_bytes: Int,
 }
 
 #[repr(C)]
@@ -73,6 +76,9 @@ pub struct PartShape {
     /// The strips and bands in a patch. Both are powers of two, and the bands are at most MAX_BANDS.
     pub strips: Int,
     pub bands: Int,
+    /// The output rows in a band. A thin band has fewer than SIDE. It is alone in its patch, and
+    /// is never swapped.
+    pub band_rows: Int,
     pub patch: Patch,
     pub inputs: [InputShape; MAX_INPUTS],
 }

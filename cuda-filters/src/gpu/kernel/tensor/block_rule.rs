@@ -38,7 +38,7 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware) -> Budget {
 /// The budget with no ring, if that is likely to be faster. That is so when few rows are read by
 /// two bands, or when a ring would have to hold two inputs.
 pub fn direct(parts: &[PartWeights], usual: Budget, tuning: &Tuning) -> Option<Budget> {
-    let gains = |part: &PartWeights| part.has_short_bands() || part.part.inputs.len() > 1;
+    let gains = |part: &PartWeights| part.keeps_most_rows() || part.part.inputs.len() > 1;
     parts.iter().all(gains).then_some(Budget {
         slabs: 1,
         has_ring: false,

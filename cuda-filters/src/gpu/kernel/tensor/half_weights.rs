@@ -16,6 +16,8 @@ pub struct HalfWeights {
     rows: Vec<(u32, usize)>,
     /// The first is empty, for padding.
     distinct: Vec<Vec<Split>>,
+    /// The output samples in a strip or a band.
+    pub group_size: u32,
     /// The most that a row's absolute weights sum to.
     pub gain: f64,
     /// The most that a row's absolute rounding errors sum to.
@@ -32,6 +34,7 @@ impl HalfWeights {
         let mut made = Self {
             rows: Vec::with_capacity(axis.count as usize),
             distinct: vec![Vec::new()],
+            group_size: SIDE,
             gain: 1.0,
             error: 0.0,
             drift: 0.0,
@@ -89,19 +92,22 @@ impl HalfWeights {
 
     /// The strips or bands that cover the axis.
     pub fn group_count(&self) -> u32 {
-        (self.rows.len() as u32).div_ceil(SIDE)
+        (self.rows.len() as u32).div_ceil(self.group_size)
     }
 
-    /// Output sample `i`'s first source sample, the index of its weights, and those weights. Samples
-    /// with the same index have equal weights. Padding, and samples past the end, have none.
-    pub fn row(&self, i: u32) -> (u32, usize, &[Split]) {
-        let (first, index) = self.rows.get(i as usize).copied().unwrap_or_default();
+    /// For output sample `i` of a strip or a band: its first source sample, the index of its weights,
+    /// and those weights. Samples with the same index have equal weights. Padding has none, nor have
+    /// samples past the end of the group or of the axis.
+    pub fn row(&self, group: u32, i: u32) -> (u32, usize, &[Split]) {
+        let row = self.rows.get((group * self.group_size + i) as usize);
+        let row = row.filter(|_| i < self.group_size);
+        let (first, index) = row.copied().unwrap_or_default();
         (first, index, &self.distinct[index])
     }
 
     /// The source samples that a strip or a band reads, if any.
     pub fn reads(&self, group: u32) -> Option<Range<u32>> {
-        let rows = (group * SIDE..(group + 1) * SIDE).map(|i| self.row(i));
+        let rows = (0..self.group_size).map(|i| self.row(group, i));
         let reads = rows
             .filter(|(.., weights)| !weights.is_empty())
             .map(|(first, _, weights)| first..first + weights.len() as u32);

@@ -35,6 +35,7 @@ impl TiledPart<'_> {
         };
         (0..self.patch_counts()[1] as usize)
             .map(|patch| written + if reads(patch) { read } else { 0 })
+            .map(|whole| whole / (SIDE / self.source.band_rows()))
             .collect()
     }
 

@@ -1,6 +1,7 @@
 //! Shapes, tables and parameters for `kernels/tensor.cu`.
 
 mod across;
+mod band_rule;
 mod block_rule;
 mod budget;
 mod down;
@@ -37,11 +38,15 @@ pub(super) fn recipe(
     if hardware.capability.major < 8 {
         return None;
     }
-    let weights: Vec<_> = pass
+    let mut weights: Vec<_> = pass
         .parts
         .iter()
         .map(|part| PartWeights::new(part, geometry))
         .collect::<Option<_>>()?;
+    let usual = block_rule::budget(&weights, hardware);
+    if frames == 1 {
+        band_rule::thin_bands(&mut weights, usual, hardware);
+    }
     let fitted = |budget: Budget| {
         let parts = weights.iter().map(|part| {
             TiledPart::new(
@@ -54,7 +59,6 @@ pub(super) fn recipe(
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
         Some((budget, Occupancy::new(&parts, budget, hardware)?, parts))
     };
-    let usual = block_rule::budget(&weights, hardware);
     let with_ring = || match fitted(usual) {
         Some((_, occupancy, parts))
             if block_rule::wants_more_blocks(&parts, occupancy, hardware, frames) =>

@@ -39,13 +39,15 @@ impl<'a> TiledPart<'a> {
             return None;
         }
 
-        let [width, height] = turned(groups, source.swap).map(|groups| groups * SIDE);
+        let size = [groups[0] * SIDE, groups[1] * source.band_rows()];
+        let [width, height] = turned(size, source.swap);
         // A row may have no more chunks than the block has threads to store them.
         if width * output.pixel_bytes > budget.warps * WARP * CHUNK {
             return None;
         }
         let pitch = conflict_free_pitch(width * output.pixel_bytes, output.pixel_bytes);
-        let patch_bytes = height * pitch * output.planes().len() as u32;
+        let plane_bytes = height.next_multiple_of(SIDE) * pitch;
+        let patch_bytes = plane_bytes * output.planes().len() as u32;
         Some(Self {
             source,
             groups,
@@ -54,6 +56,7 @@ impl<'a> TiledPart<'a> {
                 width,
                 height,
                 pitch,
+                plane_bytes,
             },
             shared_bytes: budget.place_in_shared_memory(&mut inputs, groups[0], patch_bytes),
             registers: budget.place_in_registers(&mut inputs, groups, precision.is_centred),
@@ -66,6 +69,7 @@ impl<'a> TiledPart<'a> {
             layout: centred::layout(self.source.part),
             strips: self.groups[0],
             bands: self.groups[1],
+            band_rows: self.source.band_rows(),
             patch: self.patch,
             inputs: padded(self.inputs.iter().map(|input| input.shape)),
         }
@@ -73,7 +77,7 @@ impl<'a> TiledPart<'a> {
 
     /// The columns and rows of patches.
     pub fn patch_counts(&self) -> [u32; 2] {
-        [0, 1].map(|d| self.source.canvas[d].div_ceil(self.groups[d] * SIDE))
+        self.source.patch_counts(self.groups)
     }
 }
 

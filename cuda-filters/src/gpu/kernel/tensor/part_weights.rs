@@ -19,6 +19,7 @@ pub struct PartWeights<'a> {
     /// The output samples.
     pub canvas: [u32; 2],
     pub picture: Picture,
+    band_rows: u32,
     /// For each input, the source samples to an output sample.
     ratios: Vec<[f64; 2]>,
     pub weights: Vec<[HalfWeights; 2]>,
@@ -55,6 +56,7 @@ impl<'a> PartWeights<'a> {
             is_flipped: geometry.spans[1].flip,
             canvas: output.each_ref().map(|axis| axis.count),
             picture: Picture::new(turned(output.each_ref(), geometry.swap)),
+            band_rows: SIDE,
             ratios,
             precision: Precision::needed(part, &weights)?,
             weights,
@@ -73,8 +75,35 @@ impl<'a> PartWeights<'a> {
     }
 
     /// Whether the part shrinks no input's height to half or less.
-    pub fn has_short_bands(&self) -> bool {
-        self.ratios.iter().all(|&[_, down]| down < 2.0)
+    pub fn keeps_most_rows(&self) -> bool {
+        self.steepest_down() < 2.0
+    }
+
+    /// The most source rows to an output row.
+    pub fn steepest_down(&self) -> f64 {
+        let downs = self.ratios.iter().map(|&[_, down]| down);
+        downs.fold(0.0, f64::max)
+    }
+
+    /// The output rows in a band.
+    pub fn band_rows(&self) -> u32 {
+        self.band_rows
+    }
+
+    pub fn set_band_rows(&mut self, rows: u32) {
+        self.band_rows = rows;
+        for [_, down] in &mut self.weights {
+            down.group_size = rows;
+        }
+    }
+
+    /// The columns and rows of patches of so many strips and bands.
+    pub fn patch_counts(&self, [strips, bands]: [u32; 2]) -> [u32; 2] {
+        let [columns, rows] = self.canvas;
+        [
+            columns.div_ceil(strips * SIDE),
+            rows.div_ceil(bands * self.band_rows),
+        ]
     }
 
     pub fn channel_count(&self) -> u32 {
@@ -90,7 +119,7 @@ impl<'a> PartWeights<'a> {
         bytes.fold(0.0, f64::max) as u32
     }
 
-    /// About how many bytes a patch of so many strips and bands reads, and how many it writes.
+    /// About how many bytes a patch of so many strips and whole bands reads, and how many it writes.
     pub fn patch_bytes(&self, groups: [u32; 2]) -> [u32; 2] {
         let bytes = |layout: &Layout| {
             layout.pixel_bytes * layout.planes().len() as u32 * groups[0] * groups[1] * SIDE * SIDE

@@ -21,8 +21,8 @@ pub fn groups(part: &PartWeights, budget: Budget, tuning: &Tuning, frames: usize
         patch.add_band();
     }
     patch.widen_while(GrowingPatch::has_short_rows);
-    // Any room that is left goes to a second band if bands are short, and else to more strips.
-    if !part.has_short_bands() {
+    // Any room that is left goes to a second band if the part keeps most rows, and else to more strips.
+    if !part.keeps_most_rows() {
         patch.widen_if(
             patch.has_room_with_ring() && patch.has_idle_warps() || patch.is_lone_strip(),
         );
@@ -47,8 +47,9 @@ struct GrowingPatch<'a> {
 }
 
 impl GrowingPatch<'_> {
+    /// A thin band stays alone, since its cells would overlap the next one's in the patch.
     fn add_band(&mut self) {
-        if SIDE < self.part.canvas[1] {
+        if self.part.band_rows() == SIDE && SIDE < self.part.canvas[1] {
             self.bands = 2;
         }
     }

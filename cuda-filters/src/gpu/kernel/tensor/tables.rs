@@ -107,7 +107,7 @@ impl Tables {
         let mut known = HashMap::new();
         for (group_start, group) in starts.iter().zip(0..) {
             let rows: [_; SIDE as usize] = std::array::from_fn(|i| {
-                let (first, identity, values) = weights.row(group * SIDE + i as u32);
+                let (first, identity, values) = weights.row(group, i as u32);
                 (
                     if values.is_empty() {
                         0
