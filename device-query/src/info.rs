@@ -4,6 +4,7 @@ use cuda_core::{ComputeCapability, Context, Device, Driver, MemoryInfo, Result};
 use uuid::Uuid;
 
 use crate::architecture::Architecture;
+use crate::properties::Refusals;
 use crate::{
     Compute, FeatureSet, Features, LaunchLimits, Memory, Pci, SurfaceLimits, TextureLimits,
 };
@@ -52,6 +53,9 @@ pub struct DeviceInfo {
     pub features: Features,
     /// Where it sits on the PCI bus.
     pub pci: Pci,
+    /// The fields whose queries the driver refused, such as `memory.clock_khz`. Those hold zero,
+    /// `false` or an empty text. Only [`best_effort`](Self::best_effort) leaves any.
+    pub unknown_fields: Vec<&'static str>,
     #[cfg_attr(feature = "serde", serde(skip))]
     device: Device,
 }
@@ -82,34 +86,53 @@ impl DeviceInfo {
         Driver::load()?.devices()?.iter().map(Self::of).collect()
     }
 
-    /// The properties of `device`.
+    /// The properties of `device`. It is an error if the driver refuses any query.
     pub fn of(device: &Device) -> Result<Self> {
-        let compute_capability = device.compute_capability()?;
-        let known = Architecture::of(compute_capability);
-        let (compute, memory) = (Compute::query(device)?, Memory::query(device)?);
+        let mut refusals = Refusals::default();
+        let info = Self::query(device, &mut refusals);
+        let first = refusals.0.into_iter().next();
+        first.map_or(Ok(info), |(_, error)| Err(error))
+    }
+
+    /// Those properties of `device` that the driver gives. The others are listed in
+    /// [`unknown_fields`](Self::unknown_fields).
+    pub fn best_effort(device: &Device) -> Self {
+        Self::query(device, &mut Refusals::default())
+    }
+
+    fn query(device: &Device, refusals: &mut Refusals) -> Self {
+        let capability = refusals.note("compute_capability", device.compute_capability());
+        let name = refusals.note("name", device.name());
+        let uuid = refusals.note("uuid", device.uuid());
+        let total_memory_bytes = refusals.note("total_memory_bytes", device.total_memory_bytes());
+        let known = capability.and_then(Architecture::of);
+        let compute = Compute::query(device, refusals);
+        let memory = Memory::query(device, refusals);
+        let cores = known.map(|known| {
+            u64::from(known.cores_per_multiprocessor) * u64::from(compute.multiprocessors)
+        });
         let bandwidth = (u64::from(memory.clock_khz) * u64::from(memory.bus_width_bits))
             .checked_mul(2 * 1000 / 8)
             .filter(|&bandwidth| bandwidth > 0);
-        Ok(Self {
+        Self {
             ordinal: device.ordinal(),
-            name: device.name()?,
-            uuid: Uuid::from_bytes(device.uuid()?),
-            compute_capability,
+            name: name.unwrap_or_default(),
+            uuid: Uuid::from_bytes(uuid.unwrap_or_default()),
+            compute_capability: capability.unwrap_or(ComputeCapability::new(0, 0)),
             architecture: known.map(|known| known.name),
-            cores: known.map(|known| {
-                u64::from(known.cores_per_multiprocessor) * u64::from(compute.multiprocessors)
-            }),
-            total_memory_bytes: device.total_memory_bytes()?,
+            cores: cores.filter(|&cores| cores > 0),
+            total_memory_bytes: total_memory_bytes.unwrap_or_default(),
             peak_bandwidth_bytes_per_second: known.and(bandwidth),
             compute,
-            launch: LaunchLimits::query(device)?,
+            launch: LaunchLimits::query(device, refusals),
             memory,
-            textures: TextureLimits::query(device)?,
-            surfaces: SurfaceLimits::query(device)?,
-            features: Features::query(device)?,
-            pci: Pci::query(device)?,
+            textures: TextureLimits::query(device, refusals),
+            surfaces: SurfaceLimits::query(device, refusals),
+            features: Features::query(device, refusals),
+            pci: Pci::query(device, refusals),
+            unknown_fields: refusals.0.iter().map(|(field, _)| *field).collect(),
             device: *device,
-        })
+        }
     }
 
     /// The device, for use with cuda-core.

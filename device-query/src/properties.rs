@@ -1,8 +1,19 @@
 //! The driver's attributes, in groups. Each row gives a field, its attributes and OpenCV's name for it.
 
-use cuda_core::{Attribute, Device, Result};
+use cuda_core::{Attribute, Device, Error, Result};
 
 use crate::ComputeMode;
+
+/// The queries that the driver has refused: each field's name, and the error.
+#[derive(Default)]
+pub(crate) struct Refusals(pub(crate) Vec<(&'static str, Error)>);
+
+impl Refusals {
+    /// The driver's answer for `field`. A refusal is noted, and gives `None`.
+    pub(crate) fn note<T>(&mut self, field: &'static str, answer: Result<T>) -> Option<T> {
+        answer.map_err(|error| self.0.push((field, error))).ok()
+    }
+}
 
 fn read(device: &Device, attribute: Attribute) -> Result<u32> {
     match attribute {
@@ -17,6 +28,10 @@ fn read(device: &Device, attribute: Attribute) -> Result<u32> {
 /// A field made of `N` attributes.
 trait Field<const N: usize>: Sized {
     fn from_values(values: [u32; N]) -> Self;
+
+    fn zero() -> Self {
+        Self::from_values([0; N])
+    }
 
     fn query(device: &Device, attributes: [Attribute; N]) -> Result<Self> {
         let mut values = [0; N];
@@ -52,7 +67,7 @@ impl Field<1> for ComputeMode {
 }
 
 macro_rules! groups {
-    ($(#[$about:meta] $group:ident {
+    ($(#[$about:meta] $group:ident in $name:ident {
         $(#[$doc:meta] $field:ident: $type:ty = $($attribute:ident),+ $(as $alias:literal)?;)*
     })*) => {$(
         #[$about]
@@ -64,8 +79,12 @@ macro_rules! groups {
         }
 
         impl $group {
-            pub(crate) fn query(device: &Device) -> Result<Self> {
-                Ok(Self { $($field: Field::query(device, [$(Attribute::$attribute),+])?,)* })
+            pub(crate) fn query(device: &Device, refusals: &mut Refusals) -> Self {
+                Self { $($field: {
+                    let answer = Field::query(device, [$(Attribute::$attribute),+]);
+                    let name = concat!(stringify!($name), ".", stringify!($field));
+                    refusals.note(name, answer).unwrap_or_else(Field::zero)
+                },)* }
             }
         }
     )*};
@@ -73,7 +92,7 @@ macro_rules! groups {
 
 groups! {
     /// A device's processors.
-    Compute {
+    Compute in compute {
         /// Streaming multiprocessors (SMs).
         multiprocessors: u32 = MultiprocessorCount as "multiProcessorCount";
         /// Their clock, in kHz.
@@ -89,7 +108,7 @@ groups! {
     }
 
     /// What a launch may ask for.
-    LaunchLimits {
+    LaunchLimits in launch {
         /// Threads in a block.
         max_threads_per_block: u32 = MaxThreadsPerBlock as "maxThreadsPerBlock";
         /// Threads of a block along x, y and z.
@@ -105,7 +124,7 @@ groups! {
     }
 
     /// A device's memory system. [`DeviceInfo`](crate::DeviceInfo) has the size of the memory.
-    Memory {
+    Memory in memory {
         /// The memory's peak clock, in kHz.
         clock_khz: u32 = MemoryClockRate as "memoryClockRate";
         /// The width of its bus, in bits.
@@ -121,7 +140,7 @@ groups! {
     }
 
     /// The largest textures, in texels.
-    TextureLimits {
+    TextureLimits in textures {
         /// What a texture's address must be a multiple of, in bytes.
         alignment_bytes: u32 = TextureAlignment as "textureAlignment";
         /// What its pitch must be a multiple of, in bytes.
@@ -156,7 +175,7 @@ groups! {
     }
 
     /// The largest surfaces, in elements.
-    SurfaceLimits {
+    SurfaceLimits in surfaces {
         /// What a surface's address must be a multiple of, in bytes.
         alignment_bytes: u32 = SurfaceAlignment as "surfaceAlignment";
         /// Width.
@@ -178,7 +197,7 @@ groups! {
     }
 
     /// What a device and its driver do or do not offer.
-    Features {
+    Features in features {
         /// Whether it shares the host's memory.
         integrated: bool = Integrated;
         /// Whether kernels can reach pinned host memory.
@@ -198,7 +217,7 @@ groups! {
     }
 
     /// Where a device sits on the PCI bus.
-    Pci {
+    Pci in pci {
         /// The domain.
         domain: u32 = PciDomainId as "pciDomainID";
         /// The bus.

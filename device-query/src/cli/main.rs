@@ -39,7 +39,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     let survey = Survey::take(arguments.device)?;
     if arguments.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&survey)?)?;
+        writeln!(out, "{}", survey.to_json()?)?;
     } else {
         text::write(out, &survey)?;
     }

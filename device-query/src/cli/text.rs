@@ -3,16 +3,31 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use device_query::{DeviceInfo, Pci};
+use device_query::DeviceInfo;
 
 use crate::survey::{Entry, Survey};
 
 type Rows = Vec<(&'static str, String)>;
 
+/// A field of a `DeviceInfo`, or `None` if the driver refused to give it.
+macro_rules! known {
+    ($info:ident $(.$field:ident)+) => {{
+        let name = [$(stringify!($field)),+].join(".");
+        (!$info.unknown_fields.contains(&name.as_str())).then(|| $info$(.$field)+.to_owned())
+    }};
+}
+
+/// Such a field as text, perhaps through a function that formats it.
+macro_rules! shown {
+    ($info:ident $(.$field:ident)+ $(, $format:expr)?) => {
+        or_unknown(known!($info$(.$field)+)$(.map($format))?)
+    };
+}
+
 pub fn write(out: &mut impl Write, survey: &Survey) -> io::Result<()> {
     writeln!(out, "Driver for CUDA {}", survey.driver_version)?;
     for entry @ Entry { info, .. } in &survey.devices {
-        writeln!(out, "\nDevice {}: {}", info.ordinal, info.name)?;
+        writeln!(out, "\nDevice {}: {}", info.ordinal, shown!(info.name))?;
         for (heading, rows) in [
             ("Identity", identity(entry)),
             ("Compute", compute(info)),
@@ -36,36 +51,32 @@ fn identity(
         info, compatible, ..
     }: &Entry,
 ) -> Rows {
-    let Pci {
-        domain,
-        bus,
-        device,
-        ..
-    } = info.pci;
+    let address = || {
+        let domain = known!(info.pci.domain)?;
+        let (bus, device) = (known!(info.pci.bus)?, known!(info.pci.device)?);
+        Some(format!("{domain:04x}:{bus:02x}:{device:02x}"))
+    };
     vec![
-        ("Compute capability", info.compute_capability.to_string()),
+        ("Compute capability", shown!(info.compute_capability)),
         ("Architecture", or_unknown(info.architecture)),
-        ("UUID", info.uuid.to_string()),
-        (
-            "PCI address",
-            format!("{domain:04x}:{bus:02x}:{device:02x}"),
-        ),
-        ("Runs cuframe", yes_no(*compatible)),
+        ("UUID", shown!(info.uuid)),
+        ("PCI address", or_unknown(address())),
+        ("Runs cuframe", or_unknown(compatible.map(yes_no))),
     ]
 }
 
-fn compute(DeviceInfo { compute, cores, .. }: &DeviceInfo) -> Rows {
+fn compute(info: &DeviceInfo) -> Rows {
     vec![
-        ("Multiprocessors", compute.multiprocessors.to_string()),
-        ("Cores", or_unknown(*cores)),
-        ("Clock", megahertz(compute.clock_khz)),
-        ("Warp size", compute.warp_size.to_string()),
+        ("Multiprocessors", shown!(info.compute.multiprocessors)),
+        ("Cores", or_unknown(info.cores)),
+        ("Clock", shown!(info.compute.clock_khz, megahertz)),
+        ("Warp size", shown!(info.compute.warp_size)),
         (
             "Threads per multiprocessor",
-            compute.max_threads_per_multiprocessor.to_string(),
+            shown!(info.compute.max_threads_per_multiprocessor),
         ),
-        ("Copy engines", compute.copy_engines.to_string()),
-        ("Compute mode", compute.mode.to_string()),
+        ("Copy engines", shown!(info.compute.copy_engines)),
+        ("Compute mode", shown!(info.compute.mode)),
     ]
 }
 
@@ -78,88 +89,111 @@ fn memory(entry @ Entry { info, .. }: &Entry) -> Rows {
     let bandwidth = info
         .peak_bandwidth_bytes_per_second
         .map(|rate| format!("{:.0} GB/s", rate as f64 / 1e9));
+    let bits = |count: u32| format!("{count} bits");
     vec![
-        ("Total", mebibytes(info.total_memory_bytes)),
+        ("Total", shown!(info.total_memory_bytes, mebibytes)),
         ("Free", free),
-        ("Clock", megahertz(info.memory.clock_khz)),
-        ("Bus", format!("{} bits", info.memory.bus_width_bits)),
+        ("Clock", shown!(info.memory.clock_khz, megahertz)),
+        ("Bus", shown!(info.memory.bus_width_bits, bits)),
         ("Peak bandwidth", or_unknown(bandwidth)),
-        ("L2 cache", bytes(info.memory.l2_cache_bytes)),
-        ("Constant memory", bytes(info.memory.constant_bytes)),
-        ("Largest pitch", bytes(info.memory.max_pitch_bytes)),
-        ("Error correction", yes_no(info.memory.ecc_enabled)),
+        ("L2 cache", shown!(info.memory.l2_cache_bytes, bytes)),
+        ("Constant memory", shown!(info.memory.constant_bytes, bytes)),
+        ("Largest pitch", shown!(info.memory.max_pitch_bytes, bytes)),
+        ("Error correction", shown!(info.memory.ecc_enabled, yes_no)),
     ]
 }
 
-fn launch(DeviceInfo { launch, .. }: &DeviceInfo) -> Rows {
+fn launch(info: &DeviceInfo) -> Rows {
     vec![
         (
             "Threads per block",
-            launch.max_threads_per_block.to_string(),
+            shown!(info.launch.max_threads_per_block),
         ),
-        ("Block", size(launch.max_block)),
-        ("Grid", size(launch.max_grid)),
+        ("Block", shown!(info.launch.max_block, size)),
+        ("Grid", shown!(info.launch.max_grid, size)),
         (
             "Registers per block",
-            launch.registers_per_block.to_string(),
+            shown!(info.launch.registers_per_block),
         ),
         (
             "Shared memory per block",
-            bytes(launch.shared_bytes_per_block),
+            shown!(info.launch.shared_bytes_per_block, bytes),
         ),
         (
             "Shared memory, opting in",
-            bytes(launch.opt_in_shared_bytes_per_block),
+            shown!(info.launch.opt_in_shared_bytes_per_block, bytes),
         ),
     ]
 }
 
-fn textures(DeviceInfo { textures, .. }: &DeviceInfo) -> Rows {
-    let [width, height, pitch] = textures.max_2d_linear;
+fn textures(info: &DeviceInfo) -> Rows {
+    let pitched =
+        |[width, height, pitch]: [u32; 3]| format!("{width} x {height}, pitch {}", bytes(pitch));
     vec![
-        ("Alignment", bytes(textures.alignment_bytes)),
-        ("Pitch alignment", bytes(textures.pitch_alignment_bytes)),
-        ("1D", textures.max_1d.to_string()),
-        ("1D mipmapped", textures.max_1d_mipmap.to_string()),
-        ("1D linear", textures.max_1d_linear.to_string()),
-        ("1D layered", size(textures.max_1d_layered)),
-        ("2D", size(textures.max_2d)),
-        ("2D mipmapped", size(textures.max_2d_mipmap)),
+        ("Alignment", shown!(info.textures.alignment_bytes, bytes)),
         (
-            "2D linear",
-            format!("{width} x {height}, pitch {}", bytes(pitch)),
+            "Pitch alignment",
+            shown!(info.textures.pitch_alignment_bytes, bytes),
         ),
-        ("2D gather", size(textures.max_2d_gather)),
-        ("2D layered", size(textures.max_2d_layered)),
-        ("3D", size(textures.max_3d)),
-        ("Cubemap", textures.max_cubemap.to_string()),
-        ("Cubemap layered", size(textures.max_cubemap_layered)),
+        ("1D", shown!(info.textures.max_1d)),
+        ("1D mipmapped", shown!(info.textures.max_1d_mipmap)),
+        ("1D linear", shown!(info.textures.max_1d_linear)),
+        ("1D layered", shown!(info.textures.max_1d_layered, size)),
+        ("2D", shown!(info.textures.max_2d, size)),
+        ("2D mipmapped", shown!(info.textures.max_2d_mipmap, size)),
+        ("2D linear", shown!(info.textures.max_2d_linear, pitched)),
+        ("2D gather", shown!(info.textures.max_2d_gather, size)),
+        ("2D layered", shown!(info.textures.max_2d_layered, size)),
+        ("3D", shown!(info.textures.max_3d, size)),
+        ("Cubemap", shown!(info.textures.max_cubemap)),
+        (
+            "Cubemap layered",
+            shown!(info.textures.max_cubemap_layered, size),
+        ),
     ]
 }
 
-fn surfaces(DeviceInfo { surfaces, .. }: &DeviceInfo) -> Rows {
+fn surfaces(info: &DeviceInfo) -> Rows {
     vec![
-        ("Alignment", bytes(surfaces.alignment_bytes)),
-        ("1D", surfaces.max_1d.to_string()),
-        ("1D layered", size(surfaces.max_1d_layered)),
-        ("2D", size(surfaces.max_2d)),
-        ("2D layered", size(surfaces.max_2d_layered)),
-        ("3D", size(surfaces.max_3d)),
-        ("Cubemap", surfaces.max_cubemap.to_string()),
-        ("Cubemap layered", size(surfaces.max_cubemap_layered)),
+        ("Alignment", shown!(info.surfaces.alignment_bytes, bytes)),
+        ("1D", shown!(info.surfaces.max_1d)),
+        ("1D layered", shown!(info.surfaces.max_1d_layered, size)),
+        ("2D", shown!(info.surfaces.max_2d, size)),
+        ("2D layered", shown!(info.surfaces.max_2d_layered, size)),
+        ("3D", shown!(info.surfaces.max_3d, size)),
+        ("Cubemap", shown!(info.surfaces.max_cubemap)),
+        (
+            "Cubemap layered",
+            shown!(info.surfaces.max_cubemap_layered, size),
+        ),
     ]
 }
 
-fn features(DeviceInfo { features, .. }: &DeviceInfo) -> Rows {
+fn features(info: &DeviceInfo) -> Rows {
     vec![
-        ("Integrated", yes_no(features.integrated)),
-        ("Maps host memory", yes_no(features.can_map_host_memory)),
-        ("Unified addressing", yes_no(features.unified_addressing)),
-        ("Managed memory", yes_no(features.managed_memory)),
-        ("Memory pools", yes_no(features.memory_pools)),
-        ("Concurrent kernels", yes_no(features.concurrent_kernels)),
-        ("Kernel time limit", yes_no(features.kernel_timeout)),
-        ("TCC driver", yes_no(features.tcc_driver)),
+        ("Integrated", shown!(info.features.integrated, yes_no)),
+        (
+            "Maps host memory",
+            shown!(info.features.can_map_host_memory, yes_no),
+        ),
+        (
+            "Unified addressing",
+            shown!(info.features.unified_addressing, yes_no),
+        ),
+        (
+            "Managed memory",
+            shown!(info.features.managed_memory, yes_no),
+        ),
+        ("Memory pools", shown!(info.features.memory_pools, yes_no)),
+        (
+            "Concurrent kernels",
+            shown!(info.features.concurrent_kernels, yes_no),
+        ),
+        (
+            "Kernel time limit",
+            shown!(info.features.kernel_timeout, yes_no),
+        ),
+        ("TCC driver", shown!(info.features.tcc_driver, yes_no)),
     ]
 }
 

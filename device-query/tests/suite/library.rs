@@ -75,3 +75,17 @@ fn the_default_device_is_the_current_one_and_stays_current() -> Result<()> {
         Ok(())
     })?
 }
+
+#[test]
+fn a_refused_query_is_an_error_unless_the_caller_takes_what_there_is() -> Result<()> {
+    let fake = FakeDriver::new();
+    let device = fake.driver().device(0)?;
+    assert_eq!(DeviceInfo::best_effort(&device), DeviceInfo::of(&device)?);
+    fake.fail_function("cuDeviceGetUuid_v2", 801);
+    let error = DeviceInfo::of(&device).unwrap_err();
+    assert!(error.to_string().contains("cuDeviceGetUuid"), "{error}");
+    let info = DeviceInfo::best_effort(&device);
+    assert_eq!(info.unknown_fields, ["uuid"]);
+    assert_eq!(info.compute.multiprocessors, 132);
+    Ok(())
+}

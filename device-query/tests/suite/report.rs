@@ -80,6 +80,55 @@ fn a_device_without_a_context_lacks_only_its_free_memory() {
 }
 
 #[test]
+fn a_refused_query_is_unknown_and_the_rest_is_reported() {
+    let fake = FakeDriver::new();
+    fake.fail_function("cuDeviceGetTexture1DLinearMaxWidth", 801);
+    let parts = ["1D linear unknown 1D layered", "Multiprocessors 132"];
+    expect(&mut program_on(&fake, &[]), 0, &parts);
+    let device = &devices(&mut program_on(&fake, &[]))[0];
+    assert_eq!(device["textures"]["max_1d_linear"], json!(null));
+    assert_eq!(device["unknown_fields"], json!(["textures.max_1d_linear"]));
+}
+
+/// No row may show the zero that stands for a refused value, or anything worked out from it.
+#[test]
+fn a_driver_that_refuses_every_query_leaves_every_value_unknown() {
+    let fake = FakeDriver::new();
+    for function in [
+        "cuDeviceGetAttribute",
+        "cuDeviceGetName",
+        "cuDeviceGetUuid_v2",
+        "cuDeviceTotalMem_v2",
+        "cuDeviceGetTexture1DLinearMaxWidth",
+        "cuDevicePrimaryCtxRetain",
+    ] {
+        fake.fail_function(function, 801);
+    }
+    let output = program_on(&fake, &[]).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        output.status.success() && text.contains("Device 0: unknown"),
+        "{text}"
+    );
+    let rows = Vec::from_iter(text.lines().filter(|line| line.starts_with("    ")));
+    assert!(
+        rows.len() > 50 && rows.iter().all(|row| row[32..].starts_with("unknown")),
+        "{text}"
+    );
+
+    let device = &devices(&mut program_on(&fake, &[]))[0];
+    for (name, value) in device.as_object().unwrap() {
+        let is_unknown = match value.as_object() {
+            Some(group) => group.values().all(|value| value.is_null()),
+            None => value.is_null(),
+        };
+        let needs_no_query =
+            ["ordinal", "unknown_fields", "context_error"].contains(&name.as_str());
+        assert_eq!(is_unknown, !needs_no_query, "{name} is {value}");
+    }
+}
+
+#[test]
 fn a_failed_start_says_whether_the_driver_or_the_device_is_at_fault() {
     for (status, parts) in [
         (100, ["no usable CUDA device", "CUDA_VISIBLE_DEVICES"]),
