@@ -89,7 +89,8 @@ impl Context {
     }
 
     fn load_output(&self, compiled: &Compiled) -> Result<Loaded> {
-        // SAFETY: only NVRTC makes a `Compiled`, and its PTX ends in a NUL.
+        // SAFETY: a `Compiled` holds NVRTC's output, whose PTX ends in a NUL. It may have come
+        // through the disk cache, whose folder is trusted: see `set_disk_cache`.
         unsafe { self.load_image(&compiled.0.image, Some(compiled)) }
     }
 

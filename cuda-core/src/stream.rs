@@ -8,7 +8,6 @@ use cuda_sys::{CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
 
 use crate::current::Current;
 use crate::driver::{Handle, call, readiness};
-use crate::error::require;
 use crate::queue::Queue;
 use crate::texture::RetiredTextures;
 use crate::{Context, Error, Event, Owner, Result};
@@ -45,8 +44,9 @@ impl Stream {
 
     /// Borrows a `CUstream` or `cudaStream_t`. It is never destroyed.
     ///
-    /// Null means the legacy default stream. The per-thread handle is refused, since it names a
-    /// different stream on each thread.
+    /// Null means the legacy default stream. So does the per-thread handle, which names a different
+    /// stream on each thread and so could not be shared. The driver orders work on the legacy
+    /// stream with that on every per-thread one, but a graph capture on those cannot take it in.
     ///
     /// # Safety
     ///
@@ -57,11 +57,11 @@ impl Stream {
         raw: *mut c_void,
         owner: Option<Owner>,
     ) -> Result<Self> {
-        let raw: CUstream = raw.cast();
-        require!(
-            raw != cuda_sys::CU_STREAM_PER_THREAD,
-            "the per-thread default stream cannot be borrowed: it differs from thread to thread"
-        );
+        let raw: CUstream = if raw.cast() == cuda_sys::CU_STREAM_PER_THREAD {
+            ptr::null_mut()
+        } else {
+            raw.cast()
+        };
         Ok(Self::wrap(context, raw, Origin::Borrowed { _owner: owner }))
     }
 

@@ -25,8 +25,10 @@ static DISK: Mutex<Option<DiskCache>> = Mutex::new(None);
 /// turns that off.
 ///
 /// The folder is made when first needed, and held to 256 MiB. Processes may share it. A damaged
-/// entry is compiled again, and a folder that cannot be written is no error. The GPU will run what
-/// it holds, so it should be writable by this user alone.
+/// entry is compiled again, and a folder that cannot be written is no error.
+///
+/// The folder is trusted, as the program's own executable is. The driver loads what it holds
+/// unchecked, and the checksum finds only accidents. Let no other user write to it.
 pub fn set_disk_cache(folder: Option<PathBuf>) {
     *lock(&DISK) = folder.map(|folder| DiskCache {
         folder,

@@ -10,7 +10,7 @@ use cuda_core::{
 };
 use fake_driver::{FakeDriver, Live};
 
-use crate::rig::{Rig, assert_fails, assert_flat, on_fake_and_gpu, raw};
+use crate::rig::{Rig, assert_flat, on_fake_and_gpu, raw};
 use crate::textures::GRAY;
 
 on_fake_and_gpu! {
@@ -118,8 +118,8 @@ fn the_hosts_current_context_is_restored(Rig { context, a, .. }: &Rig) -> Result
 fn the_default_stream_is_ordered_too(rig @ Rig { context, a, .. }: &Rig) -> Result<()> {
     // SAFETY: the default streams last as long as the context.
     let borrow = |handle| unsafe { Stream::from_raw(context, handle, None) };
-    assert_fails(borrow(CU_STREAM_PER_THREAD.cast()), &["per-thread"]);
-    let default = &borrow(ptr::null_mut())?;
+    let default = &borrow(CU_STREAM_PER_THREAD.cast())?;
+    assert!(default.raw().is_null() && *default == borrow(ptr::null_mut())?);
     let mut pinned = PinnedBuffer::from_slice(context, &[1u8; 1000])?;
     let mut buffer = DeviceBuffer::zeroed(default, 1000)?;
     rig.delay(default)?;
