@@ -14,6 +14,8 @@ constexpr int ALPHA = 3;
 // Colours are divided by at least this much alpha, so those of a clear pixel come out black.
 constexpr float LEAST_ALPHA = 1e-9f;
 
+constexpr u32 BFLOAT_NAN = 0x7fc0;
+
 // What a pixel stores, by output channel. Bits past a channel's depth are junk.
 struct Pixel {
     u32 codes[MAX_CHANNELS];
@@ -27,17 +29,20 @@ DEVICE float dither_threshold(int x, int y) {
     return (code_to_float(level) + 0.5f) / 64.0f - 0.5f;
 }
 
-// The nearest bfloat16 to a finite float. A tie goes to the even one.
+// The nearest bfloat16 to a float that is not NaN. A tie goes to the even one.
 DEVICE u32 to_bfloat(float value) {
     const u32 bits = __float_as_uint(value);
     return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-// Clamps a value of output channel `c`, and gives the bits that store it.
+// Clamps a value of output channel `c`, unless the part is unclipped, and gives the bits that store it.
 DEVICE u32 encode(const PartLayout& layout, const ColorProgram& color, int c, float unit) {
     const int encoding = layout.output.encoding;
     if (layout.rounds_late && encoding == INTEGER) return __float_as_uint(unit);
-    const float value = fmaf(__saturatef(unit), color.scale[c], encoding == INTEGER ? ROUNDER : color.bias[c]);
+    const bool is_unclipped = encoding != INTEGER && layout.is_unclipped;
+    const float value = fmaf(is_unclipped ? unit : __saturatef(unit), color.scale[c], encoding == INTEGER ? ROUNDER : color.bias[c]);
+    // Rounding the GPU's NaN would carry into the sign, and leave a zero.
+    if (is_unclipped && encoding == BFLOAT && value != value) return BFLOAT_NAN;
     return encoding == HALF && !layout.rounds_late ? to_half(value) : encoding == BFLOAT ? to_bfloat(value) : __float_as_uint(value);
 }
 

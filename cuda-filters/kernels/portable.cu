@@ -141,6 +141,24 @@ DEVICE void load_rows(float (&samples)[LOADED], const SourceColumn& column, int 
     }
 }
 
+// Zero times an infinity or a NaN is NaN, and zero times any other number is zero.
+DEVICE bool are_finite(const float (&samples)[LOADED]) {
+    float zero = 0.0f;
+    #pragma unroll
+    for (int i = 0; i < LOADED; i++) zero = fmaf(samples[i], 0.0f, zero);
+    return zero == 0.0f;
+}
+
+// Adds a sample only to the rows that it is a tap of. An infinity or a NaN, such as a hole in a depth
+// map, would spoil the other rows even with a weight of zero.
+DEVICE void add_where_weighted(float (&sums)[ROWS], int place, float sample) {
+    #pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        const float weight = load<float>(&room().weights[r / 4][place].x + r % 4);
+        if (weight != 0.0f) sums[r] = fmaf(weight, sample, sums[r]);
+    }
+}
+
 // Adds to `sums` column `x` of channel `k` in `rows`, which are the rows whose weights are held.
 DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& layout, const Steps& steps, int k, int x, Range rows) {
     const SourceColumn own = column_of(source, layout, k, x);
@@ -148,6 +166,12 @@ DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& lay
     for (int first = rows.first; first < rows.end; first += LOADED) {
         float samples[LOADED] = {}, alphas[LOADED] = {};
         load_rows(samples, own, first, rows.end);
+        if (layout.encoding != INTEGER && !are_finite(samples)) {
+            // No format of floats has alpha, so there is nothing to premultiply.
+            #pragma unroll 1
+            for (int row = first; row < min(first + LOADED, rows.end); row++) add_where_weighted(sums, row - rows.first, sample_in(own, row));
+            continue;
+        }
         if (steps.premultiplies && k != steps.alpha_channel) {
             // A source that is premultiplied here has all its channels in one layout.
             load_rows(alphas, column_of(source, layout, steps.alpha_channel, x), first, rows.end);
@@ -192,7 +216,7 @@ DEVICE float add_columns(float (&sums)[ROWS], const Filter& filter, const Frame&
     #pragma unroll 1
     for (int tap = max(own.first, first); tap < min(own.end, end); tap++) {
         const float weight = weight_of(filter, 0, tap);
-        add_scaled(sums, room().columns, tap - first, weight);
+        if (layout.encoding == INTEGER || weight != 0.0f) add_scaled(sums, room().columns, tap - first, weight);
         total += weight;
     }
     __syncwarp();

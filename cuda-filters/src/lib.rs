@@ -28,7 +28,7 @@ pub use describe::{
     AlphaMode, ChromaSiting, Color, ColorTags, Convert, Dither, Edge, Family, FieldOrder, Fit,
     Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_REGION_EDGE,
     MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize, Primaries, Range, Ratio, Rect, Region,
-    Resampler, Rounding, Side, Size, Sizing, Slots, Standardize, ToneMap, Transfer, Turn,
+    Resampler, Rounding, SdrSpace, Side, Size, Sizing, Slots, Standardize, ToneMap, Transfer, Turn,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind};

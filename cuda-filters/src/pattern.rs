@@ -45,7 +45,10 @@ impl HostFrame {
         let convert = Convert {
             range: desc.tags().range,
             // Left to a plan, the matrix would go by the size of a band.
-            matrix: desc.tags().matrix.or(Some(Matrix::usual(size))),
+            matrix: desc
+                .tags()
+                .matrix
+                .or(Some(Matrix::usual(desc.format().family(), size))),
             siting: desc.tags().siting,
             ..Convert::to(desc.format())
         };

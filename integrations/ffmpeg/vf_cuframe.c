@@ -14,6 +14,7 @@
 #include "config.h"
 
 #include "libavutil/bprint.h"
+#include "libavutil/dovi_meta.h"
 #include "libavutil/hwcontext.h"
 #include "libavutil/mastering_display_metadata.h"
 #include "libavutil/mem.h"
@@ -475,6 +476,20 @@ static int describe_output(AVFilterContext *ctx, const cuframe_frame *source, cu
     return check(ctx, cuframe_describe(s->converter, source, made, changes));
 }
 
+/* Whether the frame is Dolby Vision whose base layer is in Dolby's own colour space: profile 5, 10.0
+ * or 20. A filter never sees the container's record of the profile, so this reads the frame's RPU,
+ * by the rule that libavcodec has for streams that lack the record. */
+static int needs_dolby_vision(const AVFrame *frame)
+{
+    const AVFrameSideData *data = av_frame_get_side_data(frame, AV_FRAME_DATA_DOVI_METADATA);
+    const AVDOVIRpuDataHeader *header;
+
+    if (!data)
+        return 0;
+    header = av_dovi_get_header((const AVDOVIMetadata *)data->data);
+    return header->vdr_rpu_profile == 0 && header->bl_video_full_range_flag;
+}
+
 /* Whether the output link could carry this frame as it is. */
 static int suits_output(const AVFilterContext *ctx, const AVFrame *frame)
 {
@@ -525,6 +540,10 @@ static int filter_frame(AVFilterLink *inlink, AVFrame *frame)
         (!s->device || !frame->hw_frames_ctx || pool_at(frame->hw_frames_ctx)->device_ref->data != s->device->data)) {
         av_log(ctx, AV_LOG_ERROR, "The frame is on another CUDA device than the filter was set up for\n");
         ret = AVERROR(EINVAL);
+    } else if (needs_dolby_vision(frame)) {
+        av_log(ctx, AV_LOG_ERROR, "The video is Dolby Vision with no HDR10, HLG or SDR base layer, so its colours "
+                                  "would come out purple and green: put the libplacebo filter before this one\n");
+        ret = AVERROR(ENOSYS);
     } else {
         ret = describe_output(ctx, &source, &made, &changes);
     }

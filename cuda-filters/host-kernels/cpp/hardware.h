@@ -118,7 +118,7 @@ template <class T> DEVICE T load_constant(const T* at) { return machine::allows_
 DEVICE float from_half(u32 bits) {
     // The same bits in a float stand for a number 2^112 times smaller. Subnormal floats are slow.
     const u32 size = bits & 0x7fff;
-    const float value = size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? __uint_as_float(size << 13) * 0x1p112f : NAN;
+    const float value = size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? __uint_as_float(size << 13) * 0x1p112f : size == 0x7c00 ? INFINITY : NAN;
     return bits & 0x8000 ? -value : value;
 }
 

@@ -66,6 +66,8 @@ struct PartLayout {
     // the input channels are red, green, blue and alpha.
     int mixes[MAX_CHANNELS];
     int is_dithered;
+    // Whether an output of floats keeps values outside 0..1.
+    int is_unclipped;
     // Whether samples stay floats until they are packed, when one instruction rounds two of them.
     // That is for f16 and for bytes. A byte then runs from 0 to 255, and is clamped there too.
     int rounds_late;

@@ -100,14 +100,16 @@ impl Tonemap {
         })
     }
 
-    /// Input that does not say it is SDR is taken as HDR10, as far as it lacks tags.
+    /// Input with no transfer tag is SDR if it has 8 bits, which are too few for PQ, and else HDR10.
+    /// The other tags that HDR input lacks are HDR10's.
     pub fn ops(&self, input: &FrameDesc) -> Vec<Op> {
         let hdr10 = ColorTags::default()
             .with_transfer(Transfer::PQ)
             .with_primaries(Primaries::BT2020)
             .with_matrix(Matrix::Bt2020);
         let (own, convert) = (input.tags(), Op::Convert(self.convert));
-        if !own.or(hdr10).is_hdr() {
+        let is_deep = input.format().depth() > 8;
+        if !own.transfer.map_or(is_deep, Transfer::is_hdr) {
             return vec![convert];
         }
         let lacking = ColorTags {

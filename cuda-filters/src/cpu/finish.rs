@@ -36,7 +36,8 @@ struct Output {
     offset: f32,
     /// The index and the gain of each input whose gain is not zero. Index 4 is the dither.
     terms: Vec<(usize, f32)>,
-    limits: [f32; 2],
+    /// `None` if the value is not clamped.
+    limits: Option<[f32; 2]>,
     /// What is added to the clamped value, and the bits of the sum that are kept.
     rounder: f32,
     mask: u32,
@@ -54,7 +55,8 @@ impl Output {
         Self {
             offset: color.offset[o].mul_add(scale, bias),
             terms: terms.filter(|&(_, gain)| gain != 0.0).collect(),
-            limits: [bias.min(bias + scale), bias.max(bias + scale)],
+            limits: (!color.is_unclipped)
+                .then_some([bias.min(bias + scale), bias.max(bias + scale)]),
             rounder,
             mask,
         }
@@ -72,19 +74,37 @@ impl Output {
         let terms: [_; TERMS] = std::array::from_fn(|t| (inputs[self.terms[t].0], self.terms[t].1));
         let Self {
             offset,
-            limits: [low, high],
+            limits,
             rounder,
             mask,
             ..
         } = *self;
-        for i in 0..SEGMENT {
-            let mut value = offset;
-            for (input, gain) in terms {
-                value = vectors.mul_add(gain, input[i], value);
+        let Some([low, high]) = limits else {
+            for (i, code) in codes.iter_mut().enumerate() {
+                *code = sum_at(vectors, offset, terms, i).to_bits();
             }
-            codes[i] = (at_most(at_least(value, low), high) + rounder).to_bits() & mask;
+            return;
+        };
+        for (i, code) in codes.iter_mut().enumerate() {
+            let value = sum_at(vectors, offset, terms, i);
+            *code = (at_most(at_least(value, low), high) + rounder).to_bits() & mask;
         }
     }
+}
+
+/// `offset`, plus value `i` of each term times its gain.
+#[inline(always)]
+fn sum_at<const TERMS: usize>(
+    vectors: impl Vectors,
+    offset: f32,
+    terms: [(&Segment, f32); TERMS],
+    i: usize,
+) -> f32 {
+    let mut sum = offset;
+    for (input, gain) in terms {
+        sum = vectors.mul_add(gain, input[i], sum);
+    }
+    sum
 }
 
 impl Finisher {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::Size;
+use crate::{Family, Size};
 
 /// H.273 has 2 for primaries or a transfer that are left out. It reserves 0 and 3, and some encoders
 /// write those for the same.
@@ -63,9 +63,10 @@ impl Matrix {
         }
     }
 
-    /// What players assume for untagged video of this size.
-    pub(crate) fn usual(size: Size) -> Self {
-        if size.width >= 1280 || size.height > 576 {
+    /// What players assume for untagged video of this size. Gray has BT.601's weights at every
+    /// size, as in Pillow, OpenCV and torchvision.
+    pub(crate) fn usual(family: Family, size: Size) -> Self {
+        if family != Family::Gray && (size.width >= 1280 || size.height > 576) {
             Self::Bt709
         } else {
             Self::Bt601
@@ -245,8 +246,8 @@ pub enum AlphaMode {
 pub struct ColorTags {
     /// Untagged YUV is limited; RGB and gray are full.
     pub range: Option<Range>,
-    /// Untagged YUV is BT.709 if the visible picture is 1280 wide or more, or over 576 high, and
-    /// else BT.601.
+    /// Untagged YUV is BT.709 if the stored frame is 1280 wide or more, or over 576 high, and
+    /// else BT.601. Its crop rectangle does not count.
     pub matrix: Option<Matrix>,
     /// Untagged chroma is [`ChromaSiting::Left`].
     pub siting: Option<ChromaSiting>,
@@ -258,7 +259,8 @@ pub struct ColorTags {
     /// The brightest light in PQ or HLG video, which a tone map takes to the output's white.
     /// Untagged, it is 1000 nits.
     pub peak_nits: Option<u16>,
-    /// Untagged alpha is a channel like any other.
+    /// Tagged alpha is flattened into a format that has none. Untagged alpha is a channel like any
+    /// other, and is dropped.
     pub alpha: Option<AlphaMode>,
 }
 

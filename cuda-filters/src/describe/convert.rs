@@ -1,7 +1,8 @@
 //! A conversion: a change of how a picture's colours are stored.
 
 use crate::{
-    ChromaSiting, Color, ColorTags, Matrix, PixelFormat, Primaries, Range, ToneMap, Transfer,
+    ChromaSiting, Color, ColorTags, Family, FrameDesc, Matrix, PixelFormat, Primaries, Range,
+    ToneMap, Transfer,
 };
 
 /// How exact values become integers.
@@ -16,8 +17,18 @@ pub enum Dither {
     Ordered,
 }
 
+/// The colours that HDR is tone mapped to when nobody has named any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SdrSpace {
+    /// The primaries and transfer of sRGB: for pictures, and for a model's input.
+    Srgb,
+    /// The primaries, transfer and matrix of HD television: for video.
+    Bt709,
+}
+
 /// A conversion. What is `None` stays as it is, except that a change between YUV, RGB and gray
-/// takes the usual range and matrix.
+/// takes the usual range and matrix, and that tagged alpha is flattened if the format has none.
 ///
 /// ```
 /// use cuda_filters::{ColorTags, Convert, FrameDesc, Op, PixelFormat, Plan, Transfer};
@@ -53,7 +64,13 @@ pub struct Convert {
     pub peak_nits: Option<u16>,
     /// A colour to flatten the picture onto, so that it comes out opaque. The colour's own alpha
     /// is not used. The picture's is taken as straight, unless it is tagged otherwise.
+    ///
+    /// With `None`, a picture whose alpha is tagged is still flattened if the output's format has no
+    /// alpha: onto white for RGB and gray, and onto black for YUV.
     pub background: Option<Color>,
+    /// What a PQ or HLG picture is tone mapped to. Any other picture keeps its colours. Primaries,
+    /// a transfer or a matrix that are named above take precedence, and apply to every picture.
+    pub hdr_to: Option<SdrSpace>,
 }
 
 impl Convert {
@@ -62,6 +79,47 @@ impl Convert {
         Self {
             format: Some(format),
             ..Self::default()
+        }
+    }
+
+    /// A conversion that tone maps PQ and HLG to sRGB, and leaves SDR as it is coded.
+    ///
+    /// ```
+    /// use cuda_filters::{ColorTags, Convert, FrameDesc, Op, PixelFormat, Plan, Transfer};
+    ///
+    /// let ops = [Op::Convert(Convert::hdr_to_srgb()), Op::format(PixelFormat::RGB24)];
+    /// for (given, made) in [(Transfer::PQ, Transfer::SRGB), (Transfer::BT709, Transfer::BT709)] {
+    ///     let tags = ColorTags::default().with_transfer(given);
+    ///     let source = FrameDesc::new(PixelFormat::P010LE, 1920, 1080)?.with_tags(tags);
+    ///     assert_eq!(Plan::new(&source, &ops)?.output().tags().transfer, Some(made));
+    /// }
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    pub fn hdr_to_srgb() -> Self {
+        Self {
+            hdr_to: Some(SdrSpace::Srgb),
+            ..Self::default()
+        }
+    }
+
+    /// A conversion that tone maps PQ and HLG to BT.709, and leaves SDR as it is coded.
+    pub fn hdr_to_bt709() -> Self {
+        Self {
+            hdr_to: Some(SdrSpace::Bt709),
+            ..Self::default()
+        }
+    }
+
+    /// A conversion to `format` that also tone maps PQ and HLG: [to BT.709](Self::hdr_to_bt709)
+    /// for YUV, and [to sRGB](Self::hdr_to_srgb) for RGB and gray.
+    pub fn hdr_to_sdr(format: PixelFormat) -> Self {
+        let tone_map = match format.family() {
+            Family::Yuv => Self::hdr_to_bt709(),
+            _ => Self::hdr_to_srgb(),
+        };
+        Self {
+            format: Some(format),
+            ..tone_map
         }
     }
 
@@ -156,6 +214,32 @@ impl Convert {
         }
     }
 
+    /// The tags that this conversion gives a picture that is tagged `source`.
+    #[inline]
+    pub(crate) fn tags_for(&self, source: &ColorTags) -> ColorTags {
+        let named = self.tags();
+        let sdr = match self.hdr_to {
+            Some(_) if !source.is_hdr() || named.is_hdr() => return named,
+            Some(SdrSpace::Srgb) => Self::default().with_srgb(),
+            Some(SdrSpace::Bt709) => Self::default().with_bt709(),
+            None => return named,
+        };
+        named.or(sdr.tags())
+    }
+
+    /// The colour that this conversion flattens `source` onto, if it does.
+    pub(crate) fn background_for(&self, source: &FrameDesc) -> Option<Color> {
+        let (from, to) = (source.format(), self.format.unwrap_or(source.format()));
+        let loses_opacity = source.tags().alpha.is_some() && from.has_alpha() && !to.has_alpha();
+        let usual = match to.family() {
+            Family::Yuv => Color::BLACK,
+            _ => Color::WHITE,
+        };
+        self.background.or(loses_opacity.then_some(usual))
+    }
+
+    /// The tags that it names for every picture.
+    #[inline]
     pub(crate) fn tags(&self) -> ColorTags {
         ColorTags {
             range: self.range,

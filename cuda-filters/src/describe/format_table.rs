@@ -50,6 +50,14 @@ formats! {
     YUVA420P        "yuva420p"        ["y" "u" "v" "a"] 2 2 Low(8);
     YUVA422P        "yuva422p"        ["y" "u" "v" "a"] 2 1 Low(8);
     YUVA444P        "yuva444p"        ["y" "u" "v" "a"] 1 1 Low(8);
+    YUVA420P10LE    "yuva420p10le"    ["y" "u" "v" "a"] 2 2 Low(10);
+    YUVA420P16LE    "yuva420p16le"    ["y" "u" "v" "a"] 2 2 Low(16);
+    YUVA422P10LE    "yuva422p10le"    ["y" "u" "v" "a"] 2 1 Low(10);
+    YUVA422P12LE    "yuva422p12le"    ["y" "u" "v" "a"] 2 1 Low(12);
+    YUVA422P16LE    "yuva422p16le"    ["y" "u" "v" "a"] 2 1 Low(16);
+    YUVA444P10LE    "yuva444p10le"    ["y" "u" "v" "a"] 1 1 Low(10);
+    YUVA444P12LE    "yuva444p12le"    ["y" "u" "v" "a"] 1 1 Low(12);
+    YUVA444P16LE    "yuva444p16le"    ["y" "u" "v" "a"] 1 1 Low(16);
     NV12            "nv12"            ["y" "uv"]        2 2 Low(8);
     NV16            "nv16"            ["y" "uv"]        2 1 Low(8);
     NV24            "nv24"            ["y" "uv"]        1 1 Low(8);
@@ -100,6 +108,9 @@ formats! {
     GBRP10LE        "gbrp10le"        ["g" "b" "r"]     1 1 Low(10);
     GBRP12LE        "gbrp12le"        ["g" "b" "r"]     1 1 Low(12);
     GBRP16LE        "gbrp16le"        ["g" "b" "r"]     1 1 Low(16);
+    GBRAP10LE       "gbrap10le"       ["g" "b" "r" "a"] 1 1 Low(10);
+    GBRAP12LE       "gbrap12le"       ["g" "b" "r" "a"] 1 1 Low(12);
+    GBRAP16LE       "gbrap16le"       ["g" "b" "r" "a"] 1 1 Low(16);
     RGBPF16         "rgbpf16"         ["r" "g" "b"]     1 1 Half;
     RGBPF32         "rgbpf32"         ["r" "g" "b"]     1 1 Float;
     RGBPBF16        "rgbpbf16"        ["r" "g" "b"]     1 1 BFloat;

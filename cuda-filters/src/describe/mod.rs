@@ -18,7 +18,7 @@ mod turn;
 pub use color::{
     AlphaMode, ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, ToneMap, Transfer,
 };
-pub use convert::{Convert, Dither};
+pub use convert::{Convert, Dither, SdrSpace};
 pub(crate) use format::{Channel, Component, Encoding};
 pub use format::{Family, MAX_PLANES, PixelFormat};
 pub use frame_desc::{FieldOrder, FrameDesc, MAX_FRAME_BYTES, PlaneSize};

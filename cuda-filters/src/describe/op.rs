@@ -228,8 +228,9 @@ impl Op {
                 } else {
                     input.tags().across_families()
                 };
-                let is_flattened = convert.background.is_some();
-                Ok(output.with_tags(convert.tags().converted_from(kept, is_flattened)))
+                let is_flattened = convert.background_for(&input).is_some();
+                let named = convert.tags_for(&input.tags());
+                Ok(output.with_tags(named.converted_from(kept, is_flattened)))
             }
             Self::Assume(tags) => Ok(input.with_tags(tags.or(input.tags()))),
             Self::Deinterlace => Ok(input.with_field_order(FieldOrder::Progressive)),

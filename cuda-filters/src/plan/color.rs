@@ -28,7 +28,7 @@ const DEEPEST_DITHERED: u32 = 12;
 /// ```
 ///
 /// The mix is affine, and folds range, matrix and depth into one. The threshold is
-/// [`dither_threshold`].
+/// [`dither_threshold`]. There is no clamp if the program [`is_unclipped`](Self::is_unclipped).
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ColorProgram {
     pub shading: Option<Shading>,
@@ -43,6 +43,9 @@ pub(crate) struct ColorProgram {
     /// Whether every output channel is a constant, or the very codes of the one integer input
     /// channel that it mixes in.
     pub copies_codes: bool,
+    /// Whether values outside 0..1 are kept. Floats that come from floats may be depths, or a photo
+    /// from 0 to 255. Only a transfer or gamut conversion must take them to run from 0 to 1.
+    pub is_unclipped: bool,
 }
 
 impl ColorProgram {
@@ -124,7 +127,9 @@ impl Conversion {
     pub fn program(&self, inputs: &[Channel], outputs: &[Channel]) -> ColorProgram {
         let (format, meaning) = self.output;
         let is_integer = !format.is_float();
+        let converts_light = self.steps.is_some_and(|steps| steps.light.is_some());
         let mut program = ColorProgram {
+            is_unclipped: !is_integer && self.source.0.is_float() && !converts_light,
             shading: self.steps.map(|steps| self.shading(inputs, steps)),
             copies_codes: is_integer && !self.source.0.is_float() && self.steps.is_none(),
             ..ColorProgram::default()

@@ -4,8 +4,8 @@ use super::Span;
 use super::light::Space;
 use crate::describe::Fill;
 use crate::{
-    Color, ColorTags, Convert, Dither, Error, Family, FieldOrder, FrameDesc, Op, PixelFormat, Rect,
-    Resampler, Result, Rounding, Size, Standardize, ToneMap, Turn,
+    Color, ColorTags, Convert, Dither, Error, Family, FieldOrder, FrameDesc, Matrix, Op,
+    PixelFormat, Rect, Resampler, Result, Rounding, Size, Standardize, ToneMap, Transfer, Turn,
 };
 
 /// The operations of one pass, as a single crop, scale, turn, conversion and pad.
@@ -31,6 +31,8 @@ pub(super) struct Draft {
     pub tone_map: ToneMap,
     pub peak_nits: Option<u16>,
     pub background: Option<Color>,
+    /// Whether nobody named the background.
+    has_usual_background: bool,
     pub dither: Dither,
     pub fill: Fill,
     pub standardize: Option<Standardize>,
@@ -109,6 +111,7 @@ impl Draft {
             tone_map: ToneMap::default(),
             peak_nits: None,
             background: None,
+            has_usual_background: false,
             dither: Dither::None,
             fill: Fill::Color(Color::BLACK),
             standardize: None,
@@ -125,6 +128,17 @@ impl Draft {
         Space::usual(&self.source_tags(source), source.format().family())
     }
 
+    /// The background, in the codes of an output with these `tags`. The usual white is 203 nits in
+    /// PQ and HLG too (ITU-R BT.2408), where the largest code would be a glare.
+    pub fn background_in(&self, tags: &ColorTags) -> Option<Color> {
+        let is_usual_white = self.has_usual_background && self.background == Some(Color::WHITE);
+        match tags.transfer.filter(|_| is_usual_white) {
+            Some(Transfer::PQ) => Some(Color::rgb(148, 148, 148)),
+            Some(Transfer::HLG) => Some(Color::rgb(191, 191, 191)),
+            _ => self.background,
+        }
+    }
+
     /// Adds `op`, which turns `input` into `output`, and says whether one pass can still do it all.
     /// A new draft takes any operation.
     fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
@@ -134,7 +148,7 @@ impl Draft {
             Op::CropCenterRounded(kept, rounding) => self.crop(input.size().middle(kept, rounding)),
             Op::Scale(_, resampler) => self.scale(output.size(), resampler),
             Op::Turn(turn) => self.turn(turn),
-            Op::Convert(convert) => self.convert(&convert, output),
+            Op::Convert(convert) => self.convert(&convert, input, output),
             Op::Assume(tags) => self.assume(tags),
             Op::AssumeFieldOrder(order) => self.assume_fields(order),
             Op::Deinterlace => {
@@ -250,12 +264,13 @@ impl Draft {
         true
     }
 
-    fn convert(&mut self, convert: &Convert, output: &FrameDesc) -> bool {
+    fn convert(&mut self, convert: &Convert, input: &FrameDesc, output: &FrameDesc) -> bool {
         let (between, format) = (self.output.format(), output.format());
         let space = |tags: ColorTags| (tags.primaries, tags.transfer);
         let changes_light = space(output.tags()) != space(self.output.tags());
-        // A change of light may clip or tone map, so a second one must start from its result. So
-        // must one of SDR that has been given colours. On HDR, those are meant for the output.
+        // A transfer or gamut conversion may clip, so two of them cannot be merged into one pass.
+        // An SDR pad colour or background must be converted with the picture, so it ends a pass too.
+        // On HDR, those colours are meant for the output.
         let has_own_colors = self.background.is_some()
             || self.is_padded()
                 && matches!(self.fill, Fill::Color(Color([r, g, b, _])) if r | g | b != 0);
@@ -264,8 +279,14 @@ impl Draft {
         if changes_light {
             (self.tone_map, self.peak_nits) = (convert.tone_map, convert.peak_nits);
         }
-        if let Some(background) = convert.background.filter(|_| between.has_alpha()) {
-            self.background.get_or_insert(background);
+        if let Some(background) = convert
+            .background_for(input)
+            .filter(|_| between.has_alpha())
+        {
+            if self.background.is_none() {
+                self.background = Some(background);
+                self.has_usual_background = convert.background.is_none();
+            }
             if let Fill::Color(color) = &mut self.fill {
                 *color = color.over(background);
             }
@@ -274,7 +295,11 @@ impl Draft {
             self.left_family = true;
             self.wanted = self.wanted.across_families();
         }
-        self.wanted = convert.tags().or(self.wanted);
+        if (between.family(), format.family()) == (Family::Rgb, Family::Gray) {
+            // Without this, YUV that goes through RGB in the same pass would keep its own luma.
+            self.wanted.matrix = Some(Matrix::Bt601);
+        }
+        self.wanted = convert.tags_for(&input.tags()).or(self.wanted);
         if convert.dither != Dither::None {
             self.dither = convert.dither;
         }
@@ -332,8 +357,8 @@ impl Draft {
     }
 }
 
-/// Whether going through `between` loses colour, alpha, depth or chroma detail that both ends
-/// could hold. The user asked for that loss, so the two conversions must not fold into one.
+/// Whether going through `between` loses colour, alpha, depth, chroma detail or values outside 0..1
+/// that both ends could hold. The user asked for that loss, so the two conversions must not fold into one.
 fn loses_what_both_have(between: PixelFormat, source: PixelFormat, output: PixelFormat) -> bool {
     let capacity = |format: PixelFormat| {
         let [across, down] = format.subsampling().map(|footprint| 4 / footprint);
@@ -343,6 +368,7 @@ fn loses_what_both_have(between: PixelFormat, source: PixelFormat, output: Pixel
             color * down,
             u32::from(format.has_alpha()),
             format.depth(),
+            u32::from(format.is_float()),
         ]
     };
     let [between, source, output] = [between, source, output].map(capacity);

@@ -1,8 +1,7 @@
 //! Keeps an output as it was first planned, when later frames have another size, format or tags.
 
 use crate::{
-    ColorTags, Convert, Family, FrameDesc, Op, Pad, Plan, Primaries, Ratio, Resampler, Result,
-    Size, Sizing, Transfer,
+    ColorTags, Convert, Family, FrameDesc, Op, Pad, Plan, Ratio, Resampler, Result, Size, Sizing,
 };
 
 /// Shapes that differ by less than this share are taken for the same, but for rounding.
@@ -41,7 +40,7 @@ impl Plan {
         if made.size() != size {
             resize(&mut ops, size);
         }
-        ops.extend(change_of_light(&made.tags(), &wanted.tags()));
+        ops.extend(change_of_light(&made.tags(), wanted));
         ops.push(Op::convert_to(wanted));
         if size != wanted.size() {
             ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
@@ -82,13 +81,12 @@ fn described(source: &FrameDesc, ops: &[Op]) -> Result<FrameDesc> {
 }
 
 /// What keeps an output SDR, PQ or HLG, as it began, when a frame is another of those.
-fn change_of_light(made: &ColorTags, wanted: &ColorTags) -> Option<Op> {
+fn change_of_light(made: &ColorTags, output: &FrameDesc) -> Option<Op> {
+    let wanted = output.tags();
     let convert = Convert {
-        transfer: wanted.transfer.or(Some(Transfer::BT709)),
-        primaries: wanted
-            .primaries
-            .or((!wanted.is_hdr()).then_some(Primaries::BT709)),
-        ..Convert::default()
+        transfer: wanted.transfer,
+        primaries: wanted.primaries,
+        ..Convert::hdr_to_sdr(output.format())
     };
     let differs = made.transfer != wanted.transfer && (made.is_hdr() || wanted.is_hdr());
     differs.then_some(Op::Convert(convert))

@@ -78,7 +78,8 @@ pub(super) struct Meaning {
 }
 
 impl Meaning {
-    /// `tags`, and for the missing ones what is usual for a picture of this family and size.
+    /// `tags`, and for the missing ones what is usual for a frame of this family and size. For a source
+    /// that is the stored size, so that its colours do not change while a crop rectangle zooms.
     #[inline]
     pub fn of(tags: &ColorTags, family: Family, size: Size) -> Self {
         let usual_range = if family == Family::Yuv {
@@ -88,7 +89,7 @@ impl Meaning {
         };
         Self {
             range: tags.range.unwrap_or(usual_range),
-            matrix: tags.matrix.unwrap_or(Matrix::usual(size)),
+            matrix: tags.matrix.unwrap_or(Matrix::usual(family, size)),
             siting: tags.siting.unwrap_or(ChromaSiting::Left),
             alpha: tags.alpha,
         }
@@ -109,7 +110,7 @@ impl Meaning {
 
 pub(super) fn assumptions(draft: &Draft, source: &FrameDesc) -> Vec<Assumption> {
     let (format, tags) = (source.format(), &draft.source_tags(source));
-    let taken = Meaning::of(tags, format.family(), source.crop().size());
+    let taken = Meaning::of(tags, format.family(), source.size());
     let (space, names_light) = (
         draft.usual_space(source).under(tags),
         draft.wanted.names_light(),

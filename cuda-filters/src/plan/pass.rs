@@ -61,7 +61,7 @@ impl Pass {
         if draft.wanted.names_light() {
             source_tags = source_space.written_into(source_tags);
         }
-        let source_meaning = Meaning::of(&source_tags, from.family(), source.crop().size());
+        let source_meaning = Meaning::of(&source_tags, from.family(), source.size());
         let source_tags = source_meaning.written_into(source_tags, from.family());
         let kept = match (draft.left_family, from.family(), to.family()) {
             (false, ..) => source_tags,
@@ -97,7 +97,13 @@ impl Pass {
             (from, source_meaning),
             (to, output_meaning),
             draft,
-            Steps::new(&source, &output, light, draft.background, blends),
+            Steps::new(
+                &source,
+                &output,
+                light,
+                draft.background_in(&output_tags),
+                blends,
+            ),
             is_unscaled,
         );
         let source_layouts = Layout::all_of(from, source_meaning.siting);

@@ -27,7 +27,7 @@ pub(crate) struct SourceKind {
 impl SourceKind {
     #[inline]
     pub fn of(source: &FrameDesc, slots: &Slots) -> Self {
-        Self::at_size(source, slots, source.crop().size())
+        Self::at_size(source, slots, source.size())
     }
 
     /// The kinds of small and of large sources with these tags. They differ if the size picks the
@@ -40,7 +40,7 @@ impl SourceKind {
     fn at_size(source: &FrameDesc, slots: &Slots, size: Size) -> Self {
         let (format, family, tags) = (source.format(), source.format().family(), source.tags());
         // Tags that change no pixel are left out, so that more sources share a launch.
-        let counted = if slots.convert.tags().names_light() {
+        let counted = if slots.convert.tags_for(&tags).names_light() {
             tags
         } else {
             ColorTags {
@@ -73,7 +73,7 @@ impl Slots {
     pub fn desc(&self) -> Result<FrameDesc> {
         let any_source = FrameDesc::new(self.format, 1, 1)?;
         let slot = self.pass(SourceKind::of(&any_source, self))?.output;
-        // What the conversion leaves out of these two is each source's own.
+        // Unless the conversion names the primaries or the transfer, each slot has its source's.
         Ok(slot.with_tags(ColorTags {
             primaries: self.convert.primaries,
             transfer: self.convert.transfer,

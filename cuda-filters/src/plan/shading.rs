@@ -47,7 +47,7 @@ impl Steps {
         let background = background.filter(|_| format.has_alpha());
         let mode = source.tags().alpha.filter(|_| format.has_alpha());
         let is_premultiplied = mode == Some(AlphaMode::Premultiplied);
-        // Where alpha is only dropped, all the colours will show, so they all count the same.
+        // Flattening takes untagged alpha as straight.
         let is_straight = background.is_some() && !is_premultiplied
             || mode == Some(AlphaMode::Straight) && output.format().has_alpha();
         let premultiplies = is_straight && blends && format.subsampling() == [1, 1];

@@ -1,8 +1,8 @@
 //! What a region filter promises beyond its pixels, which each back end's own tests check.
 
 use crate::{
-    Error, Fit, Flip, FrameDesc, HostFrame, PixelFormat as F, Region, RegionFilter, Resampler,
-    Result, Slots,
+    ColorTags, Convert, Error, Fit, Flip, FrameDesc, HostFrame, PixelFormat as F, Primaries,
+    Region, RegionFilter, Resampler, Result, Slots, Transfer,
 };
 
 const GOOD: Region = Region::new(0, [1.0, 2.0, 30.5, 20.0]);
@@ -200,4 +200,34 @@ mod on_the_fake_driver {
         assert_refused(&[], list(stream, 5, None), stream, "there are 0 sources");
         Ok(())
     }
+}
+
+/// PQ's white is 58.1% of the codes, so 148 in 8 bits as it is coded, and 213 in sRGB.
+#[test]
+fn only_the_hdr_sources_of_a_batch_are_tone_mapped_unasked() -> Result<()> {
+    let filter =
+        RegionFilter::new(&Slots::new(F::RGB24, 1, 1).with_convert(Convert::hdr_to_srgb()))?;
+    let untagged = ColorTags::default();
+    let frame = |tags| {
+        let desc = FrameDesc::new(F::RGB48LE, 2, 2)?.with_tags(tags);
+        HostFrame::from_packed(&desc, 38079_u16.to_le_bytes().repeat(12))
+    };
+    let frames = [
+        frame(untagged)?,
+        frame(untagged.with_transfer(Transfer::PQ))?,
+        frame(
+            untagged
+                .with_transfer(Transfer::LINEAR)
+                .with_primaries(Primaries::BT2020),
+        )?,
+    ];
+    let regions = [0, 1, 2].map(|index| Region::whole(index, frames[index].desc()));
+    let mut batch = [[0_u8; 3]; 3];
+    filter.run_on_cpu(
+        &frames.each_ref().map(HostFrame::view),
+        &regions,
+        &mut batch,
+    )?;
+    assert_eq!(batch, [[148; 3], [213; 3], [148; 3]]);
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::formats::Storage;
 use super::guarded::Guarded;
-use super::{Case, Job, Memory, Picture};
+use super::{Case, Job, Memory};
 use crate::{
     ChromaSiting, Color, Fit, Flip, HostFrameRef, Rect, Region, Result, Rounding, Size, Slots, Turn,
 };
@@ -59,7 +59,7 @@ impl Batch {
     /// Runs the batch on noise. Panics unless every slot is within the reference's tolerance, and
     /// the slot after the last is untouched. A region that the host would refuse must be all padding.
     pub fn check(&self, backend: &mut RegionBackend<'_>) {
-        let noise = |(source, seed): (&Job, u64)| Picture::noise(&source.desc(), seed);
+        let noise = |(source, seed): (&Job, u64)| source.plain_noise(seed);
         let pictures = Vec::from_iter(self.sources.iter().zip(0..).map(noise));
         let frame =
             |(source, picture): (&Job, _)| Guarded::source(&source.desc(), picture, self.memory);
@@ -165,6 +165,7 @@ impl Batch {
         Job {
             source: source.source,
             size: source.size,
+            magnitude: source.magnitude,
             visible: source.visible,
             in_range: source.in_range,
             in_matrix: source.in_matrix,

@@ -3,8 +3,10 @@
 use fastrand::Rng;
 use itertools::iproduct;
 
+pub use super::defaults::regions_of_large_frames;
+pub use super::floats::unclipped_regions;
 use super::random::Draw;
-pub use super::shaded::shaded_regions;
+pub use super::shaded::{deep_alpha_regions, shaded_regions};
 use super::tables::RESAMPLERS;
 use super::{Batch, Job, Memory};
 use crate::{
@@ -244,8 +246,8 @@ pub fn random_batches() -> Vec<Batch> {
 
 fn random_batch(draw: &mut Draw) -> Batch {
     let size = draw.size(70);
-    let mut slot = slot(draw.one_of(F::ALL), size.width, size.height).resampler(draw.resampler());
-    slot.source = draw.one_of(F::ALL);
+    let mut slot = slot(draw.format(), size.width, size.height).resampler(draw.resampler());
+    slot.source = draw.format();
     draw.add_color(&mut slot);
     let sources = [(); 2].map(|()| {
         let size = draw.size(200);

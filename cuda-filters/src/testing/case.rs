@@ -11,9 +11,9 @@ pub struct Case {
 }
 
 impl Case {
-    /// The noise depends on the source's format and size and on `seed`, and on nothing else.
+    /// The noise depends on the source's format, size and magnitude and on `seed`, and on nothing else.
     pub fn new(job: Job, seed: u64) -> Self {
-        let picture = Picture::noise(&job.desc(), seed);
+        let picture = job.plain_noise(seed);
         Self { job, picture }
     }
 

@@ -100,13 +100,14 @@ pub(super) fn compare(
     }
     let [_, std] = job.statistics_of(name);
     let storage = Storage::of(job.output);
+    let float_tolerance = FLOAT_TOLERANCE * job.magnitude.unwrap_or(1.0) / std.abs();
     let tolerance = |exact: f64| match storage.number {
         Number::Integer if has_light => {
             CODE_TOLERANCE * f64::from(1 << storage.depth_of(name).saturating_sub(DEEPEST_LIGHT))
         }
         Number::Integer => CODE_TOLERANCE,
-        Number::BFloat => FLOAT_TOLERANCE / std.abs() + BFLOAT_ROUNDING * exact.abs(),
-        Number::Half | Number::Float => FLOAT_TOLERANCE / std.abs(),
+        Number::BFloat => float_tolerance + BFLOAT_ROUNDING * exact.abs(),
+        Number::Half | Number::Float => float_tolerance,
     };
     let (dither, mut farther, mut total) = (reference::dither(job, name), 0, 0.0);
     for (i, (&got, &exact_value)) in got.values.iter().zip(&exact.values).enumerate() {

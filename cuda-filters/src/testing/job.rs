@@ -13,6 +13,9 @@ use crate::{
 pub struct Job {
     pub source: PixelFormat,
     pub size: Size,
+    /// For floats that are not clipped: the source's noise runs from minus this power of two to plus
+    /// it, and errors count against it. With `None` the noise runs from about 0 to 1.
+    pub magnitude: Option<f64>,
     /// The source's crop rectangle when the job is planned.
     pub visible: Option<Rect>,
     /// The source's crop rectangle when the job is run, if that is another.
@@ -67,6 +70,7 @@ impl Job {
         Self {
             source,
             size: Size::new(width, height),
+            magnitude: None,
             visible: None,
             shown: None,
             fields: FieldOrder::Progressive,
@@ -99,6 +103,7 @@ impl Job {
     }
 
     setters! {
+        magnitude(largest: f64) = Some(largest);
         visible(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
         shown(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
         fields(order: FieldOrder) = order;
@@ -151,10 +156,22 @@ impl Job {
         self.desc().with_crop(shown).unwrap()
     }
 
+    /// A source of noise of the job's magnitude.
+    pub(super) fn plain_noise(&self, seed: u64) -> Picture {
+        let Some(largest) = self.magnitude else {
+            return Picture::noise(&self.desc(), seed);
+        };
+        // Eight bits are exact in every format of floats.
+        let mut random = fastrand::Rng::with_seed(seed);
+        Picture::from_fn(&self.desc(), |_, _, _| {
+            f64::from(random.i32(-256..=256)) / 256.0 * largest
+        })
+    }
+
     /// A source of noise. Most YUV noise is no colour at all, and is clipped when light is converted.
     /// So for such a job, the upper half has less chroma.
     pub(super) fn noise(&self, seed: u64) -> Picture {
-        let mut picture = Picture::noise(&self.desc(), seed);
+        let mut picture = self.plain_noise(seed);
         let chroma = picture
             .0
             .iter_mut()
@@ -216,6 +233,7 @@ impl Job {
             tone_map: self.tone_map,
             peak_nits: None,
             background: self.background,
+            hdr_to: None,
         }
     }
 

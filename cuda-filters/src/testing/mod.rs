@@ -21,6 +21,8 @@ mod batch;
 pub mod batches;
 mod case;
 mod check;
+pub mod defaults;
+pub mod floats;
 mod formats;
 mod guarded;
 mod job;
@@ -105,6 +107,8 @@ macro_rules! backend_tests {
             table tone_maps,
             table light_conversions,
             table opacities,
+            table deep_alpha_planes,
+            table unclipped_floats,
             table dithered_outputs,
             table areas_and_dropped_edges,
             table changing_crops,
@@ -135,6 +139,15 @@ macro_rules! backend_tests {
             known a_field_order_is_that_of_the_rows_as_they_are,
             known white_on_white_has_no_fringe,
             known empty_frames_are_refused,
+            floats moved_floats_keep_every_value,
+            floats a_huge_float_spoils_nothing_far_away,
+            floats floats_are_clipped_by_integers_and_by_a_change_of_light,
+            floats a_float_past_the_largest_half_is_infinite,
+            defaults clear_pixels_show_white_or_black,
+            defaults gray_has_the_same_weights_at_every_size,
+            defaults a_zoom_keeps_its_colours,
+            defaults a_tone_map_leaves_untagged_bytes_alone,
+            defaults only_hdr_is_tone_mapped_unasked,
         );
     };
     (@each $attributes:tt $backend:expr; $($kind:ident $name:ident,)+) => {
@@ -158,11 +171,11 @@ macro_rules! backend_tests {
             });
         }
     };
-    (@test [$($attribute:tt)*] $backend:expr; known $name:ident) => {
+    (@test [$($attribute:tt)*] $backend:expr; $module:ident $name:ident) => {
         #[test]
         $($attribute)*
         fn $name() {
-            $crate::testing::known::$name(&mut $backend);
+            $crate::testing::$module::$name(&mut $backend);
         }
     };
 }
@@ -183,6 +196,9 @@ macro_rules! region_tests {
             extreme_regions,
             mixed_sources,
             shaded_regions,
+            deep_alpha_regions,
+            unclipped_regions,
+            regions_of_large_frames,
             random_batches,
         );
     };

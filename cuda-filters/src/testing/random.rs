@@ -1,8 +1,9 @@
-//! Seeded jobs over every format, size, option, pitch and alignment.
+//! Seeded jobs over formats, sizes, options, pitches and alignments.
 
 use fastrand::Rng;
 
 use super::guarded::RowLayout;
+use super::shaded::DEEP_ALPHA_FORMATS;
 use super::tables::{MATRICES, RANGES, RESAMPLERS, SITINGS};
 use super::{Backend, Job, Memory, check};
 use crate::{
@@ -22,9 +23,13 @@ pub(super) struct Draw(pub Rng);
 
 impl Draw {
     fn job(&mut self, longest: u32) -> Job {
-        let (source, size) = (self.one_of(PixelFormat::ALL), self.size(longest));
+        let (source, size) = (self.format(), self.size(longest));
         let mut job = Job::new(source, size.width, size.height);
-        job.output = self.maybe_one_of(60, PixelFormat::ALL).unwrap_or(source);
+        job.output = if self.chance(60) {
+            self.format()
+        } else {
+            source
+        };
         self.add_geometry(&mut job, longest);
         self.add_color(&mut job);
         let tall_enough = |rect: Rect| rect.height >= 4;
@@ -81,6 +86,14 @@ impl Draw {
         if job.output.is_float() && self.chance(50) {
             job.standardize = Some(Standardize::IMAGENET);
         }
+    }
+
+    /// Any format but [`DEEP_ALPHA_FORMATS`], which have a table of their own. One more format to
+    /// draw from would change the job of every seed.
+    pub fn format(&mut self) -> PixelFormat {
+        let mut formats = PixelFormat::ALL.to_vec();
+        formats.retain(|format| !DEEP_ALPHA_FORMATS.contains(format));
+        self.one_of(&formats)
     }
 
     pub fn resampler(&mut self) -> Resampler {

@@ -146,7 +146,63 @@ pub fn opacities() -> Vec<Job> {
         let job = source.background(BLUE).output(output);
         jobs.extend([job, job.scale(37, 30)]);
     }
+    // With no background, only tagged alpha is flattened.
+    let sources = [
+        rgba,
+        premultiplied,
+        straight(F::YUVA420P),
+        Job::new(F::RGBA, 50, 40),
+    ];
+    for (source, output) in iproduct!(sources, [F::BGR0, F::NV12, F::GRAY, F::RGBPF16]) {
+        jobs.extend([source.output(output), source.output(output).scale(37, 30)]);
+    }
+    let deep = straight(F::RGBA64LE).output(F::RGB48LE);
+    jobs.extend([
+        deep.in_light(PQ),
+        deep.in_light(HLG),
+        deep.in_light(PQ).out_light(SRGB),
+    ]);
     jobs
+}
+
+/// The planar formats whose alpha has more than 8 bits.
+pub(super) const DEEP_ALPHA_FORMATS: [F; 11] = [
+    F::YUVA420P10LE,
+    F::YUVA420P16LE,
+    F::YUVA422P10LE,
+    F::YUVA422P12LE,
+    F::YUVA422P16LE,
+    F::YUVA444P10LE,
+    F::YUVA444P12LE,
+    F::YUVA444P16LE,
+    F::GBRAP10LE,
+    F::GBRAP12LE,
+    F::GBRAP16LE,
+];
+
+/// Each of those formats scaled, as a source and as an output, with untagged and with tagged alpha.
+pub fn deep_alpha_planes() -> Vec<Job> {
+    let jobs = |format| {
+        let untagged = [
+            Job::new(format, 50, 40).scale(37, 30),
+            Job::new(format, 50, 40).scale(62, 44).output(F::RGB24),
+            Job::new(F::RGBA64LE, 50, 40).scale(37, 30).output(format),
+        ];
+        let straight = untagged.map(|job| job.alpha(AlphaMode::Straight));
+        let premultiplied = untagged.map(|job| job.alpha(AlphaMode::Premultiplied));
+        [untagged, straight, premultiplied].concat()
+    };
+    DEEP_ALPHA_FORMATS.into_iter().flat_map(jobs).collect()
+}
+
+/// Each of those formats into a model's batch, with untagged and with tagged alpha.
+pub fn deep_alpha_regions() -> Vec<Batch> {
+    let batch = |format| {
+        let untagged = Job::new(format, 61, 45);
+        let sources = [untagged, untagged.alpha(AlphaMode::Straight)];
+        Batch::new(slot(F::RGBPF32, 36, 32), &sources, of_each(&sources))
+    };
+    DEEP_ALPHA_FORMATS.map(batch).into()
 }
 
 /// Sources of several kinds of light and alpha, into one batch.
@@ -168,6 +224,7 @@ pub fn shaded_regions() -> Vec<Batch> {
             .background(Color::WHITE),
         slot(F::NV12, 36, 32).tone_map(ToneMap::Hable),
         slot(F::RGBA, 36, 32),
+        slot(F::RGB24, 36, 32),
     ];
     let batch = |slot: Job| Batch::new(slot.out_light(SRGB), &sources, of_each(&sources));
     slots.map(batch).into()

@@ -3,7 +3,8 @@
 use itertools::iproduct;
 
 use super::Job;
-pub use super::shaded::{light_conversions, opacities, tone_maps};
+pub use super::floats::unclipped_floats;
+pub use super::shaded::{deep_alpha_planes, light_conversions, opacities, tone_maps};
 use crate::{
     ChromaSiting, Color, Edge, FieldOrder, Interpolation, Matrix, PixelFormat as F, Range,
     Resampler, Standardize, Turn,

@@ -77,7 +77,7 @@ typedef struct cuframe_options {
     // The CUcontext of the device frames. It is borrowed until `cuframe_free`, and need not be current.
     void *cuda_context;
     // A CUstream or cudaStream_t of that context, borrowed likewise. NULL is the legacy default
-    // stream. The per-thread default stream is refused.
+    // stream, which also stands in for the per-thread default stream.
     void *cuda_stream;
     // Is told once of each thing that works, but perhaps not as was meant, such as HDR that is cut to
     // 8 bits. `cuframe_describe` and `cuframe_run` call it, on their caller's thread.

@@ -91,10 +91,21 @@ pub fn any_side() -> gst::IntRange<i32> {
 
 /// What both pads take. CUDA memory comes first, where there is a GPU.
 pub fn template() -> gst::Caps {
-    let in_cuda = cuda::is_available().then(|| caps(IN_ANY_MEMORY, CUDA_FEATURE));
+    let in_cuda = cuda::is_available().then(|| caps(&in_cuda_memory(), CUDA_FEATURE));
     let formats = [IN_ANY_MEMORY, IN_SYSTEM_MEMORY].concat();
     let in_system = caps(&formats, gst::CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
     in_cuda.into_iter().chain([in_system]).collect()
+}
+
+/// The formats that the running GStreamer can allocate in CUDA memory. Another would be negotiated,
+/// and then its pool would fail.
+fn in_cuda_memory() -> Vec<(&'static str, PixelFormat)> {
+    let (major, minor, ..) = gst::version();
+    let has_vuya = (major, minor) >= (1, 26);
+    let formats = IN_ANY_MEMORY.iter().copied();
+    formats
+        .filter(|row| has_vuya || row.1 != PixelFormat::VUYA)
+        .collect()
 }
 
 /// `caps` with those in CUDA memory first. An answer to a query otherwise keeps the asker's order, and

@@ -95,14 +95,16 @@ fn fixate_colors(
     size: Size,
     settings: &Settings,
 ) -> Result<()> {
-    let makes_sdr = settings.tone_map().is_some() && input.desc.tags().is_hdr();
-    let convert = match (makes_sdr, format.family()) {
-        (false, _) => Convert::to(format),
-        (true, Family::Yuv) => Convert::to(format).with_bt709(),
-        (true, _) => Convert::to(format).with_srgb(),
+    // Whatever takes 8-bit RGB, such as a window or pngenc, shows it as sRGB whatever its caps say.
+    let is_shown_as_sdr = format.family() == Family::Rgb && format.depth() == 8;
+    let convert = if settings.tone_map().is_some() || is_shown_as_sdr {
+        Convert::hdr_to_sdr(format)
+    } else {
+        Convert::to(format)
     };
     let ops = [Op::scale(size.width, size.height), Op::Convert(convert)];
-    let natural = *Plan::new(&input.desc, &ops)?.output();
+    let plan = Plan::new(&input.desc, &ops)?;
+    let natural = *plan.output();
     // Caps that nothing else changes are left as they are, for those who compare them.
     let is_same_layout = format == input.desc.format() && size == input.desc.size();
     let stays_missing = |offer: &gst::StructureRef, name| {
@@ -110,7 +112,7 @@ fn fixate_colors(
     };
 
     if !stays_missing(offer, "colorimetry") {
-        let wanted = colorimetry(&natural, &input.info.colorimetry(), makes_sdr);
+        let wanted = colorimetry(&natural, &input.info.colorimetry(), plan.converts_light());
         let own = input.field("colorimetry").and_then(|own| own.get().ok());
         let spelling = own
             .filter(|own: &String| own.parse().is_ok_and(|own: VideoColorimetry| own == wanted))

@@ -26,7 +26,10 @@ pub enum Method {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstCuframeToneMap")]
 pub enum ToneCurve {
-    #[enum_value(name = "BT.2390, but only if downstream asks for SDR", nick = "auto")]
+    #[enum_value(
+        name = "BT.2390, if downstream asks for SDR or for 8-bit RGB",
+        nick = "auto"
+    )]
     Auto,
     #[enum_value(name = "The curve of ITU-R BT.2390", nick = "bt2390")]
     Bt2390,

@@ -117,13 +117,18 @@ fn only_what_is_approximated_is_warned_of() {
 }
 
 #[test]
-fn a_tone_map_takes_untagged_input_as_hdr10_and_leaves_sdr_alone() {
-    let untagged = plan("tonemap_cuda", &full_hd()).unwrap().to_string();
+fn a_tone_map_takes_deep_untagged_input_as_hdr10_and_leaves_sdr_alone() {
+    let deep = crate::FrameDesc::new(crate::PixelFormat::P010LE, 1920, 1080).unwrap();
+    let untagged = plan("tonemap_cuda", &deep).unwrap().to_string();
     let wanted = "matrix Bt2020, chroma siting Left, primaries BT.2020, transfer PQ";
     assert!(untagged.contains(wanted), "{untagged}");
-    let sdr = full_hd().with_tags(ColorTags::default().with_transfer(Transfer::BT709));
-    let sdr = plan("tonemap_cuda", &sdr).unwrap().to_string();
-    assert!(sdr.contains("samples only move"), "{sdr}");
+    let tagged = |transfer| ColorTags::default().with_transfer(transfer);
+    for sdr in [full_hd(), deep.with_tags(tagged(Transfer::BT709))] {
+        let sdr = plan("tonemap_cuda", &sdr).unwrap().to_string();
+        assert!(sdr.contains("samples only move"), "{sdr}");
+    }
+    let hlg = plan("tonemap_cuda", &full_hd().with_tags(tagged(Transfer::HLG)));
+    assert!(hlg.unwrap().to_string().contains("tone mapped"));
 }
 
 #[test]

@@ -84,11 +84,11 @@ fn run_on_host(
 }
 
 /// Codes of up to 10 bits must take the region resampler, on a card that can run it, unless they
-/// have to be multiplied by their alpha.
+/// have to be multiplied by their alpha. Those of a source with subsampled chroma never are.
 fn expected_kernel(major: u32, source: &FrameDesc, slots: &Slots) -> KernelKind {
     let output = slots.desc().unwrap().format();
-    let uses_alpha = output.has_alpha() || slots.convert.background.is_some();
-    let premultiplies = source.tags().alpha == Some(AlphaMode::Straight) && uses_alpha;
+    let is_straight = source.tags().alpha == Some(AlphaMode::Straight);
+    let premultiplies = is_straight && source.format().subsampling() == [1, 1];
     let is_shallow = source.format().depth() <= 10 && (output.is_float() || output.depth() <= 10);
     if major >= 8 && is_shallow && !premultiplies {
         KernelKind::Regions

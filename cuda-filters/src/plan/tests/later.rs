@@ -1,7 +1,9 @@
 //! Outputs that are settled before the frames come, and stay as they are.
 
 use super::frame;
-use crate::{Chain, ColorTags, FrameDesc, Matrix, Op, PixelFormat, Range, Ratio, Rect};
+use crate::{
+    Chain, ColorTags, FrameDesc, Matrix, Op, PixelFormat, Primaries, Range, Ratio, Rect, Transfer,
+};
 
 fn chain(text: &str) -> Chain {
     text.parse().unwrap()
@@ -51,5 +53,23 @@ fn colours_are_known_without_a_size() {
     ] {
         let colors = chain(text).colors(PixelFormat::P010LE, untagged).unwrap();
         assert_eq!(colors, (format, tags), "{text}");
+    }
+}
+
+#[test]
+fn later_hdr_is_tone_mapped_to_what_an_untagged_output_is_taken_for() {
+    let hdr =
+        frame(PixelFormat::P010LE).with_tags(ColorTags::default().with_transfer(Transfer::PQ));
+    for (format, transfer) in [
+        (PixelFormat::NV12, Transfer::BT709),
+        (PixelFormat::RGB24, Transfer::SRGB),
+    ] {
+        let first = frame(format);
+        let fixed = chain("null").with_fixed_output(&first, &first).unwrap();
+        let made = fixed.plan(&hdr).unwrap().output().tags();
+        assert_eq!(
+            (made.transfer, made.primaries),
+            (Some(transfer), Some(Primaries::BT709))
+        );
     }
 }

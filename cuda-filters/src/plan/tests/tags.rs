@@ -59,10 +59,16 @@ fn a_default_matrix_goes_by_the_source_for_yuv_and_by_the_final_size_otherwise()
 }
 
 #[test]
-fn a_default_matrix_goes_by_the_visible_size_and_not_the_stored_one() {
-    let surface = FrameDesc::new(F::NV12, 720, 608).unwrap();
-    let pal = surface.with_crop(Rect::new(0, 0, 720, 576)).unwrap();
-    for (source, matrix) in [(surface, Matrix::Bt709), (pal, Matrix::Bt601)] {
+fn a_default_matrix_goes_by_the_stored_size_whatever_the_crop() {
+    let hd = FrameDesc::new(F::NV12, 1920, 1088).unwrap();
+    let pal = FrameDesc::new(F::NV12, 720, 576).unwrap();
+    let zoomed = |desc: FrameDesc| desc.with_crop(Rect::new(0, 0, 640, 360)).unwrap();
+    for (source, matrix) in [
+        (hd, Matrix::Bt709),
+        (zoomed(hd), Matrix::Bt709),
+        (pal, Matrix::Bt601),
+        (zoomed(pal), Matrix::Bt601),
+    ] {
         let to_rgb = plan(source, &[Op::format(F::RGB24)]);
         assert!(to_rgb.assumptions().contains(&Assumption::Matrix(matrix)));
         assert_eq!(plan(source, &[]).output().tags().matrix, Some(matrix));

@@ -36,17 +36,17 @@ impl Colors {
             }
         };
         let in_range = job.in_range.unwrap_or(usual_range(&from));
-        let in_matrix = job
-            .in_matrix
-            .unwrap_or(usual_matrix(job.planned_visible().size()));
+        let in_matrix = job.in_matrix.unwrap_or(usual_matrix(job.size));
         let kept_range = (from.colors() == to.colors()).then_some(in_range);
         let kept_matrix = from.has('u').then_some(in_matrix);
+        let gray_matrix = (to.colors() == "y").then_some(Matrix::Bt601);
         Self {
             output: Side {
                 range: job.out_range.or(kept_range).unwrap_or(usual_range(&to)),
                 matrix: job
                     .out_matrix
                     .or(kept_matrix)
+                    .or(gray_matrix)
                     .unwrap_or(usual_matrix(job.output_size())),
                 storage: to,
             },

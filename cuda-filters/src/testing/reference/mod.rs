@@ -19,7 +19,7 @@ use crate::{AlphaMode, Dither, FieldOrder};
 
 /// What one component of an output must be, in codes.
 pub(super) struct Expected {
-    /// Clipped, but not rounded.
+    /// Not rounded, and clipped unless floats stay floats in the same light.
     pub exact: Samples,
     /// Where light is converted: the same for the sources that are half a 10-bit code away.
     pub near: Vec<Samples>,
@@ -99,6 +99,9 @@ fn stored(job: &Job, colors: &Colors, name: char, picture: &Samples) -> Samples 
         Number::Integer => f64::from(1 << to.depth_of(name)) - 1.0,
         _ => 1.0,
     };
+    let stays_float =
+        Storage::of(job.source).number != Number::Integer && to.number != Number::Integer;
+    let is_clipped = !stays_float || job.converts_light();
     let [mean, std] = job.statistics_of(name);
     let in_picture = picture_finder(job, &to, name);
     Samples::from_fn(to.size_of(name, job.output_size()), |x, y| {
@@ -107,7 +110,13 @@ fn stored(job: &Job, colors: &Colors, name: char, picture: &Samples) -> Samples 
             None if job.pads_with_zeros => return 0.0,
             None => fill,
         };
-        ((black + span * value).clamp(0.0, largest) - mean) / std
+        let code = black + span * value;
+        let code = if is_clipped {
+            code.clamp(0.0, largest)
+        } else {
+            code
+        };
+        (code - mean) / std
     })
 }
 

@@ -6,7 +6,7 @@ use super::resample::onto_output;
 use crate::testing::formats::Storage;
 use crate::testing::picture::Samples;
 use crate::testing::{Job, Picture};
-use crate::{AlphaMode, FieldOrder, Interpolation};
+use crate::{AlphaMode, Color, FieldOrder, Interpolation, Transfer};
 
 impl Job {
     /// Whether each colour counts by its opacity when it is resampled.
@@ -26,7 +26,22 @@ impl Job {
     }
 
     pub(in crate::testing) fn flattens(&self) -> bool {
-        self.background.is_some() && Storage::of(self.source).has('a')
+        self.flattened_onto().is_some()
+    }
+
+    /// What shows through the picture, if it is flattened.
+    fn flattened_onto(&self) -> Option<Color> {
+        let (from, to) = (Storage::of(self.source), Storage::of(self.output));
+        let usual = match self.out_light.or(self.in_light).map(|light| light.1) {
+            _ if to.has('u') => 0,
+            // The signal levels of BT.2408's white: 58% and 75%.
+            Some(Transfer::PQ) => 148,
+            Some(Transfer::HLG) => 191,
+            _ => 255,
+        };
+        let loses_opacity = self.alpha.is_some() && !to.has('a');
+        let unasked = loses_opacity.then_some(Color::rgb(usual, usual, usual));
+        self.background.or(unasked).filter(|_| from.has('a'))
     }
 
     pub(in crate::testing) fn converts_light(&self) -> bool {
@@ -95,7 +110,7 @@ impl<'a> Resampled<'a> {
         let light = light.map(|(from, to)| Light::new(from, to, job.tone_map, peak));
         let is_premultiplied = self.alpha.is_some() && job.alpha == Some(AlphaMode::Premultiplied);
         let arrives_multiplied = job.premultiplies() || is_premultiplied;
-        let behind = job.background.filter(|_| job.flattens());
+        let behind = job.flattened_onto();
         let behind = behind.map(|color| self.colors.fill(self.name, color));
         let first = &self.inputs[0].1;
         Samples::from_fn([first.width, first.height], |x, y| {

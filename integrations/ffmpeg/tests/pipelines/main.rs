@@ -5,6 +5,7 @@
 
 mod changes;
 #[cfg(target_os = "linux")]
+mod dolby_vision;
 mod fake_device;
 mod on_gpu;
 mod pixels;

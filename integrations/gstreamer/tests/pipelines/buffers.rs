@@ -59,7 +59,11 @@ fn the_method_the_borders_and_the_tone_map_change_while_playing() {
             ("add-borders", "true", "scale=32:18,pad=32:32:0:6"),
             ("add-borders", "false", "scale=32:32"),
             ("method", "area", area),
-            ("tone-map", "hable", &format!("{area},tonemap_cuda=hable")),
+            (
+                "tone-map",
+                "hable",
+                &format!("{area}:in_transfer=pq,tonemap_cuda=hable"),
+            ),
             ("tone-map", "auto", area),
         ] {
             rig.element("it").set_property_from_str(property, value);

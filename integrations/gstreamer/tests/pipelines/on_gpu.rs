@@ -215,3 +215,18 @@ fn two_hundred_starts_and_stops_leak_nothing() {
         Holdings::now().assert_flat_since(&holdings);
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn vuya_is_offered_in_cuda_memory_only_where_gstreamer_can_allocate_it() {
+    test(|_| {
+        let element = gst::ElementFactory::make("cuframe").build().unwrap();
+        let offered = element.static_pad("sink").unwrap().pad_template_caps();
+        let takes = |format| {
+            offered.can_intersect(&in_cuda(Raw(format, 64, 36)).parse::<gst::Caps>().unwrap())
+        };
+        let (major, minor, ..) = gst::version();
+        assert!(takes("NV12"));
+        assert_eq!(takes("VUYA"), (major, minor) >= (1, 26));
+    });
+}

@@ -206,6 +206,27 @@ fn hdr_is_tone_mapped_by_the_property_or_for_downstream() {
 }
 
 #[test]
+fn hdr_is_tone_mapped_into_8_bit_rgb_unless_downstream_names_hdr() {
+    test(|scene| {
+        let (from, pq) = (Raw("P010_10LE", 96, 54), ",colorimetry=bt2100-pq");
+        let rgb_in_pq = "1:1:14:7";
+        let asks_for_pq = format!(",colorimetry={rgb_in_pq}");
+        for (format, asked, options, colorimetry) in [
+            ("RGB", "", ":out_transfer=srgb:out_primaries=bt709", "sRGB"),
+            ("BGRx", "", ":out_transfer=srgb:out_primaries=bt709", "sRGB"),
+            ("RGB", &asks_for_pq, ":out_transfer=pq", rgb_in_pq),
+            ("RGBA64_LE", "", "", rgb_in_pq),
+        ] {
+            let to = Raw(format, 48, 28);
+            let scale = "scale=48:28:in_transfer=pq:in_color_matrix=bt2020";
+            let chain = format!("{scale}{options}:format={}", to.program_format());
+            let made = scene.check(from, pq, &into("", to, asked), to, &chain);
+            assert_eq!(made.field("colorimetry").unwrap(), colorimetry, "{format}");
+        }
+    });
+}
+
+#[test]
 fn sdr_is_not_tone_mapped() {
     test(|scene| {
         let to = Raw("RGB", 96, 54);

@@ -70,6 +70,8 @@ pub struct PartLayout {
     /// the input channels are red, green, blue and alpha.
     pub mixes: [Int; MAX_CHANNELS],
     pub is_dithered: Int,
+    /// Whether an output of floats keeps values outside 0..1.
+    pub is_unclipped: Int,
     /// Whether samples stay floats until they are packed, when one instruction rounds two of them.
     /// That is for f16 and for bytes. A byte then runs from 0 to 255, and is clamped there too.
     pub rounds_late: Int,
@@ -144,6 +146,7 @@ impl From<&plan::Part> for PartLayout {
             steps: part.into(),
             mixes: part.color.mix.map(used_gains),
             is_dithered: part.color.is_dithered().into(),
+            is_unclipped: part.color.is_unclipped.into(),
             rounds_late: 0,
         }
     }
