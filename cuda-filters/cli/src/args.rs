@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use av::Settings;
+use av::{Audio, Settings};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 use cuda_filters::{Chain, FrameDesc};
 
@@ -74,6 +74,16 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     codec_option: Vec<(String, String)>,
 
+    /// What becomes of the sound: copy, none, or one of FFmpeg's encoders, such as flac. By default it
+    /// is copied if it then plays, and else encoded. Once for all videos, or once for each
+    #[arg(long, value_name = "copy|none|ENCODER")]
+    audio: Vec<String>,
+
+    /// How much metadata a video keeps. By default it is all but where the clip was shot. Once for all
+    /// videos, or once for each
+    #[arg(long, value_enum)]
+    metadata: Vec<Metadata>,
+
     /// The quality of JPEG outputs, from 1 to 100
     #[arg(long, value_name = "N", default_value_t = 90, value_parser = value_parser!(u8).range(1..=100))]
     pub quality: u8,
@@ -100,6 +110,14 @@ pub enum Backend {
     Cuda,
     /// All cores of the CPU
     Cpu,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Metadata {
+    /// Where it was shot too
+    All,
+    /// No tags, timecode, chapters or cover art
+    None,
 }
 
 #[derive(Debug)]
@@ -135,43 +153,63 @@ impl Args {
                 settings,
             });
         }
-        args.share_out_codecs()?;
+        args.share_out_settings()?;
         Ok(args)
     }
 
-    /// Gives each encoded output its `--codec` and its `--codec-option`s.
-    fn share_out_codecs(&mut self) -> Result<()> {
-        let is_encoded = |rung: &&mut Rung| rung.output.as_deref().and_then(container_of).is_some();
-        let videos = Vec::from_iter(self.rungs.iter_mut().filter(is_encoded));
-        let count = videos.len();
-        if count == 0 && !(self.codec.is_empty() && self.codec_option.is_empty()) {
+    /// Gives each encoded output its `--codec`, `--codec-option`s, `--audio` and `--metadata`.
+    fn share_out_settings(&mut self) -> Result<()> {
+        let is_encoded = |&index: &usize| {
+            self.rungs[index]
+                .output
+                .as_deref()
+                .and_then(container_of)
+                .is_some()
+        };
+        let videos = Vec::from_iter((0..self.rungs.len()).filter(is_encoded));
+        let given =
+            self.codec.len() + self.codec_option.len() + self.audio.len() + self.metadata.len();
+        if videos.is_empty() && given > 0 {
             return Err(wrong_call(
-                "--codec and --codec-option are for .mp4, .mov, .mkv, .webm and .ts outputs",
+                "--codec and --codec-option are for .mp4, .mov, .mkv, .webm and .ts outputs, and so are --audio and --metadata",
             ));
         }
-        for (index, rung) in videos.into_iter().enumerate() {
-            let own = |flag: &str, values: Vec<&String>| match values.len() {
-                0 => Ok(None),
-                1 => Ok(Some(values[0].clone())),
-                given if given == count => Ok(Some(values[index].clone())),
-                given => Err(wrong_call(format_args!(
-                    "{flag} is given {given} times: give it once, or once for each encoded output, which is {count}"
-                ))),
-            };
-            if let Some(name) = own("--codec", self.codec.iter().collect())? {
-                rung.settings = rung.settings.clone().with_encoder(&name);
-            }
-            for (key, _) in &self.codec_option {
-                let values = self.codec_option.iter().filter(|option| option.0 == *key);
-                if let Some(value) = own(
-                    &format!("--codec-option {key}"),
-                    values.map(|option| &option.1).collect(),
-                )? {
-                    rung.settings = rung.settings.clone().with_option(key, &value);
-                }
-            }
+        for (index, &rung) in videos.iter().enumerate() {
+            self.rungs[rung].settings = self.settings_of(index, videos.len())?;
         }
         Ok(())
+    }
+
+    /// The settings of encoded output `index` of `count`.
+    fn settings_of(&self, index: usize, count: usize) -> Result<Settings> {
+        let mut settings = Settings::default();
+        if count > 1 {
+            settings = settings.with_aligned_key_frames();
+        }
+        if let Some(name) = own_value("--codec", &self.codec, index, count)? {
+            settings = settings.with_encoder(name);
+        }
+        for (key, _) in &self.codec_option {
+            let same_key =
+                Vec::from_iter(self.codec_option.iter().filter(|option| option.0 == *key));
+            if let Some((_, value)) =
+                own_value(&format!("--codec-option {key}"), &same_key, index, count)?
+            {
+                settings = settings.with_option(key, value);
+            }
+        }
+        let audio = match own_value("--audio", &self.audio, index, count)?.map(String::as_str) {
+            None => Audio::Auto,
+            Some("copy") => Audio::Copy,
+            Some("none") => Audio::None,
+            Some(name) => Audio::Encoder(name.to_owned()),
+        };
+        let metadata = match own_value("--metadata", &self.metadata, index, count)? {
+            None => av::Metadata::NoLocation,
+            Some(Metadata::All) => av::Metadata::All,
+            Some(Metadata::None) => av::Metadata::None,
+        };
+        Ok(settings.with_audio(audio).with_metadata(metadata))
     }
 
     /// What `--in-format` and `--in-size` describe, if they were given.
@@ -206,6 +244,22 @@ impl Args {
             }
         }
         Ok(chosen)
+    }
+}
+
+/// The value of a flag for encoded output `index` of `count`.
+fn own_value<'a, T>(
+    flag: &str,
+    values: &'a [T],
+    index: usize,
+    count: usize,
+) -> Result<Option<&'a T>> {
+    match values.len() {
+        0 | 1 => Ok(values.first()),
+        given if given == count => Ok(values.get(index)),
+        given => Err(wrong_call(format_args!(
+            "{flag} is given {given} times: give it once, or once for each encoded output, which is {count}"
+        ))),
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Fps {
     rounding: Rounding,
     /// Whether a last frame that fills only part of its interval is kept.
     keeps_last: bool,
+    /// Whether the intervals count from the first frame, and not from time zero.
+    starts_with_first: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,12 +50,20 @@ pub fn split(text: &str) -> Result<(Chain, Option<Fps>)> {
 }
 
 impl Fps {
+    /// For an output that has one rate and no times. It changes nothing if the input's frames are even.
+    pub const EVEN: Self = Self {
+        rate: None,
+        start: None,
+        rounding: Rounding::Nearest,
+        keeps_last: false,
+        starts_with_first: true,
+    };
+
     fn parse(arguments: &[(Option<&str>, &str)]) -> Result<Self> {
         let mut fps = Self {
             rate: Ratio::new(25, 1),
-            start: None,
-            rounding: Rounding::Nearest,
-            keeps_last: false,
+            starts_with_first: false,
+            ..Self::EVEN
         };
         for (position, &(name, value)) in arguments.iter().enumerate() {
             match (
@@ -117,6 +127,8 @@ fn rate(text: &str) -> Option<Ratio> {
 pub struct Pacer<F> {
     fps: Fps,
     interval: Ratio,
+    /// The time that the intervals count from, once there has been a frame.
+    origin: Option<Time>,
     /// The latest frame, and when it ends.
     held: Option<(F, Time)>,
     /// The intervals that have been given out, once there has been a frame.
@@ -128,6 +140,7 @@ impl<F> Pacer<F> {
         Self {
             fps,
             interval: rate.inverse(),
+            origin: (!fps.starts_with_first).then_some(Time::ZERO),
             held: None,
             given: None,
         }
@@ -140,6 +153,7 @@ impl<F> Pacer<F> {
 
     /// Takes the next frame, and gives the one before it with the intervals that it fills, if any.
     pub fn offer(&mut self, frame: F, time: Time, duration: Time) -> Option<(F, Range<i64>)> {
+        let time = time - *self.origin.get_or_insert(time);
         let reached = self.round(time, self.fps.rounding);
         let first = self
             .fps

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use av::{Encoder, Ffmpeg};
-use cuda_filters::{FieldOrder, KernelKind};
+use cuda_filters::{KernelKind, Transfer};
 
 use crate::args::Args;
 use crate::backend::{self, Site, warn_of_slower_kernel};
 use crate::bench;
+use crate::fps::Fps;
 use crate::input::Input;
 use crate::lanes::Lane;
 use crate::output::{self, Claims, Kind, Output};
@@ -60,6 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
     for (index, rung) in args.rungs.iter().enumerate() {
         let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
         let (route, encoder) = Route::new(&input, rung, kind, &site)?;
+        encoder.iter().filter_map(Encoder::warning).for_each(say);
         routes.push(route);
         encoders.push(encoder);
     }
@@ -69,7 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
         let (pipeline, kernels) = site.pipeline(&routes, length)?;
         (Engine::Pipeline(pipeline, limit), kernels)
     } else {
-        lanes(args, &routes, &limits, &site)?
+        lanes(args, &input, &routes, &limits, &site)?
     };
     if args.explain {
         let text = explain(&input, &routes, &encoders, &kernels, &site.name()?)?;
@@ -98,13 +100,21 @@ pub fn run(args: &Args) -> Result<()> {
 /// A lane for each route, and its kernels.
 fn lanes(
     args: &Args,
+    input: &Input,
     routes: &[Route],
     limits: &[Option<u64>],
     site: &Site<'_>,
 ) -> Result<(Engine, Vec<Vec<KernelKind>>)> {
     let mut lanes = Vec::new();
     for ((route, rung), &limit) in routes.iter().zip(&args.rungs).zip(limits) {
-        lanes.push(Lane::new(route.clone(), rung.fps, limit, site.gpu()?));
+        // y4m has one rate, and the frames of a video or an animation may come at any times.
+        let even = (route.kind == Kind::Y4m && input.has_own_times()).then_some(Fps::EVEN);
+        lanes.push(Lane::new(
+            route.clone(),
+            rung.fps.or(even),
+            limit,
+            site.gpu()?,
+        ));
     }
     let kernels = lanes.iter().map(Lane::prepare).collect::<Result<_>>()?;
     warn_of_slower_kernel(lanes.iter().find_map(Lane::missing_compiler));
@@ -141,16 +151,24 @@ fn warn(args: &Args, input: &Input, path: &Path, route: &Route) {
         say(format_args!("warning: {warning}"));
     }
     if route.adds_tone_map {
+        let is_srgb = route.plan.output().tags().transfer == Some(Transfer::SRGB);
+        let space = if is_srgb { "sRGB" } else { "BT.709" };
         say(format_args!(
-            "{} cannot hold HDR, so it is tone mapped to sRGB: tonemap_cuda has the choices",
+            "{} cannot hold HDR, so it is tone mapped to {space}: tonemap_cuda has the choices",
             path.display()
         ));
     }
-    let is_interlaced = route.plan.output().field_order() != FieldOrder::Progressive;
-    if is_interlaced && (kind.is_still() || kind == Kind::Npy) {
+    if let Some(matrix) = route.added_matrix {
         say(format_args!(
-            "warning: the video is interlaced, so whatever moves will look combed in {}: start the \
-             chain with deinterlace",
+            "warning: y4m has no tag for the matrix, so {} is converted to {}, which readers assume at its \
+             size: scale's out_color_matrix names another",
+            path.display(),
+            format!("{matrix:?}").to_lowercase()
+        ));
+    }
+    if route.adds_deinterlace {
+        say(format_args!(
+            "{} cannot flag fields, so it is deinterlaced",
             path.display()
         ));
     }

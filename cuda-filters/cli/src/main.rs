@@ -3,6 +3,9 @@
 mod args;
 mod backend;
 mod bench;
+mod colors;
+mod encoding;
+mod feed;
 mod fps;
 mod identity;
 mod input;
@@ -12,6 +15,7 @@ mod metadata;
 mod output;
 mod report;
 mod route;
+mod shape;
 mod signals;
 mod stream;
 mod y4m;

@@ -1,12 +1,17 @@
 //! What a picture says of its colours and its true size, beyond a frame's tags.
 
-use moxcms::{ColorProfile, LocalizableString, ProfileText};
+use std::cell::RefCell;
+
+use moxcms::{ColorProfile, Layout, LocalizableString, ProfileText, TransformOptions};
 use png::chunk::{self, ChunkType};
 
 pub const METRES_IN_AN_INCH: f64 = 0.0254;
 
 /// ITU-T H.273's number for primaries or a transfer that is not given.
 pub const UNSPECIFIED: u8 = 2;
+
+/// The number that stands for 1 in a gAMA or cHRM chunk.
+const PNG_UNIT: f32 = 100_000.0;
 
 /// The numbers in the gAMA and cHRM chunks that stand for sRGB.
 const SRGB_GAMMA: [u32; 1] = [45455];
@@ -15,38 +20,63 @@ const SRGB_CHROMATICITIES: [u32; 8] = [31270, 32900, 64000, 33000, 30000, 60000,
 /// Programs round those numbers in their own ways, as in a gamma of 0.45 for 0.45455.
 const ROUNDING: u32 = 500;
 
-#[derive(Clone, Debug, Default)]
+/// sRGB's many profiles give colours that differ by up to so many 8-bit codes.
+const SRGB_TOLERANCE: u8 = 2;
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
     pub icc_profile: Option<Vec<u8>>,
     /// PNG's gAMA, cHRM, sRGB, mDCV and cLLI, as they were read.
     pub color_chunks: Vec<(ChunkType, Vec<u8>)>,
     /// Of the densities across and down, the lower, which a turn does not change.
     pub samples_per_metre: Option<f64>,
+    /// Whether the picture is a PNG, so that whoever views it can read a PNG's colour tags.
+    pub is_from_png: bool,
 }
 
 impl Metadata {
-    pub fn has_colors_of(&self, other: &Self) -> bool {
-        self.icc_profile == other.icc_profile && self.color_chunks == other.color_chunks
+    /// Whether a profile or a chunk makes the colours other than sRGB, which viewers assume. A profile
+    /// or an sRGB chunk overrides gAMA and cHRM. Viewers ignore a profile that is not for RGB or gray.
+    pub fn has_unusual_colors(&self) -> bool {
+        match &self.icc_profile {
+            Some(profile) => matches!(space_of(profile), b"RGB " | b"GRAY") && !is_srgb(profile),
+            None => self.gamma().is_some() || self.chromaticities().is_some(),
+        }
     }
 
-    /// Names what makes the colours other than sRGB, which viewers assume. A profile or an sRGB
-    /// chunk overrides gAMA and cHRM.
-    pub fn unusual_colors(&self) -> Option<&'static str> {
-        if let Some(profile) = &self.icc_profile {
-            return (!is_named_srgb(profile)).then_some("ICC profile");
-        }
+    /// The power that a PNG's light was raised to, unless that is sRGB's.
+    pub fn gamma(&self) -> Option<f32> {
+        let [gamma] = self.unusual_numbers(chunk::gAMA, SRGB_GAMMA)?;
+        (gamma > 0.0).then_some(gamma)
+    }
+
+    /// x and y of a PNG's white, red, green and blue, unless those are sRGB's.
+    pub fn chromaticities(&self) -> Option<[f32; 8]> {
+        let numbers = self.unusual_numbers(chunk::cHRM, SRGB_CHROMATICITIES)?;
+        // A y of zero is no colour.
+        let mut ys = numbers.iter().skip(1).step_by(2);
+        ys.all(|&y| y > 0.0).then_some(numbers)
+    }
+
+    fn unusual_numbers<const COUNT: usize>(
+        &self,
+        name: ChunkType,
+        usual: [u32; COUNT],
+    ) -> Option<[f32; COUNT]> {
         let body = |name| self.color_chunks.iter().find(|found| found.0 == name);
-        let differs = |name, usual: &[u32]| {
-            let numbers = body(name).map_or(&[][..], |found| found.1.as_chunks().0);
-            let mut pairs = numbers.iter().zip(usual);
-            pairs.any(|(&given, &usual)| u32::from_be_bytes(given).abs_diff(usual) > ROUNDING)
-        };
-        if body(chunk::sRGB).is_some() {
-            None
-        } else if differs(chunk::gAMA, &SRGB_GAMMA) {
-            Some("gamma")
-        } else {
-            differs(chunk::cHRM, &SRGB_CHROMATICITIES).then_some("chromaticities")
+        let numbers = body(name)?.1.as_chunks().0.first_chunk::<COUNT>()?;
+        let numbers = numbers.map(u32::from_be_bytes);
+        let differs =
+            (numbers.iter().zip(usual)).any(|(given, usual)| given.abs_diff(usual) > ROUNDING);
+        (differs && body(chunk::sRGB).is_none())
+            .then(|| numbers.map(|number| number as f32 / PNG_UNIT))
+    }
+
+    /// What is left once the colours have been converted.
+    pub fn without_colors(&self) -> Self {
+        Self {
+            samples_per_metre: self.samples_per_metre,
+            ..Self::default()
         }
     }
 }
@@ -67,14 +97,32 @@ pub fn rgb_twin(gray: &[u8]) -> Option<Vec<u8>> {
     twin.encode().ok()
 }
 
-/// sRGB has many profiles, and all they share is how their names start.
-fn is_named_srgb(profile: &[u8]) -> bool {
-    let parsed = ColorProfile::new_from_slice(profile).ok();
-    let name = match parsed.and_then(|profile| profile.description) {
-        Some(ProfileText::PlainString(name)) => name,
-        Some(ProfileText::Description(name)) => name.ascii_string,
-        Some(ProfileText::Localizable(names)) => names.into_iter().map(|name| name.value).collect(),
-        None => return false,
+/// A profile's name proves nothing: `sRGB-elle-V2-g10` is for linear light.
+fn is_srgb(profile: &[u8]) -> bool {
+    thread_local! {
+        /// The last profile and its answer, since each frame of a video has the same one.
+        static LAST: RefCell<(Vec<u8>, bool)> = RefCell::default();
+    }
+    LAST.with_borrow_mut(|last| {
+        if last.0 != profile {
+            *last = (profile.to_vec(), keeps_colors(profile) == Some(true));
+        }
+        last.1
+    })
+}
+
+/// Whether some grays and colours stay as they are when they go from this profile to sRGB.
+fn keeps_colors(profile: &[u8]) -> Option<bool> {
+    let mut probes = Vec::from([0, 16, 48, 96, 160, 208, 255].map(|gray| [gray; 3]));
+    let parsed = if space_of(profile) == b"GRAY" {
+        ColorProfile::new_from_slice(&rgb_twin(profile)?)
+    } else {
+        probes.extend([[224, 48, 48], [48, 224, 48], [48, 48, 224]]);
+        ColorProfile::new_from_slice(profile)
     };
-    name.starts_with("sRGB") && !name.to_lowercase().contains("linear")
+    let (srgb, options) = (ColorProfile::new_srgb(), TransformOptions::default());
+    let transform = (parsed.ok()?).create_transform_8bit(Layout::Rgb, &srgb, Layout::Rgb, options);
+    let (before, mut after) = (probes.as_flattened(), vec![0; 3 * probes.len()]);
+    transform.ok()?.transform(before, &mut after).ok()?;
+    Some((before.iter().zip(after)).all(|(before, after)| before.abs_diff(after) <= SRGB_TOLERANCE))
 }

@@ -9,7 +9,7 @@ use av::Warning;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Further damage is only counted.
-const MOST_DAMAGE_WARNINGS: u64 = 100;
+pub const MOST_DAMAGE_WARNINGS: u64 = 100;
 
 /// A fault in the arguments, not in the data or the machine.
 #[derive(Debug, thiserror::Error)]
@@ -68,7 +68,7 @@ impl Progress {
         if self.last_warning.replace(Some(warning.clone())).as_ref() == Some(warning) {
             return;
         }
-        let is_damage = matches!(warning, Warning::Damage { .. });
+        let is_damage = matches!(warning, Warning::Damage { .. } | Warning::Jump { .. });
         self.damaged_places
             .set(self.damaged_places.get() + u64::from(is_damage));
         self.bar.suspend(|| match warning {

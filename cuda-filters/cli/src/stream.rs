@@ -59,9 +59,10 @@ pub fn run(
             // The frames before a cut-off one are all that the input has, so the job is done.
             Some(fault) if frames == 0 || !input::is_cut_off(&fault) => Err(fault),
             input_fault => {
-                outputs
-                    .iter()
-                    .try_for_each(|output| lock(output).finish())?;
+                for output in outputs {
+                    let warnings = lock(output).finish()?;
+                    warnings.iter().for_each(report::warn);
+                }
                 Ok(Streamed {
                     frames,
                     input_fault,

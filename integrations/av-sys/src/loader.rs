@@ -7,16 +7,17 @@ use std::{env, mem};
 
 use crate::{
     ByMajor, Functions, LIBAVCODEC_VERSION_MAJOR, LIBAVFORMAT_VERSION_MAJOR,
-    LIBAVUTIL_VERSION_MAJOR, LIBSWSCALE_VERSION_MAJOR, Major,
+    LIBAVUTIL_VERSION_MAJOR, LIBSWRESAMPLE_VERSION_MAJOR, LIBSWSCALE_VERSION_MAJOR, Major,
 };
 
 /// The environment variable that names the folder of FFmpeg's libraries. No other is then tried.
 pub const FFMPEG_VARIABLE: &str = "CUFRAME_FFMPEG";
 
 /// Each library with its own major version, in the order in which they need each other.
-const LIBRARIES: [(&str, ByMajor<u32>); 4] = [
+const LIBRARIES: [(&str, ByMajor<u32>); 5] = [
     ("avutil", LIBAVUTIL_VERSION_MAJOR),
     ("swscale", LIBSWSCALE_VERSION_MAJOR),
+    ("swresample", LIBSWRESAMPLE_VERSION_MAJOR),
     ("avcodec", LIBAVCODEC_VERSION_MAJOR),
     ("avformat", LIBAVFORMAT_VERSION_MAJOR),
 ];

@@ -104,6 +104,31 @@ unsafe extern "C" fn drop_stream(device: *mut AVHWDeviceContext) {
     }
 }
 
+/// Copies a frame's samples and properties from the GPU to `copy`. If that has no buffers, it gets
+/// them in host memory.
+pub(crate) fn copy_frame(frame: &Owned<AVFrame>, copy: &mut Owned<AVFrame>) -> Result<()> {
+    let action = "copy a frame from the GPU";
+    // SAFETY: both frames are alive, and FFmpeg checks that their memory suits the copy.
+    unsafe {
+        log::call_to_copy(action, || {
+            (av().av_hwframe_transfer_data)(copy.raw(), frame.raw(), 0)
+        })?;
+        log::call(action, || {
+            (av().av_frame_copy_props)(copy.raw(), frame.raw())
+        })
+        .map(drop)
+    }
+}
+
+/// A new frame from a [pool](Device::pool).
+pub(crate) fn frame_from(pool: &Owned<AVBufferRef>) -> Result<Owned<AVFrame>> {
+    let frame = new_frame()?;
+    // SAFETY: the frame is empty, and the reference is to an initialised pool.
+    let get = || unsafe { (av().av_hwframe_get_buffer)(pool.raw(), frame.raw(), 0) };
+    log::call("make a frame on the GPU", get)?;
+    Ok(frame)
+}
+
 pub(crate) fn new_frame() -> Result<Owned<AVFrame>> {
     // SAFETY: the frame is new, and that function frees it.
     unsafe { Owned::new((av().av_frame_alloc)(), av().av_frame_free) }

@@ -60,6 +60,32 @@ pub enum Error {
         option: String,
     },
 
+    /// This build of FFmpeg has no such audio encoder.
+    #[error("this FFmpeg has no audio encoder named {0}; `ffmpeg -encoders` lists those it has")]
+    NoAudioEncoder(String),
+
+    /// An option would make the encoder read its frames as another size or format than they have.
+    #[error("the option {0} would change the frames' size or format: do that with scale or format")]
+    ReshapingOption(String),
+
+    /// Neither the GPU's encoder nor the one in software opens.
+    #[error("{in_software}\nThe GPU's encoder was tried first: {on_gpu}")]
+    BothEncoders {
+        /// Why the GPU's encoder does not open.
+        on_gpu: Box<Error>,
+        /// Why the other does not.
+        in_software: Box<Error>,
+    },
+
+    /// A stream of sound can be neither copied nor encoded as the settings ask.
+    #[error("the sound of {stream} cannot be kept: {cause}")]
+    SoundLost {
+        /// The stream, such as "stream 1 (audio, aac)".
+        stream: String,
+        /// Why.
+        cause: String,
+    },
+
     /// A frame is past cuframe's limits, or the GPU failed.
     #[error(transparent)]
     Filters(#[from] cuda_filters::Error),

@@ -1,8 +1,14 @@
 //! The static metadata of HDR video.
 
-use av_sys::{AVContentLightMetadata, AVMasteringDisplayMetadata, AVRational};
+use av_sys::{
+    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+    AV_PKT_DATA_CONTENT_LIGHT_LEVEL, AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+    AVContentLightMetadata, AVMasteringDisplayMetadata, AVRational,
+};
+use bytemuck::bytes_of;
 use cuda_filters::ColorTags;
 
+use crate::side_data::SideData;
 use crate::{Error, Result};
 
 /// HEVC and H.264 count chromaticities in these parts of one, and luminances in these parts of a nit.
@@ -52,6 +58,10 @@ impl Hdr {
         tags.peak_nits
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// This, with what it lacks taken from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         Self {
@@ -79,7 +89,22 @@ impl Hdr {
         }
     }
 
-    pub(crate) fn raw_display(&self) -> Option<AVMasteringDisplayMetadata> {
+    /// Each part that it has, as FFmpeg's side data.
+    pub(crate) fn side_data(&self) -> Vec<SideData> {
+        let display = self.raw_display().map(|display| SideData {
+            in_frame: AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+            in_stream: AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+            bytes: bytes_of(&display).to_vec(),
+        });
+        let light = self.raw_light().map(|light| SideData {
+            in_frame: AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,
+            in_stream: AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
+            bytes: bytes_of(&light).to_vec(),
+        });
+        display.into_iter().chain(light).collect()
+    }
+
+    fn raw_display(&self) -> Option<AVMasteringDisplayMetadata> {
         let in_parts = |den: i32| {
             move |value: f64| AVRational {
                 num: (value * f64::from(den)).round() as i32,
@@ -98,7 +123,7 @@ impl Hdr {
             })
     }
 
-    pub(crate) fn raw_light(&self) -> Option<AVContentLightMetadata> {
+    fn raw_light(&self) -> Option<AVContentLightMetadata> {
         self.content_light.map(|light| AVContentLightMetadata {
             MaxCLL: light.max_nits,
             MaxFALL: light.max_average_nits,

@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use av_sys::{AVERROR_EOF, AVERROR_EXTERNAL, AVIOContext, AVSEEK_FORCE, AVSEEK_SIZE};
+use positioned_io::ReadAt;
 
 use crate::library::av;
 use crate::raw::{Borrowed, Fields, Owned};
@@ -20,12 +21,38 @@ pub(crate) enum Channel {
     /// A regular file, which can seek, or else a pipe or a device.
     File(File),
     Pipe(Box<dyn Read + Send>),
+    /// A file that something else is writing, and the place to read next.
+    Shared(File, u64),
     /// Throws them away.
     Sink,
 }
 
+impl Channel {
+    /// A way to read back what is written to `file`, if the system has one.
+    pub fn reading_back(file: &File) -> Option<Self> {
+        let is_readable = |file: &File| file.read_at(0, &mut [0]).is_ok();
+        let readable = file.try_clone().ok().filter(is_readable);
+        // `File::create` opens a file for writing only.
+        #[cfg(target_os = "linux")]
+        let readable = readable.or_else(|| {
+            let number = std::os::fd::AsRawFd::as_raw_fd(file);
+            File::open(format!("/proc/self/fd/{number}")).ok()
+        });
+        readable.map(|file| Self::Shared(file, 0))
+    }
+}
+
+/// The first and last bytes of an input: enough for the largest page of Ogg.
+#[derive(Default)]
+pub(crate) struct Edges {
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
+}
+
 struct State {
     channel: Channel,
+    /// The last bytes that were read, if the channel cannot seek.
+    tail: Option<Vec<u8>>,
     /// The first failure. FFmpeg only learns that there was one.
     error: Option<io::Error>,
 }
@@ -52,10 +79,11 @@ impl Io {
         let can_seek = match &channel {
             Channel::File(file) => file.metadata()?.is_file(),
             Channel::Pipe(_) => false,
-            Channel::Sink => true,
+            Channel::Shared(..) | Channel::Sink => true,
         };
         let state = NonNull::from(Box::leak(Box::new(State {
             channel,
+            tail: (!can_seek).then(Vec::new),
             error: None,
         })));
         // SAFETY: the buffer is FFmpeg's own and of that size, and the state outlives the context.
@@ -92,6 +120,27 @@ impl Io {
 
     pub fn can_seek(&self) -> bool {
         self.context.get(AVIOContext::seekable) != 0
+    }
+
+    /// A pipe has only its tail.
+    pub fn edges(&self) -> Edges {
+        // SAFETY: no callback is running, as no call into FFmpeg is.
+        let state = unsafe { self.state.as_ref() };
+        let (Channel::File(file), None) = (&state.channel, &state.tail) else {
+            return Edges {
+                head: Vec::new(),
+                tail: state.tail.clone().unwrap_or_default(),
+            };
+        };
+        let length = file.metadata().map_or(0, |metadata| metadata.len());
+        let count = length.min(BUFFER_BYTES as u64);
+        let [head, tail] = [0, length - count].map(|start| {
+            let mut bytes = vec![0; count as usize];
+            file.read_exact_at(start, &mut bytes)
+                .map(|()| bytes)
+                .unwrap_or_default()
+        });
+        Edges { head, tail }
     }
 
     /// `outcome`, unless the channel has failed since the last call. That is then the true cause.
@@ -146,6 +195,11 @@ unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c
         let count = match channel {
             Channel::File(file) => file.read(&mut bytes)?,
             Channel::Pipe(pipe) => pipe.read(&mut bytes)?.min(bytes.len()),
+            Channel::Shared(file, place) => {
+                let count = file.read_at(*place, &mut bytes)?;
+                *place += count as u64;
+                count
+            }
             Channel::Sink => 0,
         };
         // SAFETY: FFmpeg's buffer has room for `size` bytes, and these are no more.
@@ -156,8 +210,15 @@ unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c
             count as i64
         })
     };
-    // SAFETY: FFmpeg passes our state.
-    unsafe { on_channel(state, work) as c_int }
+    // SAFETY: FFmpeg passes our state, and nothing else uses it during the call.
+    let (count, state) = unsafe { (on_channel(state, work), &mut *state.cast::<State>()) };
+    if let Some(tail) = &mut state.tail {
+        tail.extend(&bytes[..count.max(0) as usize]);
+        if tail.len() > 2 * BUFFER_BYTES {
+            tail.drain(..tail.len() - BUFFER_BYTES);
+        }
+    }
+    count as c_int
 }
 
 unsafe extern "C" fn write(state: *mut c_void, bytes: *const u8, size: c_int) -> c_int {
@@ -175,8 +236,14 @@ unsafe extern "C" fn write(state: *mut c_void, bytes: *const u8, size: c_int) ->
 
 unsafe extern "C" fn seek(state: *mut c_void, offset: i64, whence: c_int) -> i64 {
     let work = |channel: &mut Channel| {
-        let Channel::File(file) = channel else {
-            return Ok(offset);
+        let file = match channel {
+            Channel::File(file) => file,
+            Channel::Shared(_, place) if whence & !AVSEEK_FORCE == libc::SEEK_SET => {
+                *place = offset as u64;
+                return Ok(offset);
+            }
+            Channel::Shared(..) | Channel::Pipe(_) => return Ok(-i64::from(libc::ESPIPE)),
+            Channel::Sink => return Ok(offset),
         };
         let to = match whence & !AVSEEK_FORCE {
             AVSEEK_SIZE => return Ok(file.metadata()?.len() as i64),

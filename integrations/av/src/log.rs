@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use av_sys::{AV_LOG_ERROR, AVCodecContext};
+use av_sys::{AV_LOG_ERROR, AV_LOG_WARNING, AVCodecContext};
 
 use crate::library::av;
 use crate::raw::{Borrowed, Fields, text};
@@ -15,9 +15,29 @@ use crate::{Error, Result};
 /// The first error message since it was last taken. Later ones are mostly its consequences.
 type Message = Option<String>;
 
+/// Playlists skip a segment that they cannot get, and log no more than a warning that starts so.
+const LOST_SEGMENT: [&str; 4] = [
+    "Failed to open segment",
+    "Failed to open fragment",
+    "Failed to reload playlist",
+    "skipping ",
+];
+
+/// Up to FFmpeg 7, the decoder of JPEG 2000 logs this error for files that FFmpeg 5.1 itself wrote,
+/// though it decodes them whole.
+const FALSE_ERROR: &str = "bpno became invalid";
+
+/// What FFmpeg has logged on one thread.
+#[derive(Default)]
+struct Caught {
+    error: Message,
+    /// The last warning before that error.
+    warning: Message,
+}
+
 thread_local! {
     /// `Some` while this thread is inside [`catching`].
-    static CAUGHT: RefCell<Option<Message>> = const { RefCell::new(None) };
+    static CAUGHT: RefCell<Option<Caught>> = const { RefCell::new(None) };
 }
 
 /// The messages of each [`Watch`], by its key.
@@ -31,10 +51,15 @@ pub(crate) fn install() {
 
 /// Runs `work`, and gives the first error that FFmpeg logs on this thread meanwhile. Nothing is printed.
 pub(crate) fn catching<R>(work: impl FnOnce() -> R) -> (R, Message) {
+    let (outcome, caught) = catching_all(work);
+    (outcome, caught.error)
+}
+
+fn catching_all<R>(work: impl FnOnce() -> R) -> (R, Caught) {
     let swap = |new| CAUGHT.try_with(|caught| caught.replace(new)).ok().flatten();
-    let outer = swap(Some(None));
+    let outer = swap(Some(Caught::default()));
     let outcome = work();
-    (outcome, swap(outer).flatten())
+    (outcome, swap(outer).unwrap_or_default())
 }
 
 /// Makes a call whose negative status is a failure to do `action`.
@@ -45,6 +70,27 @@ pub(crate) fn call(action: &str, work: impl FnOnce() -> c_int) -> Result<c_int> 
             action,
             message.unwrap_or_else(|| describe(status)),
         )),
+    }
+}
+
+/// As [`call`], for opening a codec. NVENC logs the real reason, such as a size that it cannot
+/// encode, as a warning before a vague error.
+pub(crate) fn call_to_open(action: &str, work: impl FnOnce() -> c_int) -> Result<()> {
+    let (status, Caught { error, warning }) = catching_all(work);
+    if status >= 0 {
+        return Ok(());
+    }
+    let error = error.unwrap_or_else(|| describe(status));
+    let warning = warning.map(|warning| format!(" ({warning})"));
+    Err(Error::ffmpeg(action, error + &warning.unwrap_or_default()))
+}
+
+/// As [`call`], for a copy from or to the GPU. FFmpeg logs a failed one, and returns success.
+pub(crate) fn call_to_copy(action: &str, work: impl FnOnce() -> c_int) -> Result<()> {
+    match catching(work) {
+        (_, Some(message)) => Err(Error::ffmpeg(action, message)),
+        (status @ ..0, None) => Err(Error::ffmpeg(action, describe(status))),
+        _ => Ok(()),
     }
 }
 
@@ -106,7 +152,8 @@ unsafe extern "C" fn on_message(
         return unsafe { (av().av_log_default_callback)(context, level, format, arguments) };
     }
     // The bits above the level may hold a colour.
-    if level & 0xff > AV_LOG_ERROR {
+    let is_error = level & 0xff <= AV_LOG_ERROR;
+    if level & 0xff > AV_LOG_WARNING {
         return;
     }
     let (mut line, mut has_prefix) = ([0; 512], 0);
@@ -124,9 +171,67 @@ unsafe extern "C" fn on_message(
         );
         text(line.as_ptr())
     };
-    let keep = |first: &mut Message| {
-        first.get_or_insert_with(|| message.trim().trim_end_matches(['.', '!']).to_owned());
-    };
-    watched().get_mut(&key).map(keep);
-    let _ = CAUGHT.try_with(|caught| caught.borrow_mut().as_mut().map(keep));
+    let message = message.trim().trim_end_matches(['.', '!']);
+    if message == FALSE_ERROR {
+        return;
+    }
+    let is_lost_segment = LOST_SEGMENT.iter().any(|start| message.starts_with(start));
+    if let Some(first) = watched()
+        .get_mut(&key)
+        .filter(|_| is_error || is_lost_segment)
+    {
+        first.get_or_insert_with(|| message.to_owned());
+    }
+    let _ = CAUGHT.try_with(|caught| match caught.borrow_mut().as_mut() {
+        Some(Caught { error: Some(_), .. }) | None => {}
+        Some(caught) if is_error => caught.error = Some(message.to_owned()),
+        Some(caught) => caught.warning = Some(message.to_owned()),
+    });
+}
+
+#[cfg(test)]
+mod with_ffmpeg {
+    use super::*;
+
+    /// Logs a message with no arguments, as FFmpeg would.
+    fn log(level: c_int, message: &std::ffi::CStr) {
+        // A `va_list` that is never read, as the format has no conversions.
+        let mut arguments = [0_u64; 8];
+        // SAFETY: the context may be null, and the format is a C string.
+        unsafe {
+            on_message(
+                std::ptr::null_mut(),
+                level,
+                message.as_ptr(),
+                arguments.as_mut_ptr().cast(),
+            )
+        }
+    }
+
+    #[test]
+    #[ignore = "needs FFmpeg"]
+    fn the_warning_before_a_codecs_refusal_is_kept() {
+        crate::Ffmpeg::load().unwrap();
+        let refusal = call_to_open("encode", || {
+            log(AV_LOG_WARNING, c"10 bit encode not supported\n");
+            log(AV_LOG_ERROR, c"No capable devices found\n");
+            log(AV_LOG_WARNING, c"Later\n");
+            -libc::ENOSYS
+        });
+        assert_eq!(
+            refusal.unwrap_err().to_string(),
+            "FFmpeg cannot encode: No capable devices found (10 bit encode not supported)"
+        );
+    }
+
+    #[test]
+    #[ignore = "needs FFmpeg"]
+    fn a_copy_that_logs_an_error_has_failed_whatever_its_status() {
+        crate::Ffmpeg::load().unwrap();
+        let copy = call_to_copy("download a frame", || {
+            log(AV_LOG_ERROR, c"cuMemcpy2DAsync failed\n");
+            0
+        });
+        assert!(copy.unwrap_err().to_string().contains("cuMemcpy2DAsync"));
+    }
 }

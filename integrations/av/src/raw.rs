@@ -5,7 +5,10 @@ use std::io;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use av_sys::{AV_DICT_IGNORE_SUFFIX, AVDictionary, AVDictionaryEntry, Field, OptionalField};
+use av_sys::{
+    AV_DICT_IGNORE_SUFFIX, AV_INPUT_BUFFER_PADDING_SIZE, AVDictionary, AVDictionaryEntry, Field,
+    OptionalField,
+};
 
 use crate::library::{av, major};
 use crate::{Error, Result, log};
@@ -37,6 +40,15 @@ pub(crate) unsafe trait Fields<S> {
     fn child<T>(&self, field: Field<S, *mut T>) -> Option<Borrowed<'_, T>> {
         // SAFETY: each such field that av-sys has is null, or holds a struct that this one owns.
         unsafe { Borrowed::new(self.get(field).cast_const()) }
+    }
+
+    /// A struct that lies inside this one.
+    fn member<T>(&self, field: Field<S, T>) -> Borrowed<'_, T> {
+        // SAFETY: the member is part of a live struct, so its address is not null.
+        Borrowed(
+            unsafe { NonNull::new_unchecked(self.place(field)) },
+            PhantomData,
+        )
     }
 
     /// # Safety
@@ -109,8 +121,19 @@ unsafe impl<S> Fields<S> for Owned<S> {
     }
 }
 
-// SAFETY: FFmpeg's contexts, frames, packets and buffers may be used by one thread after another.
-unsafe impl<S> Send for Owned<S> {}
+/// A struct that FFmpeg lets one thread use after another.
+trait Movable {}
+
+impl Movable for av_sys::AVBufferRef {}
+impl Movable for av_sys::AVCodecContext {}
+impl Movable for av_sys::AVFormatContext {}
+impl Movable for av_sys::AVFrame {}
+impl Movable for av_sys::AVIOContext {}
+impl Movable for av_sys::AVPacket {}
+impl Movable for av_sys::SwrContext {}
+
+// SAFETY: this value is the struct's only owner, and the struct is tied to no thread.
+unsafe impl<S: Movable> Send for Owned<S> {}
 
 impl<S> Drop for Owned<S> {
     fn drop(&mut self) {
@@ -148,15 +171,22 @@ impl Drop for Dictionary {
 }
 
 /// `dictionary` must point to a dictionary that may be changed, or to null.
-pub(crate) unsafe fn set_entry(
-    dictionary: *mut *mut AVDictionary,
-    key: &str,
-    value: &str,
-) -> Result<()> {
+unsafe fn set_entry(dictionary: *mut *mut AVDictionary, key: &str, value: &str) -> Result<()> {
     let (key, value) = (c_string(key)?, c_string(value)?);
     // SAFETY: the caller vouches for the dictionary, and FFmpeg copies both strings.
     let set = || unsafe { (av().av_dict_set)(dictionary, key.as_ptr(), value.as_ptr(), 0) };
     log::call("set an option", set).map(drop)
+}
+
+/// As [`set_entry`], for each key and value.
+pub(crate) unsafe fn set_entries(
+    dictionary: *mut *mut AVDictionary,
+    entries: &[(String, String)],
+) -> Result<()> {
+    // SAFETY: the caller vouches for the dictionary.
+    entries
+        .iter()
+        .try_for_each(|(key, value)| unsafe { set_entry(dictionary, key, value) })
 }
 
 /// The keys and values of a live dictionary. A null one has none.
@@ -176,6 +206,35 @@ pub(crate) unsafe fn entries(dictionary: *const AVDictionary) -> Vec<(String, St
         }
     }
     found
+}
+
+/// The value of `key`, in either case.
+pub(crate) fn lookup<'a>(entries: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    let found = entries
+        .iter()
+        .rfind(|(name, _)| name.eq_ignore_ascii_case(key));
+    found.map(|(_, value)| value.as_str())
+}
+
+/// The `count` values from `first` on, which must stay as they are for `'a`. A null pointer gives none.
+pub(crate) unsafe fn slice_at<'a, T>(first: *mut T, count: usize) -> &'a [T] {
+    if first.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller vouches for the values.
+    unsafe { std::slice::from_raw_parts(first, count) }
+}
+
+/// A copy of `bytes` with the zeros after it that FFmpeg's parsers need. FFmpeg must take it over.
+pub(crate) fn padded_copy(bytes: &[u8]) -> Result<*mut u8> {
+    // SAFETY: the new memory is longer than `bytes`.
+    unsafe {
+        let copy = (av().av_mallocz)(bytes.len() + AV_INPUT_BUFFER_PADDING_SIZE as usize);
+        let copy = NonNull::new(copy.cast::<u8>()).ok_or_else(Error::out_of_memory)?;
+        copy.as_ptr()
+            .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        Ok(copy.as_ptr())
+    }
 }
 
 /// A copy of a C string. A null pointer gives an empty one.

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use av_sys::{
     AV_FRAME_FLAG_INTERLACED, AV_FRAME_FLAG_TOP_FIELD_FIRST, AVCOL_RANGE_JPEG, AVCOL_RANGE_MPEG,
-    AVFrame,
+    AVCodecParameters, AVFrame, AVStream,
 };
 use cuda_filters::{
     ChromaSiting, ColorTags, Family, FieldOrder, FrameDesc, Matrix, PixelFormat, Primaries, Range,
@@ -12,7 +12,7 @@ use cuda_filters::{
 };
 
 use crate::library::{av, major};
-use crate::raw::{Fields, c_string, text};
+use crate::raw::{Borrowed, Fields, c_string, text};
 use crate::time::rational;
 
 /// H.273's numbers for a tag that is left out, and for the matrix of RGB.
@@ -47,20 +47,50 @@ pub(crate) fn unknown_matrix(frame: &impl Fields<AVFrame>) -> Option<c_int> {
 }
 
 pub(crate) fn tags_of(frame: &impl Fields<AVFrame>) -> ColorTags {
-    let number = |field| u8::try_from(frame.get(field)).ok();
-    let is_jpeg = format_name(frame.get(AVFrame::format)).starts_with("yuvj");
-    let mut tags = ColorTags::default();
-    tags.range = match frame.get(AVFrame::color_range) {
-        AVCOL_RANGE_MPEG => Some(Range::Limited),
-        AVCOL_RANGE_JPEG => Some(Range::Full),
-        _ => is_jpeg.then_some(Range::Full),
+    let numbers = Numbers {
+        range: frame.get(AVFrame::color_range),
+        matrix: frame.get(AVFrame::colorspace),
+        primaries: frame.get(AVFrame::color_primaries),
+        transfer: frame.get(AVFrame::color_trc),
+        siting: frame.get(AVFrame::chroma_location),
     };
-    tags.matrix = number(AVFrame::colorspace).and_then(Matrix::from_h273);
-    tags.primaries = number(AVFrame::color_primaries).and_then(Primaries::from_h273);
-    tags.transfer = number(AVFrame::color_trc).and_then(Transfer::from_h273);
-    // FFmpeg counts sitings from 1, and has 0 for "unknown".
-    let siting = u8::try_from(frame.get(AVFrame::chroma_location) - 1).ok();
-    tags.siting = siting.and_then(ChromaSiting::from_h273);
+    let mut tags = numbers.tags();
+    let is_jpeg = format_name(frame.get(AVFrame::format)).starts_with("yuvj");
+    tags.range = tags.range.or(is_jpeg.then_some(Range::Full));
+    tags
+}
+
+pub(crate) fn tags_of_stream(stream: Borrowed<'_, AVStream>) -> ColorTags {
+    let numbers = Numbers {
+        range: stream.parameter(AVCodecParameters::color_range),
+        matrix: stream.parameter(AVCodecParameters::color_space),
+        primaries: stream.parameter(AVCodecParameters::color_primaries),
+        transfer: stream.parameter(AVCodecParameters::color_trc),
+        siting: stream.parameter(AVCodecParameters::chroma_location),
+    };
+    numbers.tags()
+}
+
+/// A decoder's `tags`, with those that the stream lacks taken from its `container`.
+pub(crate) fn completed(mut tags: ColorTags, container: &ColorTags) -> ColorTags {
+    // For a stream with no tags at all, decoders report limited range and left chroma.
+    if (tags.matrix, tags.primaries, tags.transfer) == (None, None, None) {
+        tags.range = tags
+            .range
+            .filter(|&range| range == Range::Full)
+            .or(container.range)
+            .or(tags.range);
+        tags.siting = tags
+            .siting
+            .filter(|&siting| siting != ChromaSiting::Left)
+            .or(container.siting)
+            .or(tags.siting);
+    }
+    tags.range = tags.range.or(container.range);
+    tags.siting = tags.siting.or(container.siting);
+    tags.matrix = tags.matrix.or(container.matrix);
+    tags.primaries = tags.primaries.or(container.primaries);
+    tags.transfer = tags.transfer.or(container.transfer);
     tags
 }
 
@@ -89,6 +119,22 @@ pub(crate) struct Numbers {
 }
 
 impl Numbers {
+    fn tags(&self) -> ColorTags {
+        let byte = |number: c_int| u8::try_from(number).ok();
+        let mut tags = ColorTags::default();
+        tags.range = match self.range {
+            AVCOL_RANGE_MPEG => Some(Range::Limited),
+            AVCOL_RANGE_JPEG => Some(Range::Full),
+            _ => None,
+        };
+        tags.matrix = byte(self.matrix).and_then(Matrix::from_h273);
+        tags.primaries = byte(self.primaries).and_then(Primaries::from_h273);
+        tags.transfer = byte(self.transfer).and_then(Transfer::from_h273);
+        // FFmpeg counts sitings from 1, and has 0 for "unknown".
+        tags.siting = byte(self.siting - 1).and_then(ChromaSiting::from_h273);
+        tags
+    }
+
     pub fn of(desc: &FrameDesc) -> Self {
         let tags = desc.tags();
         let is_rgb = desc.format().family() == Family::Rgb;

@@ -46,6 +46,22 @@ impl Time {
         )
     }
 
+    /// The same time in nanoseconds, so that a sum or a difference with it is not rounded.
+    pub(crate) fn precise(self) -> Self {
+        Self::from(Duration::ZERO) + self
+    }
+
+    /// How far it is from `other`, either way.
+    pub(crate) fn distance(self, other: Self) -> Self {
+        self.max(other).precise() - self.min(other)
+    }
+
+    /// This duration `factor` times over.
+    pub(crate) fn times(self, factor: f64) -> Self {
+        let precise = self.precise();
+        Self::new((precise.ticks as f64 * factor) as i64, precise.tick)
+    }
+
     /// `None` for FFmpeg's unknown time.
     pub(crate) fn known(ticks: i64, tick: Ratio) -> Option<Self> {
         (ticks != UNKNOWN).then_some(Self::new(ticks, tick))
@@ -134,6 +150,11 @@ impl fmt::Display for Time {
 /// `None` unless the fraction is positive.
 pub(crate) fn ratio(fraction: AVRational) -> Option<Ratio> {
     Ratio::new(fraction.num.try_into().ok()?, fraction.den.try_into().ok()?)
+}
+
+/// The tick of a clock that counts `rate` to a second. `None` unless that is positive.
+pub(crate) fn tick_of_rate(rate: i32) -> Option<Ratio> {
+    ratio(AVRational { num: 1, den: rate })
 }
 
 /// FFmpeg writes an unknown fraction as zero.

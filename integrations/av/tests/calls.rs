@@ -155,6 +155,30 @@ mod with_ffmpeg {
 
     #[test]
     #[ignore = "needs FFmpeg"]
+    fn an_mp4_has_its_index_first_although_its_file_is_open_only_for_writing() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        write_counter(file.path(), Container::Mp4);
+        let mut reader = Reader::from_pipe(file.reopen().unwrap()).unwrap();
+        assert_is_number(&frame_of(reader.nth(99).unwrap()), 99);
+        let bytes = std::fs::read(file.path()).unwrap();
+        let place = |name| bytes.windows(4).position(|found| found == name).unwrap();
+        assert!(place(b"moov") < place(b"mdat"));
+    }
+
+    #[test]
+    #[ignore = "needs FFmpeg"]
+    fn an_option_that_would_make_the_encoder_read_past_a_frame_is_refused() {
+        let settings = Settings::default().with_option("video_size", "64x4096");
+        let outcome = Encoder::new(
+            Container::Mp4,
+            &Video::new(&desc(), time(1).tick),
+            &settings,
+        );
+        assert!(matches!(outcome, Err(Error::ReshapingOption(_))));
+    }
+
+    #[test]
+    #[ignore = "needs FFmpeg"]
     fn a_pipe_seeks_only_forward() {
         let file = tempfile::NamedTempFile::new().unwrap();
         write_counter(file.path(), Container::Matroska);

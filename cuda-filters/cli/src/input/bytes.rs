@@ -7,10 +7,8 @@ use std::path::Path;
 use anyhow::Result;
 use same_file::Handle;
 
+use super::pictures::{self, START_BYTES};
 use super::wide::WideFile;
-
-/// Enough to tell a file's kind.
-const START_BYTES: u64 = 16;
 
 pub struct Bytes {
     /// The first bytes, read ahead, and then the rest. Large reads go past the buffer.
@@ -28,9 +26,25 @@ impl Bytes {
 
     fn new(file: File) -> Result<Self> {
         let mut start = Vec::new();
-        (&file).take(START_BYTES).read_to_end(&mut start)?;
+        (&file).take(START_BYTES as u64).read_to_end(&mut start)?;
         let reader = BufReader::new(Cursor::new(start).chain(WideFile(file)));
         Ok(Self { reader })
+    }
+
+    /// Makes the [start](Self::start) so many bytes long, if the input has them. Nothing may have been read.
+    pub fn extend_start(&mut self, length: usize) -> io::Result<()> {
+        let (start, rest) = self.reader.get_mut().get_mut();
+        let missing = length.saturating_sub(start.get_ref().len());
+        rest.take(missing as u64)
+            .read_to_end(start.get_mut())
+            .map(drop)
+    }
+
+    /// Whether it is read as pictures. This may extend the start, so nothing may have been read.
+    pub fn is_picture(&mut self) -> io::Result<bool> {
+        let (start, rest) = self.reader.get_mut().get_mut();
+        let is_video = pictures::is_video_with_heif_brand(start.get_mut(), rest)?;
+        Ok(!is_video && pictures::is_picture(self.start()))
     }
 
     pub fn start(&self) -> &[u8] {

@@ -9,12 +9,13 @@ mod wide;
 
 pub use frame::{Frame, Source};
 
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use av::{Hdr, Packet, Reader, Time, Warning};
+use av::{Download, Hdr, Packet, Reader, Time, Warning};
 use cuda_filters::{FrameDesc, HostFrame, Ratio};
 
 use self::bytes::Bytes;
@@ -27,6 +28,12 @@ use crate::identity::Identity;
 use crate::metadata::Metadata;
 use crate::report::wrong_call;
 use crate::y4m::{self, Header};
+
+/// The URLs that give the same bytes when they are opened again.
+const FILE_SCHEMES: [&str; 4] = ["http://", "https://", "ftp://", "sftp://"];
+
+/// A JPEG XL's header may follow its EXIF data.
+const JXL_HEADER_BYTES: usize = 1 << 20;
 
 pub struct Input {
     pub name: String,
@@ -53,6 +60,17 @@ pub enum Item {
     Packet(Packet),
     Warning(Warning),
     PictureWarning(&'static str),
+}
+
+impl From<pictures::Item> for Item {
+    fn from(item: pictures::Item) -> Self {
+        match item {
+            pictures::Item::Picture(picture, times) => {
+                Self::Frame(Box::new(Frame::picture(*picture, times)))
+            }
+            pictures::Item::Warning(warning) => Self::PictureWarning(warning),
+        }
+    }
 }
 
 /// Whether a fault is that the input ends too early.
@@ -82,8 +100,7 @@ impl Input {
             let input = Bytes::stdin().and_then(|bytes| from_bytes(bytes, None));
             ("standard input".to_owned(), input)
         } else if is_url(&name) && raw.is_none() {
-            let open = || Ok(Reader::from_url(&name)?);
-            let input = Video::start(open, args, site, is_copied).map(Self::video);
+            let input = Self::from_url(&name, args, site, is_copied);
             (name, input)
         } else {
             (
@@ -104,16 +121,19 @@ impl Input {
         )
     }
 
-    fn pictures(bytes: Bytes, args: &Args) -> Result<Self> {
-        let (rate, is_file) = (rate_of(y4m::DEFAULT_RATE), bytes.length()?.is_some());
-        let (mut pictures, source, metadata) =
-            Pictures::start(bytes, part_of(args, rate), rate.inverse())?;
+    fn pictures(bytes: impl BufRead + Send + 'static, is_file: bool, args: &Args) -> Result<Self> {
+        let (rate, seek) = (rate_of(y4m::DEFAULT_RATE), args.seek.unwrap_or_default());
+        let mut pictures = Pictures::open(bytes, rate, seek, args.duration)?;
+        let first = (pictures.peek()?)
+            .context("it has no frame in the part that --seek and --duration give")?;
+        let (source, metadata) = (Source::of_picture(first), first.metadata.clone());
         // To look for a second picture in a pipe would be to wait for it.
         let is_alone = args.frames == Some(1) || (is_file && !pictures.has_more()?);
+        let rate = [pictures.rate().numerator(), pictures.rate().denominator()].map(u64::from);
         let body = Body::Pictures(Box::new(pictures));
         Ok(Self {
             metadata,
-            ..Self::new(source, y4m::DEFAULT_RATE, body, is_alone.then_some(1))
+            ..Self::new(source, rate, body, is_alone.then_some(1))
         })
     }
 
@@ -170,6 +190,26 @@ impl Input {
         Ok(card)
     }
 
+    /// FFmpeg opens a URL. If that turns out to be a picture, it is fetched again and read as a file is.
+    fn from_url(url: &str, args: &Args, site: &Site<'_>, is_copied: bool) -> Result<Self> {
+        let open = || anyhow::Ok(Reader::from_url(url)?);
+        let opened = site.while_gpu_starts(open);
+        let may_be_picture = match &opened {
+            Ok(reader) => reader.is_picture(),
+            // FFmpeg cannot open every HEIC. A server that is silent is not waited for twice.
+            Err(error) => !error.to_string().contains("timed out"),
+        };
+        let mut opened = Some(opened);
+        if may_be_picture && FILE_SCHEMES.iter().any(|scheme| url.starts_with(scheme)) {
+            // The first connection is closed before the second, as a server may take only one.
+            opened.take_if(|opened| opened.is_ok());
+            if let Some(bytes) = picture_at(url) {
+                return Self::pictures(bytes, false, args);
+            }
+        }
+        Video::start(|| opened.unwrap_or_else(open), args, site, is_copied).map(Self::video)
+    }
+
     /// What the program cannot read by itself goes to FFmpeg. `path` is `None` for standard input.
     fn from_bytes(
         mut bytes: Bytes,
@@ -181,10 +221,15 @@ impl Input {
     ) -> Result<Self> {
         let (identity, file_bytes) = (Identity::of_input(bytes.file())?, bytes.length()?);
         let length = |frame_bytes: usize| file_bytes.map(|all| all / frame_bytes as u64);
+        let is_animated_jxl = raw.is_none() && pictures::is_jxl(bytes.start()) && {
+            bytes.extend_start(JXL_HEADER_BYTES)?;
+            pictures::is_animated_jxl(bytes.start()) == Some(true)
+        };
+        let is_picture = raw.is_none() && bytes.is_picture()?;
         let start = bytes.start();
         ensure!(!start.is_empty(), "it is empty");
         let is_y4m = start.starts_with(y4m::MAGIC.as_bytes());
-        let input = match (raw, is_y4m, pictures::is_picture(start)) {
+        let input = match (raw, is_y4m, is_picture) {
             (Some(_), true, _) => {
                 return Err(wrong_call(
                     "it is y4m, and --in-format and --in-size are for raw frames",
@@ -200,16 +245,21 @@ impl Input {
                 let length = length(y4m::FRAME_LINE.len() + header.desc.packed_bytes());
                 Self::packed(header, Frames::Y4m(bytes), length)
             }
-            (None, _, true) => Self::pictures(bytes, args)?,
+            (None, _, true) => Self::pictures(bytes.reader, file_bytes.is_some(), args)?,
             _ => {
                 let is_piped_mp4 = file_bytes.is_none() && start.get(4..8) == Some(b"ftyp");
                 let open = || {
-                    match (file_bytes, path) {
+                    let reader = match (file_bytes, path) {
                         (Some(_), Some(path)) => Reader::open(path),
                         (Some(_), None) => Reader::from_file(bytes.file().try_clone()?),
                         (None, _) => Reader::from_pipe(bytes.reader),
                     }
-                    .map_err(unreadable)
+                    .map_err(unreadable)?;
+                    ensure!(
+                        !(is_animated_jxl && reader.is_picture()),
+                        "an animated JPEG XL needs FFmpeg 6.1 or later"
+                    );
+                    Ok(reader)
                 };
                 match Video::start(open, args, site, is_copied).map(Self::video) {
                     Err(error) if is_piped_mp4 => bail!(
@@ -242,8 +292,11 @@ impl Input {
 
     /// The seconds in a tick of its frames' times.
     pub fn tick(&self) -> Ratio {
-        self.as_video()
-            .map_or(self.rate().inverse(), |video| video.tick)
+        match &self.body {
+            Body::Packed(_) => self.rate().inverse(),
+            Body::Pictures(pictures) => pictures.tick(),
+            Body::Video(video) => video.tick,
+        }
     }
 
     pub fn hdr(&self) -> Hdr {
@@ -260,6 +313,20 @@ impl Input {
 
     pub fn is_packed(&self) -> bool {
         matches!(self.body, Body::Packed(_))
+    }
+
+    /// Whether it is pictures, each of which has a size and colours of its own.
+    pub fn is_pictures(&self) -> bool {
+        matches!(self.body, Body::Pictures(_))
+    }
+
+    /// Whether its frames may come at uneven times.
+    pub fn has_own_times(&self) -> bool {
+        match &self.body {
+            Body::Packed(_) => false,
+            Body::Pictures(pictures) => pictures.is_animated(),
+            Body::Video(_) => true,
+        }
     }
 
     fn as_video(&self) -> Option<&Video> {
@@ -290,7 +357,12 @@ impl Input {
             Body::Video(video) => video
                 .next_item()
                 .with_context(|| format!("cannot read all of {}", self.name)),
-            Body::Pictures(pictures) => pictures.next_item(&self.name),
+            Body::Pictures(pictures) => {
+                let number = pictures.frames_read() + 1;
+                let item = (pictures.next_item())
+                    .with_context(|| format!("cannot read frame {number} of {}", self.name))?;
+                Ok(item.map(Item::from))
+            }
             Body::Packed(packed) => {
                 let mut frame = HostFrame::new(&self.source.desc)?;
                 let number = packed.read(frame.as_bytes_mut(), &self.name)?;
@@ -349,12 +421,22 @@ fn is_url(name: &str) -> bool {
         .is_some_and(|(scheme, _)| is_scheme(scheme))
 }
 
+/// The bytes at a URL, if it can be opened and they are those of a picture.
+fn picture_at(url: &str) -> Option<impl BufRead + Send + use<>> {
+    let (mut download, mut start) = (Download::open(url).ok()?, Vec::new());
+    let mut first_bytes = download.by_ref().take(pictures::START_BYTES as u64);
+    first_bytes.read_to_end(&mut start).ok()?;
+    let is_video = pictures::is_video_with_heif_brand(&mut start, &mut download).ok()?;
+    (!is_video && pictures::is_picture(&start))
+        .then(|| BufReader::new(Cursor::new(start).chain(download)))
+}
+
 /// Says what else the input might have been meant for.
 fn unreadable(error: av::Error) -> anyhow::Error {
     match error {
         av::Error::NoVideo | av::Error::Io(_) => error.into(),
         _ => anyhow!(
-            "it is not y4m, PNG or JPEG, and {error}\nRaw frames need --in-format and --in-size"
+            "it is not y4m or a known picture, and {error}\nRaw frames need --in-format and --in-size"
         ),
     }
 }

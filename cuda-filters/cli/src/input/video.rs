@@ -10,6 +10,9 @@ use super::{Frame, Item, Source};
 use crate::args::Args;
 use crate::backend::Site;
 
+/// Only warnings come before the first frame, and its captions. A file with no frames gives more.
+const MOST_READ_AHEAD: usize = 200;
+
 pub struct Video {
     pub reader: Reader,
     /// What was read up to the first frame, which the outputs are planned from.
@@ -20,6 +23,8 @@ pub struct Video {
     pub icc_profile: Option<Vec<u8>>,
     pub tick: Ratio,
     has_other_streams: bool,
+    /// Where `--duration` ends it.
+    end: Option<Time>,
 }
 
 impl Video {
@@ -45,7 +50,10 @@ impl Video {
         }
         let mut read_ahead = VecDeque::new();
         while let Some(item) = reader.next() {
-            read_ahead.push_back(item?);
+            let item = item?;
+            if read_ahead.len() < MOST_READ_AHEAD || matches!(item, av::Item::Frame(_)) {
+                read_ahead.push_back(item);
+            }
             if let Some(av::Item::Frame(frame)) = read_ahead.back() {
                 let (first, hdr, tick) = (Source::of(frame), frame.hdr(), frame.time().tick);
                 let icc_profile = frame.icc_profile().map(<[u8]>::to_vec);
@@ -57,6 +65,7 @@ impl Video {
                     icc_profile,
                     tick,
                     has_other_streams,
+                    end: args.duration.map(Time::from),
                 });
             }
         }
@@ -89,9 +98,10 @@ impl Video {
         }
     }
 
-    /// Says whether there are other streams, which then end at `time`.
+    /// Says whether there are other streams, which then end at `time` at the latest.
     pub fn end_other_streams_at(&mut self, time: Time) -> bool {
-        self.reader.end_at(time);
+        self.reader
+            .end_at(self.end.map_or(time, |end| end.min(time)));
         self.has_other_streams
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use av::Container;
-use cuda_filters::{Color, Convert, Family, FrameDesc, Op, PixelFormat, Range};
+use cuda_filters::{Convert, Family, Op, PixelFormat, Range};
 
 use super::{npy, still, target};
 use crate::report::wrong_call;
@@ -59,32 +59,37 @@ impl Kind {
         matches!(self, Self::Png | Self::Jpeg)
     }
 
-    /// Whether it is looked at or computed with as SDR, if its frames are of this `format`.
-    pub fn needs_sdr(self, format: PixelFormat) -> bool {
+    /// The tone map that HDR gets unasked, if the output's frames are of this `format`.
+    /// Most viewers ignore a PNG's HDR tags, so only a deep PNG that is made from a PNG keeps them.
+    pub fn tone_map(self, format: PixelFormat, is_from_png: bool) -> Option<Convert> {
         match self {
-            Self::Jpeg => true,
-            Self::Png => format.depth() == 8,
-            Self::Npy => format.family() == Family::Rgb,
-            Self::Y4m | Self::Raw | Self::Video(_) => false,
+            Self::Jpeg => Some(Convert::hdr_to_srgb()),
+            Self::Png if format.depth() == 8 || !is_from_png => Some(Convert::hdr_to_srgb()),
+            Self::Npy if format.family() == Family::Rgb => Some(Convert::hdr_to_srgb()),
+            Self::Y4m | Self::Video(_) if format.depth() == 8 => Some(Convert::hdr_to_sdr(format)),
+            _ => None,
         }
     }
 
-    /// The operation to add after a chain that makes `picture`, if this kind cannot show its opacity.
-    pub fn flattening(self, picture: &FrameDesc) -> Option<Op> {
-        let has_opacity = picture.format().has_alpha() && picture.tags().alpha.is_some();
-        let onto_white = Convert::default().with_background(Color::WHITE);
-        (self == Self::Jpeg && has_opacity).then_some(Op::Convert(onto_white))
+    /// Whether its readers take its samples to be square.
+    pub fn needs_square_samples(self) -> bool {
+        matches!(self, Self::Png | Self::Jpeg | Self::Npy)
+    }
+
+    /// Whether it can never say that its frames are interlaced.
+    pub fn needs_progressive(self) -> bool {
+        matches!(
+            self,
+            Self::Png | Self::Jpeg | Self::Npy | Self::Video(Container::WebM)
+        )
     }
 
     /// The operation to add after a chain that ends in `format`, so that this kind can hold the result.
     /// A format that the chain asked for is repacked for y4m, but never becomes something else.
     pub fn conversion(self, format: PixelFormat, was_asked_for: bool) -> Result<Option<Op>> {
         let held = match self {
-            Self::Raw => format,
-            // The encoder then takes the nearest that it has.
-            Self::Video(_) if was_asked_for => format,
-            // Only 4:2:0 plays on all players.
-            Self::Video(_) => format.nearest_of([PixelFormat::YUV420P, PixelFormat::YUV420P10LE]),
+            // An encoder chooses its own format.
+            Self::Raw | Self::Video(_) => format,
             Self::Png | Self::Jpeg => {
                 let held = format.nearest_of(still::formats(self));
                 return Ok(Some(Op::Convert(Convert::to(held).with_range(Range::Full))));

@@ -10,7 +10,7 @@ mod target;
 
 pub use claims::Claims;
 pub use kind::{Kind, container_of};
-pub use losses::loss_in_later_frame;
+pub use losses::check_later_frame;
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -18,7 +18,7 @@ use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use av::{Encoder, Packet, Time, Writer};
 use cuda_filters::FrameDesc;
 
@@ -26,7 +26,7 @@ use self::numbered::Numbered;
 use self::still::Pictures;
 use self::target::Draft;
 use crate::input::Input;
-use crate::report::{frame_count, say};
+use crate::report::{MOST_DAMAGE_WARNINGS, frame_count, warn};
 use crate::route::Route;
 use crate::y4m::{self, Header};
 
@@ -36,6 +36,8 @@ pub struct Output {
     /// Missing for a stream and for numbered pictures, and once a file is in place or has failed.
     draft: Option<Draft>,
     frames: u64,
+    /// How many warnings its writer has had.
+    warning_count: u64,
 }
 
 enum Body {
@@ -74,26 +76,16 @@ impl Output {
         } else {
             path.display().to_string()
         };
-        let metadata = losses::kept_metadata(&name, kind, &route.plan, &input.metadata);
-        let desc = if kind.is_still() {
-            losses::picture_desc(&name, &route.plan)
-        } else {
-            *route.plan.output()
-        };
-        if kind == Kind::Jpeg && metadata.icc_profile.is_none() {
+        let (desc, pictures) = (*route.plan.output(), Pictures::new(route, jpeg_quality));
+        if kind == Kind::Jpeg && pictures.metadata.icc_profile.is_none() {
             losses::warn_of_untagged_light(&name, &desc);
         }
-        let pictures = Pictures {
-            kind,
-            desc,
-            metadata,
-            jpeg_quality,
-        };
         let mut output = Self {
             name,
             body: Body::Closed,
             draft: None,
             frames: 0,
+            warning_count: 0,
         };
         output.attempt(|output| {
             if let Some(numbered) = Numbered::of(path, kind) {
@@ -141,6 +133,13 @@ impl Output {
         }
     }
 
+    /// Makes the numbered pictures from now on those of this `route`.
+    pub fn follow(&mut self, route: &Route) {
+        if let Body::Numbered(_, pictures, _) = &mut self.body {
+            *pictures = Pictures::new(route, pictures.jpeg_quality);
+        }
+    }
+
     /// Appends a packed frame. A picture takes the first, and no more.
     pub fn write(&mut self, frame: &[u8]) -> Result<()> {
         if matches!(self.body, Body::Picture(..)) && self.frames > 0 {
@@ -185,12 +184,26 @@ impl Output {
         })
     }
 
-    /// Ends an output that has had all the input's frames. It is not in its place yet.
-    pub fn finish(&mut self) -> Result<()> {
+    /// What has gone wrong with its sound or subtitles since the last call, up to a limit in all.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let mut warnings = self.writer().map(Writer::take_warnings).unwrap_or_default();
+        warnings.truncate((MOST_DAMAGE_WARNINGS - self.warning_count) as usize);
+        self.warning_count += warnings.len() as u64;
+        warnings
+            .iter()
+            .map(|warning| format!("{}: {warning}", self.name))
+            .collect()
+    }
+
+    /// Ends an output that has had all the input's frames. It is not in its place yet. Gives its last
+    /// warnings.
+    pub fn finish(&mut self) -> Result<Vec<String>> {
         self.attempt(|output| {
             let may_be_empty = matches!(output.body, Body::Y4m(_) | Body::Raw(_) | Body::Npy(..));
             ensure!(output.frames > 0 || may_be_empty, "the input has no frames");
-            output.close()
+            output.writer().map_or(Ok(()), Writer::flush)?;
+            let warnings = output.take_warnings();
+            output.close().map(|()| warnings)
         })
     }
 
@@ -224,10 +237,16 @@ impl Output {
         }
     }
 
-    /// A failure may leave part of a frame, so it deletes the draft.
+    /// A failure of the file may leave part of a frame, so it deletes the draft. After that of an
+    /// encoder, the file can still be finished.
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         work(self).map_err(|error| {
-            self.draft = None;
+            if error
+                .downcast_ref()
+                .is_none_or(|error| matches!(error, av::Error::Io(_)))
+            {
+                self.draft = None;
+            }
             error.context(format!("cannot write {}", self.name))
         })
     }
@@ -235,14 +254,14 @@ impl Output {
 
 fn start_video(name: &str, file: File, encoder: Encoder, input: &Input) -> Result<Writer> {
     let writer = match input.reader() {
-        Some(reader) => Writer::copying(file, encoder, reader)?,
+        Some(reader) => Writer::copying(file, encoder, reader).map_err(|error| match error {
+            av::Error::SoundLost { .. } => anyhow!("{error}; --audio none leaves the sound out"),
+            error => error.into(),
+        })?,
         None => Writer::new(file, encoder)?,
     };
-    if !writer.left_out().is_empty() {
-        let left_out = writer.left_out().join(", ");
-        say(format_args!(
-            "warning: {name} cannot hold, and leaves out: {left_out}"
-        ));
+    for what in writer.left_out() {
+        warn(format_args!("{name} leaves out {what}"));
     }
     Ok(writer)
 }

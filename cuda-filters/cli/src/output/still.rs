@@ -9,8 +9,9 @@ use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
 use image::{ExtendedColorType, ImageEncoder};
 use png::{BitDepth, ColorType, PixelDimensions, Unit};
 
-use super::Kind;
+use super::{Kind, losses};
 use crate::metadata::{METRES_IN_AN_INCH, Metadata, UNSPECIFIED};
+use crate::route::Route;
 
 /// JPEG holds the first two.
 const TYPES: &[(PixelFormat, ColorType, BitDepth)] = &[
@@ -34,6 +35,13 @@ pub fn formats(kind: Kind) -> impl Iterator<Item = PixelFormat> {
     TYPES[..count].iter().map(|row| row.0)
 }
 
+/// Samples across and down.
+enum Density {
+    PerUnit([u32; 2]),
+    /// Only their proportion is known.
+    Ratio([u32; 2]),
+}
+
 /// How frames become PNG or JPEG files.
 pub struct Pictures {
     pub kind: Kind,
@@ -43,6 +51,15 @@ pub struct Pictures {
 }
 
 impl Pictures {
+    pub fn new(route: &Route, jpeg_quality: u8) -> Self {
+        Self {
+            kind: route.kind,
+            desc: losses::picture_desc(&route.plan),
+            metadata: losses::kept_metadata(route),
+            jpeg_quality,
+        }
+    }
+
     /// Writes a whole picture as it is encoded, so that a large one takes no more memory.
     pub fn write(&self, frame: &[u8], file: &File) -> Result<()> {
         let mut file = BufWriter::with_capacity(BUFFER_BYTES, file);
@@ -59,15 +76,13 @@ impl Pictures {
         if let Some(profile) = &self.metadata.icc_profile {
             encoder.set_icc_profile(profile.clone())?;
         }
-        if let Some((terms, has_unit)) = self.density(METRES_IN_AN_INCH, u16::MAX.into()) {
-            encoder.set_pixel_density(PixelDensity {
-                density: terms.map(|term| term as u16).into(),
-                unit: if has_unit {
-                    PixelDensityUnit::Inches
-                } else {
-                    PixelDensityUnit::PixelAspectRatio
-                },
-            });
+        if let Some(density) = self.density(METRES_IN_AN_INCH, u16::MAX.into()) {
+            let (terms, unit) = match density {
+                Density::PerUnit(terms) => (terms, PixelDensityUnit::Inches),
+                Density::Ratio(terms) => (terms, PixelDensityUnit::PixelAspectRatio),
+            };
+            let density = terms.map(|term| term as u16).into();
+            encoder.set_pixel_density(PixelDensity { density, unit });
         }
         let color = match self.desc.format().family() {
             Family::Gray => ExtendedColorType::L8,
@@ -85,11 +100,10 @@ impl Pictures {
         (info.color_type, info.bit_depth) = (color, depth);
         info.icc_profile = self.metadata.icc_profile.as_deref().map(Into::into);
         let density = self.density(1.0, i32::MAX as u32);
-        info.pixel_dims = density.map(|([xppu, yppu], has_unit)| {
-            let unit = if has_unit {
-                Unit::Meter
-            } else {
-                Unit::Unspecified
+        info.pixel_dims = density.map(|density| {
+            let ([xppu, yppu], unit) = match density {
+                Density::PerUnit(terms) => (terms, Unit::Meter),
+                Density::Ratio(terms) => (terms, Unit::Unspecified),
             };
             PixelDimensions { xppu, yppu, unit }
         });
@@ -121,18 +135,17 @@ impl Pictures {
         Ok(writer.finish()?)
     }
 
-    /// The samples across and down in a unit of so many `metres`, each `most` at most, and `true`.
-    /// Where no true size is known, it is only their ratio, and `false`.
-    fn density(&self, metres: f64, most: u32) -> Option<([u32; 2], bool)> {
+    /// The density for a file whose unit is so many `metres`, and whose numbers go up to `most`.
+    fn density(&self, metres: f64, most: u32) -> Option<Density> {
         let aspect = self.desc.sample_aspect().unwrap_or(Ratio::ONE);
         let ratio = [aspect.denominator(), aspect.numerator()].map(f64::from);
         let (low, high) = (ratio[0].min(ratio[1]), ratio[0].max(ratio[1]));
         let times = |factor: f64| ratio.map(|term| (term * factor).round().max(1.0) as u32);
         let true_size = self.metadata.samples_per_metre;
         match true_size.map(|density| times(density * metres / low)) {
-            Some(terms) if terms.iter().all(|&term| term <= most) => Some((terms, true)),
+            Some(terms) if terms.iter().all(|&term| term <= most) => Some(Density::PerUnit(terms)),
             _ if aspect == Ratio::ONE => None,
-            _ => Some((times((f64::from(most) / high).min(1.0)), false)),
+            _ => Some(Density::Ratio(times((f64::from(most) / high).min(1.0)))),
         }
     }
 }

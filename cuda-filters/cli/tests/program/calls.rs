@@ -52,7 +52,7 @@ fn a_bad_file_names_its_fault_and_leaves_an_old_output() {
     for (arguments, words) in [
         ("-i missing.y4m -o out.y4m", "missing.y4m"),
         ("-i empty -o out.y4m", "it is empty"),
-        ("-i film.mp4 -o out.y4m", "not y4m, PNG or JPEG"),
+        ("-i film.mp4 -o out.y4m", "not y4m or a known picture"),
         ("-i short.y4m -o out.y4m", "frame 1"),
         ("-i in.y4m -o out.y4m -o missing/b.y4m", "missing/b.y4m"),
     ] {
@@ -114,7 +114,7 @@ fn auto_says_why_it_takes_the_cpu_and_cuda_never_does() {
 }
 
 #[test]
-fn hdr_cut_to_eight_bits_is_warned_of() {
+fn hdr_cut_to_eight_bits_is_tone_mapped() {
     let call = "-i pattern:8x8 --in-format p010le --vf scale=in_transfer=pq:format=nv12 -o -";
-    assert!(stderr(&Folder::new().succeed(call)).contains("no tone mapping"));
+    assert!(stderr(&Folder::new().succeed(call)).contains("tone mapped to BT.709"));
 }

@@ -29,7 +29,8 @@ fn hdr_is_tone_mapped_where_the_output_cannot_hold_it() {
         ("null", "out.jpg", 213, true),
         ("format=rgb24", "out.png", 213, true),
         ("tonemap_cuda", "out.jpg", 215, false),
-        ("null", "out.png", 148, false),
+        ("null", "out.png", 213, true),
+        ("scale=out_transfer=pq", "out.png", 148, false),
         ("scale=out_transfer=pq", "out.jpg", 148, false),
     ] {
         let said = stderr(&folder.succeed(&format!("-i in.y4m --vf {AS_HDR10},{chain} -o {name}")));
@@ -65,13 +66,15 @@ fn pictures_of_a_stream_stay_sdr_or_hdr_as_the_first_was() {
 }
 
 #[test]
-fn a_conversion_that_ignores_a_pictures_own_colours_warns() {
+fn a_conversion_starts_from_a_pictures_own_colours() {
     let folder = Folder::with(
         "in.png",
         png_with(&[(chunk::gAMA, &100_000u32.to_be_bytes())]),
     );
     let said = stderr(&folder.succeed("-i in.png --vf scale=out_primaries=p3 -o out.png"));
-    assert!(said.contains("as if the input were sRGB"), "{said}");
+    // The gray 55 is linear light there, which is 128 in sRGB.
+    assert_eq!(folder.picture("out.png")[(0, 0)][0], 128, "{said}");
+    assert!(!said.contains("warning"), "{said}");
 }
 
 #[test]
@@ -100,11 +103,13 @@ fn only_alpha_that_is_opacity_goes_on_white_in_a_jpeg() {
 }
 
 #[test]
-fn combed_pictures_and_tensors_are_warned_of() {
-    let folder = Folder::with(
-        "in.y4m",
-        clip("W16 H16 F25:1 It C420mpeg2", [[128; FRAME_BYTES]]),
-    );
+fn pictures_and_tensors_are_deinterlaced() {
+    let combed = [
+        [[40; 16], [200; 16]].concat().repeat(8),
+        vec![128; FRAME_BYTES - 256],
+    ]
+    .concat();
+    let folder = Folder::with("in.y4m", clip("W16 H16 F25:1 It C420mpeg2", [combed]));
     for (arguments, is_told) in [
         ("-o out.png", true),
         ("-o out.npy", true),
@@ -112,8 +117,15 @@ fn combed_pictures_and_tensors_are_warned_of() {
         ("--vf deinterlace -o out.png", false),
     ] {
         let said = stderr(&folder.succeed(&format!("-i in.y4m {arguments}")));
-        assert_eq!(said.contains("combed"), is_told, "{arguments}: {said}");
+        assert_eq!(
+            said.contains("is deinterlaced"),
+            is_told,
+            "{arguments}: {said}"
+        );
     }
+    folder.succeed("-i in.y4m -o unasked.png");
+    let picture = folder.picture("unasked.png");
+    assert!(picture == folder.picture("out.png") && picture[(4, 4)] == picture[(4, 5)]);
 }
 
 #[test]

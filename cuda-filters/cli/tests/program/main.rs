@@ -1,5 +1,6 @@
 //! Tests of the `cuframe` program, run as a user runs it.
 
+mod animations;
 mod calls;
 mod colors;
 #[cfg(target_os = "linux")]
@@ -9,11 +10,14 @@ mod hdr_alpha_and_fields;
 #[cfg(target_os = "linux")]
 mod limits;
 mod parts;
+mod picture_kinds;
 mod picture_properties;
 mod picture_streams;
+mod picture_variants;
 #[cfg(target_os = "linux")]
 mod replacing;
 mod samples;
+mod shapes;
 #[cfg(target_os = "linux")]
 mod signals;
 mod stills;

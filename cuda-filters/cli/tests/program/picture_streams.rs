@@ -112,7 +112,20 @@ fn every_picture_of_a_stream_is_a_frame() {
 #[test]
 fn a_later_picture_of_another_size_and_type_is_made_like_the_first() {
     let larger = jpeg_of(&[90; 32 * 32 * 3], 32, 32, ColorType::Rgb8);
-    assert_eq!(grays(&[flat_png(40), larger].concat(), "").0, [40, 90]);
+    assert_eq!(
+        grays(
+            &[flat_png(40), larger.clone()].concat(),
+            " --vf format=gray"
+        )
+        .0,
+        [40, 90]
+    );
+    let folder = Folder::with("in", [larger, flat_png(40)].concat());
+    folder.succeed("-i in -o out.raw");
+    assert_eq!(
+        folder.read("out.raw"),
+        [[90; 32 * 32 * 3], [40; 32 * 32 * 3]].concat()
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder};
 use png::{BitDepth, ColorType as PngType};
 
+use crate::samples::{adobe_rgb, exif};
 use crate::support::{Folder, clip, noise, stderr};
 
 fn decoded(file: &[u8]) -> DynamicImage {
@@ -23,16 +24,6 @@ fn jpeg(exif: Vec<u8>) -> Vec<u8> {
         .write_image(&noise(1, 24 * 16 * 3), 24, 16, ColorType::Rgb8.into())
         .unwrap();
     file
-}
-
-/// A big-endian TIFF directory whose one entry is the orientation.
-fn exif(orientation: u8) -> Vec<u8> {
-    [
-        &b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"[..],
-        &[orientation],
-        &[0; 6],
-    ]
-    .concat()
 }
 
 #[test]
@@ -140,7 +131,7 @@ fn a_picture_takes_the_nearest_type_that_it_holds() {
 
 #[test]
 fn a_colour_profile_stays_with_the_colours_that_it_is_for() {
-    let profile = [&[0; 16][..], b"RGB ", &[0; 108]].concat();
+    let profile = adobe_rgb();
     let mut file = Vec::new();
     let mut encoder = PngEncoder::new(&mut file);
     encoder.set_icc_profile(profile.clone()).unwrap();

@@ -30,6 +30,15 @@ pub struct AVContentLightMetadata {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct AVTimecode {
+    pub start: c_int,
+    pub flags: u32,
+    pub rate: AVRational,
+    pub fps: c_uint,
+}
+
+#[repr(C)]
 pub struct AVBufferRef([u8; 0]);
 
 #[rustfmt::skip]
@@ -62,6 +71,16 @@ impl AVChapter {
 }
 
 #[repr(C)]
+pub struct AVChannelLayout([u8; 0]);
+
+#[rustfmt::skip]
+impl AVChannelLayout {
+    pub const SIZE: ByMajor<usize> = ByMajor([24, 24, 24, 24, 24]);
+    pub const order: Field<Self, c_int> = Field::new([0, 0, 0, 0, 0]);
+    pub const nb_channels: Field<Self, c_int> = Field::new([4, 4, 4, 4, 4]);
+}
+
+#[repr(C)]
 pub struct AVCodec([u8; 0]);
 
 #[rustfmt::skip]
@@ -71,6 +90,8 @@ impl AVCodec {
     pub const type_: Field<Self, c_int> = Field::new([16, 16, 16, 16, 16]);
     pub const id: Field<Self, c_int> = Field::new([20, 20, 20, 20, 20]);
     pub const pix_fmts: OptionalField<Self, *const c_int> = OptionalField::new([Some(40), Some(40), Some(40), Some(40), None]);
+    pub const sample_fmts: OptionalField<Self, *const c_int> = OptionalField::new([Some(56), Some(56), Some(56), Some(56), None]);
+    pub const supported_samplerates: OptionalField<Self, *const c_int> = OptionalField::new([Some(48), Some(48), Some(48), Some(48), None]);
 }
 
 #[repr(C)]
@@ -99,6 +120,26 @@ impl AVCodecContext {
     pub const hw_device_ctx: Field<Self, *mut AVBufferRef> = Field::new([872, 864, 560, 560, 560]);
     pub const hw_frames_ctx: Field<Self, *mut AVBufferRef> = Field::new([848, 840, 552, 552, 552]);
     pub const extra_hw_frames: Field<Self, c_int> = Field::new([888, 880, 572, 572, 572]);
+    pub const flags2: Field<Self, c_int> = Field::new([80, 80, 68, 68, 68]);
+    pub const has_b_frames: Field<Self, c_int> = Field::new([172, 172, 176, 172, 172]);
+    pub const max_b_frames: Field<Self, c_int> = Field::new([160, 160, 200, 200, 200]);
+    pub const decoded_side_data: OptionalField<Self, *mut *mut AVFrameSideData> = OptionalField::new([None, None, Some(848), Some(848), Some(848)]);
+    pub const nb_decoded_side_data: OptionalField<Self, c_int> = OptionalField::new([None, None, Some(856), Some(856), Some(856)]);
+    pub const sample_rate: Field<Self, c_int> = Field::new([352, 352, 344, 344, 344]);
+    pub const sample_fmt: Field<Self, c_int> = Field::new([360, 360, 348, 348, 348]);
+    pub const ch_layout: Field<Self, AVChannelLayout> = Field::new([920, 912, 352, 352, 352]);
+    pub const frame_size: Field<Self, c_int> = Field::new([364, 364, 376, 376, 376]);
+    pub const subtitle_header: Field<Self, *mut u8> = Field::new([696, 688, 752, 752, 752]);
+    pub const subtitle_header_size: Field<Self, c_int> = Field::new([704, 696, 748, 748, 748]);
+}
+
+#[repr(C)]
+pub struct AVCodecDescriptor([u8; 0]);
+
+#[rustfmt::skip]
+impl AVCodecDescriptor {
+    pub const SIZE: ByMajor<usize> = ByMajor([48, 48, 48, 48, 48]);
+    pub const props: Field<Self, c_int> = Field::new([24, 24, 24, 24, 24]);
 }
 
 #[repr(C)]
@@ -125,6 +166,17 @@ impl AVCodecParameters {
     pub const extradata_size: Field<Self, c_int> = Field::new([24, 24, 24, 24, 24]);
     pub const coded_side_data: OptionalField<Self, *mut AVPacketSideData> = OptionalField::new([None, Some(176), Some(32), Some(32), Some(32)]);
     pub const nb_coded_side_data: OptionalField<Self, c_int> = OptionalField::new([None, Some(184), Some(40), Some(40), Some(40)]);
+    pub const width: Field<Self, c_int> = Field::new([56, 56, 72, 72, 72]);
+    pub const format: Field<Self, c_int> = Field::new([28, 28, 44, 44, 44]);
+    pub const bit_rate: Field<Self, i64> = Field::new([32, 32, 48, 48, 48]);
+    pub const color_range: Field<Self, c_int> = Field::new([76, 76, 100, 100, 100]);
+    pub const color_space: Field<Self, c_int> = Field::new([88, 88, 112, 112, 112]);
+    pub const color_primaries: Field<Self, c_int> = Field::new([80, 80, 104, 104, 104]);
+    pub const color_trc: Field<Self, c_int> = Field::new([84, 84, 108, 108, 108]);
+    pub const chroma_location: Field<Self, c_int> = Field::new([92, 92, 116, 116, 116]);
+    pub const sample_rate: Field<Self, c_int> = Field::new([116, 116, 152, 152, 152]);
+    pub const ch_layout: Field<Self, AVChannelLayout> = Field::new([144, 144, 128, 128, 128]);
+    pub const initial_padding: Field<Self, c_int> = Field::new([128, 128, 164, 164, 164]);
 }
 
 #[repr(C)]
@@ -155,6 +207,12 @@ impl AVFormatContext {
     pub const nb_chapters: Field<Self, c_uint> = Field::new([164, 164, 72, 72, 72]);
     pub const chapters: Field<Self, *mut *mut AVChapter> = Field::new([168, 168, 80, 80, 80]);
     pub const metadata: Field<Self, *mut AVDictionary> = Field::new([176, 176, 192, 192, 192]);
+    pub const nb_programs: Field<Self, c_uint> = Field::new([132, 132, 164, 164, 164]);
+    pub const programs: Field<Self, *mut *mut AVProgram> = Field::new([136, 136, 168, 168, 168]);
+    pub const interrupt_callback: Field<Self, AVIOInterruptCB> = Field::new([200, 200, 216, 216, 216]);
+    pub const opaque: Field<Self, *mut c_void> = Field::new([376, 376, 416, 416, 416]);
+    pub const io_open: Field<Self, Option<unsafe extern "C" fn(*mut AVFormatContext, *mut *mut AVIOContext, *const c_char, c_int, *mut *mut AVDictionary) -> c_int>> = Field::new([424, 424, 448, 448, 448]);
+    pub const io_close2: Field<Self, Option<unsafe extern "C" fn(*mut AVFormatContext, *mut AVIOContext) -> c_int>> = Field::new([464, 464, 456, 456, 456]);
 }
 
 #[repr(C)]
@@ -187,6 +245,11 @@ impl AVFrame {
     pub const crop_right: Field<Self, usize> = Field::new([432, 432, 392, 368, 368]);
     pub const crop_bottom: Field<Self, usize> = Field::new([416, 416, 376, 352, 352]);
     pub const hw_frames_ctx: Field<Self, *mut AVBufferRef> = Field::new([392, 392, 352, 328, 328]);
+    pub const pict_type: Field<Self, c_int> = Field::new([124, 124, 124, 120, 120]);
+    pub const extended_data: Field<Self, *mut *mut u8> = Field::new([96, 96, 96, 96, 96]);
+    pub const nb_samples: Field<Self, c_int> = Field::new([112, 112, 112, 112, 112]);
+    pub const sample_rate: Field<Self, c_int> = Field::new([208, 208, 192, 180, 180]);
+    pub const ch_layout: Field<Self, AVChannelLayout> = Field::new([448, 448, 408, 384, 384]);
 }
 
 #[repr(C)]
@@ -231,6 +294,18 @@ impl AVIOContext {
     pub const buffer: Field<Self, *mut c_uchar> = Field::new([8, 8, 8, 8, 8]);
     pub const seekable: Field<Self, c_int> = Field::new([144, 144, 144, 144, 144]);
     pub const eof_reached: Field<Self, c_int> = Field::new([80, 80, 80, 80, 80]);
+    pub const error: Field<Self, c_int> = Field::new([84, 84, 84, 84, 84]);
+    pub const pos: Field<Self, i64> = Field::new([72, 72, 72, 72, 72]);
+}
+
+#[repr(C)]
+pub struct AVIOInterruptCB([u8; 0]);
+
+#[rustfmt::skip]
+impl AVIOInterruptCB {
+    pub const SIZE: ByMajor<usize> = ByMajor([16, 16, 16, 16, 16]);
+    pub const callback: Field<Self, Option<unsafe extern "C" fn(*mut c_void) -> c_int>> = Field::new([0, 0, 0, 0, 0]);
+    pub const opaque: Field<Self, *mut c_void> = Field::new([8, 8, 8, 8, 8]);
 }
 
 #[repr(C)]
@@ -240,6 +315,7 @@ pub struct AVIndexEntry([u8; 0]);
 impl AVIndexEntry {
     pub const SIZE: ByMajor<usize> = ByMajor([24, 24, 24, 24, 24]);
     pub const pos: Field<Self, i64> = Field::new([0, 0, 0, 0, 0]);
+    pub const timestamp: Field<Self, i64> = Field::new([8, 8, 8, 8, 8]);
 }
 
 #[repr(C)]
@@ -248,6 +324,7 @@ pub struct AVInputFormat([u8; 0]);
 #[rustfmt::skip]
 impl AVInputFormat {
     pub const SIZE: ByMajor<usize> = ByMajor([152, 152, 56, 56, 56]);
+    pub const name: Field<Self, *const c_char> = Field::new([0, 0, 0, 0, 0]);
     pub const flags: Field<Self, c_int> = Field::new([16, 16, 16, 16, 16]);
 }
 
@@ -264,6 +341,9 @@ impl AVPacket {
     pub const size: Field<Self, c_int> = Field::new([32, 32, 32, 32, 32]);
     pub const stream_index: Field<Self, c_int> = Field::new([36, 36, 36, 36, 36]);
     pub const flags: Field<Self, c_int> = Field::new([40, 40, 40, 40, 40]);
+    pub const pos: Field<Self, i64> = Field::new([72, 72, 72, 72, 72]);
+    pub const side_data: Field<Self, *mut AVPacketSideData> = Field::new([48, 48, 48, 48, 48]);
+    pub const side_data_elems: Field<Self, c_int> = Field::new([56, 56, 56, 56, 56]);
 }
 
 #[repr(C)]
@@ -274,6 +354,17 @@ impl AVPacketSideData {
     pub const SIZE: ByMajor<usize> = ByMajor([24, 24, 24, 24, 24]);
     pub const data: Field<Self, *mut u8> = Field::new([0, 0, 0, 0, 0]);
     pub const size: Field<Self, usize> = Field::new([8, 8, 8, 8, 8]);
+    pub const type_: Field<Self, c_int> = Field::new([16, 16, 16, 16, 16]);
+}
+
+#[repr(C)]
+pub struct AVProgram([u8; 0]);
+
+#[rustfmt::skip]
+impl AVProgram {
+    pub const SIZE: ByMajor<usize> = ByMajor([88, 88, 88, 88, 88]);
+    pub const stream_index: Field<Self, *mut c_uint> = Field::new([16, 16, 16, 16, 16]);
+    pub const nb_stream_indexes: Field<Self, c_uint> = Field::new([24, 24, 24, 24, 24]);
 }
 
 #[repr(C)]
@@ -292,7 +383,35 @@ impl AVStream {
     pub const metadata: Field<Self, *mut AVDictionary> = Field::new([64, 80, 80, 80, 80]);
     pub const avg_frame_rate: Field<Self, AVRational> = Field::new([72, 88, 88, 88, 88]);
     pub const attached_pic: Field<Self, AVPacket> = Field::new([80, 96, 96, 96, 96]);
+    pub const start_time: Field<Self, i64> = Field::new([24, 40, 40, 40, 40]);
+    pub const nb_frames: Field<Self, i64> = Field::new([40, 56, 56, 56, 56]);
 }
+
+#[repr(C)]
+pub struct AVSubtitle([u8; 0]);
+
+#[rustfmt::skip]
+impl AVSubtitle {
+    pub const SIZE: ByMajor<usize> = ByMajor([32, 32, 32, 32, 32]);
+    pub const start_display_time: Field<Self, u32> = Field::new([4, 4, 4, 4, 4]);
+    pub const end_display_time: Field<Self, u32> = Field::new([8, 8, 8, 8, 8]);
+    pub const num_rects: Field<Self, c_uint> = Field::new([12, 12, 12, 12, 12]);
+    pub const rects: Field<Self, *mut *mut AVSubtitleRect> = Field::new([16, 16, 16, 16, 16]);
+    pub const pts: Field<Self, i64> = Field::new([24, 24, 24, 24, 24]);
+}
+
+#[repr(C)]
+pub struct AVSubtitleRect([u8; 0]);
+
+#[rustfmt::skip]
+impl AVSubtitleRect {
+    pub const SIZE: ByMajor<usize> = ByMajor([104, 104, 96, 96, 96]);
+    pub const type_: Field<Self, c_int> = Field::new([72, 72, 76, 76, 76]);
+    pub const ass: Field<Self, *mut c_char> = Field::new([88, 88, 88, 88, 88]);
+}
+
+#[repr(C)]
+pub struct SwrContext([u8; 0]);
 
 #[repr(C)]
 pub struct SwsContext([u8; 0]);

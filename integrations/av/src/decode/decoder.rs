@@ -1,25 +1,25 @@
 //! One of FFmpeg's video decoders, in software or on NVDEC.
 
 use std::ffi::c_int;
-use std::ptr;
 
 use av_sys::{
     AV_CODEC_FLAG_UNALIGNED, AV_CODEC_HW_CONFIG_METHOD_HW_DEVICE_CTX, AV_HWDEVICE_TYPE_CUDA,
-    AVCodec, AVCodecContext, AVCodecHWConfig, AVERROR_EOF, AVERROR_EXTERNAL, AVFrame, AVStream,
+    AVBufferRef, AVCodecContext, AVCodecHWConfig, AVCodecParameters, AVERROR_EXTERNAL, AVFrame,
+    AVStream,
 };
+use cuda_filters::FrameDesc;
 
-use crate::device::{Device, new_frame};
+use crate::codec::{Codec, Context, Decoded};
+use crate::device::{Device, copy_frame, format_on_device, frame_from};
 use crate::library::{av, major};
 use crate::log::{self, Watch};
-use crate::raw::{Borrowed, Fields, Owned, text};
+use crate::raw::{Borrowed, Fields, Owned, lookup};
+use crate::tags::format_of;
 use crate::{Error, Packet, Result};
 
-/// With NVDEC the threads do no decoding, but each keeps one more picture in the engine's queue.
-/// Each also takes one of its 32 surfaces, and H.264 may need 23 of those.
+/// With NVDEC the threads do no decoding, but each keeps one more picture in the engine's queue, and
+/// so takes one of its 32 surfaces.
 const NVDEC_THREADS: c_int = 3;
-
-/// FFmpeg 5.1 gives out NVDEC's own surfaces, so it needs spare ones for the frames that are held.
-const SPARE_SURFACES: c_int = 6;
 
 /// After this many failures with no frame between them, there is no use in going on.
 const MOST_FAILURES: u32 = 1000;
@@ -40,35 +40,31 @@ pub(super) struct Failure {
 
 pub(super) struct Decoder {
     watch: Watch,
-    context: Owned<AVCodecContext>,
+    context: Context,
     pub name: String,
     has_nvdec: bool,
     /// The failures since the last frame.
     failures: u32,
+    /// For copies of NVDEC's surfaces, with the frames that it is for.
+    pool: Option<(FrameDesc, Owned<AVBufferRef>)>,
 }
 
 impl Decoder {
     pub fn in_software(stream: Borrowed<'_, AVStream>) -> Result<Self> {
-        // SAFETY: any number gives a constant codec, or null.
-        let codec = unsafe { Borrowed::new((av().avcodec_find_decoder)(stream.codec())) };
-        let missing = || {
-            Error::ffmpeg(
-                format!("decode {}", stream.codec_name()),
-                "this build has no decoder for it",
-            )
+        // FFmpeg's own decoders of VP8 and VP9 ignore alpha.
+        let codec = match stream.codec_name().as_str() {
+            "vp8" if has_alpha(stream) => Codec::decoder("libvpx"),
+            "vp9" if has_alpha(stream) => Codec::decoder("libvpx-vp9"),
+            _ => Some(Codec::decoder_of(stream)?),
         };
+        let missing = || Error::ffmpeg("decode its alpha", "this build has no libvpx");
         Self::open(codec.ok_or_else(missing)?, stream, None)
     }
 
     /// Whether NVDEC takes the video's profile and size shows only with the first frame.
     pub fn on_nvdec(stream: Borrowed<'_, AVStream>, device: &Device) -> Result<Option<Self>> {
         // FFmpeg's own decoder is named after the codec. For AV1 it is not the default one.
-        // SAFETY: both functions take anything, and give a constant or null.
-        let codec = unsafe {
-            Borrowed::new((av().avcodec_find_decoder_by_name)(
-                (av().avcodec_get_name)(stream.codec()),
-            ))
-        };
+        let codec = Codec::decoder(&stream.codec_name());
         // NVDEC would turn any JPEG into 4:2:0.
         let codec = codec.filter(|&codec| takes_cuda(codec) && stream.codec_name() != "mjpeg");
         codec
@@ -76,31 +72,12 @@ impl Decoder {
             .transpose()
     }
 
-    fn open(
-        codec: Borrowed<'_, AVCodec>,
-        stream: Borrowed<'_, AVStream>,
-        device: Option<&Device>,
-    ) -> Result<Self> {
-        // SAFETY: the context is new, and these fields are its user's to set before it is opened. It
-        // takes over the reference to the device.
+    fn open(codec: Codec, stream: Borrowed<'_, AVStream>, device: Option<&Device>) -> Result<Self> {
+        let mut context = codec.context_for(stream)?;
+        // SAFETY: these fields are the user's to set before the context is opened. It takes over the
+        // reference to the device.
         unsafe {
-            let name = text(codec.get(AVCodec::name));
-            let action = &format!("open the decoder {name}");
-            let context = Owned::new(
-                (av().avcodec_alloc_context3)(codec.raw()),
-                av().avcodec_free_context,
-            )?;
-            log::call(action, || {
-                (av().avcodec_parameters_to_context)(
-                    context.raw(),
-                    stream.get(AVStream::codecpar).cast_const(),
-                )
-            })?;
             context.set(AVCodecContext::opaque, context.raw().cast());
-            context.set(
-                AVCodecContext::pkt_timebase,
-                stream.get(AVStream::time_base),
-            );
             // Without this, a crop on the left is rounded so that the rows stay aligned.
             context.set(
                 AVCodecContext::flags,
@@ -113,48 +90,62 @@ impl Decoder {
             );
             if let Some(device) = device {
                 context.set(AVCodecContext::hw_device_ctx, device.share());
-                if major().number() == 59 {
-                    context.set(AVCodecContext::extra_hw_frames, SPARE_SURFACES);
-                }
             }
-            let watch = Watch::new(context.raw());
-            log::call(action, || {
-                (av().avcodec_open2)(context.raw(), codec.raw(), ptr::null_mut())
-            })?;
-            Ok(Self {
-                watch,
-                context,
-                name,
-                has_nvdec: device.is_some(),
-                failures: 0,
-            })
         }
+        let watch = Watch::new(context.raw());
+        context.open(&format!("open the decoder {}", codec.name()), &[])?;
+        Ok(Self {
+            watch,
+            context,
+            name: codec.name(),
+            has_nvdec: device.is_some(),
+            failures: 0,
+            pool: None,
+        })
     }
 
     /// Gives it a packet when it [needs one](Received::NeedsPacket), or `None` at the end.
     pub fn send(&mut self, packet: Option<&Packet>) -> Option<Failure> {
-        let packet = packet.map_or(ptr::null_mut(), |packet| packet.raw.raw());
-        // SAFETY: the context is open, and takes a reference of its own to the packet's data.
-        let (status, _) =
-            log::catching(|| unsafe { (av().avcodec_send_packet)(self.context.raw(), packet) });
-        (status < 0 && status != AVERROR_EOF).then(|| self.failure(status))
+        let status = self.context.send_packet(packet).err()?;
+        Some(self.failure(status))
     }
 
     pub fn receive(&mut self) -> Result<Received> {
-        let frame = new_frame()?;
-        // SAFETY: the context is open, and the frame is empty.
-        let (status, _) = log::catching(|| unsafe {
-            (av().avcodec_receive_frame)(self.context.raw(), frame.raw())
-        });
-        Ok(match status {
-            0.. => {
+        Ok(match self.context.receive_frame()? {
+            Decoded::Frame(frame) => {
                 self.failures = 0;
                 Received::Frame(frame)
             }
-            AVERROR_EOF => Received::End,
-            _ if status == -libc::EAGAIN => Received::NeedsPacket,
-            _ => Received::Failure(self.failure(status)),
+            Decoded::NeedsPacket => Received::NeedsPacket,
+            Decoded::End => Received::End,
+            Decoded::Failure(status) => Received::Failure(self.failure(status)),
         })
+    }
+
+    /// A frame from NVDEC that may be held for any time. FFmpeg 5.1 gives out NVDEC's own surfaces,
+    /// which would run out, so they are copied as later versions copy them.
+    pub fn release_surface(
+        &mut self,
+        frame: Owned<AVFrame>,
+        device: &Device,
+    ) -> Result<Owned<AVFrame>> {
+        let format = format_on_device(&frame).and_then(format_of);
+        let Some(format) = format.filter(|_| major().number() == 59) else {
+            return Ok(frame);
+        };
+        let desc = FrameDesc::new(
+            format,
+            frame.get(AVFrame::width) as u32,
+            frame.get(AVFrame::height) as u32,
+        )?;
+        let (_, pool) = match self.pool.take().filter(|(made_for, _)| *made_for == desc) {
+            Some(pool) => self.pool.insert(pool),
+            None => self.pool.insert((desc, device.pool(&desc)?)),
+        };
+        let mut copy = frame_from(pool)?;
+        copy_frame(&frame, &mut copy)?;
+        device.stream.synchronize()?;
+        Ok(copy)
     }
 
     /// Forgets all packets and frames, after a seek.
@@ -186,7 +177,14 @@ impl Decoder {
     }
 }
 
-fn takes_cuda(codec: Borrowed<'_, AVCodec>) -> bool {
+/// Whether a video has alpha. Matroska stores that of VP8 and VP9 beside the frames.
+pub(super) fn has_alpha(stream: Borrowed<'_, AVStream>) -> bool {
+    let format = format_of(stream.parameter(AVCodecParameters::format));
+    format.is_some_and(|format| format.has_alpha())
+        || lookup(&stream.metadata(), "alpha_mode") == Some("1")
+}
+
+fn takes_cuda(codec: Codec) -> bool {
     // SAFETY: any index gives a constant, or null past the end.
     let mut configs = (0..).map_while(|index| unsafe {
         Borrowed::new((av().avcodec_get_hw_config)(codec.raw(), index))

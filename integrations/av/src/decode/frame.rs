@@ -3,10 +3,10 @@
 use std::fmt;
 
 use av_sys::{
-    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX, AV_FRAME_DATA_ICC_PROFILE,
-    AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
-    AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_FRAME_CROPPING, AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
-    AVFrame, AVStream,
+    AV_FRAME_DATA_A53_CC, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX,
+    AV_FRAME_DATA_ICC_PROFILE, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+    AV_PKT_DATA_CONTENT_LIGHT_LEVEL, AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_FRAME_CROPPING,
+    AV_PKT_DATA_MASTERING_DISPLAY_METADATA, AVFrame, AVStream,
 };
 use bytemuck::Pod;
 use cuda_core::Stream;
@@ -16,14 +16,13 @@ use super::Demuxer;
 use crate::device::{self, format_on_device};
 use crate::library::{av, major};
 use crate::raw::{Borrowed, Fields, Owned};
-use crate::tags::{field_order_of, format_name, format_of, tags_of};
+use crate::tags::{completed, field_order_of, format_name, format_of, tags_of};
 use crate::time::ratio;
 use crate::{Error, Hdr, Result, Time, side_data};
 
 /// A decoded frame, in host memory or on the GPU. Threads may share it, and it may outlive its reader.
 ///
-/// Dropping a frame that is on the GPU waits for its stream. With FFmpeg 5.1 such a frame is one of
-/// NVDEC's own surfaces, so hold no more than six at a time.
+/// Dropping a frame that is on the GPU waits for its stream.
 pub struct Frame {
     raw: Owned<AVFrame>,
     desc: FrameDesc,
@@ -46,7 +45,6 @@ impl Frame {
         demuxer: &Demuxer,
         stream: Option<&Stream>,
         coded_format: Option<PixelFormat>,
-        [time, duration]: [Time; 2],
         earlier_hdr: Hdr,
     ) -> Result<Self> {
         let (video, on_device) = (demuxer.video(), format_on_device(&raw));
@@ -73,7 +71,7 @@ impl Frame {
             video,
             AV_PKT_DATA_DISPLAYMATRIX,
         );
-        let mut tags = tags_of(&raw);
+        let mut tags = completed(tags_of(&raw), &demuxer.container_tags);
         let hdr = Hdr::from_raw(
             either(
                 &raw,
@@ -103,12 +101,21 @@ impl Frame {
                 .with_field_order(field_order_of(&raw)),
             stream: on_device.and(stream).cloned(),
             coded_format: on_device.and(coded_format).unwrap_or(format),
-            time,
-            duration,
+            time: Time::ZERO,
+            duration: Time::ZERO,
             turn: matrix.and_then(turn_of),
             hdr,
             raw,
         })
+    }
+
+    pub(super) fn set_times(&mut self, time: Time, duration: Time) {
+        (self.time, self.duration) = (time, duration);
+    }
+
+    /// Its closed captions, as the triplets of ATSC A/53.
+    pub(super) fn captions(&self) -> Option<&[u8]> {
+        side_data::bytes_of_frame(&self.raw, AV_FRAME_DATA_A53_CC)
     }
 
     /// Its format, size, crop rectangle and tags, as it is stored. They may change from frame to frame.
@@ -139,7 +146,7 @@ impl Frame {
         self.time
     }
 
-    /// How long it is shown, as far as that is known before the next frame.
+    /// How long it is shown: until the next frame.
     pub fn duration(&self) -> Time {
         self.duration
     }

@@ -1,94 +1,142 @@
 //! Reading: from a container's packets to frames with their times.
+//!
+//! Packets pass from `input` through `demuxer`, `timeline` and `source`. Those of the video then go
+//! through `video` and `cadence`, and the rest wait for the video in `others`.
 
+mod cadence;
 mod decoder;
 mod demuxer;
+mod download;
+mod empties;
+mod ending;
+mod floats;
 mod frame;
+mod handover;
+mod history;
+mod input;
 mod item;
-mod jumps;
 mod open;
+mod others;
+mod patience;
+mod picture;
+mod rate;
 mod repack;
-mod streams;
+mod seek;
+mod selection;
+mod sound;
+mod source;
+mod spool;
+mod steps;
+mod survey;
+mod timeline;
 mod video;
 
 pub(crate) use demuxer::Demuxer;
+pub use download::Download;
 pub use frame::Frame;
-pub use item::{Item, Warning};
+pub use item::Item;
+pub use picture::PictureDecoder;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use av_sys::{AV_FRAME_FLAG_CORRUPT, AVFrame, AVMEDIA_TYPE_SUBTITLE};
 use cuda_core::Stream;
 use cuda_filters::Ratio;
 
-use self::decoder::{Failure, Received};
-use self::demuxer::Read;
+use self::cadence::Cadence;
+use self::others::Others;
+use self::source::Source;
 use self::video::VideoDecoder;
-use crate::raw::{Fields, Owned};
-use crate::{Error, Hdr, Packet, Result, Time, tags};
-
-/// How far a file's sound may lie behind its video. So much more is read past the end of a part.
-const MOST_LAG: Duration = Duration::from_secs(2);
+use crate::packet::Part;
+use crate::{Error, Hdr, Result, Time};
 
 /// How long a frame is shown if neither it nor its file says.
 const USUAL_DURATION: Duration = Duration::from_millis(40);
 
 /// An input, as an iterator over its [`Item`]s. It may move between threads.
 ///
-/// It reads the main video: never cover art. Times count from the start of the input, whatever its
-/// own clock says. Each call of `next` blocks. After an error there are no more items.
+/// It reads the best video: never cover art. Times count from the start of the input, whatever its
+/// own clock says. Each call of `next` blocks. An error comes after all that could be read, and is
+/// the last item.
 pub struct Reader {
-    demuxer: Demuxer,
+    source: Source,
     stream: Option<Stream>,
     /// It is opened with the first item.
     video: Option<VideoDecoder>,
+    /// Each frame has the damage that was found in it.
+    cadence: Cadence<(Frame, Option<String>)>,
+    others: Others,
     ready: VecDeque<Item>,
-    /// What comes before `start`, or from `end` on, is dropped.
-    start: Option<Time>,
-    end: Option<Time>,
-    /// The last frame's time and duration, even if it was dropped.
-    last: Option<[Time; 2]>,
-    /// The time of the last packet that was read.
-    position: Time,
+    /// The error that ends the items.
+    failure: Option<Error>,
     phase: Phase,
+    /// The input's time that the user counts from. All other times here count from the input's start.
+    origin: Time,
+    part: Part,
+    /// What the frames' times count.
+    tick: Ratio,
+    /// The time and duration of the last frame that was given or dropped.
+    last: Option<[Time; 2]>,
+    /// How many frames have been decoded since the last seek.
+    decoded_frames: u64,
+    /// The time of the video's last packet.
+    position: Time,
+    pub(crate) seen: Seen,
+}
+
+/// What the frames so far have shown.
+#[derive(Default)]
+pub(crate) struct Seen {
     /// The last frame's.
     hdr: Hdr,
-    has_warned_of_matrix: bool,
+    has_unknown_matrix: bool,
+    pub has_captions: bool,
+    pub has_hdr10_plus: bool,
+    /// FFmpeg's `AVStereo3D`, if the video's own stream says that it is 3D.
+    pub stereo: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
+    /// The next step goes to a key frame before this time.
+    Seeking(Time),
+    /// That has been done for this time. The first frame will show whether it was early enough.
+    Landing(Time),
     Reading,
-    /// The decoder has had its last packet.
-    Draining {
-        is_cut_off: bool,
-    },
-    /// The video has reached `end`, but the other streams may not have.
+    /// The video has reached the part's end, but the other streams may not have.
     PastEnd,
+    /// Nothing more is read.
     Done,
 }
 
 impl Reader {
     fn new(demuxer: Demuxer) -> Self {
+        let interval = demuxer
+            .frame_rate()
+            .map(|rate| Time::new(1, rate.inverse()));
         Self {
-            demuxer,
+            tick: demuxer.video().tick(),
+            source: Source::new(demuxer),
             stream: None,
             video: None,
+            cadence: Cadence::new(interval.unwrap_or(USUAL_DURATION.into())),
+            others: Others::default(),
             ready: VecDeque::new(),
-            start: None,
-            end: None,
-            last: None,
-            hdr: Hdr::default(),
-            position: Time::ZERO,
+            failure: None,
             phase: Phase::Reading,
-            has_warned_of_matrix: false,
+            origin: Time::ZERO.precise(),
+            part: Part::default(),
+            last: None,
+            decoded_frames: 0,
+            position: Time::ZERO,
+            seen: Seen::default(),
         }
     }
 
     /// This reader, decoding on the NVDEC of `stream`'s GPU. The frames stay there, and are ordered
     /// on `stream`. A video that NVDEC cannot take is decoded in software, after one
-    /// [`Warning::SoftwareDecoding`]. Call it before the first item.
+    /// [`Warning::SoftwareDecoding`](crate::Warning::SoftwareDecoding). Call it before the first item.
     #[must_use]
     pub fn with_gpu(self, stream: &Stream) -> Self {
         Self {
@@ -97,22 +145,24 @@ impl Reader {
         }
     }
 
-    /// This reader, also giving the packets of sound and subtitles, for a [`Writer`](crate::Writer)
-    /// to copy. Call it before the first item.
+    /// This reader, also giving the packets of the video's own sound, subtitles and captions, for a
+    /// [`Writer`](crate::Writer). Sound and subtitles come after the first frame that is not earlier
+    /// than they are. Call it before the first item.
     #[must_use]
     pub fn with_other_streams(mut self) -> Self {
-        self.demuxer.select(true);
+        self.source.demuxer.want_others();
         self
     }
 
     /// The usual frames a second, if the input says. Each frame has its own time all the same.
     pub fn frame_rate(&self) -> Option<Ratio> {
-        self.demuxer.frame_rate()
+        self.demuxer().frame_rate()
     }
 
     /// When the input ends, if it says, or the part that was asked for.
     pub fn duration(&self) -> Option<Time> {
-        self.demuxer.end().into_iter().chain(self.end).min()
+        let end = self.part.until(self.demuxer().duration()).end?;
+        Some(end.precise() - self.origin)
     }
 
     /// FFmpeg's decoder and where it ran, such as "hevc on NVDEC", once a frame has been given.
@@ -120,210 +170,64 @@ impl Reader {
         self.last.and(self.video.as_ref()).map(VideoDecoder::name)
     }
 
-    /// Makes the next frame the first whose time is `time` or later. A pipe can only go forward, by
-    /// decoding all that lies between.
+    /// Makes the next frame the first whose time is `time` or later. If `time` lies in a frame that is
+    /// held for several intervals, that frame comes first, with this time. A pipe can only go
+    /// forward, by decoding all that lies between.
     pub fn seek(&mut self, time: Time) -> Result<()> {
-        let has_passed =
-            self.last.is_some_and(|[last, _]| last >= time) || self.phase != Phase::Reading;
-        if self.demuxer.seek(time)? || has_passed && self.demuxer.rewind()? {
-            self.video.iter_mut().for_each(VideoDecoder::reset);
+        let start = self.origin + time;
+        if self.demuxer().input.can_seek() {
             self.ready.clear();
-            (self.last, self.position, self.phase) = (None, time, Phase::Reading);
-        } else if has_passed {
+            (self.last, self.failure, self.phase) = (None, None, Phase::Seeking(start));
+        } else if self
+            .last
+            .is_some_and(|[last, _]| last >= start.with_tick(self.tick))
+            || self.phase != Phase::Reading
+        {
             return Err(Error::CannotGoBack(time));
         }
-        self.start = Some(time);
+        self.part.start = Some(start);
         Ok(())
     }
 
     /// As [`Self::seek`], and times then count from `time`, those of chapters too. Call it before the
     /// first item.
     pub fn start_at(&mut self, time: Time) -> Result<()> {
-        self.demuxer.origin = self.demuxer.origin + time;
+        self.origin = self.origin + time;
+        // An AVI's tick is a whole frame, and rounding to that would put the sound out of step.
+        let parts = (self.tick.value() * 1000.0).ceil() as u64;
+        if self.origin.with_tick(self.tick) != self.origin {
+            let (seconds, ticks) = (
+                self.tick.numerator().into(),
+                u64::from(self.tick.denominator()),
+            );
+            self.tick = Ratio::new(seconds, ticks.saturating_mul(parts)).unwrap_or(self.tick);
+        }
         self.seek(Time::ZERO)
     }
 
     /// Drops all frames and packets from `time` on, and stops reading there.
     pub fn end_at(&mut self, time: Time) {
-        self.end = Some(time);
+        self.part.end = Some(self.origin + time);
     }
 
     pub(crate) fn demuxer(&self) -> &Demuxer {
-        &self.demuxer
+        &self.source.demuxer
     }
 
-    pub(crate) fn end(&self) -> Option<Time> {
-        self.end
+    pub(crate) fn origin(&self) -> Time {
+        self.origin
     }
 
-    /// Does a little work, which may make items ready.
-    fn advance(&mut self) -> Result<()> {
-        if self.phase == Phase::PastEnd {
-            return self.read_past_end();
-        }
-        let mut video = match self.video.take() {
-            Some(video) => video,
-            None => VideoDecoder::new(&self.demuxer, self.stream.as_ref())?,
-        };
-        let outcome = match video.receive(&self.demuxer) {
-            Ok(Received::Frame(frame)) => self.accept_frame(&mut video, frame),
-            Ok(Received::NeedsPacket) => self.feed(&mut video),
-            Ok(Received::Failure(failure)) => self.accept_failure(failure),
-            Ok(Received::End) => self.finish(&video),
-            Err(error) => Err(error),
-        };
-        self.video = Some(video);
-        outcome
+    pub(crate) fn is_from_start(&self) -> bool {
+        self.part.is_from_start()
     }
 
-    fn feed(&mut self, video: &mut VideoDecoder) -> Result<()> {
-        let packet = match self.demuxer.read()? {
-            Read::Packet(packet) if self.demuxer.is_video(&packet) => {
-                self.position = packet.time().unwrap_or(self.position);
-                Some(packet)
-            }
-            Read::Packet(packet) => {
-                self.accept_packet(packet);
-                return Ok(());
-            }
-            Read::Damage(cause) => {
-                self.warn_of_damage(self.position, cause);
-                return Ok(());
-            }
-            Read::End { is_cut_off } => {
-                self.phase = Phase::Draining { is_cut_off };
-                None
-            }
-        };
-        video
-            .send(&self.demuxer, packet)?
-            .map_or(Ok(()), |failure| self.accept_failure(failure))
-    }
-
-    fn read_past_end(&mut self) -> Result<()> {
-        let last = self.end.unwrap_or(Time::ZERO).with_tick(self.position.tick) + MOST_LAG.into();
-        match self.demuxer.read()? {
-            Read::Packet(packet) if packet.time().is_none_or(|time| time > last) => {
-                self.phase = Phase::Done
-            }
-            Read::Packet(packet) if !self.demuxer.is_video(&packet) => self.accept_packet(packet),
-            Read::End { .. } => self.phase = Phase::Done,
-            Read::Packet(_) | Read::Damage(_) => {}
+    /// The part that is read, by the user's times.
+    pub(crate) fn part(&self) -> Part {
+        Part {
+            start: Some(self.part.start.unwrap_or(self.origin) - self.origin),
+            end: self.part.end.map(|end| end - self.origin),
         }
-        Ok(())
-    }
-
-    fn finish(&mut self, video: &VideoDecoder) -> Result<()> {
-        let reached = self
-            .last
-            .map_or(self.position, |[time, duration]| time + duration);
-        if self.phase == (Phase::Draining { is_cut_off: true })
-            && self.end.is_none_or(|end| reached < end)
-        {
-            return Err(Error::CutOff(reached));
-        }
-        if let Some(cause) = video.take_complaint() {
-            self.warn_of_damage(reached, cause);
-        }
-        self.phase = Phase::Done;
-        Ok(())
-    }
-
-    fn accept_frame(&mut self, video: &mut VideoDecoder, raw: Owned<AVFrame>) -> Result<()> {
-        let times @ [time, _] = self.times_of(&raw);
-        self.last = Some(times);
-        self.ready.extend(video.take_excuse().map(Item::Warning));
-        // A decoder that starts in mid-stream may complain about frames that are dropped anyway.
-        let complaint = video.take_complaint();
-        if self.end.is_some_and(|end| time >= end) {
-            self.phase = if self.demuxer.copied().is_empty() {
-                Phase::Done
-            } else {
-                Phase::PastEnd
-            };
-        }
-        if !self.is_wanted(time) {
-            return Ok(());
-        }
-        let is_patched = raw.get(AVFrame::decode_error_flags) != 0
-            || raw.get(AVFrame::flags) & AV_FRAME_FLAG_CORRUPT != 0;
-        if let Some(cause) =
-            complaint.or_else(|| is_patched.then(|| "part of a frame is made up".to_owned()))
-        {
-            self.warn_of_damage(time, cause);
-        }
-        if let Some(number) = tags::unknown_matrix(&raw).filter(|_| !self.has_warned_of_matrix) {
-            self.ready
-                .push_back(Item::Warning(Warning::UnknownMatrix(number)));
-            self.has_warned_of_matrix = true;
-        }
-        // SAFETY: the frame is as `VideoDecoder::receive` promises, and that is its device's stream.
-        let frame = unsafe {
-            Frame::new(
-                raw,
-                &self.demuxer,
-                video.stream(),
-                video.software_format(),
-                times,
-                self.hdr,
-            )
-        }?;
-        self.hdr = frame.hdr();
-        self.ready.push_back(Item::Frame(frame));
-        Ok(())
-    }
-
-    /// A frame's time and duration. A bare stream has no times, and a damaged one may go back.
-    fn times_of(&self, frame: &Owned<AVFrame>) -> [Time; 2] {
-        let tick = self.demuxer.video().tick();
-        let stated = frame
-            .try_get(AVFrame::duration)
-            .or(frame.try_get(AVFrame::pkt_duration));
-        let duration = match stated.filter(|&ticks| ticks > 0) {
-            Some(ticks) => Time::new(ticks, tick),
-            None => self
-                .frame_rate()
-                .map_or(USUAL_DURATION.into(), |rate| Time::new(1, rate.inverse())),
-        };
-        let time = match (
-            Time::known(frame.get(AVFrame::best_effort_timestamp), tick),
-            self.last,
-        ) {
-            (Some(time), Some([last, _])) => time.max(last + Time::new(1, tick)),
-            (Some(time), None) => time,
-            (None, Some([last, duration])) => last + duration,
-            (None, None) => self.demuxer.start().with_tick(tick),
-        };
-        [time, duration.with_tick(tick).max(Time::new(1, tick))]
-    }
-
-    fn accept_packet(&mut self, mut packet: Packet) {
-        if self.demuxer.streams()[packet.stream()].kind() == AVMEDIA_TYPE_SUBTITLE {
-            packet.clip(self.start, self.end);
-        }
-        if packet.time().is_none_or(|time| self.is_wanted(time)) {
-            self.ready.push_back(Item::Packet(packet));
-        }
-    }
-
-    fn accept_failure(&mut self, failure: Failure) -> Result<()> {
-        if failure.is_fatal {
-            return Err(Error::ffmpeg(
-                format!("decode it at {}", self.position),
-                failure.reason,
-            ));
-        }
-        self.warn_of_damage(self.position, failure.reason);
-        Ok(())
-    }
-
-    fn warn_of_damage(&mut self, time: Time, cause: String) {
-        self.ready
-            .push_back(Item::Warning(Warning::Damage { time, cause }));
-    }
-
-    fn is_wanted(&self, time: Time) -> bool {
-        self.start.is_none_or(|start| time >= start) && self.end.is_none_or(|end| time < end)
     }
 }
 
@@ -331,14 +235,16 @@ impl Iterator for Reader {
     type Item = Result<Item>;
 
     fn next(&mut self) -> Option<Result<Item>> {
-        while self.ready.is_empty() && self.phase != Phase::Done {
-            if let Err(error) = self.advance() {
-                self.phase = Phase::Done;
-                self.ready.clear();
-                return Some(Err(error));
+        loop {
+            if let Some(item) = self.ready.pop_front() {
+                return Some(Ok(item));
+            }
+            match self.step() {
+                Ok(true) => {}
+                Ok(false) => return self.failure.take().map(Err),
+                Err(error) => self.fail(error),
             }
         }
-        self.ready.pop_front().map(Ok)
     }
 }
 

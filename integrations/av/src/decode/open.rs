@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 
+use super::input::{Address, Input};
 use super::{Demuxer, Reader};
-use crate::io::{Channel, Io};
+use crate::io::Channel;
 use crate::raw::c_string;
 use crate::{Ffmpeg, Result};
 
@@ -17,7 +18,7 @@ impl Reader {
     /// Blocks while the first packets are looked at.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = [b"file:", path.as_ref().as_os_str().as_encoded_bytes()].concat();
-        Self::from_channel(name, Channel::File(File::open(path)?), "file")
+        Self::from_channel(name, Some(Channel::File(File::open(path)?)), Some("file"))
     }
 
     /// Reads a file that is already open, from its start. It can refer to nothing else.
@@ -25,27 +26,39 @@ impl Reader {
         if file.metadata()?.is_file() {
             file.rewind()?;
         }
-        Self::from_channel(Vec::new(), Channel::File(file), NO_PROTOCOL)
+        Self::from_channel(Vec::new(), Some(Channel::File(file)), Some(NO_PROTOCOL))
     }
 
     /// Reads bytes that come only once. An mp4 or a mov must then have its index at the front.
     pub fn from_pipe(pipe: impl Read + Send + 'static) -> Result<Self> {
-        Self::from_channel(Vec::new(), Channel::Pipe(Box::new(pipe)), NO_PROTOCOL)
-    }
-
-    /// Opens a URL of any of FFmpeg's protocols, such as `https` or `rtsp`.
-    pub fn from_url(url: &str) -> Result<Self> {
-        Ffmpeg::load()?;
-        Demuxer::open(&c_string(url)?, None, None).map(Self::new)
-    }
-
-    fn from_channel(name: Vec<u8>, channel: Channel, protocols: &str) -> Result<Self> {
-        Ffmpeg::load()?;
-        Demuxer::open(
-            &c_string(name)?,
-            Some(Io::reading(channel)?),
-            Some(protocols),
+        Self::from_channel(
+            Vec::new(),
+            Some(Channel::Pipe(Box::new(pipe))),
+            Some(NO_PROTOCOL),
         )
-        .map(Self::new)
+    }
+
+    /// Opens a URL of any of FFmpeg's protocols, such as `https` or `rtsp`. One that sends nothing
+    /// for 30 seconds has failed.
+    pub fn from_url(url: &str) -> Result<Self> {
+        Self::from_channel(url.into(), None, None)
+    }
+
+    fn from_channel(
+        name: Vec<u8>,
+        channel: Option<Channel>,
+        protocols: Option<&'static str>,
+    ) -> Result<Self> {
+        Ffmpeg::load()?;
+        let file = match &channel {
+            Some(Channel::File(file)) => Some(file.try_clone()?),
+            _ => None,
+        };
+        let address = Address {
+            name: c_string(name)?,
+            protocols,
+            file,
+        };
+        Demuxer::new(Input::open(address, channel)?).map(Self::new)
     }
 }

@@ -1,68 +1,68 @@
-//! Decodes one video: on NVDEC if that turns out to work, and else in software.
+//! Decodes one video: on NVDEC as long as that gives the right frames, and else in software.
 
 use std::collections::VecDeque;
+use std::ffi::c_int;
 
-use av_sys::{AV_PKT_DATA_DOVI_CONF, AVFrame};
+use av_sys::{AV_PKT_DATA_DOVI_CONF, AVFrame, AVStream};
 use cuda_core::Stream;
 use cuda_filters::PixelFormat;
 
-use super::decoder::{Decoder, Failure, Received};
+use super::Demuxer;
+use super::decoder::{Decoder, Failure, Received, has_alpha};
+use super::history::History;
 use super::repack::Repacker;
-use super::{Demuxer, Warning};
 use crate::device::{Device, format_on_device};
 use crate::hdr::check_dolby_vision;
-use crate::raw::Owned;
+use crate::raw::{Borrowed, Fields, Owned};
 use crate::tags::format_of;
-use crate::{Packet, Result, side_data};
+use crate::{Error, Packet, Result, Warning, side_data};
 
 /// NVDEC is given up if it has made no frame of this many packets.
 const MOST_TRIAL_PACKETS: usize = 600;
+
+/// The codecs whose frames may change size at any time. FFmpeg decodes that wrongly on NVDEC.
+const RESIZING: [&str; 3] = ["vp8", "vp9", "av1"];
 
 pub(super) struct VideoDecoder {
     decoder: Decoder,
     /// `Some` while the decoder has NVDEC.
     device: Option<Device>,
-    /// The packets that NVDEC has had, until it has made a frame. Software starts again from them.
-    trial: Option<Vec<Packet>>,
-    /// Packets to give the decoder before any new ones.
+    /// `Some` while software may have to take over: until NVDEC has made a frame, or to the end for
+    /// a codec that resizes.
+    history: Option<History>,
+    /// The size of NVDEC's last frame, once it has made one.
+    size_on_gpu: Option<[c_int; 2]>,
+    /// Packets to give the decoder before any new ones, and how many of their frames to drop.
     replayed: VecDeque<Packet>,
+    repeated_frames: usize,
     repacker: Repacker,
     /// Why there is a GPU and yet the frames are from software, until the user is told.
-    excuse: Option<String>,
-    was_on_gpu: bool,
+    fallback_reason: Option<String>,
 }
 
 impl VideoDecoder {
     pub fn new(demuxer: &Demuxer, stream: Option<&Stream>) -> Result<Self> {
         let video = demuxer.video();
         check_dolby_vision(side_data::of_stream(video, AV_PKT_DATA_DOVI_CONF))?;
-        let on_nvdec = |stream| {
-            // FFmpeg's copy of NVDEC's surface would leave out the last row of chroma.
-            if video.height() % 2 == 1 {
-                return Err("its height is odd".to_owned());
-            }
-            let device = Device::new(stream).map_err(|error| error.to_string())?;
-            let decoder = Decoder::on_nvdec(video, &device).map_err(|error| error.to_string())?;
-            let lacking = || format!("this FFmpeg does not take {} to NVDEC", video.codec_name());
-            Ok::<_, String>((decoder.ok_or_else(lacking)?, device))
-        };
-        let (decoder, device, excuse) = match stream.map(on_nvdec).transpose() {
+        let on_gpu = stream.map(|stream| on_nvdec(video, stream));
+        let (decoder, device, fallback_reason) = match on_gpu.transpose() {
             Ok(Some((decoder, device))) => (decoder, Some(device), None),
             other => (Decoder::in_software(video)?, None, other.err()),
         };
         Ok(Self {
             decoder,
-            trial: device.as_ref().map(|_| Vec::new()),
+            history: device.as_ref().map(|_| History::default()),
             device,
+            size_on_gpu: None,
             replayed: VecDeque::new(),
+            repeated_frames: 0,
             repacker: Repacker::new(),
-            excuse,
-            was_on_gpu: false,
+            fallback_reason,
         })
     }
 
     pub fn name(&self) -> String {
-        let place = if self.was_on_gpu {
+        let place = if self.size_on_gpu.is_some() {
             "on NVDEC"
         } else {
             "in software"
@@ -81,36 +81,46 @@ impl VideoDecoder {
     /// As [`Decoder::send`].
     pub fn send(&mut self, demuxer: &Demuxer, packet: Option<Packet>) -> Result<Option<Failure>> {
         let failure = self.decoder.send(packet.as_ref());
-        let Some(trial) = &mut self.trial else {
+        let Some(history) = &mut self.history else {
             return Ok(failure);
         };
-        trial.extend(packet);
+        packet.into_iter().for_each(|packet| history.record(packet));
+        let is_stuck = self.size_on_gpu.is_none() && history.packet_count() > MOST_TRIAL_PACKETS;
         match failure {
-            Some(failure) if failure.is_fatal => {
+            Some(failure) if self.is_nvdecs(&failure) => {
                 self.give_up_nvdec(demuxer, Some(failure.reason))?
             }
-            _ if trial.len() > MOST_TRIAL_PACKETS => self.give_up_nvdec(demuxer, None)?,
+            _ if is_stuck => self.give_up_nvdec(demuxer, None)?,
             failure => return Ok(failure),
         }
         Ok(None)
     }
 
+    /// Whether software should try in NVDEC's place. In mid-stream, a change of size may show as any
+    /// failure, and software reports real damage again.
+    fn is_nvdecs(&self, failure: &Failure) -> bool {
+        self.history.is_some() && (failure.is_fatal || self.size_on_gpu.is_some())
+    }
+
     /// A frame in host memory has a format that cuframe reads, and no negative pitch.
     pub fn receive(&mut self, demuxer: &Demuxer) -> Result<Received> {
         loop {
-            let is_on_trial = self.trial.as_ref().is_some_and(|trial| !trial.is_empty());
             match self.decoder.receive()? {
                 Received::Frame(frame) if format_on_device(&frame).is_some() => {
-                    (self.trial, self.was_on_gpu) = (None, true);
-                    return Ok(Received::Frame(frame));
+                    match self.check_size(demuxer, &frame) {
+                        Ok(()) => return self.accept_from_nvdec(demuxer, frame),
+                        Err(reason) => self.give_up_nvdec(demuxer, Some(reason.to_owned()))?,
+                    }
                 }
                 // FFmpeg has fallen back by itself, but with few threads, so it is opened again.
-                Received::Frame(_) | Received::End if is_on_trial => {
+                Received::Frame(_) if self.history.is_some() => {
                     self.give_up_nvdec(demuxer, None)?
                 }
-                Received::Failure(failure) if is_on_trial && failure.is_fatal => {
+                Received::End if self.is_on_trial() => self.give_up_nvdec(demuxer, None)?,
+                Received::Failure(failure) if self.is_nvdecs(&failure) => {
                     self.give_up_nvdec(demuxer, Some(failure.reason))?;
                 }
+                Received::Frame(_) if self.repeated_frames > 0 => self.repeated_frames -= 1,
                 Received::Frame(frame) => return self.accept_from_software(demuxer, frame),
                 Received::NeedsPacket if !self.replayed.is_empty() => {
                     if let Some(failure) = self.decoder.send(self.replayed.pop_front().as_ref()) {
@@ -122,44 +132,113 @@ impl VideoDecoder {
         }
     }
 
+    /// Whether NVDEC has had packets, and has made no frame yet.
+    fn is_on_trial(&self) -> bool {
+        self.size_on_gpu.is_none()
+            && self
+                .history
+                .as_ref()
+                .is_some_and(|it| it.packet_count() > 0)
+    }
+
+    /// At a change of size, FFmpeg makes a new decoder for VP9, which lacks the earlier frames. For
+    /// AV1 it keeps the decoder, and looks for a smaller frame's chroma in the wrong rows.
+    fn check_size(
+        &mut self,
+        demuxer: &Demuxer,
+        frame: &Owned<AVFrame>,
+    ) -> Result<(), &'static str> {
+        let Some(history) = &mut self.history else {
+            return Ok(());
+        };
+        let (video, size) = (demuxer.video(), size_of(frame));
+        let is_key = history.reach(frame.get(AVFrame::pts));
+        let is_resized = match video.codec_name().as_str() {
+            "av1" => size != video.size(),
+            _ => !is_key && self.size_on_gpu.is_some_and(|last| size != last),
+        };
+        match (is_resized, size[1] % 2 == 1) {
+            (true, _) => Err("its size changes"),
+            (_, true) => Err(ODD_HEIGHT),
+            _ => Ok(()),
+        }
+    }
+
+    fn accept_from_nvdec(&mut self, demuxer: &Demuxer, frame: Owned<AVFrame>) -> Result<Received> {
+        self.size_on_gpu = Some(size_of(&frame));
+        self.history
+            .take_if(|_| !RESIZING.contains(&demuxer.video().codec_name().as_str()));
+        self.history.iter_mut().for_each(History::count_frame);
+        match &self.device {
+            Some(device) => self
+                .decoder
+                .release_surface(frame, device)
+                .map(Received::Frame),
+            None => Ok(Received::Frame(frame)),
+        }
+    }
+
     fn accept_from_software(
         &mut self,
         demuxer: &Demuxer,
         frame: Owned<AVFrame>,
     ) -> Result<Received> {
-        if std::mem::take(&mut self.was_on_gpu) {
-            self.excuse = Some(refusal(demuxer, self.decoder.take_complaint()));
+        if self.size_on_gpu.take().is_some() {
+            self.fallback_reason = Some(refusal(demuxer, self.decoder.take_complaint()));
         }
         self.repacker.readable(frame).map(Received::Frame)
     }
 
     fn give_up_nvdec(&mut self, demuxer: &Demuxer, reason: Option<String>) -> Result<()> {
-        self.excuse = Some(refusal(
-            demuxer,
-            reason.or_else(|| self.decoder.take_complaint()),
-        ));
+        let reason = refusal(demuxer, reason.or_else(|| self.decoder.take_complaint()));
+        let Some(replay) = self.history.take().and_then(History::into_replay) else {
+            let reason = format!(
+                "{reason}, and its last key frame is too far back to start again in software"
+            );
+            return Err(Error::ffmpeg("decode it on the GPU", reason));
+        };
+        (self.replayed, self.repeated_frames) = replay;
         self.decoder = Decoder::in_software(demuxer.video())?;
-        self.device = None;
-        self.replayed
-            .extend(self.trial.take().into_iter().flatten());
+        (self.device, self.size_on_gpu, self.fallback_reason) = (None, None, Some(reason));
         Ok(())
     }
 
     pub fn reset(&mut self) {
         self.decoder.reset();
-        self.trial.iter_mut().for_each(Vec::clear);
+        self.history = self.history.take().map(|_| History::default());
         self.replayed.clear();
+        self.repeated_frames = 0;
     }
 
     pub fn take_complaint(&self) -> Option<String> {
         self.decoder.take_complaint()
     }
 
-    pub fn take_excuse(&mut self) -> Option<Warning> {
-        self.excuse
-            .take()
-            .map(|reason| Warning::SoftwareDecoding { reason })
+    pub fn take_fallback(&mut self) -> Option<Warning> {
+        let reason = self.fallback_reason.take()?;
+        Some(Warning::SoftwareDecoding { reason })
     }
+}
+
+/// FFmpeg's copy of NVDEC's surface would leave out the last row of chroma.
+const ODD_HEIGHT: &str = "its height is odd";
+
+/// The error is the reason why not.
+fn on_nvdec(video: Borrowed<'_, AVStream>, stream: &Stream) -> Result<(Decoder, Device), String> {
+    if video.size()[1] % 2 == 1 {
+        return Err(ODD_HEIGHT.to_owned());
+    }
+    if has_alpha(video) {
+        return Err("NVDEC would drop its alpha".to_owned());
+    }
+    let device = Device::new(stream).map_err(|error| error.to_string())?;
+    let decoder = Decoder::on_nvdec(video, &device).map_err(|error| error.to_string())?;
+    let lacking = || format!("this FFmpeg does not take {} to NVDEC", video.codec_name());
+    Ok((decoder.ok_or_else(lacking)?, device))
+}
+
+fn size_of(frame: &Owned<AVFrame>) -> [c_int; 2] {
+    [frame.get(AVFrame::width), frame.get(AVFrame::height)]
 }
 
 fn refusal(demuxer: &Demuxer, complaint: Option<String>) -> String {

@@ -2,17 +2,15 @@
 
 use std::ffi::c_int;
 
-use av_sys::{
-    AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AVBufferRef,
-    AVFrame,
-};
+use av_sys::{AV_FRAME_DATA_A53_CC, AV_PICTURE_TYPE_I, AV_PICTURE_TYPE_NONE, AVBufferRef, AVFrame};
 use cuda_core::Stream;
 use cuda_filters::{FrameDesc, FrameMut};
 
-use crate::device::{self, Device, new_frame};
+use crate::device::{self, Device, copy_frame, frame_from, new_frame};
 use crate::library::av;
 use crate::raw::{Fields, Owned};
-use crate::{Hdr, Result, log, side_data, tags};
+use crate::side_data::{self, SideData};
+use crate::{Result, log, tags};
 
 pub(super) struct Canvas {
     frame: Option<Owned<AVFrame>>,
@@ -20,18 +18,32 @@ pub(super) struct Canvas {
     pub desc: FrameDesc,
     /// FFmpeg's number for the format of `desc`.
     format: c_int,
-    hdr: Hdr,
+    /// What every frame carries.
+    pub side_data: Vec<SideData>,
+}
+
+/// What differs from frame to frame, besides the samples.
+#[derive(Clone, Copy)]
+pub(super) struct Marks<'a> {
+    pub ticks: i64,
+    pub is_key: bool,
+    pub captions: &'a [u8],
 }
 
 impl Canvas {
-    pub fn new(desc: &FrameDesc, format: c_int, hdr: Hdr, device: Option<&Device>) -> Result<Self> {
+    pub fn new(
+        desc: &FrameDesc,
+        format: c_int,
+        side_data: Vec<SideData>,
+        device: Option<&Device>,
+    ) -> Result<Self> {
         let pool = device.map(|device| device.pool(desc).map(|pool| (pool, device.stream.clone())));
         Ok(Self {
             frame: None,
             pool: pool.transpose()?,
             desc: *desc,
             format,
-            hdr,
+            side_data,
         })
     }
 
@@ -59,59 +71,65 @@ impl Canvas {
     }
 
     fn allocate(&self) -> Result<Owned<AVFrame>> {
-        let (frame, size) = (new_frame()?, self.desc.size());
-        // SAFETY: the frame is new, and its buffers are made from what is set here.
+        let frame = match &self.pool {
+            Some((pool, _)) => frame_from(pool)?,
+            None => self.allocate_on_host()?,
+        };
+        // SAFETY: the frame is new, and the side data is FFmpeg's own structs.
         unsafe {
-            frame.set(AVFrame::format, self.format);
-            frame.set(AVFrame::width, size.width as c_int);
-            frame.set(AVFrame::height, size.height as c_int);
-            log::call("make a frame", || match &self.pool {
-                Some((pool, _)) => (av().av_hwframe_get_buffer)(pool.raw(), frame.raw(), 0),
-                None => (av().av_frame_get_buffer)(frame.raw(), 0),
-            })?;
             tags::tag(&frame, &self.desc);
-            if let Some(display) = self.hdr.raw_display() {
-                side_data::add_to_frame(
-                    &frame,
-                    AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
-                    &display,
-                )?;
-            }
-            if let Some(light) = self.hdr.raw_light() {
-                side_data::add_to_frame(&frame, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, &light)?;
+            for data in &self.side_data {
+                side_data::set_on_frame(&frame, data.in_frame, &data.bytes)?;
             }
         }
         Ok(frame)
     }
 
-    /// Lends `work` the finished frame, with the time `ticks`. A frame on the GPU is downloaded
-    /// first, unless it may `stay_on_gpu`.
+    fn allocate_on_host(&self) -> Result<Owned<AVFrame>> {
+        let frame = new_frame()?;
+        // SAFETY: the frame is new, and its buffers are made from what is set here.
+        unsafe {
+            frame.set(AVFrame::format, self.format);
+            frame.set(AVFrame::width, self.desc.size().width as c_int);
+            frame.set(AVFrame::height, self.desc.size().height as c_int);
+            log::call("make a frame", || {
+                (av().av_frame_get_buffer)(frame.raw(), 0)
+            })?;
+        }
+        Ok(frame)
+    }
+
+    /// Lends `work` the finished frame, with its `marks`. A frame on the GPU is downloaded first,
+    /// unless it may `stay_on_gpu`.
     pub fn lend<T>(
         &mut self,
-        ticks: i64,
+        marks: Marks<'_>,
         stay_on_gpu: bool,
         work: impl FnOnce(&Owned<AVFrame>) -> Result<T>,
     ) -> Result<T> {
         self.wait()?;
         let Some(frame) = &self.frame else {
             self.view_mut()?;
-            return self.lend(ticks, stay_on_gpu, work);
+            return self.lend(marks, stay_on_gpu, work);
         };
-        // SAFETY: an encoder holds frames of its own, which share only the samples with this one.
-        unsafe { frame.set(AVFrame::pts, ticks) };
+        // SAFETY: an encoder holds frames of its own, which share only buffers with this one.
+        unsafe {
+            frame.set(AVFrame::pts, marks.ticks);
+            frame.set(
+                AVFrame::pict_type,
+                if marks.is_key {
+                    AV_PICTURE_TYPE_I
+                } else {
+                    AV_PICTURE_TYPE_NONE
+                },
+            );
+            side_data::set_on_frame(frame, AV_FRAME_DATA_A53_CC, marks.captions)?;
+        }
         if self.pool.is_none() || stay_on_gpu {
             return work(frame);
         }
-        let copy = new_frame()?;
-        // SAFETY: the copy is empty, so FFmpeg makes its buffers.
-        unsafe {
-            log::call("download a frame", || {
-                (av().av_hwframe_transfer_data)(copy.raw(), frame.raw(), 0)
-            })?;
-            log::call("download a frame", || {
-                (av().av_frame_copy_props)(copy.raw(), frame.raw())
-            })?;
-        }
+        let mut copy = new_frame()?;
+        copy_frame(frame, &mut copy)?;
         work(&copy)
     }
 

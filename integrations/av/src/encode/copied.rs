@@ -1,235 +1,204 @@
-//! Carries an input's other streams, cover art, chapters and titles over to an output.
+//! Streams whose packets are copied as they are.
 
-use std::collections::HashMap;
-use std::ffi::c_int;
+use av_sys::{AV_PKT_DATA_NEW_EXTRADATA, AVCodecParameters, AVMEDIA_TYPE_ATTACHMENT, AVStream};
 
-use av_sys::{
-    AV_INPUT_BUFFER_PADDING_SIZE, AVChapter, AVCodecParameters, AVDictionary, AVFormatContext,
-    AVMEDIA_TYPE_ATTACHMENT, AVPacket, AVStream,
-};
-
-use super::Encoder;
+use super::interleaver::Role;
 use super::muxer::Muxer;
-use crate::io::Channel;
-use crate::library::{av, major};
-use crate::raw::{Borrowed, Fields, entries, set_entry, text};
-use crate::time::ratio;
-use crate::{Container, Error, Packet, Reader, Result, Time, log};
+use crate::library::av;
+use crate::packet::{MOST_PRIMING, Part, data_of};
+use crate::raw::{Borrowed, Fields, padded_copy, set_entries, slice_at};
+use crate::time::tick_of_rate;
+use crate::{Container, Error, Packet, Result, Time, log};
 
-/// What was taken from the input.
-#[derive(Default)]
-pub(super) struct Copied {
-    /// The output's stream for each of the input's whose packets are copied.
-    pub streams: HashMap<usize, usize>,
-    /// Cover art, with its stream in the output. It is written after the header.
-    pub covers: Vec<(usize, Packet)>,
-    pub left_out: Vec<String>,
-}
-
-impl Copied {
-    /// Adds all that `muxer`'s container can hold. Its header must not have been written.
-    pub fn add(muxer: &mut Muxer, encoder: &Encoder, reader: &Reader) -> Result<Self> {
-        let (mut copied, input, container) = (Self::default(), reader.demuxer(), muxer.container);
-        let has_chapters = input.context().get(AVFormatContext::nb_chapters) > 0;
-        // The video's other entries describe how it was encoded before.
-        let is_title = |key: &str| ["language", "title"].contains(&key.to_lowercase().as_str());
-        // SAFETY: the dictionaries are alive, and the header is not yet written.
-        unsafe {
-            let file = (
-                input.context().get(AVFormatContext::metadata),
-                muxer.context.place(AVFormatContext::metadata),
-            );
-            copy_entries(file.0, file.1, |key| {
-                !["duration", "encoder"].contains(&key.to_lowercase().as_str())
-                    && !key.contains("_brand")
-            })?;
-            copy_entries(
-                input.video().get(AVStream::metadata),
-                muxer.stream(0).place(AVStream::metadata),
-                is_title,
-            )?;
-        }
-        for stream in input
-            .streams()
-            .into_iter()
-            .filter(|stream| stream.index() != input.video().index())
-        {
-            let is_attachment = stream.kind() == AVMEDIA_TYPE_ATTACHMENT;
-            if stream.is_cover_art() && container == Container::Mp4 {
-                copied.covers.push((
-                    add_copy(muxer, stream)?,
-                    Packet::sharing(&picture_of(stream)?, stream.tick())?,
-                ));
-            } else if stream.is_cover_art() && container == Container::Matroska {
-                attach_cover(muxer, stream)?;
-            } else if is_attachment && container == Container::Matroska {
-                add_copy(muxer, stream)?;
-            } else if input.copied().contains(&stream.index()) && can_hold(encoder, stream)? {
-                copied
-                    .streams
-                    .insert(stream.index(), add_copy(muxer, stream)?);
-            } else if !(has_chapters && stream.codec_name() == "bin_data") {
-                // An mp4's chapters also show as such a stream of data.
-                copied.left_out.push(name_of(stream));
-            }
-        }
-        if has_chapters && container == Container::Ts {
-            copied.left_out.push("chapters".to_owned());
-        } else {
-            add_chapters(muxer, reader)?;
-        }
-        Ok(copied)
-    }
-}
-
-/// FFmpeg's tables do not tell for every muxer, so this writes a trial header and discards it.
-fn can_hold(encoder: &Encoder, stream: Borrowed<'_, AVStream>) -> Result<bool> {
-    if encoder.container.hides(&stream.codec_name()) {
-        return Ok(false);
-    }
-    let mut trial = Muxer::new(Channel::Sink, encoder)?;
-    add_copy(&mut trial, stream)?;
-    Ok(trial.write_header().is_ok())
-}
-
-fn name_of(stream: Borrowed<'_, AVStream>) -> String {
-    // SAFETY: any number gives a constant C string, or null.
-    let kind = unsafe { text((av().av_get_media_type_string)(stream.kind())) };
-    let kind = if stream.is_cover_art() {
-        "cover art"
-    } else {
-        &kind
-    };
-    format!(
-        "stream {} ({kind}, {})",
-        stream.index(),
-        stream.codec_name()
-    )
-}
-
-/// Adds a stream like `original`, and gives its index.
-fn add_copy(muxer: &mut Muxer, original: Borrowed<'_, AVStream>) -> Result<usize> {
-    let stream = muxer.add_stream()?;
+/// Adds a stream with the parameters of `original`.
+pub(super) fn add_like<'a>(
+    muxer: &'a mut Muxer,
+    role: Role,
+    original: Borrowed<'_, AVStream>,
+) -> Result<Borrowed<'a, AVStream>> {
+    let stream = muxer.add_stream(role)?;
     // SAFETY: the stream is new, and these fields are the user's to set before the header.
     unsafe {
-        let copy = || {
-            (av().avcodec_parameters_copy)(
-                stream.get(AVStream::codecpar),
-                original.get(AVStream::codecpar).cast_const(),
-            )
-        };
-        log::call("copy a stream", copy)?;
+        let parameters = original.get(AVStream::codecpar).cast_const();
+        log::call("copy a stream", || {
+            (av().avcodec_parameters_copy)(stream.get(AVStream::codecpar), parameters)
+        })?;
         // Each container has its own tag for a codec.
         if let Some(parameters) = stream.child(AVStream::codecpar) {
             parameters.set(AVCodecParameters::codec_tag, 0);
         }
         stream.set(AVStream::time_base, original.get(AVStream::time_base));
-        stream.set(AVStream::disposition, original.get(AVStream::disposition));
-        copy_entries(
-            original.get(AVStream::metadata),
-            stream.place(AVStream::metadata),
-            |_| true,
-        )?;
     }
-    Ok(stream.index())
+    Ok(stream)
 }
 
-fn picture_of(stream: Borrowed<'_, AVStream>) -> Result<Borrowed<'_, AVPacket>> {
-    // SAFETY: the packet is part of the stream.
-    unsafe { Borrowed::new(stream.place(AVStream::attached_pic)) }.ok_or_else(Error::out_of_memory)
+/// Gives copied sound the number of samples that a player skips at its start. FFmpeg's number for
+/// the input may count all that an edit list hides, and a later part has none to skip. Only Opus's
+/// header always says.
+pub(super) fn set_priming(sound: Borrowed<'_, AVStream>, is_from_start: bool) {
+    let Some(parameters) = sound.child(AVStream::codecpar) else {
+        return;
+    };
+    let stated = parameters.get(AVCodecParameters::initial_padding);
+    let length = tick_of_rate(parameters.get(AVCodecParameters::sample_rate))
+        .map(|tick| Time::new(stated.into(), tick));
+    // SAFETY: the parameters own so many bytes, and the number is the user's to set before the header.
+    unsafe {
+        let size = parameters.get(AVCodecParameters::extradata_size);
+        let samples = match slice_at(parameters.get(AVCodecParameters::extradata), size as usize) {
+            [b'O', b'p', b'u', b's', _, _, _, _, _, _, low, high, ..] => {
+                u16::from_le_bytes([*low, *high]).into()
+            }
+            _ if is_from_start && length <= Some(MOST_PRIMING.into()) => stated,
+            _ => 0,
+        };
+        parameters.set(AVCodecParameters::initial_padding, samples);
+    }
+}
+
+/// The picture of a stream of cover art.
+pub(super) fn cover_of(cover: Borrowed<'_, AVStream>) -> Result<Packet> {
+    let mut packet =
+        Packet::with_data(data_of(&cover.member(AVStream::attached_pic)), cover.tick())?;
+    packet.set_span(Time::ZERO..Time::ZERO);
+    Ok(packet)
 }
 
 /// Matroska keeps cover art as an attached file, which FFmpeg takes from a stream's `extradata`.
-fn attach_cover(muxer: &mut Muxer, cover: Borrowed<'_, AVStream>) -> Result<()> {
-    let (stream, picture) = (muxer.add_stream()?, picture_of(cover)?);
-    let (kind, size) = (
-        cover.codec_name().replace("mjpeg", "jpeg"),
-        picture.get(AVPacket::size),
-    );
+pub(super) fn attach_cover<'a>(
+    muxer: &'a mut Muxer,
+    cover: Borrowed<'_, AVStream>,
+) -> Result<Borrowed<'a, AVStream>> {
+    let stream = muxer.add_stream(Role::Attachment)?;
+    let picture = cover_of(cover)?;
+    let kind = cover.codec_name().replace("mjpeg", "jpeg");
+    let names = [
+        (
+            "filename".to_owned(),
+            format!("cover.{}", kind.replace("jpeg", "jpg")),
+        ),
+        ("mimetype".to_owned(), format!("image/{kind}")),
+    ];
     let parameters = stream
         .child(AVStream::codecpar)
         .ok_or_else(Error::out_of_memory)?;
-    // SAFETY: the stream is new, and takes over a padded copy of the picture's bytes.
+    // SAFETY: the stream is new, and takes over the copy of the picture's bytes.
     unsafe {
-        let bytes =
-            (av().av_mallocz)(size as usize + AV_INPUT_BUFFER_PADDING_SIZE as usize).cast::<u8>();
-        if bytes.is_null() {
-            return Err(Error::out_of_memory());
-        }
-        bytes.copy_from_nonoverlapping(picture.get(AVPacket::data).cast_const(), size as usize);
         parameters.set(AVCodecParameters::codec_type, AVMEDIA_TYPE_ATTACHMENT);
-        parameters.set(AVCodecParameters::extradata, bytes);
-        parameters.set(AVCodecParameters::extradata_size, size);
-        let metadata = stream.place(AVStream::metadata);
-        set_entry(
-            metadata,
-            "filename",
-            &format!("cover.{}", kind.replace("jpeg", "jpg")),
-        )?;
-        set_entry(metadata, "mimetype", &format!("image/{kind}"))?;
-        copy_entries(cover.get(AVStream::metadata), metadata, |_| true)
+        parameters.set(AVCodecParameters::extradata, padded_copy(picture.data())?);
+        parameters.set(
+            AVCodecParameters::extradata_size,
+            picture.data().len() as i32,
+        );
+        set_entries(stream.place(AVStream::metadata), &names)?;
     }
+    Ok(stream)
 }
 
-/// Adds the chapters that lie in the part that is read, with its times.
-fn add_chapters(muxer: &Muxer, reader: &Reader) -> Result<()> {
-    let (input, output) = (reader.demuxer().context(), &muxer.context);
-    // SAFETY: the input owns its chapters.
-    let chapters = unsafe {
-        Borrowed::list(
-            input.get(AVFormatContext::chapters),
-            input.get(AVFormatContext::nb_chapters),
-        )
+/// A subtitle, shortened to the part. `None` if it comes after that.
+pub(super) fn cut_subtitle(packet: &Packet, part: Part) -> Result<Option<Packet>> {
+    let Some(span) = packet
+        .span()
+        .map(|span| part.clip(span))
+        .filter(|span| !part.is_past(span.start))
+    else {
+        return Ok(None);
     };
-    for original in chapters {
-        let Some(tick) = ratio(original.get(AVChapter::time_base)) else {
-            continue;
-        };
-        let [start, end] = [AVChapter::start, AVChapter::end].map(|field| {
-            let time =
-                (Time::new(original.get(field), tick) - reader.demuxer().origin).max(Time::ZERO);
-            time.min(reader.end().unwrap_or(time)).with_tick(tick).ticks
-        });
-        if start >= end {
-            continue;
-        }
-        // SAFETY: FFmpeg has no function that makes a chapter, but frees those in the list. A zeroed
-        // one is valid, and the header is not yet written.
-        unsafe {
-            let memory = (av().av_mallocz)(AVChapter::SIZE.at(major()));
-            let chapter =
-                Borrowed::new(memory.cast::<AVChapter>()).ok_or_else(Error::out_of_memory)?;
-            let (list, count) = (
-                output.place(AVFormatContext::chapters),
-                output.place(AVFormatContext::nb_chapters),
-            );
-            log::call("copy a chapter", || {
-                (av().av_dynarray_add_nofree)(list.cast(), count.cast::<c_int>(), memory)
-            })
-            .inspect_err(|_| (av().av_free)(memory))?;
-            chapter.set(AVChapter::id, original.get(AVChapter::id));
-            chapter.set(AVChapter::time_base, original.get(AVChapter::time_base));
-            chapter.set(AVChapter::start, start);
-            chapter.set(AVChapter::end, end);
-            copy_entries(
-                original.get(AVChapter::metadata),
-                chapter.place(AVChapter::metadata),
-                |_| true,
-            )?;
-        }
-    }
-    Ok(())
+    // One with no duration lasts until the next, so it may have started before the part.
+    let span = span.start..span.end.max(span.start);
+    let mut packet = packet.share()?;
+    packet.set_span(span);
+    Ok(Some(packet))
 }
 
-/// `from` must be a live dictionary or null, and `to` as for [`set_entry`].
-unsafe fn copy_entries(
-    from: *mut AVDictionary,
-    to: *mut *mut AVDictionary,
-    is_kept: impl Fn(&str) -> bool,
-) -> Result<()> {
-    // SAFETY: the caller vouches for both.
-    unsafe {
-        let mut kept = entries(from).into_iter().filter(|(key, _)| is_kept(key));
-        kept.try_for_each(|(key, value)| set_entry(to, &key, &value))
+/// Cuts copied sound to a part, as exactly as its codec and the container allow.
+pub(super) struct SoundCutter {
+    container: Container,
+    /// The bytes for one sample of every channel, if a packet is just a row of those.
+    pcm_bytes: Option<usize>,
+    /// Whether it is AAC with a header on each packet. A muxer goes by the first packet that it gets.
+    is_adts: bool,
+    has_started: bool,
+    /// The profile, rate and channels in the first such header, and how many packets in a row have
+    /// had others. A few may be damage.
+    adts_format: Option<[u8; 2]>,
+    changed_packets: u32,
+}
+
+impl SoundCutter {
+    pub fn new(stream: Borrowed<'_, AVStream>, container: Container) -> Self {
+        let name = stream.codec_name();
+        // The plain kinds are named as `pcm_s24le` is.
+        let bits = name
+            .strip_prefix("pcm_")
+            .filter(|name| !name.ends_with("planar"));
+        let bits =
+            bits.and_then(|name| name.trim_matches(char::is_alphabetic).parse::<usize>().ok());
+        Self {
+            container,
+            pcm_bytes: bits.map(|bits| bits / 8 * stream.channel_count() as usize),
+            is_adts: name == "aac" && stream.parameter(AVCodecParameters::extradata_size) == 0,
+            has_started: false,
+            adts_format: None,
+            changed_packets: 0,
+        }
+    }
+
+    /// Whether the last packet has shown that the sound no longer fits the output's one header.
+    pub fn has_just_changed(&self) -> bool {
+        self.changed_packets == 5
+    }
+
+    /// As much of a packet as belongs to `part`, if anything.
+    pub fn cut(&mut self, packet: &Packet, part: Part) -> Result<Option<Packet>> {
+        let Some(span) = packet.span().filter(|span| !part.is_past(span.start)) else {
+            return Ok(None);
+        };
+        let kept = part.clip(span.clone());
+        if let Some(bytes) = self.pcm_bytes.filter(|_| kept != span) {
+            let samples = packet.data().len() / bytes.max(1);
+            let share =
+                |time: Time| (time.precise() - span.start).seconds() / packet.duration().seconds();
+            let [first, last] = [kept.start, kept.end]
+                .map(|time| ((share(time) * samples as f64).round() as usize).min(samples));
+            if first >= last {
+                return Ok(None);
+            }
+            let mut cut =
+                Packet::with_data(&packet.data()[first * bytes..last * bytes], packet.tick)?;
+            cut.set_span(kept);
+            return Ok(Some(cut));
+        }
+        // An edit list hides what comes before zero, while the decoder still gets it.
+        let is_hidden = self.container.is_quicktime() && part.start == Some(Time::ZERO);
+        let is_early = span.start < kept.start && !is_hidden && !packet.is_priming;
+        let has_sync_word = matches!(packet.data(), [0xff, 0xf0..=0xff, ..]);
+        if is_early || !self.has_started && (!packet.is_key() || self.is_adts && !has_sync_word) {
+            return Ok(None);
+        }
+        self.has_started = true;
+        if let [0xff, _, first, second, ..] = *packet.data()
+            && self.is_adts
+            && self.container != Container::Ts
+        {
+            let format = [first & 0xfd, second & 0xc0];
+            let has_changed = *self.adts_format.get_or_insert(format) != format;
+            self.changed_packets = if has_changed {
+                self.changed_packets.saturating_add(1)
+            } else {
+                0
+            };
+        }
+        // An FLV may repeat its header, which would make FFmpeg 5.1 spoil a Matroska file.
+        let has_header = packet
+            .side_data()
+            .any(|(kind, _)| kind == AV_PKT_DATA_NEW_EXTRADATA);
+        let mut packet = if has_header {
+            Packet::with_data(packet.data(), packet.tick)?
+        } else {
+            packet.share()?
+        };
+        packet.set_span(span.start..kept.end);
+        Ok(Some(packet))
     }
 }

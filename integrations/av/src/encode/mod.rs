@@ -1,66 +1,114 @@
 //! Writing: from frames with their times to a video file.
 
 mod canvas;
+mod captions;
+mod chapters;
 mod choice;
 mod copied;
 mod encoder;
+mod format;
+mod interleaver;
+mod metadata;
 mod muxer;
+mod samples;
 mod settings;
+mod sound;
+mod sound_format;
+mod text;
+mod timing;
+mod tracks;
 
 pub use encoder::Encoder;
-pub use settings::{Settings, Video};
+pub use settings::{Audio, Metadata, Settings, Video};
 
 use std::fs::File;
 use std::{fmt, mem};
 
 use cuda_filters::FrameMut;
 
-use self::copied::Copied;
+use self::chapters::Chapter;
 use self::muxer::Muxer;
+use self::tracks::Tracks;
 use crate::io::Channel;
-use crate::{Packet, Reader, Result, Time};
+use crate::packet::Part;
+use crate::{Container, Packet, Reader, Result, Time, Warning};
 
 /// A video file that is being written. It may move between threads, and every call blocks.
 ///
-/// Only [`Self::finish`] makes the file whole: a writer that is dropped leaves it as it stands.
+/// Only [`Self::finish`] makes the file whole: a writer that is dropped leaves it as it stands. It
+/// may be finished after any error but one of the file itself, and then has all that came before.
 pub struct Writer {
     muxer: Muxer,
     encoder: Encoder,
-    copied: Copied,
+    tracks: Tracks,
+    /// Those that are written at the end, when the length is known.
+    chapters: Vec<Chapter>,
+    end: Option<Time>,
+    /// When the latest frame or packet ends.
+    reached: Time,
+    /// The time of the last frame. A reader has given all subtitles up to there.
+    last_time: Time,
+    is_flushed: bool,
 }
 
 impl Writer {
-    /// Starts a file that holds just the encoder's video. `file` may be a pipe, and an mp4 or a mov
-    /// is then written in fragments.
+    /// Starts a file that holds just the encoder's video. An mp4 or a mov gets its index at the
+    /// front. `file` may be a pipe, and those are then written in fragments.
     pub fn new(file: File, encoder: Encoder) -> Result<Self> {
         Self::start(file, encoder, None)
     }
 
-    /// As [`Self::new`], with the titles, chapters and cover art of `reader`. If that was made
-    /// [`with_other_streams`](Reader::with_other_streams), the file also has its sound and subtitles,
-    /// whose packets go to [`Self::copy`].
+    /// As [`Self::new`], with the metadata, chapters and cover art of `reader`, which should have
+    /// given its first frame. If that was made [`with_other_streams`](Reader::with_other_streams), the
+    /// file also has its sound, subtitles and captions, whose packets go to [`Self::copy`].
     pub fn copying(file: File, encoder: Encoder, reader: &Reader) -> Result<Self> {
         Self::start(file, encoder, Some(reader))
     }
 
-    fn start(file: File, encoder: Encoder, reader: Option<&Reader>) -> Result<Self> {
+    fn start(file: File, mut encoder: Encoder, reader: Option<&Reader>) -> Result<Self> {
         let mut muxer = Muxer::new(Channel::File(file), &encoder)?;
-        let copied = reader.map(|reader| Copied::add(&mut muxer, &encoder, reader));
-        let mut copied = copied.transpose()?.unwrap_or_default();
-        muxer.write_header()?;
-        for (index, cover) in mem::take(&mut copied.covers) {
-            muxer.write(index, cover)?;
+        let (mut tracks, mut chapters) = (Tracks::default(), Vec::new());
+        if let Some(reader) = reader {
+            tracks = Tracks::add(&mut muxer, &encoder, reader)?;
+            tracks
+                .left_out
+                .extend(metadata::carry(&mut muxer, &mut encoder, reader)?);
+            if encoder.settings.metadata != Metadata::None {
+                chapters = chapters::read(reader);
+            }
         }
+        tracks.left_out.extend(metadata::lost_hdr(&encoder));
+        if muxer.container == Container::Ts && !mem::take(&mut chapters).is_empty() {
+            tracks
+                .left_out
+                .push("the chapters: ts cannot hold them".to_owned());
+        }
+        if !muxer.can_seek() {
+            chapters::write(&mut muxer, mem::take(&mut chapters), None)?;
+        }
+        muxer.write_header()?;
+        tracks.start(&mut muxer)?;
         Ok(Self {
             muxer,
             encoder,
-            copied,
+            tracks,
+            chapters,
+            end: None,
+            reached: Time::ZERO,
+            last_time: Time::ZERO,
+            is_flushed: false,
         })
     }
 
-    /// What the reader has and this file does not, such as "stream 2 (subtitle, subrip)".
+    /// What the reader has and this file does not, each with its cause, such as
+    /// "stream 2 (subtitle, subrip): ts holds no text subtitles".
     pub fn left_out(&self) -> &[String] {
-        &self.copied.left_out
+        &self.tracks.left_out
+    }
+
+    /// What has gone wrong with sound or subtitles since the last call. Writing has gone on.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        mem::take(&mut self.muxer.warnings)
     }
 
     /// The next frame, for a converter to write whole. It is as [`Encoder::desc`] says, and may be
@@ -72,25 +120,61 @@ impl Writer {
     /// Encodes what was last written to [`Self::frame`], to be shown from `time` on. Calling it again
     /// repeats that frame.
     pub fn write(&mut self, time: Time, duration: Time) -> Result<()> {
-        self.encoder.send(time, duration)?;
+        let end = time + duration;
+        let captions = self
+            .tracks
+            .captions
+            .as_mut()
+            .map(|captions| captions.take(end));
+        self.encoder
+            .send(time, duration, &captions.unwrap_or_default())?;
+        self.reached = self.reached.max(end);
+        self.tracks
+            .reach(mem::replace(&mut self.last_time, time), &mut self.muxer)?;
         self.write_ready_packets()
     }
 
-    /// Writes a packet from the reader, unless its stream is [left out](Self::left_out).
+    /// Writes a packet from the reader, unless its stream is [left out](Self::left_out). It is
+    /// converted if the container needs that.
     pub fn copy(&mut self, packet: &Packet) -> Result<()> {
-        match self.copied.streams.get(&packet.stream()) {
-            Some(&index) => self
-                .muxer
-                .write(index, Packet::sharing(&packet.raw, packet.tick)?),
-            None => Ok(()),
-        }
+        self.reached = self
+            .reached
+            .max(packet.span().map_or(Time::ZERO, |span| span.end));
+        self.tracks.accept(packet, self.end, &mut self.muxer)
     }
 
-    /// Writes the frames that the encoder still holds, and the file's index.
+    /// Cuts the sound, subtitles and chapters at `time`, for a file that ends before its reader does.
+    pub fn end_at(&mut self, time: Time) {
+        self.end = Some(time);
+        self.muxer
+            .interleaver
+            .cut_subtitles(Part::default().until(self.end));
+    }
+
+    /// Writes what the encoders still hold, after which it takes no more frames or packets. Call it
+    /// before [`Self::finish`] to get the last [warnings](Self::take_warnings).
+    pub fn flush(&mut self) -> Result<()> {
+        if mem::replace(&mut self.is_flushed, true) {
+            return Ok(());
+        }
+        // Each step is taken even if the last one failed, so that the file keeps all it can.
+        let video = self
+            .encoder
+            .flush()
+            .and_then(|()| self.write_ready_packets());
+        let others = self.tracks.finish(self.end, &mut self.muxer);
+        video.and(others).and(self.muxer.flush())
+    }
+
+    /// Writes what the encoders still hold, and the file's index.
     pub fn finish(mut self) -> Result<()> {
-        self.encoder.flush()?;
-        self.write_ready_packets()?;
-        self.muxer.finish()
+        let flushed = self.flush();
+        chapters::write(
+            &mut self.muxer,
+            self.chapters,
+            self.end.or(Some(self.reached)),
+        )?;
+        flushed.and(self.muxer.finish())
     }
 
     fn write_ready_packets(&mut self) -> Result<()> {

@@ -17,6 +17,9 @@ pub struct Video {
     pub frame_rate: Option<Ratio>,
     /// What is passed on to players.
     pub hdr: Hdr,
+    pub(super) takes_usual_format: bool,
+    pub(super) has_fixed_transfer: bool,
+    pub(super) is_reframed: bool,
 }
 
 impl Video {
@@ -27,6 +30,9 @@ impl Video {
             tick,
             frame_rate: None,
             hdr: Hdr::default(),
+            takes_usual_format: false,
+            has_fixed_transfer: false,
+            is_reframed: false,
         }
     }
 
@@ -41,14 +47,78 @@ impl Video {
     pub fn with_hdr(self, hdr: Hdr) -> Self {
         Self { hdr, ..self }
     }
+
+    /// This video in the format that is usual for its codec. For H.264, HEVC, AV1, VP9 and other
+    /// delivery codecs that is 4:2:0 at 8 or 10 bits, which all players take. ProRes, FFV1 and their
+    /// like keep its chroma and depth.
+    #[must_use]
+    pub fn with_usual_format(self) -> Self {
+        Self {
+            takes_usual_format: true,
+            ..self
+        }
+    }
+
+    /// This video with its own transfer at any depth. Otherwise HDR is tone mapped if the encoder
+    /// cuts it to 8 bits.
+    #[must_use]
+    pub fn with_fixed_transfer(self) -> Self {
+        Self {
+            has_fixed_transfer: true,
+            ..self
+        }
+    }
+
+    /// This video, cropped, padded or turned since it was read. The input's 360° and 3D tags then no
+    /// longer hold, and are not carried over.
+    #[must_use]
+    pub fn reframed(self) -> Self {
+        Self {
+            is_reframed: true,
+            ..self
+        }
+    }
 }
 
-/// Which encoder to use. By default it is one in software that suits the container and the depth.
+/// What becomes of an input's sound.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Audio {
+    /// It is copied if the container holds it and it then plays. Otherwise it is encoded: as Opus for
+    /// WebM, and as AAC for the rest.
+    #[default]
+    Auto,
+    /// It is copied, or else the writer is refused.
+    Copy,
+    /// It is left out.
+    None,
+    /// It goes through this encoder of FFmpeg's, such as `flac`.
+    Encoder(String),
+}
+
+/// How much of an input's metadata is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Metadata {
+    /// All but where the clip was shot.
+    #[default]
+    NoLocation,
+    /// All of it.
+    All,
+    /// No tags, timecode, chapters or cover art. Streams keep their languages.
+    None,
+}
+
+/// Which encoder to use, and what to carry over from an input. The default encoder is one in software
+/// that suits the container and the depth.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub(super) encoder: Option<String>,
     pub(super) options: Vec<(String, String)>,
     pub(super) stream: Option<Stream>,
+    pub(super) audio: Audio,
+    pub(super) metadata: Metadata,
+    pub(super) aligns_key_frames: bool,
 }
 
 impl Settings {
@@ -66,6 +136,28 @@ impl Settings {
     pub fn with_option(mut self, key: &str, value: &str) -> Self {
         self.options.push((key.to_owned(), value.to_owned()));
         self
+    }
+
+    /// These settings with another rule for sound.
+    #[must_use]
+    pub fn with_audio(self, audio: Audio) -> Self {
+        Self { audio, ..self }
+    }
+
+    /// These settings with another rule for metadata.
+    #[must_use]
+    pub fn with_metadata(self, metadata: Metadata) -> Self {
+        Self { metadata, ..self }
+    }
+
+    /// These settings for a rung of a ladder. Its key frames are two seconds apart, or as many frames
+    /// as the option `g` says, and it has none at changes of scene. So all rungs have the same ones.
+    #[must_use]
+    pub fn with_aligned_key_frames(self) -> Self {
+        Self {
+            aligns_key_frames: true,
+            ..self
+        }
     }
 
     /// These settings for frames that are made on `stream`'s GPU. The default encoder is then NVENC,

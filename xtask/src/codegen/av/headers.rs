@@ -25,7 +25,7 @@ impl Headers {
         let bindings = bindgen::builder()
             .header_contents("ffmpeg.h", HEADER)
             .clang_arg(format!("-I{}", include.display()))
-            .allowlist_item("(VALUE_OF_|LIB|AV|av|SWS|Sws|sws).*")
+            .allowlist_item("(VALUE_OF_|LIB|AV|av|SWS|Sws|sws|Swr|swr|SUBTITLE_).*")
             .default_enum_style(EnumVariation::Consts)
             .prepend_enum_name(false)
             .generate_comments(false)

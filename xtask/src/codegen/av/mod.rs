@@ -34,7 +34,7 @@ pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
 fn constants(majors: &[Headers]) -> Result<String> {
     let values = |name: &str| Vec::from_iter(majors.iter().map(|major| major.constants.get(name)));
     let mut source = "use core::ffi::c_int;\n\nuse crate::ByMajor;\n\n".to_owned();
-    for library in ["AVUTIL", "AVCODEC", "AVFORMAT", "SWSCALE"] {
+    for library in ["AVUTIL", "AVCODEC", "AVFORMAT", "SWSCALE", "SWRESAMPLE"] {
         let name = format!("LIB{library}_VERSION_MAJOR");
         let all: Option<Vec<_>> = values(&name).into_iter().collect();
         let all = all.with_context(|| format!("{name} is missing"))?;

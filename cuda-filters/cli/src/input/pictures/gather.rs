@@ -5,6 +5,9 @@ use std::io::{self, BufRead};
 use anyhow::{Context, Result, ensure};
 use cuda_filters::MAX_FRAME_BYTES;
 
+use super::boxes::Header;
+use super::rest::Rest;
+
 /// The largest frame with no compression, and room for its headers.
 const MAX_FILE_BYTES: u64 = MAX_FRAME_BYTES + MAX_FRAME_BYTES / 8;
 
@@ -52,5 +55,29 @@ pub fn up_to(reader: &mut dyn BufRead, stop: u8, file: &mut Vec<u8>) -> Result<(
         }
         append(file, &waiting[..taken])?;
         reader.consume(taken);
+    }
+}
+
+/// All that the stream has.
+pub fn all(reader: &mut dyn BufRead) -> Result<Vec<u8>> {
+    let mut file = Vec::new();
+    exactly(reader, usize::MAX, &mut file)?;
+    Ok(file)
+}
+
+/// A file that is made of boxes. It ends where the next one's first box starts, or at bytes that are
+/// no box. Its last box may be cut off.
+pub fn boxes(rest: &mut Rest) -> Result<Vec<u8>> {
+    let (mut file, mut first_name) = (Vec::new(), None);
+    loop {
+        let start = rest.peek(Header::MOST_BYTES)?;
+        let is_next_file = !file.is_empty() && super::is_picture(&start);
+        let header = Header::parse(&start).filter(|_| !is_next_file);
+        let Some(header) = header.filter(|header| Some(header.name) != first_name) else {
+            ensure!(!file.is_empty(), "its first box is damaged");
+            return Ok(file);
+        };
+        first_name.get_or_insert(header.name);
+        exactly(rest, header.box_bytes.unwrap_or(usize::MAX), &mut file)?;
     }
 }

@@ -1,7 +1,7 @@
 //! Decodes a JPEG, and refuses one whose pixels would have to be made up.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cuda_filters::{FrameDesc, HostFrame, PixelFormat};
+use cuda_filters::PixelFormat;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
@@ -9,8 +9,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::jpeg_file::JpegFile;
-use super::{CutOff, Picture};
-use crate::metadata::{Metadata, space_of};
+use super::{CutOff, Picture, pixels, profile, turn_of};
 
 pub fn decode(file: &JpegFile) -> Result<Picture> {
     if let Some(kind) = file.refused_kind {
@@ -34,36 +33,36 @@ pub fn decode(file: &JpegFile) -> Result<Picture> {
     decoder.decode_headers().map_err(failure)?;
     let (format, space) = match decoder.input_colorspace() {
         Some(ColorSpace::Luma) => (PixelFormat::GRAY, ColorSpace::Luma),
+        // The four inks take the room of RGBA.
+        Some(ColorSpace::CMYK | ColorSpace::YCCK) => (PixelFormat::RGBA, ColorSpace::CMYK),
         _ => (PixelFormat::RGB24, ColorSpace::RGB),
     };
     decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(space));
 
     let info = decoder.info().context("the JPEG has no size")?;
-    let desc = FrameDesc::new(format, info.width.into(), info.height.into())?;
-    let mut frame = HostFrame::new(&desc.with_sample_aspect(Some(file.density.sample_aspect())))?;
+    let mut frame = pixels::blank(format, info.width.into(), info.height.into())?;
     decoder.decode_into(frame.as_bytes_mut()).map_err(failure)?;
 
-    let (mut icc_profile, mut warnings) = (decoder.icc_profile(), Vec::new());
-    if icc_profile
-        .take_if(|profile| space_of(profile) == b"CMYK")
-        .is_some()
-    {
-        warnings.push("its CMYK profile is not applied, so its colours are only roughly right");
-    }
+    let mut picture = if space == ColorSpace::CMYK {
+        // In a JPEG, 255 is no ink.
+        let inks = frame.as_bytes_mut();
+        inks.iter_mut().for_each(|ink| *ink = !*ink);
+        profile::from_cmyk(&frame, decoder.icc_profile())?
+    } else {
+        Picture::new(frame).with_profile(decoder.icc_profile())?
+    };
+    picture.turn = file.orientation.and_then(turn_of);
     // The standard lets an encoder leave scans out, though hardly any does.
     if !file.has_all_scans() {
-        warnings.push("the JPEG lacks some of its scans, so detail or colour is missing");
+        let warning = "the JPEG lacks some of its scans, so detail or colour is missing";
+        picture.warnings.push(warning);
     }
-    Ok(Picture {
-        frame,
-        orientation: file.orientation,
-        metadata: Metadata {
-            icc_profile,
-            color_chunks: Vec::new(),
-            samples_per_metre: file.density.samples_per_metre(),
-        },
-        warnings,
-    })
+    if file.has_other_views {
+        let warning =
+            "the JPEG has several views, as a stereo pair does, and only the first is read";
+        picture.warnings.push(warning);
+    }
+    picture.with_density(file.density)
 }
 
 /// Only the input's last picture counts as cut off. After any other, there would be more frames.

@@ -37,6 +37,8 @@ pub struct JpegFile {
     pub(super) density: Density,
     /// The lengths in bytes of the pictures that its index lists as parts of it.
     pub attached: Vec<u64>,
+    /// Whether one of those is another view of the scene, and not a preview or a gain map.
+    pub has_other_views: bool,
     is_progressive: bool,
     is_in_scan: bool,
     /// Each component's name, and a bit for each coefficient that no scan has finished yet.
@@ -165,7 +167,9 @@ impl JpegFile {
                 self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
             }
             (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
-                self.attached = attached_lengths(index).unwrap_or_default();
+                let pictures = attached_pictures(index).unwrap_or_default();
+                self.has_other_views = pictures.iter().any(|picture| picture.is_view);
+                self.attached = pictures.iter().map(|picture| picture.length).collect();
             }
             _ => {}
         }
@@ -208,8 +212,15 @@ fn skip_late_segment(rest: &mut Rest, marker: u8) -> Result<bool> {
     Ok(is_segment)
 }
 
-/// The lengths of the pictures after the first in a Multi-Picture Format index, which is a TIFF directory.
-fn attached_lengths(index: &[u8]) -> Option<Vec<u64>> {
+struct Attached {
+    length: u64,
+    is_view: bool,
+}
+
+/// The pictures after the first in a Multi-Picture Format index, which is a TIFF directory.
+fn attached_pictures(index: &[u8]) -> Option<Vec<Attached>> {
+    /// The class of the types for a panorama, a stereo pair and several angles.
+    const MULTI_FRAME: u32 = 2;
     const PICTURE_LIST: u32 = 0xb002;
     const BYTES_PER_PICTURE: usize = 16;
     let number = |start: usize, length: usize| {
@@ -226,6 +237,12 @@ fn attached_lengths(index: &[u8]) -> Option<Vec<u64>> {
     let count = number(entry + 4, 4)? as usize / BYTES_PER_PICTURE;
     let list = (number(entry + 8, 4)? as usize).min(index.len());
     (1..count)
-        .map(|picture| number(list + BYTES_PER_PICTURE * picture + 4, 4).map(u64::from))
+        .map(|picture| {
+            let start = list + BYTES_PER_PICTURE * picture;
+            Some(Attached {
+                length: number(start + 4, 4)?.into(),
+                is_view: number(start, 4)? >> 16 & 0xf == MULTI_FRAME,
+            })
+        })
         .collect()
 }

@@ -1,242 +1,294 @@
-//! Reads PNG and JPEG: one picture, or any number that follow each other, as from `cat` or a camera.
+//! Reads pictures: one file or any number that follow each other, and each with its pages or its
+//! animation. Nothing here knows a flag or prints.
 
+mod boxes;
+mod canvas;
+mod exr;
+mod ffmpeg;
+mod files;
 mod gather;
+mod gif;
+mod heif;
 mod jpeg;
 mod jpeg_file;
+mod jxl;
+mod others;
+mod pixels;
 mod png;
+mod profile;
 mod rest;
+mod tiff;
+mod webp;
+
+pub use files::START_BYTES;
+pub use heif::is_video_with_heif_brand;
+pub use jxl::{is_animated_jxl, is_jxl};
+pub use profile::{srgb_desc, to_srgb};
 
 use std::collections::VecDeque;
 use std::io::BufRead;
-use std::ops::Range;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use av::Time;
 use cuda_filters::{HostFrame, Ratio, Turn};
 use image::metadata::Orientation;
 
-use self::jpeg_file::JpegFile;
-use self::png::PngFile;
+use self::files::{Files, Kind};
 use self::rest::Rest;
-use super::bytes::Bytes;
-use super::{Frame, Item, Source};
 use crate::metadata::Metadata;
 
-const JPEG_START: &[u8] = b"\xff\xd8\xff";
-const PNG_START: &[u8] = b"\x89PNG";
-const PADDING: &[u8] = b"\0\xff\r\n\t ";
+/// An animation's times count in these ticks, in which the usual delays and frame rates are exact.
+const ANIMATION_TICKS_PER_SECOND: u64 = 90_000;
 
 /// The input ends inside a picture.
 #[derive(Debug, thiserror::Error)]
 #[error("the {0} is cut off")]
 pub struct CutOff(&'static str);
 
+/// Whether a file is read here. `start` is its first [`START_BYTES`].
 pub fn is_picture(start: &[u8]) -> bool {
-    start.starts_with(JPEG_START) || start.starts_with(PNG_START)
+    Kind::of(start).is_some()
 }
 
-struct Picture {
-    frame: HostFrame,
-    orientation: Option<Orientation>,
-    metadata: Metadata,
+/// A decoded picture. Any alpha is straight.
+pub struct Picture {
+    pub frame: HostFrame,
+    /// The turn that sets it upright.
+    pub turn: Option<Turn>,
+    pub metadata: Metadata,
+    /// The damage that was found in it.
     warnings: Vec<&'static str>,
 }
 
-/// A picture's bytes, not yet decoded.
-enum Coded {
-    Jpeg(JpegFile),
-    Png(PngFile),
+impl Picture {
+    fn new(frame: HostFrame) -> Self {
+        Self {
+            frame,
+            turn: None,
+            metadata: Metadata::default(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// This picture with an ICC profile. The library knows PQ and HLG only as tags, so a profile
+    /// that names one of those becomes tags.
+    fn with_profile(mut self, profile: Option<Vec<u8>>) -> Result<Self> {
+        let desc = *self.frame.desc();
+        match profile.as_deref().and_then(profile::hdr_tags) {
+            Some((primaries, transfer)) if desc.tags().transfer.is_none() => {
+                let tags = desc
+                    .tags()
+                    .with_primaries(primaries)
+                    .with_transfer(transfer);
+                self.frame = pixels::described(self.frame, desc.with_tags(tags))?;
+            }
+            _ => self.metadata.icc_profile = profile,
+        }
+        Ok(self)
+    }
+
+    fn with_density(mut self, density: Density) -> Result<Self> {
+        let desc = (self.frame.desc()).with_sample_aspect(Some(density.sample_aspect()));
+        self.frame = pixels::described(self.frame, desc)?;
+        self.metadata.samples_per_metre = density.samples_per_metre();
+        Ok(self)
+    }
+}
+
+/// The frames of one file.
+struct Frames {
+    /// How many seconds each is shown. `None` is a picture or a page, which has no time of its own.
+    durations: Vec<Option<Ratio>>,
+    /// Is called at most once for each frame, in order, and never after an error.
+    decode_next: Box<dyn FnMut() -> Result<Picture> + Send>,
+}
+
+impl Frames {
+    fn new(
+        durations: Vec<Option<Ratio>>,
+        decode_next: impl FnMut() -> Result<Picture> + Send + 'static,
+    ) -> Self {
+        Self {
+            durations,
+            decode_next: Box::new(decode_next),
+        }
+    }
+
+    fn still(decode: impl FnMut() -> Result<Picture> + Send + 'static) -> Self {
+        Self::new(vec![None], decode)
+    }
+}
+
+/// How long a frame of an animation is shown. Browsers take no delay as a tenth of a second.
+fn delay(ticks: u64, ticks_per_second: u64) -> Option<Ratio> {
+    Ratio::new(ticks, ticks_per_second).or(Ratio::new(1, 10))
+}
+
+/// The next thing in the input.
+pub enum Item {
+    /// A picture, its time from the start of the part, and how long it is shown.
+    Picture(Box<Picture>, [Time; 2]),
+    /// Each warning is given once, however many pictures earn it.
+    Warning(&'static str),
 }
 
 pub struct Pictures {
-    rest: Rest,
-    /// The next picture, if it had to be read to show that it is a frame.
-    read_ahead: Option<Coded>,
-    /// The lengths in bytes of the pictures that belong to the last one, as its gain map or its preview.
-    attached: Vec<u64>,
-    /// The numbers, from 0, of the pictures that are wanted.
-    part: Range<u64>,
-    pictures_read: u64,
-    tick: Ratio,
-    /// The first picture's, which the outputs get.
-    metadata: Option<Metadata>,
+    files: Files,
+    /// The file that is being decoded, and how many of its frames have been.
+    open: Option<(Frames, usize)>,
+    /// The seconds for a frame that has no time of its own.
+    still_duration: Ratio,
+    /// The seconds for the first file's shortest frame.
+    interval: Ratio,
+    /// When the next frame starts, and when the wanted part starts and ends. All have one tick.
+    clock: Time,
+    start: Time,
+    end: Time,
+    frames_read: u64,
     ready: VecDeque<Item>,
-    /// Each warning is given once, however many pictures earn it.
     warned: Vec<&'static str>,
 }
 
 impl Pictures {
-    /// Decodes the first picture of `part`, and says what it is like. Each lasts a `tick`.
-    pub fn start(bytes: Bytes, part: Range<u64>, tick: Ratio) -> Result<(Self, Source, Metadata)> {
-        let mut pictures = Self {
-            rest: Rest::new(bytes),
-            read_ahead: None,
-            attached: Vec::new(),
-            part,
-            pictures_read: 0,
-            tick,
-            metadata: None,
+    /// Reads the first file, and decodes nothing. The part that is wanted begins at `start`, and
+    /// lasts for `length`. Pictures that are not animated follow each other at `still_rate`.
+    pub fn open(
+        bytes: impl BufRead + Send + 'static,
+        still_rate: Ratio,
+        start: Duration,
+        length: Option<Duration>,
+    ) -> Result<Self> {
+        let mut files = Files::new(Rest::new(bytes));
+        let first = files.next()?;
+        let delays = first.iter().flat_map(|first| &first.durations).flatten();
+        let shortest = delays.min_by(|a, b| a.value().total_cmp(&b.value()));
+        let still_duration = still_rate.inverse();
+        let tick = shortest.and(Ratio::new(1, ANIMATION_TICKS_PER_SECOND));
+        let tick = tick.unwrap_or(still_duration);
+        let tick_from = |time: Duration| {
+            let (time, nearest) = (Time::from(time), Time::from(time).with_tick(tick));
+            nearest + Time::new((nearest < time).into(), tick)
+        };
+        let end = length.map(|length| tick_from(start.saturating_add(length)));
+        Ok(Self {
+            files,
+            still_duration,
+            interval: shortest.copied().unwrap_or(still_duration),
+            open: first.map(|frames| (frames, 0)),
+            clock: Time::new(0, tick),
+            start: tick_from(start),
+            end: end.unwrap_or(Time::new(i64::MAX, tick)),
+            frames_read: 0,
             ready: VecDeque::new(),
             warned: Vec::new(),
-        };
-        let (source, metadata) = (pictures.decode_next()?.zip(pictures.metadata.clone()))
-            .context("it has no frame in the part that --seek and --duration give")?;
-        Ok((pictures, source, metadata))
+        })
     }
 
-    pub fn next_item(&mut self, name: &str) -> Result<Option<Item>> {
+    /// The frames a second at which no frame of the first file would be dropped.
+    pub fn rate(&self) -> Ratio {
+        self.interval.inverse()
+    }
+
+    /// Whether the first file is an animation, whose frames may come at uneven times.
+    pub fn is_animated(&self) -> bool {
+        self.tick() != self.still_duration
+    }
+
+    /// The seconds in a tick of the frames' times.
+    pub fn tick(&self) -> Ratio {
+        self.clock.tick
+    }
+
+    /// How many frames have been decoded or skipped.
+    pub fn frames_read(&self) -> u64 {
+        self.frames_read
+    }
+
+    /// The picture that comes next, if the part has one.
+    pub fn peek(&mut self) -> Result<Option<&Picture>> {
         if self.ready.is_empty() {
-            let number = self.pictures_read + 1;
-            self.decode_next()
-                .with_context(|| format!("cannot read frame {number} of {name}"))?;
+            self.decode_next()?;
         }
+        Ok(self.ready.iter().find_map(|item| match item {
+            Item::Picture(picture, _) => Some(&**picture),
+            Item::Warning(_) => None,
+        }))
+    }
+
+    pub fn next_item(&mut self) -> Result<Option<Item>> {
+        self.peek()?;
         Ok(self.ready.pop_front())
     }
 
-    /// Whether the part has another picture. Blocks until that starts or the input ends.
+    /// Whether a frame follows those that are decoded. Blocks until that starts or the input ends.
     pub fn has_more(&mut self) -> Result<bool> {
-        while self.pictures_read < self.part.end {
-            if self.read_ahead.is_some() {
-                return Ok(true);
-            }
-            let Some(is_after_other_data) = self.find_start()? else {
-                break;
-            };
-            if !self.attached.is_empty() {
-                let start = self.rest.position();
-                let coded = self.read_coded()?;
-                if self.take_attached(&coded, self.rest.position() - start)? {
-                    continue;
-                }
-                self.read_ahead = Some(coded);
-            }
-            if !is_after_other_data {
-                return Ok(true);
-            }
-            // It may well be the preview in a camera's trailer, and so no frame.
+        let has_more = self.clock < self.end && (self.open.is_some() || self.files.has_more()?);
+        if self.files.has_left_some_out {
             self.warn("a picture is followed by other data, and the pictures in that are left out");
-            break;
         }
-        self.part.end = self.pictures_read;
-        Ok(false)
+        Ok(has_more)
     }
 
-    /// Crosses a picture of `length` bytes off the last one's index, and says whether it was there.
-    ///
-    /// Editors keep an index and drop the pictures that it lists, so the next frame may start just
-    /// where one of those did. That is why this goes by the length, and not by the place.
-    fn take_attached(&mut self, coded: &Coded, length: u64) -> Result<bool> {
-        if !matches!(coded, Coded::Jpeg(file) if file.attached.is_empty()) {
-            return Ok(false);
-        }
-        // The listed length may take in padding after the picture.
-        let longest = self.attached.iter().copied().max().unwrap_or(0);
-        let mut padded = length;
-        while padded < longest && self.skip_padding_byte()? {
-            padded += 1;
-        }
-        let fits = |listed| (length..=padded).contains(listed);
-        let found = self.attached.iter().position(fits);
-        Ok(found.map(|found| self.attached.remove(found)).is_some())
-    }
-
-    /// Says whether there was one to skip. A JPEG's start marker begins like padding, but is none.
-    fn skip_padding_byte(&mut self) -> Result<bool> {
-        let mut next = Vec::new();
-        gather::exactly(&mut self.rest, 2, &mut next)?;
-        let is_padding =
-            next != JPEG_START[..2] && next.first().is_some_and(|byte| PADDING.contains(byte));
-        self.rest.give_back(&next[usize::from(is_padding)..])?;
-        Ok(is_padding)
-    }
-
-    /// Makes the part's next picture ready, and says what it is like.
-    fn decode_next(&mut self) -> Result<Option<Source>> {
+    /// Makes the part's next picture ready, if there is one.
+    fn decode_next(&mut self) -> Result<()> {
         while self.has_more()? {
-            let coded = (self.read_ahead.take()).map_or_else(|| self.read_coded(), Ok)?;
-            let number = self.pictures_read;
-            self.pictures_read += 1;
-            self.attached = match &coded {
-                Coded::Jpeg(file) => file.attached.clone(),
-                Coded::Png(_) => Vec::new(),
+            let (mut frames, number) = match self.open.take() {
+                Some(open) => open,
+                None => match self.files.next()? {
+                    Some(frames) => (frames, 0),
+                    None => break,
+                },
             };
-            if number >= self.part.start {
-                let picture = match coded {
-                    Coded::Jpeg(file) => jpeg::decode(&file)?,
-                    Coded::Png(file) => file.decode()?,
-                };
-                return Ok(Some(self.queue(picture, number - self.part.start)));
+            let Some(&seconds) = frames.durations.get(number) else {
+                continue;
+            };
+            let (time, duration) = (self.clock, self.in_ticks(seconds));
+            let end = time + duration;
+            // A frame that is held for several intervals is still on screen when the part starts in it.
+            let is_held = duration >= Time::new(2, self.interval) && end > self.start;
+            let is_wanted = time >= self.start || is_held;
+            let is_last = number + 1 == frames.durations.len();
+            // Later frames of a file are drawn over those that are skipped.
+            let picture = (is_wanted || !is_last).then(&mut frames.decode_next);
+            let picture = picture.transpose()?.filter(|_| is_wanted);
+            self.clock = end;
+            self.frames_read += 1;
+            self.open = (!is_last).then_some((frames, number + 1));
+            if let Some(mut picture) = picture {
+                for warning in std::mem::take(&mut picture.warnings) {
+                    self.warn(warning);
+                }
+                let time = time.max(self.start);
+                let times = [time - self.start, end.min(self.end) - time];
+                self.ready
+                    .push_back(Item::Picture(Box::new(picture), times));
+                break;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
-    fn queue(&mut self, picture: Picture, number: u64) -> Source {
-        for warning in picture.warnings {
-            self.warn(warning);
-        }
-        let first = self
-            .metadata
-            .get_or_insert_with(|| picture.metadata.clone());
-        if !first.has_colors_of(&picture.metadata) {
-            self.warn(
-                "its pictures differ in profile or gamma, and all are taken to be like the first",
-            );
-        }
-        let source = Source {
-            turn: picture.orientation.and_then(turn_of),
-            ..Source::upright(*picture.frame.desc())
-        };
-        let [time, duration] = [number as i64, 1].map(|ticks| Time::new(ticks, self.tick));
-        let frame = Frame::packed(picture.frame, source, time, duration);
-        self.ready.push_back(Item::Frame(Box::new(frame)));
-        source
+    fn in_ticks(&self, seconds: Option<Ratio>) -> Time {
+        let duration = Time::new(1, seconds.unwrap_or(self.still_duration));
+        duration
+            .with_tick(self.tick())
+            .max(Time::new(1, self.tick()))
     }
 
     /// A warning goes ahead of the frames, as reading may stop at any of those.
     fn warn(&mut self, warning: &'static str) {
         if !self.warned.contains(&warning) {
             self.warned.push(warning);
-            self.ready.push_front(Item::PictureWarning(warning));
+            self.ready.push_front(Item::Warning(warning));
         }
     }
+}
 
-    /// Goes to the start of the next picture, if there is one, and says whether more than padding
-    /// came before it.
-    fn find_start(&mut self) -> Result<Option<bool>> {
-        let (mut start, mut has_other_data) = (Vec::new(), false);
-        while let Some(byte) = gather::byte(&mut self.rest)? {
-            start.push(byte);
-            if let [first, _, _, fourth] = start[..] {
-                // Three bytes turn up by chance in a few megabytes of video, so there the fourth
-                // must be one of the markers that JPEGs start with.
-                let is_likely = !has_other_data || b"G\xe0\xe1\xdb\xfe".contains(&fourth);
-                if is_picture(&start) && is_likely {
-                    self.rest.give_back(&start)?;
-                    return Ok(Some(has_other_data));
-                }
-                has_other_data |= !PADDING.contains(&first);
-                start.remove(0);
-            }
-        }
-        let is_cut_off = [JPEG_START, PNG_START]
-            .iter()
-            .any(|whole| start.starts_with(&whole[..2]));
-        self.rest.give_back(&start)?;
-        Ok((is_cut_off && !has_other_data).then_some(false))
-    }
-
-    /// Reads the picture whose start has been found.
-    fn read_coded(&mut self) -> Result<Coded> {
-        if self.rest.fill_buf()?.starts_with(&PNG_START[..1]) {
-            return PngFile::read(&mut self.rest).map(Coded::Png);
-        }
-        let file = JpegFile::read(&mut self.rest)?;
-        if file.runs_into_next {
-            self.rest.give_back(&JPEG_START[..2])?;
-        }
-        Ok(Coded::Jpeg(file))
-    }
+/// The turn that EXIF data asks for. Some programs leave JPEG's prefix on it in other kinds of file.
+fn exif_turn(exif: &[u8]) -> Option<Turn> {
+    let exif = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
+    Orientation::from_exif_chunk(exif).and_then(turn_of)
 }
 
 /// What an EXIF orientation asks for.

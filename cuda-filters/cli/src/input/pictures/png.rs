@@ -1,39 +1,56 @@
-//! Finds where a PNG ends, and decodes it.
+//! Finds where a PNG ends, and decodes it or its animation.
 
 use std::io::Cursor;
-use std::ops::Range;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use cuda_filters::{
-    self as filters, AlphaMode, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Transfer,
+    self as filters, AlphaMode, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Ratio,
+    Transfer, Turn,
 };
-use image::metadata::Orientation;
 use png::chunk::{self, ChunkType};
-use png::{BitDepth, ColorType, DecodingError, Info, Limits, Transformations, Unit};
+use png::{
+    BitDepth, BlendOp, ColorType, DecodingError, DisposeOp, Info, Limits, Transformations, Unit,
+};
 
+use super::canvas::{Canvas, Disposal, Placement};
 use super::rest::Rest;
-use super::{CutOff, Density, Picture, gather};
-use crate::metadata::{Metadata, UNSPECIFIED};
+use super::{CutOff, Density, Frames, Picture, delay, exif_turn, gather, pixels};
+use crate::metadata::UNSPECIFIED;
 
 const SIGNATURE_BYTES: usize = 8;
 const CHECKSUM_BYTES: usize = 4;
+const LONGEST_COLOR_CHUNK: usize = 32;
 const END_CHUNK: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 
 /// What the decoder may take beside the frame. A kilobyte of profile can inflate to a megabyte,
 /// and no JPEG could hold much more than this.
 const MAX_METADATA_BYTES: usize = 16_000_000;
 
+type Reader = png::Reader<Cursor<Vec<u8>>>;
+
+#[derive(Default)]
 pub struct PngFile {
     /// Its whole chunks, and then an end chunk, whether or not it had one.
     bytes: Vec<u8>,
-    /// The first chunk of each name that tells of colour, and where its body is.
-    color_chunks: Vec<(ChunkType, Range<usize>)>,
+    /// The first chunk of each name that tells of colour, with its body unless it is the profile.
+    color_chunks: Vec<(ChunkType, Vec<u8>)>,
     ending: Ending,
+    has_pixels: bool,
+    /// What EXIF data after the pixels asks for. The decoder stops before that.
+    late_turn: Option<Turn>,
+    /// How many frames it says that its animation has.
+    frame_count: Option<u32>,
+    /// How long each of those that it has is shown.
+    durations: Vec<Option<Ratio>>,
+    /// Whether a frame clears its area afterwards, which leaves that transparent.
+    has_clearing_frame: bool,
 }
 
 /// What comes after a PNG's last whole chunk.
+#[derive(Default)]
 enum Ending {
     EndChunk,
+    #[default]
     EndOfInput,
     /// These bytes stand where a chunk's name should.
     NoName([u8; 4]),
@@ -43,8 +60,7 @@ impl PngFile {
     /// Reads no further than the PNG's end. Whether one with no end chunk has all its pixels is for
     /// the decoder to find.
     pub fn read(rest: &mut Rest) -> Result<Self> {
-        use chunk::{cHRM, cLLI, gAMA, iCCP, mDCV, sRGB};
-        let (mut bytes, mut color_chunks) = (Vec::new(), Vec::<(ChunkType, _)>::new());
+        let (mut file, mut bytes) = (Self::default(), Vec::new());
         gather::exactly(rest, SIGNATURE_BYTES, &mut bytes)?;
         let (mut whole_length, mut ending) = (bytes.len(), Ending::EndOfInput);
         while gather::exactly(rest, 8, &mut bytes)?
@@ -65,11 +81,7 @@ impl PngFile {
                 break;
             }
             whole_length = bytes.len();
-            if [iCCP, gAMA, cHRM, sRGB, mDCV, cLLI].contains(&name)
-                && color_chunks.iter().all(|found| found.0 != name)
-            {
-                color_chunks.push((name, start..start + length));
-            }
+            file.note(name, &bytes[start..][..length]);
         }
         // What was no chunk may be a trailer, or the next picture.
         if !matches!(ending, Ending::EndChunk) {
@@ -79,76 +91,147 @@ impl PngFile {
         gather::append(&mut bytes, END_CHUNK)?;
         Ok(Self {
             bytes,
-            color_chunks,
             ending,
+            ..file
         })
     }
 
-    pub(super) fn decode(&self) -> Result<Picture> {
-        let failure = |error| self.failure(error);
+    fn note(&mut self, name: ChunkType, body: &[u8]) {
+        use chunk::{IDAT, acTL, cHRM, cLLI, eXIf, fcTL, gAMA, iCCP, mDCV, sRGB};
+        let is_first = self.color_chunks.iter().all(|found| found.0 != name);
+        match *body {
+            _ if name == IDAT => self.has_pixels = true,
+            _ if name == eXIf && self.has_pixels => {
+                self.late_turn = self.late_turn.or(exif_turn(body));
+            }
+            _ if name == iCCP && is_first => self.color_chunks.push((name, Vec::new())),
+            // A longer chunk is damaged, and the decoder leaves it out.
+            _ if [gAMA, cHRM, sRGB, mDCV, cLLI].contains(&name) && is_first => {
+                let body = &body[..body.len().min(LONGEST_COLOR_CHUNK)];
+                self.color_chunks.push((name, body.to_vec()));
+            }
+            [a, b, c, d, ..] if name == acTL && !self.has_pixels => {
+                self.frame_count = Some(u32::from_be_bytes([a, b, c, d]));
+            }
+            [.., a, b, c, d, disposal, _] if name == fcTL => {
+                let [ticks, per_second] = [[a, b], [c, d]].map(u16::from_be_bytes);
+                let per_second = if per_second == 0 { 100 } else { per_second };
+                // Before the first frame, there is nothing to go back to.
+                self.has_clearing_frame |= disposal == DisposeOp::Background as u8
+                    || disposal == DisposeOp::Previous as u8 && self.durations.is_empty();
+                self.durations.push(delay(ticks.into(), per_second.into()));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn frames(mut self) -> Frames {
+        let Some(count @ 1..) = self.frame_count else {
+            return Frames::still(move || {
+                let mut reader = self.open()?;
+                let frame = self.decode(&mut reader)?;
+                self.picture(frame, reader.info())
+            });
+        };
+        // If it has fewer frames than it says, the decoder tells why at the first that is missing.
+        let mut durations = std::mem::take(&mut self.durations);
+        durations.push(None);
+        durations.truncate(count as usize);
+        let mut animation = None;
+        Frames::new(durations, move || {
+            let (reader, canvas) = match &mut animation {
+                Some(animation) => animation,
+                None => animation.insert(self.open_animation()?),
+            };
+            let patch = self.decode(reader)?;
+            let control = reader.info().frame_control;
+            let control = control.context("the PNG has a frame with no header")?;
+            let placement = Placement {
+                corner: [control.x_offset, control.y_offset],
+                blends: control.blend_op == BlendOp::Over,
+                disposal: match control.dispose_op {
+                    DisposeOp::None => Disposal::Keep,
+                    DisposeOp::Background => Disposal::Clear,
+                    DisposeOp::Previous => Disposal::Restore,
+                },
+            };
+            self.picture(canvas.draw(&patch, placement)?, reader.info())
+        })
+    }
+
+    fn open(&mut self) -> Result<Reader> {
         let limits = Limits {
             bytes: MAX_METADATA_BYTES,
         };
-        let mut decoder = png::Decoder::new_with_limits(Cursor::new(&self.bytes), limits);
+        let bytes = Cursor::new(std::mem::take(&mut self.bytes));
+        let mut decoder = png::Decoder::new_with_limits(bytes, limits);
         decoder.set_transformations(Transformations::EXPAND);
         decoder.set_ignore_text_chunk(true);
         // The size is checked first, so that too large a one is not blamed on the metadata.
-        let (width, height) = decoder.read_header_info().map_err(failure)?.size();
+        let header = decoder.read_header_info();
+        let (width, height) = header.map_err(|error| self.failure(error))?.size();
         filters::Size::checked(width.into(), height.into())?;
-        let mut reader = decoder.read_info().map_err(failure)?;
-
-        let (color, depth) = reader.output_color_type();
-        let is_deep = depth == BitDepth::Sixteen;
-        let format = match (color, is_deep) {
-            (ColorType::Grayscale, false) => PixelFormat::GRAY,
-            (ColorType::Grayscale, true) => PixelFormat::GRAY16LE,
-            (ColorType::Rgb, false) => PixelFormat::RGB24,
-            (ColorType::Rgb, true) => PixelFormat::RGB48LE,
-            (_, false) => PixelFormat::RGBA,
-            (_, true) => PixelFormat::RGBA64LE,
-        };
-        let density = density_of(reader.info());
-        let mut tags = tags_of(reader.info());
-        tags.alpha = format.has_alpha().then_some(AlphaMode::Straight);
-        let desc = FrameDesc::new(format, width, height)?
-            .with_tags(tags)
-            .with_sample_aspect(Some(density.sample_aspect()));
-        let mut frame = HostFrame::new(&desc)?;
-        let bytes = frame.as_bytes_mut();
-        let decoded = reader.next_frame(bytes).map_err(failure)?.buffer_size();
-        if is_deep {
-            bytes[..decoded]
-                .chunks_exact_mut(2)
-                .for_each(<[u8]>::reverse);
-        }
-        match (color, is_deep) {
-            (ColorType::GrayscaleAlpha, false) => repeat_gray::<1>(bytes),
-            (ColorType::GrayscaleAlpha, true) => repeat_gray::<2>(bytes),
-            _ => {}
-        }
-
-        let info = reader.info();
-        let (metadata, mut warnings) = self.metadata(info, density);
-        if info
-            .animation_control
-            .is_some_and(|control| control.num_frames > 1)
-        {
-            warnings.push("the PNG is animated, and only its default image is read");
-        }
-        let exif = info.exif_metadata.as_deref();
-        Ok(Picture {
-            frame,
-            orientation: exif.and_then(Orientation::from_exif_chunk),
-            metadata,
-            warnings,
-        })
+        decoder.read_info().map_err(|error| self.failure(error))
     }
 
-    /// The decoder drops a bad chunk without a word, so what it has is held against what the file has.
-    fn metadata(&self, info: &Info<'_>, density: Density) -> (Metadata, Vec<&'static str>) {
-        let (mut color_chunks, mut warnings) = (Vec::new(), Vec::new());
-        for (name, body) in self.color_chunks.iter().cloned() {
-            let is_good = match name {
+    fn open_animation(&mut self) -> Result<(Reader, Canvas)> {
+        let mut reader = self.open()?;
+        // A default image with no frame header is only for programs that cannot animate.
+        if reader.info().frame_control.is_none() {
+            self.decode(&mut reader)?;
+        }
+        let (format, (width, height)) = (format_of(&reader), reader.info().size());
+        let shown = match self.has_clearing_frame {
+            true => pixels::format(4, format.depth()),
+            false => format,
+        };
+        Ok((reader, Canvas::new(shown, width, height)?))
+    }
+
+    /// The next image in the file. In an animation, that may be smaller than the picture.
+    fn decode(&self, reader: &mut Reader) -> Result<HostFrame> {
+        let (format, (width, height)) = (format_of(reader), reader.info().size());
+        let mut bytes = pixels::blank(format, width, height)?.into_bytes();
+        let decoded = reader.next_frame(&mut bytes);
+        let decoded = decoded.map_err(|error| self.failure(error))?;
+        if reader.info().interlaced && decoded.width < width {
+            // The decoder leaves the rows as far apart as the whole picture's.
+            let pitch = decoded.line_size / decoded.width as usize * width as usize;
+            for row in 1..decoded.height as usize {
+                let start = row * pitch;
+                bytes.copy_within(start..start + decoded.line_size, row * decoded.line_size);
+            }
+        }
+        let desc = FrameDesc::new(format, decoded.width, decoded.height)?;
+        bytes.truncate(desc.packed_bytes());
+        let is_deep = decoded.bit_depth == BitDepth::Sixteen;
+        if is_deep {
+            let samples = bytes[..decoded.buffer_size()].chunks_exact_mut(2);
+            samples.for_each(<[u8]>::reverse);
+        }
+        clear_transparent_gray(&mut bytes[..decoded.buffer_size()], reader.info());
+        match (decoded.color_type, is_deep) {
+            (ColorType::GrayscaleAlpha, false) => repeat_gray::<1>(&mut bytes),
+            (ColorType::GrayscaleAlpha, true) => repeat_gray::<2>(&mut bytes),
+            _ => {}
+        }
+        Ok(HostFrame::from_packed(&desc, bytes)?)
+    }
+
+    /// A decoded `frame` with all that the file says of it.
+    fn picture(&self, frame: HostFrame, info: &Info<'_>) -> Result<Picture> {
+        let mut tags = tags_of(info);
+        let has_alpha = frame.desc().format().has_alpha();
+        tags.alpha = has_alpha.then_some(AlphaMode::Straight);
+        let desc = frame.desc().with_tags(tags);
+        let mut picture = Picture::new(pixels::described(frame, desc)?)
+            .with_profile(info.icc_profile.as_deref().map(<[u8]>::to_vec))?
+            .with_density(density_of(info))?;
+        picture.metadata.is_from_png = true;
+        picture.turn = (info.exif_metadata.as_deref()).map_or(self.late_turn, exif_turn);
+        // The decoder drops a bad chunk without a word, so what it has is held against what the file has.
+        for (name, body) in &self.color_chunks {
+            let is_good = match *name {
                 chunk::iCCP => info.icc_profile.is_some(),
                 chunk::gAMA => info.gama_chunk.is_some(),
                 chunk::cHRM => info.chrm_chunk.is_some(),
@@ -157,19 +240,14 @@ impl PngFile {
                 _ => info.content_light_level.is_some(),
             };
             if !is_good {
-                warnings.push(
+                picture.warnings.push(
                     "a profile or another colour chunk is damaged or too large, and is left out",
                 );
-            } else if name != chunk::iCCP {
-                color_chunks.push((name, self.bytes[body].to_vec()));
+            } else if *name != chunk::iCCP {
+                picture.metadata.color_chunks.push((*name, body.clone()));
             }
         }
-        let metadata = Metadata {
-            icc_profile: info.icc_profile.as_deref().map(<[u8]>::to_vec),
-            color_chunks,
-            samples_per_metre: density.samples_per_metre(),
-        };
-        (metadata, warnings)
+        Ok(picture)
     }
 
     fn failure(&self, error: DecodingError) -> anyhow::Error {
@@ -185,6 +263,15 @@ impl PngFile {
             ),
         }
     }
+}
+
+fn format_of(reader: &Reader) -> PixelFormat {
+    let (color, depth) = reader.output_color_type();
+    let channels = match color {
+        ColorType::GrayscaleAlpha => 4,
+        _ => color.samples(),
+    };
+    pixels::format(channels, depth as u32)
 }
 
 fn tags_of(info: &Info<'_>) -> ColorTags {
@@ -204,6 +291,20 @@ fn density_of(info: &Info<'_>) -> Density {
         samples: [given.xppu, given.yppu],
         unit_metres: (given.unit == Unit::Meter).then_some(1.0),
     })
+}
+
+/// The standard has the unused bits of a transparent gray masked off. Below 8 bits the decoder does
+/// not do that, and leaves these `pairs` of gray and alpha opaque.
+fn clear_transparent_gray(pairs: &mut [u8], info: &Info<'_>) {
+    if let (ColorType::Grayscale, depth @ ..8, Some(&[gray])) =
+        (info.color_type, info.bit_depth as u8, info.trns.as_deref())
+    {
+        let most = (1 << depth) - 1;
+        let widened = (gray & most) * (255 / most);
+        for pair in pairs.chunks_exact_mut(2).filter(|pair| pair[0] == widened) {
+            pair[1] = 0;
+        }
+    }
 }
 
 /// No pixel format is gray with alpha, so the pairs in the first half of `frame` are spread out as

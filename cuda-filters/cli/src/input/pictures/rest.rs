@@ -5,19 +5,18 @@ use std::io::{self, BufRead, Cursor, Read};
 use anyhow::Result;
 
 use super::gather;
-use crate::input::bytes::Bytes;
 
 pub struct Rest {
     given_back: Cursor<Vec<u8>>,
-    bytes: Bytes,
+    bytes: Box<dyn BufRead + Send>,
     position: u64,
 }
 
 impl Rest {
-    pub fn new(bytes: Bytes) -> Self {
+    pub fn new(bytes: impl BufRead + Send + 'static) -> Self {
         Self {
             given_back: Cursor::default(),
-            bytes,
+            bytes: Box::new(bytes),
             position: 0,
         }
     }
@@ -29,19 +28,36 @@ impl Rest {
 
     /// Makes `bytes`, which were the last to be read, the next to be read.
     pub fn give_back(&mut self, bytes: &[u8]) -> Result<()> {
+        self.position -= bytes.len() as u64;
+        let (place, waiting) = (self.given_back.position(), self.given_back.fill_buf()?);
+        // While some that were given back still wait, the last to be read lie just before them.
+        if !waiting.is_empty() && place >= bytes.len() as u64 {
+            self.given_back.set_position(place - bytes.len() as u64);
+            return Ok(());
+        }
         let mut all = Vec::new();
         gather::append(&mut all, bytes)?;
-        gather::append(&mut all, self.given_back.fill_buf()?)?;
+        gather::append(&mut all, waiting)?;
         self.given_back = Cursor::new(all);
-        self.position -= bytes.len() as u64;
         Ok(())
+    }
+
+    /// The next `count` bytes, or as many as there are. They stay to be read.
+    pub fn peek(&mut self, count: usize) -> Result<Vec<u8>> {
+        if let Some(bytes) = self.fill_buf()?.get(..count) {
+            return Ok(bytes.to_vec());
+        }
+        let mut bytes = Vec::new();
+        gather::exactly(self, count, &mut bytes)?;
+        self.give_back(&bytes)?;
+        Ok(bytes)
     }
 
     fn reader(&mut self) -> &mut dyn BufRead {
         if self.given_back.position() < self.given_back.get_ref().len() as u64 {
             &mut self.given_back
         } else {
-            &mut self.bytes.reader
+            &mut self.bytes
         }
     }
 }

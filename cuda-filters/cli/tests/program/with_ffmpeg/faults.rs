@@ -137,7 +137,7 @@ fn a_finished_video_outlives_a_rename_that_fails() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
-fn a_video_takes_a_pngs_tags_and_a_lost_gamma_is_warned_of() {
+fn a_video_takes_a_pngs_tags_and_its_gamma_is_applied() {
     let folder = Folder::with("in", png_with(&[(png::chunk::cICP, &[12, 13, 0, 1])]));
     folder.succeed("-i in -o out.mp4");
     let tags = folder.probe("out.mp4", "v", "stream=color_transfer,color_primaries");
@@ -154,7 +154,9 @@ fn a_video_takes_a_pngs_tags_and_a_lost_gamma_is_warned_of() {
         "in",
         png_with(&[(png::chunk::gAMA, &100_000u32.to_be_bytes())]),
     );
-    folder.fail("-i in -o out.mp4", 0, "cannot hold the input's gamma");
+    folder.succeed("-i in -o out.mp4");
+    // sRGB's code for 55/255 of white's light is 128.
+    assert!(folder.decoded("out.mp4", "format=rgb24")[0].abs_diff(128) <= 2);
 }
 
 #[test]
@@ -174,22 +176,7 @@ fn memory_is_flat_over_ten_times_the_length() {
     folder.ffmpeg(&format!("{CARD} {TONE} {H264} part.mkv"));
     let peak_kib = |loops: u32| {
         folder.ffmpeg(&format!("-stream_loop {loops} -i part.mkv -c copy in.mkv"));
-        let mut child = folder
-            .command("-i in.mkv --codec-option preset=ultrafast -o out.mkv")
-            .spawn()
-            .unwrap();
-        let mut peak = 0;
-        while child.try_wait().unwrap().is_none() {
-            let status =
-                fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-            peak = line.map_or(peak, |line| {
-                line.trim_end_matches("kB").trim().parse().unwrap()
-            });
-            thread::sleep(Duration::from_millis(2));
-        }
-        assert!(child.wait().unwrap().success());
-        peak
+        folder.peak_kib("-i in.mkv --codec-option preset=ultrafast -o out.mkv")
     };
     // The long run has 9,000 more frames, so this finds a leak of half a KiB in each.
     let (short, long) = (peak_kib(19), peak_kib(199));
@@ -214,6 +201,15 @@ fn a_gpu_with_no_nvdec_or_nvenc_says_so_once_and_goes_on() {
             1,
             "{message}"
         );
+        assert_eq!(
+            message.matches("encoding in software").count(),
+            1,
+            "{message}"
+        );
         assert_eq!(folder.times("out.mp4", "v").len(), 50);
     }
+    let mut command = folder.command("--backend cuda -i in.mkv --codec-option cq=20 -o out.mp4");
+    let output = fake.install_in(&mut command).output().unwrap();
+    assert_failed(&output, 2, "libx264 has no option cq");
+    assert_failed(&output, 2, "h264_nvenc");
 }

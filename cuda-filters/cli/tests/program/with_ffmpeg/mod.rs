@@ -2,13 +2,26 @@
 //! `cargo xtask test-ffmpeg` runs these against each major version.
 
 mod choosing;
+mod damage;
 mod faults;
+mod formats;
 mod hdr;
+mod metadata;
 mod on_gpu;
+mod pictures;
+mod random_clips;
+mod random_parts;
 mod reading;
+mod sound;
+mod streams;
+mod subtitles;
+mod times;
 mod writing;
 
-use std::process::Command;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Output, Stdio};
+use std::thread;
 
 use crate::support::{Folder, stderr};
 
@@ -19,6 +32,13 @@ const H264: &str = "-c:v libx264 -preset veryfast -pix_fmt yuv420p";
 const HEVC10: &str = "-c:v libx265 -preset ultrafast -pix_fmt yuv420p10le -x265-params log-level=0";
 const VP9: &str = "-c:v libvpx-vp9 -cpu-used 8";
 const AV1: &str = "-c:v libaom-av1 -cpu-used 8 -usage realtime";
+
+/// A small picture and a tone that last so many seconds, with a key frame each second.
+fn talkie(seconds: u32) -> String {
+    format!(
+        "-f lavfi -i testsrc2=s=64x48:r=25:d={seconds} -f lavfi -i sine=d={seconds}:r=48000 {H264} -g 25"
+    )
+}
 
 /// Eight seconds in which each frame is flat, and its luma is 16 more than its number.
 const COUNTER: &str = "-f lavfi -i color=s=32x32:r=25:d=8,format=yuv420p,geq=16+N:128:128";
@@ -70,6 +90,47 @@ impl Folder {
             .collect()
     }
 
+    /// Each packet's time, in milliseconds and in order.
+    #[track_caller]
+    fn packet_times(&self, name: &str, streams: &str) -> Vec<i64> {
+        let seconds = self.probe(name, streams, "packet=pts_time");
+        let seconds = seconds
+            .iter()
+            .filter_map(|seconds| seconds.parse::<f64>().ok());
+        let mut times = Vec::from_iter(seconds.map(|seconds| (seconds * 1000.0).round() as i64));
+        times.sort();
+        times
+    }
+
+    /// How long a file lasts, in seconds.
+    #[track_caller]
+    fn duration(&self, name: &str) -> f64 {
+        self.probe(name, "v", "format=duration")[0].parse().unwrap()
+    }
+
+    /// Runs the program with `input` coming down a pipe.
+    fn piped(&self, input: &[u8], arguments: &str) -> Output {
+        let mut command = self.command(&format!("-i - {arguments}"));
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        thread::scope(|scope| {
+            // The program may stop reading early.
+            scope.spawn(move || stdin.write_all(input).is_ok());
+            child.wait_with_output().unwrap()
+        })
+    }
+
+    /// Runs the program, which must say nothing but its closing line.
+    #[track_caller]
+    fn succeed_quietly(&self, arguments: &str) {
+        let message = stderr(&self.succeed(arguments));
+        assert_eq!(message.lines().count(), 1, "{arguments}: {message}");
+    }
+
     /// All frames as FFmpeg decodes them, after `chain`.
     #[track_caller]
     fn decoded(&self, name: &str, chain: &str) -> Vec<u8> {
@@ -93,6 +154,15 @@ fn numbers(frames: &[u8]) -> Vec<u8> {
         .collect()
 }
 
+/// Where `pattern` first comes in `bytes`, from `start` on.
+fn find(bytes: &[u8], pattern: &[u8], start: usize) -> usize {
+    start
+        + bytes[start..]
+            .windows(pattern.len())
+            .position(|found| found == pattern)
+            .unwrap()
+}
+
 fn mean_difference(first: &[u8], second: &[u8]) -> f64 {
     assert_eq!(first.len(), second.len());
     let differences = first
@@ -100,4 +170,16 @@ fn mean_difference(first: &[u8], second: &[u8]) -> f64 {
         .zip(second)
         .map(|(a, b)| f64::from(a.abs_diff(*b)));
     differences.sum::<f64>() / first.len() as f64
+}
+
+/// Takes one HTTP request, and sends the header of a body of `length` bytes.
+fn answer_request(server: &TcpListener, length: usize) -> TcpStream {
+    let (mut client, _) = server.accept().unwrap();
+    assert!(client.read(&mut [0; 4096]).unwrap() > 0);
+    write!(
+        client,
+        "HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n"
+    )
+    .unwrap();
+    client
 }

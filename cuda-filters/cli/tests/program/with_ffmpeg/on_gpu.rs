@@ -78,3 +78,48 @@ fn frames_from_the_encoders_pool_arrive_whole() {
     assert!(!stderr(&output).contains("yuv420p"), "{}", stderr(&output));
     assert!(folder.decoded("out.mp4", "null") == folder.decoded("in.mp4", "vflip,fps=50"));
 }
+
+/// The clip is FFmpeg's `testsrc2`, which `vpxenc --rt --resize-allowed=1` shrinks for want of bits.
+#[test]
+#[ignore = "needs FFmpeg and a GPU"]
+fn vp9_that_changes_size_gives_the_same_bytes_as_software() {
+    let folder = Folder::with("in.ivf", include_bytes!("../data/resizing.ivf"));
+    let frames = folder.probe("in.ivf", "v", "frame=key_frame,width");
+    let resizes = frames
+        .windows(4)
+        .step_by(2)
+        .any(|pair| pair[1] != pair[3] && pair[2] == "0");
+    assert!(resizes, "{frames:?}");
+    let message = stderr(&folder.succeed("--backend cuda --explain -i in.ivf -o cuda.raw"));
+    assert!(
+        message.contains("vp9 on NVDEC") && message.contains("decoding in software"),
+        "{message}"
+    );
+    assert!(!message.contains("warning"), "{message}");
+    folder.succeed("-i in.ivf -o cpu.raw");
+    let [cuda, cpu] = ["cuda.raw", "cpu.raw"].map(|name| folder.read(name));
+    assert!(cuda.len() == cpu.len() && cuda.iter().zip(cpu).all(|(a, b)| a.abs_diff(b) <= 1));
+}
+
+/// Each rung holds other frames, and FFmpeg 5.1 has a surface for only a few.
+#[test]
+#[ignore = "needs FFmpeg and a GPU"]
+fn slow_rungs_of_many_rates_do_not_use_up_nvdecs_surfaces() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!(
+        "-f lavfi -i testsrc2=s=638x354:r=50:d=4 {H264} -refs 4 in.mp4"
+    ));
+    let rungs = String::from_iter(
+        [50, 23, 17, 11, 7, 5, 3].map(|rate| format!(" --vf fps={rate} -o {rate}.mp4")),
+    );
+    let output = folder.succeed(&format!(
+        "--backend cuda --explain -i in.mp4{rungs} --codec libx264 --codec-option qp=0"
+    ));
+    assert!(
+        stderr(&output).contains("h264 on NVDEC"),
+        "{}",
+        stderr(&output)
+    );
+    assert!(folder.decoded("50.mp4", "null") == folder.decoded("in.mp4", "null"));
+    assert!(folder.decoded("7.mp4", "null") == folder.decoded("in.mp4", "fps=7"));
+}

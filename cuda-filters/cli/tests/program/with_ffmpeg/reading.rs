@@ -1,7 +1,7 @@
 //! Inputs.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::process::Stdio;
 use std::thread;
@@ -169,14 +169,7 @@ fn a_url_is_read_but_a_file_never_opens_the_network() {
     server.set_nonblocking(false).unwrap();
     let clip = folder.read("in.ts");
     let serving = thread::spawn(move || {
-        let (mut client, _) = server.accept().unwrap();
-        assert!(client.read(&mut [0; 4096]).unwrap() > 0);
-        write!(
-            client,
-            "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n",
-            clip.len()
-        )
-        .unwrap();
+        let mut client = super::answer_request(&server, clip.len());
         client.write_all(&clip).unwrap();
     });
     let output = folder
@@ -241,7 +234,7 @@ fn tiff_with_profile(tiff: &[u8], profile: &[u8]) -> Vec<u8> {
 
 #[test]
 #[ignore = "needs FFmpeg"]
-fn the_profile_of_a_webp_or_a_tiff_is_kept_or_warned_of() {
+fn the_profile_of_a_webp_or_a_tiff_is_kept_or_applied() {
     let profile = moxcms::ColorProfile::new_adobe_rgb().encode().unwrap();
     let folder = Folder::new();
     folder.succeed("-i pattern:16x16 -o card.png");
@@ -260,6 +253,7 @@ fn the_profile_of_a_webp_or_a_tiff_is_kept_or_warned_of() {
             let kept = reader.into_decoder().unwrap().icc_profile().unwrap();
             assert!(kept.as_ref() == Some(&profile), "{name}");
         }
-        folder.fail("-i in -o out.y4m", 0, "cannot hold the input's ICC profile");
+        folder.succeed("-i in -o out.y4m --vf setparams=color_primaries=bt709 -o plain.y4m");
+        assert_ne!(folder.read("out.y4m"), folder.read("plain.y4m"));
     }
 }

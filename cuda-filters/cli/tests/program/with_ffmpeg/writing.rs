@@ -5,7 +5,7 @@ use std::process::Command;
 use std::thread;
 
 use super::{CARD, H264, HEVC10, TONE, mean_difference};
-use crate::support::{Folder, stderr};
+use crate::support::{Folder, assert_failed, stderr};
 
 const TAGS: &str = "stream=color_range,color_space,color_transfer,color_primaries";
 
@@ -46,20 +46,16 @@ fn every_container_keeps_the_pixels_times_tags_and_sound() {
             ["tv", "bt709", "bt709", "bt709"],
             "{name}"
         );
+        assert_eq!(stderr(&output).lines().count(), 1, "{}", stderr(&output));
+        assert_eq!(
+            folder.probe(name, "a", "stream_tags=language")[0],
+            "fra",
+            "{name}"
+        );
         if name == "out.webm" {
-            assert!(
-                stderr(&output).contains("stream 1 (audio, aac)"),
-                "{}",
-                stderr(&output)
-            );
+            assert_eq!(folder.probe(name, "a", "stream=codec_name"), ["opus"]);
         } else {
-            assert_eq!(stderr(&output).lines().count(), 1, "{}", stderr(&output));
             assert_eq!(sound(name), sound("in.mp4"), "{name}");
-            assert_eq!(
-                folder.probe(name, "a", "stream_tags=language")[0],
-                "fra",
-                "{name}"
-            );
         }
     }
 }
@@ -185,11 +181,7 @@ fn subtitles_chapters_titles_and_cover_art_are_copied_or_named() {
     let chapters = folder.probe("out.mkv", "v", "chapter=end_time:chapter_tags=title");
     assert_eq!(chapters, ["0.500000", "From 5", "1.000000", "From 15"]);
     let output = folder.succeed("-i in.mkv -o out.mp4");
-    assert!(
-        stderr(&output).contains("leaves out: stream 1 (subtitle, subrip)\n"),
-        "{}",
-        stderr(&output)
-    );
+    assert_eq!(stderr(&output).lines().count(), 1, "{}", stderr(&output));
     for name in ["out.mkv", "out.mp4"] {
         assert_eq!(
             folder.probe(name, "v", "format_tags=title"),
@@ -203,11 +195,13 @@ fn subtitles_chapters_titles_and_cover_art_are_copied_or_named() {
         );
     }
     let output = folder.succeed("-i in.mkv -o out.ts");
-    assert!(
-        stderr(&output).contains("stream 2 (cover art, mjpeg), chapters"),
-        "{}",
-        stderr(&output)
-    );
+    for words in [
+        "stream 1 (subtitle, subrip): ts holds no text subtitles",
+        "stream 2 (cover art, mjpeg): ts cannot hold it",
+        "the chapters: ts cannot hold them",
+    ] {
+        assert_failed(&output, 0, words);
+    }
 }
 
 #[test]
