@@ -10,7 +10,14 @@ use crate::package::snapshot;
 const FOLDER: &str = "integrations/python";
 
 /// From conda-forge, as PyPI's PyTorch brings gigabytes of CUDA with it.
-const CONDA_PACKAGES: [&str; 5] = ["python=3.12", "pip", "numpy", "pillow", "pytorch-cpu=2.13"];
+const CONDA_PACKAGES: [&str; 6] = [
+    "python=3.12",
+    "pip",
+    "numpy",
+    "pillow",
+    "pytorch-cpu=2.13",
+    "torchvision=0.28",
+];
 
 pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     let (python, folder) = (environment(shell)?, shell.current_dir().join(FOLDER));

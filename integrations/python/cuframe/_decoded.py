@@ -1,7 +1,8 @@
 """The frames of PyNvVideoCodec, which is not imported."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from ._native import DecodedPlane
 
 # Its name for each format: ours, and for 16-bit words, each plane's rows as a share of the height.
 _FORMATS: dict[str, tuple[str, tuple[float, ...]]] = {
@@ -12,21 +13,6 @@ _FORMATS: dict[str, tuple[str, tuple[float, ...]]] = {
     "P216": ("p216le", (1, 1)),
     "YUV444_16Bit": ("yuv444p16le", (1, 1, 1)),
 }
-
-
-@dataclass(frozen=True)
-class DecodedPlane:
-    """A plane of 16-bit words. That library's DLPack tensors have the wrong strides for these."""
-
-    address: int
-    rows: int
-    words: int
-    pitch_bytes: int
-    gpu: int
-    frame: Any
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return 2, self.gpu
 
 
 def is_decoded(kind: type) -> bool:

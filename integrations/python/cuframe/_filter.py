@@ -1,11 +1,12 @@
 """A chain of filters, run on one frame at a time."""
 
 import warnings
-from typing import Any
+from typing import Any, Literal
 
 from . import _native
 from ._frame import TAGS, Frame, as_frame
-from ._libraries import library_of
+from ._libraries import current_gpu, library_of
+from ._refusals import check_not_traced, check_picture
 from ._tracing import untraced
 
 
@@ -13,13 +14,19 @@ class Filter:
     """A chain in FFmpeg's syntax, such as "scale=-2:720,format=rgb24". Threads may share it.
 
     It follows each frame's own size, format and tags.
+
+    Args:
+        chain: The filters.
+        input_layout: The order of the axes of an array that names no format. With none, its shape
+            must leave no doubt.
     """
 
-    def __init__(self, chain: str) -> None:
+    def __init__(self, chain: str, input_layout: Literal["HWC", "CHW", "NHWC", "NCHW"] | None = None) -> None:
         if not isinstance(chain, str):
             raise TypeError(f"chain: it must be a str, not {type(chain).__name__}")
         self._chain = chain
-        self._native = _native.Filter(chain)
+        self._input_layout = None if input_layout is None else str(input_layout)
+        self._native = _native.Filter(chain, self._input_layout)
         for warning in self._native.warnings:
             warnings.warn(warning, stacklevel=2)
 
@@ -32,15 +39,22 @@ class Filter:
 
     def _run(self, frame: Any) -> Any:
         source = as_frame("frame", frame)
+        for array in source.arrays:
+            check_picture("frame", array)
+            check_not_traced("frame", array)
         library = library_of(source.arrays[0])
-        arrays, format, tags = self._native.run(source._given(), library.empty, library.gpu, library.stream())
+        with current_gpu(library.gpu):
+            arrays, format, tags = self._native.run(
+                source._given(), library.empty, library.gpu, library.stream()
+            )
         made = Frame(
             [library.finished(array) for array in arrays], format, **dict(zip(TAGS, tags, strict=True))
         )
         return made if isinstance(frame, Frame) else made.array
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return type(self), (self._chain,)
+    def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
+        return type(self), (self._chain, self._input_layout)
 
     def __repr__(self) -> str:
-        return f"Filter({self._chain!r})"
+        layout = "" if self._input_layout is None else f", input_layout={self._input_layout!r}"
+        return f"Filter({self._chain!r}{layout})"

@@ -1,17 +1,12 @@
 """Arrays with the format and the colour tags that say what their numbers mean."""
 
 import functools
-import sys
 from typing import Any
-
-import numpy as np
 
 from . import _native
 from ._decoded import format_and_planes, is_decoded
+from ._pillow import format_and_pixels, is_pillow_image
 from ._tracing import is_compiling
-
-# The modes of Pillow whose pixels are read as they are. Any other is converted to RGB.
-_PILLOW_MODES = ("L", "I;16", "I;16B", "I;16L", "I;16N", "RGB", "RGBA")
 
 _describe = functools.lru_cache(256)(_native.Description)
 
@@ -29,7 +24,8 @@ class Frame:
         siting: Where chroma lies, such as "left", the default, or "center".
         primaries: Such as "bt709", "bt2020" or "p3".
         transfer: Such as "bt709", "srgb", "pq" or "hlg". `Preprocess` tone maps the last two.
-        alpha: "straight" or "premultiplied". With none, alpha is a channel like any other.
+        alpha: "straight" or "premultiplied". With none, a Pillow image's alpha is straight, and an
+            array's is a channel like any other.
 
     Attributes:
         arrays: The one array that holds the frame, or one for each plane.
@@ -48,6 +44,8 @@ class Frame:
         alpha: str | None = None,
     ) -> None:
         own_format, arrays = _read(data)
+        if alpha is None and own_format in ("rgba", "rgba64le"):
+            alpha = "straight"
         self.arrays: tuple[Any, ...] = arrays
         self.format = format or own_format
         self.matrix, self.range, self.siting = matrix, range, siting
@@ -91,18 +89,10 @@ def _read(data: Any) -> tuple[str | None, tuple[Any, ...]]:
         return format_and_planes(data)
     if hasattr(data, "__dlpack__"):
         return None, (data,)
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is not None and isinstance(data, pillow.Image):
-        if data.mode in ("I", "F"):
-            raise ValueError(f"a Pillow image of mode {data.mode} has no fixed white: give it as an array")
-        pixels = np.asarray(data if data.mode in _PILLOW_MODES else data.convert("RGB"))
-        return ("rgba" if data.mode == "RGBA" else None), (pixels,)
+    if is_pillow_image(data):
+        format, pixels = format_and_pixels(data)
+        return format, (pixels,)
     raise TypeError(f"data: it must be an array, some planes or a Pillow image, not {type(data).__name__}")
-
-
-def is_plain_array(kind: type) -> bool:
-    """Whether the compiled module takes such a picture as it is."""
-    return hasattr(kind, "__dlpack__") and not is_decoded(kind)
 
 
 def as_frame(name: str, picture: Any) -> Frame:

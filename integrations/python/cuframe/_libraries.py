@@ -1,5 +1,6 @@
 """What differs between array libraries. None is imported here: an array shows that its own already is."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._memory import raises_memory_error
 from ._nvrtc import load_nvrtc_wheels
 
 # DLPack's numbers for a GPU's memory: plain, and managed.
@@ -16,8 +18,21 @@ _GPU_TYPES = (2, 13)
 
 def gpu_of(array: Any) -> int | None:
     """The number of the GPU that holds an array. None is the host, and anything that is no array."""
+    # PyTorch's `__dlpack_device__` asks CUDA whether a host tensor is pinned. That fails in the fork
+    # of a process that has used CUDA, such as a DataLoader's worker.
+    if getattr(array, "is_cpu", False):
+        return None
     kind, number = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
     return int(number) if kind in _GPU_TYPES else None
+
+
+def current_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
+    """Makes a GPU PyTorch's current one for a call, as its `__dlpack__` refuses tensors on any other."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if gpu is None or cuda is None or not cuda.is_initialized() or cuda.current_device() == gpu:
+        return contextlib.nullcontext()
+    selected: contextlib.AbstractContextManager[Any] = cuda.device(gpu)
+    return selected
 
 
 class Library:
@@ -34,7 +49,7 @@ class Library:
         """Does what the library asks of one who changes an array."""
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        return _native.Buffer(shape, dtype, self.gpu)
+        return _native.empty(shape, dtype, self.gpu)
 
     def finished(self, array: Any) -> Any:
         """The result, from an array of `empty` that has been written."""
@@ -82,13 +97,18 @@ class _PyTorch(Library):
         # A backward pass that needs its old values then fails, and does not use the new ones.
         self.torch.autograd.graph.increment_version(out)
 
+    @raises_memory_error
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
 
+    @raises_memory_error
     def dense(self, values: Any, dtype: str) -> Any:
         tensor = self.torch.as_tensor(values, dtype=getattr(self.torch, dtype))
-        return tensor.detach().to(self.device, non_blocking=self.gpu is not None).contiguous()
+        if not self.torch.is_grad_enabled():
+            tensor = tensor.detach()
+        return tensor.to(self.device, non_blocking=self.gpu is not None).contiguous()
 
+    @raises_memory_error
     def dense_copy(self, array: Any) -> Any:
         return array.detach().contiguous()
 
@@ -120,15 +140,23 @@ class _Jax(Library):
     def will_write(self, out: Any) -> None:
         raise TypeError("out: an array of JAX cannot be written")
 
+    @raises_memory_error
     def finished(self, array: Any) -> Any:
         lent = sys.modules["jax"].numpy.from_dlpack(array)
         # On a GPU, JAX may give memory back while its own stream still has to read it.
         return lent if self.gpu is None else lent.copy().block_until_ready()
 
+    @raises_memory_error
     def dense(self, values: Any, dtype: str) -> Any:
+        return sys.modules["jax"].numpy.asarray(values, dtype, device=self.device())
+
+    def device(self) -> Any:
         jax = sys.modules["jax"]
-        device = jax.devices("cpu")[0] if self.gpu is None else jax.local_devices(backend="cuda")[self.gpu]
-        return jax.numpy.asarray(values, dtype, device=device)
+        if self.gpu is None:
+            return jax.local_devices(backend="cpu")[0]
+        # A process may have only some of the GPUs, so a GPU's number is not its place in this list.
+        devices = jax.local_devices(backend="cuda")
+        return next(device for device in devices if device.local_hardware_id == self.gpu)
 
 
 _LIBRARIES = {"numpy": _NumPy, "torch": _PyTorch, "cupy": _CuPy, "jax": _Jax, "jaxlib": _Jax}

@@ -1,7 +1,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, final
 
-__all__ = ["VERSION", "Buffer", "Description", "Filter", "Preprocess", "devices_as_json"]
+__all__ = [
+    "VERSION",
+    "Buffer",
+    "DecodedPlane",
+    "Description",
+    "Filter",
+    "Preprocess",
+    "check_counts",
+    "devices_as_json",
+    "empty",
+]
 
 VERSION: str
 
@@ -9,7 +19,6 @@ VERSION: str
 class Buffer:
     """An array that any library takes with its `from_dlpack`, with no copy."""
 
-    def __new__(cls, shape: Sequence[int], dtype: str, gpu: int | None) -> Buffer: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -25,12 +34,19 @@ class Buffer:
     ) -> Any: ...
 
 @final
+class DecodedPlane:
+    def __new__(
+        cls, address: int, rows: int, words: int, pitch_bytes: int, gpu: int, frame: Any
+    ) -> DecodedPlane: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+@final
 class Description:
     def __new__(cls, format: str | None, tags: Sequence[str | None]) -> Description: ...
 
 @final
 class Filter:
-    def __new__(cls, chain: str) -> Filter: ...
+    def __new__(cls, chain: str, input_layout: str | None) -> Filter: ...
     @property
     def warnings(self) -> list[str]: ...
     def run(
@@ -55,7 +71,10 @@ class Preprocess:
         out: Any,
         gpu: int | None,
         stream: tuple[int, Any],
+        is_operator: bool,
     ) -> None: ...
     def corners(self, edges: Sequence[float], is_flipped: bool) -> list[list[float]]: ...
 
+def check_counts(pictures: int, boxes: int) -> None: ...
 def devices_as_json() -> str: ...
+def empty(shape: Sequence[int], dtype: str, gpu: int | None) -> Buffer: ...

@@ -3,23 +3,26 @@
 import json
 import operator
 import sys
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._frame import as_frame, is_plain_array
-from ._libraries import Library, gpu_of, library_of
-from ._processors import settings_of
+from ._images import as_list_or_batch, read_images
+from ._libraries import Library, current_gpu, gpu_of, library_of
+from ._processors import reading_of, settings_of
+from ._refusals import check_boxes, check_found, check_gradient, check_not_traced
 from ._tracing import is_compiling, untraced
 
 _T = TypeVar("_T")
+
+# How pictures are read, where a pickle's settings do not say. Only `from_processor` sets the last two.
+_USUAL_READING = {"input_layout": None, "floats_are_codes": False, "alpha": "as_tagged"}
 
 
 class Preprocess:
     """Crops, scales, converts and standardises pictures into a batch: on a GPU, in one launch.
 
-    Threads may share it, and it pickles. By default its pixels are Pillow's, and its sizes torchvision's.
+    Threads may share it, and it pickles. By default its pixels are Pillow's, and its crops torchvision's.
 
     Args:
         size: The height and the width of the batch's pictures, or one number for both.
@@ -27,13 +30,17 @@ class Preprocess:
         resize: For "center_crop", the shorter side before the crop. With none, it just covers `size`.
         interpolation: The curve that pictures are scaled with.
         antialias: If false, shrinking skips samples, as OpenCV's does.
-        mean: What is subtracted from red, green and blue, which run from 0 to 1.
+        mean: What is subtracted from red, green and blue, which run from 0 to 1 in a picture of
+            integers. Floats keep their own values.
         std: What they are then divided by.
         dtype: The batch's type, by name or as a library's own. "uint8" runs from 0 to 255.
         layout: The order of the batch's axes.
         channels: The batch's channels.
         pad: The gray or the colour round a picture, from 0 to 255. It is standardised too.
-        rounding: Whose rule turns a scaled side and a crop's offset into whole pixels.
+        rounding: Whose rule turns a scaled side and a crop's offset into whole pixels. With none, it is
+            "nearest" for a letterbox, and else "torchvision".
+        input_layout: The order of the axes of arrays that name no format. With none, each shape must
+            leave no doubt.
     """
 
     def __init__(
@@ -50,8 +57,11 @@ class Preprocess:
         layout: Literal["NCHW", "NHWC"] = "NCHW",
         channels: Literal["rgb", "bgr", "gray"] = "rgb",
         pad: int | Sequence[int] = 0,
-        rounding: Literal["torchvision", "transformers", "nearest"] = "torchvision",
+        rounding: Literal["torchvision", "transformers", "nearest"] | None = None,
+        input_layout: Literal["HWC", "CHW", "NHWC", "NCHW"] | None = None,
     ) -> None:
+        if rounding is None:
+            rounding = "nearest" if fit in ("letterbox", "letterbox_top_left") else "torchvision"
         settings: dict[str, Any] = {
             "size": _numbers("size", size, 2, _whole(1, 32768)),
             "fit": str(fit),
@@ -65,19 +75,21 @@ class Preprocess:
             "channels": str(channels),
             "pad": _numbers("pad", pad, 3, _whole(0, 255)),
             "rounding": str(rounding),
+            "input_layout": None if input_layout is None else str(input_layout),
         }
         self.__setstate__(json.dumps(settings))
-        if min(settings["mean"] + settings["std"]) > 1:
-            warnings.warn("mean and std are for values from 0 to 1: divide them by 255", stacklevel=2)
 
     @classmethod
     def from_processor(cls, processor: Any, **settings: Any) -> "Preprocess":
         """The preprocessing of a Transformers image processor: ViT, CLIP, SigLIP, DINOv2 or ConvNeXt.
 
-        `settings`, such as `dtype`, are added to the processor's. A processor or a setting of one
-        that would not be reproduced raises a ValueError that names it.
+        Floats and alpha are read as the processor reads them. `settings`, such as `dtype`, are added
+        to the processor's. What would not be reproduced or honoured raises a ValueError that names it.
         """
-        return cls(**(settings_of(processor) | settings))
+        processor = getattr(processor, "image_processor", processor)
+        made = cls(**settings_of(processor, settings))
+        made.__setstate__(json.dumps(json.loads(made._settings) | reading_of(processor)))
+        return made
 
     def __call__(self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None) -> Any:
         """Makes a batch, of the library and on the device of the pictures.
@@ -85,43 +97,38 @@ class Preprocess:
         On a GPU, the work is only queued, on that library's current stream.
 
         Args:
-            images: A list of HWC or CHW arrays, Frames or Pillow images, of any sizes; or a batch.
+            images: A list of HWC or CHW arrays, Frames or Pillow images, of any sizes; or a batch; or
+                one picture, which counts as a list of one.
             boxes: Rows of picture, left, top, right and bottom, each of which makes one picture of the
                 batch. They may be fractional, may overhang, and may be on the pictures' GPU.
             flips: For each picture of the batch, whether it is mirrored from left to right.
             out: A contiguous array to write the batch into. Its library then chooses the stream.
         """
+        images = as_list_or_batch(images)
         if is_compiling():
             from ._torch_op import traced
 
             return traced(self, images, boxes, flips, out)
         return untraced(self._run, images, boxes, flips, out)
 
-    def _run(self, images: Any, boxes: Any, flips: Any, out: Any) -> Any:
-        sources, first, count = _sources(images)
+    def _run(self, images: Any, boxes: Any, flips: Any, out: Any, is_operator: bool = False) -> Any:
+        sources, first, pictures = read_images(images)
+        if out is not None:
+            check_gradient("out", out)
+            check_not_traced("out", out)
         library = library_of(first if out is None else out)
         if out is not None and first is not None and gpu_of(first) != library.gpu:
             raise ValueError("out: it must be on the same device as the pictures")
-        boxes_library = library_of(boxes)
-        if boxes is not None:
-            boxes = _dense("boxes", boxes_library, boxes, "float32")
-            if tuple(boxes.shape) == (0,):
-                boxes = boxes.reshape(0, 5)
-            if tuple(boxes.shape[1:]) != (5,):
-                raise ValueError(
-                    f"boxes: its shape is {tuple(boxes.shape)}, but it must have a row for each box: "
-                    "picture, left, top, right and bottom"
-                )
-            count = boxes.shape[0]
-        if flips is not None:
-            if boxes_library.gpu is None and gpu_of(flips) is not None:
-                flips = flips.tolist()
-            flips = _dense("flips", boxes_library, _dense("flips", boxes_library, flips, "bool"), "uint8")
+        boxes, flips, are_on_gpu = _dense_boxes_and_flips(boxes, flips)
+        count = pictures if boxes is None else boxes.shape[0]
+        _native.check_counts(pictures, count)
         batch = library.empty((count, *self._native.shape), self._dtype) if out is None else out
         if out is not None:
             library.will_write(out)
-        are_on_gpu = boxes_library.gpu is not None
-        self._native.run(sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream())
+        with current_gpu(library.gpu):
+            self._native.run(
+                sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream(), is_operator
+            )
         return library.finished(batch) if out is None else out
 
     def to_source(
@@ -147,6 +154,7 @@ class Preprocess:
             edges = _numbers("box", box, 4, float)
         else:
             raise TypeError("size or box: give one of the two")
+        check_found(found)
         library = library_of(found)
         found = _dense("found", library, found, "float32")
         if tuple(found.shape[-1:]) != (4,):
@@ -164,7 +172,7 @@ class Preprocess:
 
     def __setstate__(self, settings: str) -> None:
         self._settings = settings
-        self._native = _native.Preprocess(json.loads(settings))
+        self._native = _native.Preprocess(_USUAL_READING | json.loads(settings))
         self._dtype: str = json.loads(settings)["dtype"]
         if "torch" in sys.modules:
             # An operator cannot be defined while `torch.compile` traces.
@@ -185,6 +193,8 @@ def _whole(least: int, most: int) -> Callable[[Any], int]:
 
 def _numbers(name: str, given: Any, count: int, convert: Callable[[Any], _T]) -> list[_T]:
     """`count` numbers, from so many or from one for all."""
+    if isinstance(given, Mapping):
+        raise TypeError(f"{name}: it must be a number or a sequence of them, not a {type(given).__name__}")
     try:
         numbers = [convert(value) for value in (given if hasattr(given, "__len__") else [given])]
     except (TypeError, ValueError) as error:
@@ -201,13 +211,24 @@ def _dense(name: str, library: Library, values: Any, dtype: str) -> Any:
         raise ValueError(f"{name}: {error}") from error
 
 
-def _sources(images: Any) -> tuple[Any, Any, int]:
-    """The pictures as the compiled module takes them, the first of their arrays, and how many they are."""
-    if is_plain_array(type(images)):
-        return images, images, images.shape[0] if len(images.shape) == 4 else 0
-    if not isinstance(images, list | tuple):
-        raise TypeError(f"images: it must be a list of pictures or a batch, not {type(images).__name__}")
-    if all(map(is_plain_array, set(map(type, images)))):
-        return list(images), images[0] if images else None, len(images)
-    frames = [as_frame(f"images[{index}]", image) for index, image in enumerate(images)]
-    return [frame._given() for frame in frames], frames[0].arrays[0], len(frames)
+def _dense_boxes_and_flips(boxes: Any, flips: Any) -> tuple[Any, Any, bool]:
+    """Both as the compiled module takes them, on the device of the boxes, and whether that is a GPU."""
+    if boxes is not None:
+        check_boxes(boxes)
+        check_not_traced("boxes", boxes)
+    library = library_of(boxes)
+    if boxes is not None:
+        boxes = _dense("boxes", library, boxes, "float32")
+        if tuple(boxes.shape) == (0,):
+            boxes = boxes.reshape(0, 5)
+        if tuple(boxes.shape[1:]) != (5,):
+            raise ValueError(
+                f"boxes: its shape is {tuple(boxes.shape)}, but it must have a row for each box: "
+                "picture, left, top, right and bottom"
+            )
+    if flips is not None:
+        check_not_traced("flips", flips)
+        if library.gpu is None and gpu_of(flips) is not None:
+            flips = flips.tolist()
+        flips = _dense("flips", library, _dense("flips", library, flips, "bool"), "uint8")
+    return boxes, flips, library.gpu is not None

@@ -1,7 +1,10 @@
 """The settings that reproduce a Transformers image processor. That library is not imported."""
 
+import math
 import re
 from typing import Any
+
+import numpy as np
 
 # DINOv2's checkpoints use Bit's processor.
 _KINDS = re.compile("(ViT|CLIP|Siglip|Bit|ConvNext)ImageProcessor(Fast|Pil)?")
@@ -13,8 +16,10 @@ _CURVES = {1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _CONVNEXT_STRETCHED = 384
 
 
-def settings_of(processor: Any) -> dict[str, Any]:
-    processor = getattr(processor, "image_processor", processor)
+def settings_of(processor: Any, overrides: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a Preprocess: the processor's, and the caller's where those can be honoured."""
+    if isinstance(processor, str):
+        raise TypeError("processor: it must be the processor, as AutoImageProcessor.from_pretrained gives it")
     kind = _KINDS.fullmatch(type(processor).__name__)
     if kind is None:
         name = type(processor).__name__
@@ -29,12 +34,53 @@ def settings_of(processor: Any) -> dict[str, Any]:
     # The processor's values are a picture's codes times its factor, and ours run from 0 to 1.
     white = 255 * processor.rescale_factor if processor.do_rescale else 255
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-    return _geometry(processor, is_convnext=kind[1] == "ConvNext") | {
+    settings = _geometry(processor, is_convnext=kind[1] == "ConvNext") | {
         "interpolation": _CURVES[processor.resample],
         "mean": [value / white for value in _listed(mean)],
         "std": [value / white for value in _listed(std)],
-        "rounding": "transformers",
+        # No processor here makes a letterbox, so one keeps its own rounding.
+        "rounding": None if str(overrides.get("fit")).startswith("letterbox") else "transformers",
     }
+    for name in ("mean", "std"):
+        if name in overrides and not math.isclose(white, 1):
+            raise ValueError(
+                f"{name}: this processor's values do not run from 0 to 1, so set its image_{name} instead"
+            )
+    _check_crop(settings, overrides)
+    return settings | overrides
+
+
+def reading_of(processor: Any) -> dict[str, Any]:
+    """How the processor reads pictures. It multiplies floats by the same factor as 8-bit codes."""
+    if not getattr(processor, "do_convert_rgb", None):
+        # It takes no alpha, so there is nothing to follow.
+        return {"floats_are_codes": True}
+    return {"floats_are_codes": True, "alpha": "ignored" if _ignores_alpha(processor) else "straight"}
+
+
+def _ignores_alpha(processor: Any) -> bool:
+    """Some versions of Transformers flatten alpha on white and others drop it, so the processor is asked."""
+    if not callable(processor):
+        return False
+    # Transformers has imported it already.
+    from PIL import Image
+
+    clear, black = processor([Image.new("RGBA", (8, 8)), Image.new("RGB", (8, 8))])["pixel_values"]
+    return bool((clear == black).all())
+
+
+def _check_crop(settings: dict[str, Any], overrides: dict[str, Any]) -> None:
+    """A centre crop's `size` and `resize` go together: one alone would zoom in, or add a border."""
+    resize = overrides.get("resize", settings.get("resize"))
+    if resize is None or not {"size", "resize"} & set(overrides):
+        return
+    size = overrides.get("size", settings["size"])
+    if "resize" not in overrides and not np.all(np.equal(size, settings["size"])):
+        raise ValueError(
+            f"size: this processor scales to {resize} and then crops, so give resize= with a new size"
+        )
+    if np.max(size) > resize:
+        raise ValueError(f"resize: {resize} is less than the size {size}, which would leave a border")
 
 
 def _geometry(processor: Any, is_convnext: bool) -> dict[str, Any]:

@@ -13,7 +13,7 @@ def is_compiling() -> bool:
 
 
 def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls `function`. Under `torch.compile`, even what a function that is not traced calls would be."""
+    """Calls `function` with `torch.compile` turned off, which would else trace each function it calls."""
     global _untraced_call
     if "torch._dynamo" not in sys.modules:
         return function(*arguments)

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use cuda_filters::dlpack::stream_number;
 use dlpark::DlpackFlags;
-use dlpark::ffi::{DLDataType, DLDataTypeCode};
+use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice};
 use dlpark::python::consumer::exchange::ExchangeApi;
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -58,14 +57,42 @@ pub struct Array {
     pub is_read_only: bool,
 }
 
-/// The package's own description of 16-bit rows that DLPack would describe wrongly.
-#[derive(FromPyObject)]
-struct DecodedPlane {
+/// A decoder's plane of 16-bit words on a GPU, which its own DLPack tensor describes wrongly.
+#[pyclass(frozen, module = "cuframe._native")]
+pub struct DecodedPlane {
     address: u64,
     rows: usize,
     words: usize,
     pitch_bytes: isize,
-    gpu: usize,
+    gpu: i32,
+    _frame: Py<PyAny>,
+}
+
+#[pymethods]
+impl DecodedPlane {
+    /// `frame` owns the memory at `address`.
+    #[new]
+    fn new(
+        address: u64,
+        rows: usize,
+        words: usize,
+        pitch_bytes: isize,
+        gpu: i32,
+        frame: Py<PyAny>,
+    ) -> Self {
+        Self {
+            address,
+            rows,
+            words,
+            pitch_bytes,
+            gpu,
+            _frame: frame,
+        }
+    }
+
+    fn __dlpack_device__(&self) -> (u32, i32) {
+        DLDevice::cuda(self.gpu).into()
+    }
 }
 
 impl Array {
@@ -73,7 +100,7 @@ impl Array {
     pub fn borrow(object: &Bound<'_, PyAny>, place: &Place) -> PyResult<(Self, Loan)> {
         let tensor = match exchanged(object, place)? {
             Some(tensor) => tensor,
-            None if object.hasattr(intern!(object.py(), "__dlpack__"))? => exported(object, place)?,
+            None if object.hasattr("__dlpack__")? => exported(object, place)?,
             None => return Self::of_decoder(object, place),
         };
         let refused = |error| PyValueError::new_err(format!("{error}"));
@@ -100,15 +127,20 @@ impl Array {
             element_bytes,
             is_read_only: tensor.flags().contains(DlpackFlags::READ_ONLY),
         };
+        if view.data_ptr().is_null() && !array.is_empty() {
+            return Err(PyValueError::new_err(
+                "it has a shape but no memory, like a tensor that is being traced",
+            ));
+        }
         Ok((array, Loan::Tensor(tensor.into_deleter())))
     }
 
     fn of_decoder(object: &Bound<'_, PyAny>, place: &Place) -> PyResult<(Self, Loan)> {
-        let Ok(plane) = object.extract::<DecodedPlane>() else {
-            let kind = object.get_type().name()?;
+        let Ok(plane) = object.cast::<DecodedPlane>().map(Bound::get) else {
+            let kind = object.get_type().getattr("__name__")?;
             return Err(PyTypeError::new_err(format!("a {kind} is not an array")));
         };
-        place.check_holds(dlpark::ffi::DLDevice::cuda(plane.gpu as i32).into())?;
+        place.check_holds(plane.__dlpack_device__())?;
         let axis = |length, stride_bytes| Axis {
             length,
             stride_bytes,
@@ -125,6 +157,10 @@ impl Array {
 
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.length).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.axes.iter().any(|axis| axis.length == 0)
     }
 
     /// The part at `index` along the first axis.
@@ -167,8 +203,11 @@ impl Array {
 
     /// The addresses of all its elements, if they lie in order with no gaps.
     pub fn dense_range(&self) -> Option<Range<u64>> {
-        let is_empty = self.axes.iter().any(|axis| axis.length == 0);
-        let bytes = if is_empty { 0 } else { self.dense_bytes(0)? };
+        let bytes = if self.is_empty() {
+            0
+        } else {
+            self.dense_bytes(0)?
+        };
         Some(self.address..self.address.checked_add(bytes as u64)?)
     }
 }
@@ -193,10 +232,10 @@ fn exported(object: &Bound<'_, PyAny>, place: &Place) -> PyResult<ImportedDlpack
     let py = object.py();
     let options = PyDict::new(py);
     if let Place::Gpu(stream) = place {
-        options.set_item(intern!(py, "stream"), stream_number(stream))?;
+        options.set_item("stream", stream_number(stream))?;
     }
-    let export = || object.call_method(intern!(py, "__dlpack__"), (), Some(&options));
-    options.set_item(intern!(py, "max_version"), (1, 0))?;
+    let export = || object.call_method("__dlpack__", (), Some(&options));
+    options.set_item("max_version", (1, 0))?;
     let capsule = export().or_else(|error| {
         // An array that is somewhere else would only say that it does not take the stream.
         place.check_holds(object.call_method0("__dlpack_device__")?.extract()?)?;

@@ -37,42 +37,48 @@ enum Memory {
     Gpu(DeviceBuffer<u8>),
 }
 
+/// A buffer for the package to write. On a GPU its memory is not cleared, so this is private.
+#[pyfunction]
+pub fn empty(
+    py: Python<'_>,
+    shape: Vec<usize>,
+    dtype: String,
+    gpu: Option<usize>,
+) -> PyResult<Buffer> {
+    let types = TYPES.map(|(name, code, bits)| (name, DLDataType::scalar(code, bits)));
+    let data_type = chosen("dtype", &dtype, &types)?;
+    let too_large =
+        || PyMemoryError::new_err(format!("cannot allocate an array of shape {shape:?}"));
+    let mut lengths = shape.iter().copied();
+    let bytes = lengths.try_fold(usize::from(data_type.bits / 8), usize::checked_mul);
+    let bytes = bytes.ok_or_else(too_large)?;
+    let (memory, address) = match Place::new(gpu, (0, py.None()))? {
+        Place::Host => {
+            let (mut memory, room) = (Vec::new(), bytes.saturating_add(ALIGNMENT));
+            memory.try_reserve_exact(room).map_err(|_| too_large())?;
+            memory.resize(room, 0);
+            let address = memory.as_mut_ptr().expose_provenance();
+            (Memory::Host(memory), address.next_multiple_of(ALIGNMENT))
+        }
+        Place::Gpu(stream) => {
+            // SAFETY: the package has all of a buffer written before it gives it to anyone.
+            let memory =
+                unsafe { DeviceBuffer::uninitialized(&stream, bytes.max(1)) }.map_err(raised)?;
+            let address = memory.view(&stream).map_err(raised)?.address();
+            (Memory::Gpu(memory), address as usize)
+        }
+    };
+    Ok(Buffer {
+        memory: Arc::new(memory),
+        address,
+        shape,
+        data_type,
+        dtype,
+    })
+}
+
 #[pymethods]
 impl Buffer {
-    #[new]
-    fn new(py: Python<'_>, shape: Vec<usize>, dtype: String, gpu: Option<usize>) -> PyResult<Self> {
-        let types = TYPES.map(|(name, code, bits)| (name, DLDataType::scalar(code, bits)));
-        let data_type = chosen("dtype", &dtype, &types)?;
-        let too_large =
-            || PyMemoryError::new_err(format!("cannot allocate an array of shape {shape:?}"));
-        let mut lengths = shape.iter().copied();
-        let bytes = lengths.try_fold(usize::from(data_type.bits / 8), usize::checked_mul);
-        let bytes = bytes.ok_or_else(too_large)?;
-        let (memory, address) = match Place::new(gpu, (0, py.None()))? {
-            Place::Host => {
-                let (mut memory, room) = (Vec::new(), bytes.saturating_add(ALIGNMENT));
-                memory.try_reserve_exact(room).map_err(|_| too_large())?;
-                memory.resize(room, 0);
-                let address = memory.as_mut_ptr().expose_provenance();
-                (Memory::Host(memory), address.next_multiple_of(ALIGNMENT))
-            }
-            Place::Gpu(stream) => {
-                // SAFETY: the package has all of a buffer written before it gives it to anyone.
-                let memory = unsafe { DeviceBuffer::uninitialized(&stream, bytes.max(1)) }
-                    .map_err(raised)?;
-                let address = memory.view(&stream).map_err(raised)?.address();
-                (Memory::Gpu(memory), address as usize)
-            }
-        };
-        Ok(Self {
-            memory: Arc::new(memory),
-            address,
-            shape,
-            data_type,
-            dtype,
-        })
-    }
-
     /// The lengths of its axes.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

@@ -7,13 +7,17 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::description::{Description, TagNames, names_of};
 use crate::error::{raised, wrong};
+use crate::fork::PerProcess;
 use crate::picture::{Picture, Unfit};
 use crate::place::{Call, Place};
+use crate::shape::{self, Layout};
 use crate::streams::Handle;
 
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Filter {
-    converter: Converter,
+    chain: Chain,
+    layout: Layout,
+    converter: PerProcess<Converter>,
     #[pyo3(get)]
     warnings: Vec<String>,
 }
@@ -26,7 +30,7 @@ pub fn read_frame(
     call: &mut Call,
     name: impl std::fmt::Display + Copy,
     (description, arrays): &Given<'_>,
-    by_shape: fn(&Array) -> Result<Picture, Unfit>,
+    by_shape: impl Fn(&Array) -> Result<Picture, Unfit>,
 ) -> PyResult<Picture> {
     let &Description { format, tags } = description.get();
     let mut picture = call.read(name, arrays, |arrays| match (format, arrays) {
@@ -43,12 +47,13 @@ pub fn read_frame(
 #[pymethods]
 impl Filter {
     #[new]
-    fn new(chain: &str) -> PyResult<Self> {
+    fn new(chain: &str, input_layout: Option<&str>) -> PyResult<Self> {
         let chain: Chain = chain.parse().map_err(|error| wrong("chain", error))?;
         Ok(Self {
             warnings: chain.warnings().iter().map(ToString::to_string).collect(),
-            // That back end is for host arrays. Those on a GPU are filtered there.
-            converter: Converter::from_chain(chain, Backend::Cpu),
+            chain,
+            layout: Layout::named(input_layout)?,
+            converter: PerProcess::new(),
         })
     }
 
@@ -70,8 +75,12 @@ impl Filter {
                 "a Filter cannot be captured in a CUDA graph, though a Preprocess can",
             ));
         }
-        let source = read_frame(&mut call, "frame", &frame, Picture::of_shape)?;
-        let plan = self.converter.plan(&source.desc);
+        let by_shape = |array: &Array| shape::in_axis_order(array, self.layout);
+        let source = read_frame(&mut call, "frame", &frame, by_shape)?;
+        // That back end is for host arrays. Those on a GPU are filtered there.
+        let make = || Ok(Converter::from_chain(self.chain.clone(), Backend::Cpu));
+        let converter = self.converter.get(py, make)?;
+        let plan = converter.plan(&source.desc);
         let desc = *plan.map_err(|error| wrong("chain", error))?.output();
         let (mut arrays, mut addresses) = (Vec::new(), Vec::new());
         for shape in shapes_of(&desc) {
@@ -89,10 +98,8 @@ impl Filter {
         // done. The output's are new, so nothing else uses them.
         call.run(py, |stream| unsafe {
             match stream {
-                None => self.converter.run(source.on_host()?, output.on_host_mut()?),
-                Some(stream) => self
-                    .converter
-                    .run(source.on_gpu(stream)?, output.on_gpu_mut(stream)?),
+                None => converter.run(source.on_host()?, output.on_host_mut()?),
+                Some(stream) => converter.run(source.on_gpu(stream)?, output.on_gpu_mut(stream)?),
             }
         })?;
         Ok((arrays, desc.format().name(), names_of(&desc.tags())))

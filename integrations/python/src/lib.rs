@@ -2,13 +2,18 @@
 //! `Converter` on them. The package's Python code knows the array libraries and their streams.
 
 mod array;
+mod boxes;
 mod buffer;
 mod description;
 mod error;
 mod filter;
+mod fork;
+mod limits;
 mod picture;
 mod place;
 mod preprocess;
+mod settings;
+mod shape;
 mod streams;
 
 use cuda_filters::{Error, ErrorKind};
@@ -29,10 +34,14 @@ fn devices_as_json(py: Python<'_>) -> PyResult<String> {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cuda_core::set_user_disk_cache();
+    fork::initialize(module.py());
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<array::DecodedPlane>()?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<description::Description>()?;
     module.add_class::<filter::Filter>()?;
     module.add_class::<preprocess::Preprocess>()?;
+    module.add_function(wrap_pyfunction!(buffer::empty, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::check_counts, module)?)?;
     module.add_function(wrap_pyfunction!(devices_as_json, module)?)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::{ptr, slice};
+use std::ptr;
 
 use cuda_core::Stream;
 use cuda_filters::{
@@ -11,21 +11,6 @@ use cuda_filters::{
 };
 
 use crate::array::{Array, Axis};
-
-type F = PixelFormat;
-
-/// The formats that an array is taken for by its shape: gray, channels last, and channels first.
-const GRAY: [F; 5] = [
-    F::GRAY,
-    F::GRAY16LE,
-    F::GRAYF16LE,
-    F::GRAYBF16LE,
-    F::GRAYF32LE,
-];
-const RGB: [F; 5] = [F::RGB24, F::RGB48LE, F::RGBF16LE, F::RGBBF16LE, F::RGBF32LE];
-const BGR: [F; 5] = [F::BGR24, F::BGR48LE, F::BGRF16LE, F::BGRBF16LE, F::BGRF32LE];
-const RGBA: [F; 2] = [F::RGBA, F::RGBA64LE];
-const PLANAR: [F; 4] = [F::RGBP, F::RGBPF16, F::RGBPBF16, F::RGBPF32];
 
 /// Why some arrays are not a frame.
 pub enum Unfit {
@@ -81,8 +66,7 @@ impl Rows {
                 array.shape()
             )));
         }
-        let is_empty = array.axes.iter().any(|axis| axis.length == 0);
-        if is_empty {
+        if array.is_empty() {
             return Err(Unfit::Wrong(format!(
                 "its shape is {:?}, so it is empty",
                 array.shape()
@@ -122,61 +106,6 @@ fn pair_bytes(format: PixelFormat) -> Result<usize> {
 }
 
 impl Picture {
-    /// An RGB or gray picture, in the format that lies in memory, whatever the order of its axes.
-    pub fn of_any_order(array: &Array) -> Result<Self, Unfit> {
-        let mut array = array.clone();
-        if array.axes.len() == 3 {
-            if !has_channels_last(&array) {
-                array.axes.rotate_left(1);
-            }
-            let (channels, word) = (array.axes[2], array.element_bytes as isize);
-            if channels.length == 3 && channels.stride_bytes == -word {
-                array.address = array.address.wrapping_add_signed(-2 * word as i64);
-                array.axes[2].stride_bytes = word;
-                return Self::of_format(slice::from_ref(&array), holding(&BGR, &array)?);
-            }
-            if channels.length >= 3 && channels.stride_bytes != word {
-                // Alpha is not used.
-                array.axes[2].length = if channels.length == 4 {
-                    3
-                } else {
-                    channels.length
-                };
-                array.axes.rotate_right(1);
-                return Self::planar(&array);
-            }
-            return Self::of_format(slice::from_ref(&array), interleaved(&array)?);
-        }
-        Self::of_shape(&array)
-    }
-
-    /// An RGB or gray picture, in the format whose arrays have the same shape.
-    pub fn of_shape(array: &Array) -> Result<Self, Unfit> {
-        let format = match array.shape()[..] {
-            [_, _] => holding(&GRAY, array)?,
-            [_, _, _] if has_channels_last(array) => interleaved(array)?,
-            [1, _, _] => return Self::of_shape(&array.at(0)),
-            [3, _, _] => holding(&PLANAR, array)?,
-            [4, _, _] => {
-                return Err(Unfit::Wrong(
-                    "four planes need a format, such as gbrap".to_owned(),
-                ));
-            }
-            _ => return Err(no_picture(array)),
-        };
-        Self::of_format(slice::from_ref(array), format)
-    }
-
-    /// The three planes along the first axis. Deep integers have a planar format only as G, B and R.
-    fn planar(array: &Array) -> Result<Self, Unfit> {
-        let (format, order) = match (array.axes[0].length, array.element_type) {
-            (3, "uint16") => (PixelFormat::GBRP16LE, [1, 2, 0]),
-            (3, _) => (holding(&PLANAR, array)?, [0, 1, 2]),
-            _ => return Err(no_picture(array)),
-        };
-        Self::of_format(&order.map(|plane| array.at(plane)), format)
-    }
-
     /// A frame from an array for each plane, or from one for all of them.
     pub fn of_format(arrays: &[Array], format: PixelFormat) -> Result<Self, Unfit> {
         if let Some(array) = arrays
@@ -327,43 +256,6 @@ impl Picture {
 pub fn host_bytes(range: Range<u64>) -> *mut [u8] {
     let first = ptr::with_exposed_provenance_mut(range.start as usize);
     ptr::slice_from_raw_parts_mut(first, (range.end - range.start) as usize)
-}
-
-/// If both ends of the shape could count channels, it is the last, unless only the first is 3.
-fn has_channels_last(array: &Array) -> bool {
-    let [first, last] = [0, 2].map(|axis| array.axes[axis].length);
-    last == 3 || first != 3 && matches!(last, 1 | 4)
-}
-
-fn interleaved(array: &Array) -> Result<PixelFormat, Unfit> {
-    match array.axes[2].length {
-        1 => holding(&GRAY, array),
-        3 => holding(&RGB, array),
-        4 => holding(&RGBA, array),
-        _ => Err(no_picture(array)),
-    }
-}
-
-/// The one of these formats that holds the array's type.
-fn holding(formats: &[PixelFormat], array: &Array) -> Result<PixelFormat, Unfit> {
-    let formats = || formats.iter().copied();
-    formats()
-        .find(|format| format.word_type() == array.element_type)
-        .ok_or_else(|| {
-            let types = Vec::from_iter(formats().map(PixelFormat::word_type)).join(", ");
-            Unfit::Wrong(format!(
-                "it holds {}, but such a picture holds one of {types}",
-                array.element_type
-            ))
-        })
-}
-
-fn no_picture(array: &Array) -> Unfit {
-    let mut lengths = array.shape();
-    lengths.sort_unstable();
-    Unfit::Wrong(format!(
-        "a picture is HW, or HWC or CHW with 1, 3 or 4 channels, but this has axes of {lengths:?}"
-    ))
 }
 
 /// The plane in which the two chroma arrays take turns, as torchcodec gives them.

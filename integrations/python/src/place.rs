@@ -2,26 +2,20 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::process;
-use std::sync::Mutex;
 
 use cuda_core::Stream;
-use pyo3::exceptions::{PyBufferError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::array::{Array, Loan};
 use crate::error::{raised, wrong};
+use crate::fork::pool;
 use crate::picture::Unfit;
-use crate::streams::{self, Handle, lock};
+use crate::streams::{self, Handle};
 
 /// DLPack's numbers for host memory, plain and pinned, and for a GPU's, plain and managed.
 const HOST_TYPES: [u32; 2] = [1, 3];
 const GPU_TYPES: [u32; 2] = [2, 13];
-
-/// A fork's child has none of its parent's threads, so a pool serves only the process that made it.
-/// This is locked only while the GIL is held, so a fork never finds it locked.
-static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
 
 pub enum Place {
     Host,
@@ -30,7 +24,7 @@ pub enum Place {
 
 impl Place {
     pub fn new(gpu: Option<usize>, stream: Handle) -> PyResult<Self> {
-        let on_gpu = |gpu| streams::borrow(gpu, stream).map(Self::Gpu).map_err(raised);
+        let on_gpu = |gpu| streams::borrow(gpu, stream).map(Self::Gpu);
         gpu.map_or(Ok(Self::Host), on_gpu)
     }
 
@@ -65,6 +59,8 @@ impl Place {
 pub struct Call {
     pub place: Place,
     loans: Vec<Loan>,
+    /// Whether the arrays stay borrowed after the call returns, until its work on a GPU is done.
+    keeps_arrays: bool,
 }
 
 impl Call {
@@ -72,7 +68,14 @@ impl Call {
         Ok(Self {
             place: Place::new(gpu, stream)?,
             loans: Vec::new(),
+            keeps_arrays: true,
         })
+    }
+
+    /// Ends the loans when the call returns. The caller's allocator must then reuse the arrays'
+    /// memory only for later work on the same stream, as PyTorch's does round its operators.
+    pub fn leave_arrays_to_caller(&mut self) {
+        self.keeps_arrays = false;
     }
 
     /// Borrows an array at `place` until the call's work is done.
@@ -126,11 +129,11 @@ impl Call {
             let copies = py
                 .import("cuframe._libraries")?
                 .call_method1(cure, (objects.to_vec(),));
-            objects = Cow::Owned(
-                copies
-                    .and_then(|copies| copies.extract())
-                    .map_err(|_| error)?,
-            );
+            objects = match copies.and_then(|copies| copies.extract()) {
+                Ok(copies) => Cow::Owned(copies),
+                Err(failure) if failure.is_instance_of::<PyMemoryError>(py) => return Err(failure),
+                Err(_) => return Err(error),
+            };
         }
     }
 
@@ -142,26 +145,18 @@ impl Call {
     ) -> PyResult<()> {
         match &self.place {
             Place::Host => {
-                let pool = pool()?;
+                let pool = pool(py)?;
                 py.detach(|| pool.install(|| work(None))).map_err(raised)
             }
             Place::Gpu(stream) => {
                 // Even work that fails may have been queued in part.
                 let outcome = py.detach(|| work(Some(stream)));
-                let kept = streams::keep_until_done(py, stream, self.loans);
+                let kept = match self.keeps_arrays {
+                    true => streams::keep_until_done(py, stream, self.loans),
+                    false => Ok(()),
+                };
                 outcome.map_err(raised).and(kept.map_err(raised))
             }
         }
     }
-}
-
-fn pool() -> PyResult<&'static ThreadPool> {
-    let mut known = lock(&POOL);
-    if let Some((_, pool)) = known.filter(|&(owner, _)| owner == process::id()) {
-        return Ok(pool);
-    }
-    let pool = ThreadPoolBuilder::new().build();
-    let pool =
-        pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start threads: {error}")))?;
-    Ok(known.insert((process::id(), Box::leak(Box::new(pool)))).1)
 }

@@ -1,137 +1,41 @@
 //! Pictures and boxes into a model's batch.
 
-use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
+use std::{fmt, ptr, slice};
 
-use cuda_core::{DeviceMut, DeviceRef};
-use cuda_filters::{
-    Color, ColorTags, Convert, Edge, Fit, Flip, Interpolation, MAX_REGION_EDGE, PixelFormat as F,
-    Primaries, Region, RegionFilter, RegionList, Resampler, Rounding, Slots, Standardize, Transfer,
-};
+use cuda_core::{DeviceMut, DeviceRef, Stream};
+use cuda_filters::{AlphaMode, ColorTags, Primaries, Region, RegionFilter, RegionList, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::array::Array;
-use crate::error::{chosen, wrong};
-use crate::filter::read_frame;
+use crate::boxes::{BOX_LENGTH, Boxes, flip, move_centres_to_corners, read_boxes};
+use crate::error::wrong;
+use crate::filter::{Given, read_frame};
+use crate::fork::PerProcess;
+use crate::limits::check_counts;
 use crate::picture::{Picture, Unfit, host_bytes};
-use crate::place::{Call, Place};
+use crate::place::Call;
+use crate::settings::{AlphaRule, Settings};
+use crate::shape::{self, Alpha};
 use crate::streams::Handle;
-
-/// The numbers in a box: its picture, left, top, right and bottom.
-const BOX_LENGTH: usize = 5;
-
-/// For each type: RGB and BGR with channels first, the same with channels last, and gray.
-#[rustfmt::skip]
-const FORMATS: [(&str, [F; 5]); 4] = [
-    ("float32", [F::RGBPF32, F::BGRPF32, F::RGBF32LE, F::BGRF32LE, F::GRAYF32LE]),
-    ("float16", [F::RGBPF16, F::BGRPF16, F::RGBF16LE, F::BGRF16LE, F::GRAYF16LE]),
-    ("bfloat16", [F::RGBPBF16, F::BGRPBF16, F::RGBBF16LE, F::BGRBF16LE, F::GRAYBF16LE]),
-    ("uint8", [F::RGBP, F::BGRP, F::RGB24, F::BGR24, F::GRAY]),
-];
-
-/// The arguments of the package's `Preprocess`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Settings {
-    size: [u32; 2],
-    fit: String,
-    resize: Option<u32>,
-    interpolation: String,
-    antialias: bool,
-    mean: [f64; 3],
-    std: [f64; 3],
-    dtype: String,
-    layout: String,
-    channels: String,
-    pad: [u8; 3],
-    rounding: String,
-}
-
-impl Settings {
-    fn has_channels_last(&self) -> PyResult<bool> {
-        chosen("layout", &self.layout, &[("NCHW", false), ("NHWC", true)])
-    }
-
-    fn format(&self) -> PyResult<F> {
-        let rgb = 2 * usize::from(self.has_channels_last()?);
-        let index = chosen(
-            "channels",
-            &self.channels,
-            &[("rgb", rgb), ("bgr", rgb + 1), ("gray", 4)],
-        )?;
-        Ok(chosen("dtype", &self.dtype, &FORMATS)?[index])
-    }
-
-    fn fit(&self) -> PyResult<Fit> {
-        let fits = [
-            ("stretch", Fit::Stretch),
-            ("letterbox", Fit::Letterbox),
-            ("letterbox_top_left", Fit::LetterboxTopLeft),
-            ("center_crop", Fit::CenterCrop),
-        ];
-        match (chosen("fit", &self.fit, &fits)?, self.resize) {
-            (fit, None) => Ok(fit),
-            (Fit::CenterCrop, Some(side)) => Ok(Fit::ResizeAndCenterCrop(side)),
-            _ => Err(wrong("resize", "it goes only with fit='center_crop'")),
-        }
-    }
-
-    /// Pillow's, or with no antialiasing, OpenCV's and PyTorch's.
-    fn resampler(&self) -> PyResult<Resampler> {
-        let c = if self.antialias { 0.5 } else { 0.75 };
-        let curves = [
-            ("nearest", Resampler::NEAREST),
-            ("bilinear", Resampler::BILINEAR),
-            ("bicubic", Resampler::new(Interpolation::Bicubic { c })),
-            ("lanczos", Resampler::LANCZOS),
-            ("area", Resampler::AREA),
-        ];
-        let curve = chosen("interpolation", &self.interpolation, &curves)?;
-        Ok(if self.antialias {
-            curve.with_edge(Edge::Drop)
-        } else {
-            curve.aliased()
-        })
-    }
-
-    fn slots(&self) -> PyResult<Slots> {
-        let roundings = [
-            ("torchvision", Rounding::Torchvision),
-            ("transformers", Rounding::Transformers),
-            ("nearest", Rounding::Nearest),
-        ];
-        let ([height, width], [red, green, blue]) = (self.size, self.pad);
-        let slots = Slots::new(self.format()?, width, height)
-            .with_fit(self.fit()?)
-            .with_rounding(chosen("rounding", &self.rounding, &roundings)?)
-            .with_resampler(self.resampler()?)
-            .with_convert(Convert::default().with_srgb())
-            .with_pad_color(Color::rgb(red, green, blue));
-        slots
-            .desc()
-            .map_err(|error| wrong("size or resize", error))?;
-        let (mean, std) = (self.mean, self.std);
-        if (mean, std) == ([0.0; 3], [1.0; 3]) {
-            return Ok(slots);
-        }
-        Ok(slots.with_standardize(Standardize { mean, std }))
-    }
-}
 
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Preprocess {
-    filter: RegionFilter,
+    settings: Settings,
+    filter: PerProcess<RegionFilter>,
+    /// For pictures of floats, if those run to 255.
+    filter_for_codes: PerProcess<RegionFilter>,
     /// The shape of one picture of a batch.
     #[pyo3(get)]
     shape: [usize; 3],
 }
 
-/// The regions of one call.
-enum Boxes {
-    Host(Vec<Region>),
-    /// The addresses of the boxes, and of their flips.
-    Gpu(Range<u64>, Option<Range<u64>>),
+/// Regions that follow each other in the batch, and the filter that makes them.
+struct Part<'a> {
+    filter: &'a RegionFilter,
+    slots: Range<usize>,
 }
 
 /// The name of one of the pictures, which is only spelled out for an error.
@@ -147,21 +51,20 @@ impl fmt::Display for Nth {
 #[pymethods]
 impl Preprocess {
     #[new]
-    fn new(settings: Settings) -> PyResult<Self> {
-        let filter = RegionFilter::new(&settings.slots()?);
-        let [height, width] = settings.size.map(|side| side as usize);
-        let channels = if settings.channels == "gray" { 1 } else { 3 };
-        Ok(Self {
-            filter: filter.map_err(|error| wrong("mean and std", error))?,
-            shape: if settings.has_channels_last()? {
-                [height, width, channels]
-            } else {
-                [channels, height, width]
-            },
-        })
+    fn new(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (py, settings) = (settings.py(), Settings::read(settings)?);
+        let made = Self {
+            shape: settings.shape()?,
+            settings,
+            filter: PerProcess::new(),
+            filter_for_codes: PerProcess::new(),
+        };
+        made.filter(py)?;
+        Ok(made)
     }
 
     /// Fills `out`. `boxes` holds float32 and `flips` uint8, and both are on the GPU or neither is.
+    /// `is_operator` says that PyTorch's dispatcher calls, and looks after the arrays' memory.
     #[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
     fn run(
         &self,
@@ -172,17 +75,18 @@ impl Preprocess {
         out: &Bound<'_, PyAny>,
         gpu: Option<usize>,
         stream: Handle,
+        is_operator: bool,
     ) -> PyResult<()> {
-        let mut call = Call::new(gpu, stream)?;
-        let pictures = read_pictures(&mut call, images)?;
-        let (count, boxes) = read_boxes(&mut call, &pictures, boxes, flips, are_boxes_on_gpu)?;
-        let (shape, format) = (
-            [&[count], &self.shape[..]].concat(),
-            self.filter.slot().format(),
-        );
-        let batch = call
-            .borrow("out", out, None)?
-            .writable("out", &shape, format.word_type())?;
+        let (py, mut call) = (images.py(), Call::new(gpu, stream)?);
+        if is_operator {
+            call.leave_arrays_to_caller();
+        }
+        let pictures = self.read_pictures(&mut call, images)?;
+        let (count, mut boxes) = read_boxes(&mut call, &pictures, boxes, flips, are_boxes_on_gpu)?;
+        let filter = self.filter(py)?;
+        let shape = [&[count], &self.shape[..]].concat();
+        let batch = call.borrow("out", out, None)?;
+        let batch = batch.writable("out", &shape, filter.slot().format().word_type())?;
         let overlaps = |plane: Range<u64>| plane.start < batch.end && batch.start < plane.end;
         if pictures.iter().flat_map(Picture::ranges).any(overlaps) {
             return Err(wrong("out", "it shares memory with a picture"));
@@ -190,192 +94,255 @@ impl Preprocess {
         if count == 0 {
             return Ok(());
         }
-        let length = |range: &Range<u64>| (range.end - range.start) as usize;
-        // SAFETY: the call has borrowed all the arrays at its place, and keeps them until its work is
-        // done. The batch is writable and apart from the pictures.
-        call.run(images.py(), |stream| unsafe {
-            let Some(stream) = stream else {
-                let Boxes::Host(regions) = &boxes else {
-                    unreachable!("boxes on a GPU were borrowed at the call's place");
-                };
-                let sources: Vec<_> = pictures
-                    .iter()
-                    .map(|picture| picture.on_host())
-                    .collect::<Result<_, _>>()?;
-                return self
-                    .filter
-                    .run_on_cpu(&sources, regions, &mut *host_bytes(batch));
-            };
-            let sources: Vec<_> = pictures
-                .iter()
-                .map(|picture| picture.on_gpu(stream))
-                .collect::<Result<_, _>>()?;
-            let regions = match &boxes {
-                Boxes::Host(regions) => RegionList::Host(regions),
-                Boxes::Gpu(boxes, flips) => RegionList::Device {
-                    boxes: DeviceRef::from_raw(stream, boxes.start, count * BOX_LENGTH)?,
-                    flips: flips
-                        .as_ref()
-                        .map(|flips| DeviceRef::from_raw(stream, flips.start, count))
-                        .transpose()?,
-                },
-            };
-            let batch = DeviceMut::<u8>::from_raw(stream, batch.start, length(&batch))?;
-            self.filter.run(stream, &sources, regions, batch)
+        if self.settings.samples_corners() {
+            sample_corners(&mut boxes, &filter)?;
+        }
+        if !pictures.iter().all(holds_floats) {
+            self.settings.check_integers()?;
+        }
+        let for_floats = match pictures.iter().any(holds_floats) {
+            true => self.filter_for_floats(py)?,
+            false => filter.clone(),
+        };
+        let parts = parts_of(&pictures, &boxes, count, &filter, &for_floats)?;
+        // SAFETY: the call has borrowed all the arrays at its place, and their memory stays theirs
+        // until its work is done. The batch is writable, has `count` slots, and is apart from the pictures.
+        call.run(py, |stream| unsafe {
+            match stream {
+                None => fill_on_host(&pictures, &boxes, &parts, batch.start),
+                Some(stream) => fill_on_gpu(stream, &pictures, &boxes, &parts, batch.start),
+            }
         })
     }
 
     /// Where the left top and the right bottom corners of a slot lie in the source of this region.
-    fn corners(&self, edges: [f32; 4], is_flipped: bool) -> PyResult<[[f64; 2]; 2]> {
+    fn corners(
+        &self,
+        py: Python<'_>,
+        edges: [f32; 4],
+        is_flipped: bool,
+    ) -> PyResult<[[f64; 2]; 2]> {
+        let filter = self.filter(py)?;
         let region = Region::new(0, edges).with_flip(flip(is_flipped));
-        let mapping = self
-            .filter
-            .slots()
-            .mapping(&region)
-            .map_err(|error| wrong("box", error))?;
-        let size = self.filter.slot().size();
+        let mapping = filter.slots().mapping(&region);
+        let mapping = mapping.map_err(|error| wrong("box", error))?;
+        let size = filter.slot().size();
         Ok([[0, 0], [size.width, size.height]]
             .map(|corner| mapping.to_source(corner.map(f64::from))))
     }
 }
 
-fn flip(is_flipped: bool) -> Flip {
-    if is_flipped {
-        Flip::Horizontal
-    } else {
-        Flip::None
+impl Preprocess {
+    fn filter(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
+        self.filter.get(py, || self.new_filter(1.0))
     }
-}
 
-/// `images` is a batch, or a list of arrays and of frames.
-fn read_pictures(call: &mut Call, images: &Bound<'_, PyAny>) -> PyResult<Vec<Picture>> {
-    let mut pictures: Vec<Picture> = match images.cast::<PyList>() {
-        Ok(list) => {
-            let read = |(index, image): (usize, Bound<'_, PyAny>)| {
-                if image.is_instance_of::<PyTuple>() {
-                    read_frame(call, Nth(index), &image.extract()?, Picture::of_any_order)
-                } else {
-                    call.read(Nth(index), &[image], |arrays| {
-                        Picture::of_any_order(&arrays[0])
-                    })
-                }
-            };
-            list.iter().enumerate().map(read).collect::<PyResult<_>>()?
+    fn filter_for_floats(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
+        self.settings.check_floats()?;
+        if self.settings.floats_are_codes {
+            self.filter_for_codes.get(py, || self.new_filter(255.0))
+        } else {
+            self.filter(py)
         }
-        Err(_) => call.read(
-            "images",
-            std::slice::from_ref(images),
-            |arrays| match arrays[0].shape()[..] {
-                [count, _, _, _] => (0..count)
-                    .map(|index| Picture::of_any_order(&arrays[0].at(index)))
-                    .collect(),
-                _ => Err(Unfit::Wrong(
-                    "a batch has four axes; put a single picture in a list".to_owned(),
-                )),
-            },
-        )?,
-    };
-    // Only HDR is converted to the batch's sRGB. A model was trained on all else as it is coded.
-    for Picture { desc, .. } in pictures
-        .iter_mut()
-        .filter(|picture| !picture.desc.tags().is_hdr())
-    {
-        let tags: ColorTags = desc.tags().with_primaries(Primaries::BT709);
-        *desc = desc.with_tags(tags.with_transfer(Transfer::SRGB));
     }
-    Ok(pictures)
-}
 
-/// How many regions there are, and the regions. With no boxes, they are the whole pictures.
-fn read_boxes(
-    call: &mut Call,
-    pictures: &[Picture],
-    boxes: Option<&Bound<'_, PyAny>>,
-    flips: Option<&Bound<'_, PyAny>>,
-    are_on_gpu: bool,
-) -> PyResult<(usize, Boxes)> {
-    let place = (!are_on_gpu).then_some(&Place::Host);
-    let dense = |name, array: Array, shape: &[usize], element_type| {
-        let is_right = array.shape() == shape && array.element_type == element_type;
-        let reason = || {
-            wrong(
-                name,
-                format_args!("its shape is {:?}, but must be {shape:?}", array.shape()),
-            )
+    fn new_filter(&self, white: f64) -> PyResult<RegionFilter> {
+        let filter = RegionFilter::new(&self.settings.slots(white)?);
+        filter.map_err(|error| wrong("mean and std", error))
+    }
+
+    /// `images` is a batch, or a list of arrays and of frames.
+    fn read_pictures(&self, call: &mut Call, images: &Bound<'_, PyAny>) -> PyResult<Vec<Picture>> {
+        let mut pictures = match images.cast::<PyList>() {
+            Ok(list) => {
+                check_counts(list.len(), 0)?;
+                let read = |(index, image)| self.read_picture(call, Nth(index), image);
+                list.iter().enumerate().map(read).collect::<PyResult<_>>()?
+            }
+            Err(_) => self.read_batch(call, images)?,
         };
-        array.dense_range().filter(|_| is_right).ok_or_else(reason)
-    };
-    let boxes = boxes
-        .map(|boxes| call.borrow("boxes", boxes, place))
-        .transpose()?;
-    let count = boxes.as_ref().map_or(pictures.len(), |boxes| {
-        boxes.axes.first().map_or(0, |axis| axis.length)
-    });
-    let boxes = boxes
-        .map(|boxes| dense("boxes", boxes, &[count, BOX_LENGTH], "float32"))
-        .transpose()?;
-    let flips = flips
-        .map(|flips| {
-            dense(
-                "flips",
-                call.borrow("flips", flips, place)?,
-                &[count],
-                "uint8",
-            )
-        })
-        .transpose()?;
-    if place.is_none() && call.place.gpu().is_some() {
-        return Ok((
-            count,
-            Boxes::Gpu(
-                boxes.ok_or_else(|| wrong("boxes", "there are none"))?,
-                flips,
-            ),
-        ));
-    }
-    let bytes = |range: Range<u64>| match range.is_empty() {
-        true => &[][..],
-        // SAFETY: these are the elements of borrowed arrays in host memory, and the GIL is held.
-        false => unsafe { &*host_bytes(range) },
-    };
-    let mut regions: Vec<Region> = match boxes.map(bytes) {
-        None => pictures
-            .iter()
-            .enumerate()
-            .map(|(index, picture)| Region::whole(index, &picture.desc))
-            .collect(),
-        Some(boxes) => {
-            let region = |(index, row): (usize, &[[u8; 4]; BOX_LENGTH])| {
-                let [picture, edges @ ..] = row.map(f32::from_ne_bytes);
-                if picture.fract() != 0.0 || !(0.0..pictures.len() as f32).contains(&picture) {
-                    let reason = format!(
-                        "it names picture {picture}, but there are {}",
-                        pictures.len()
-                    );
-                    return Err(wrong(format_args!("boxes[{index}]"), reason));
-                }
-                let region = Region::new(picture as usize, edges);
-                let [left, top, right, bottom] = edges;
-                let is_near = edges
-                    .iter()
-                    .all(|edge| edge.abs() <= MAX_REGION_EDGE as f32);
-                if !(is_near && left < right && top < bottom) {
-                    return Err(wrong(
-                        format_args!("boxes[{index}]"),
-                        format_args!("{region}, it is empty or has an edge past {MAX_REGION_EDGE}"),
-                    ));
-                }
-                Ok(region)
-            };
-            let rows = boxes.as_chunks().0.as_chunks().0;
-            rows.iter()
-                .enumerate()
-                .map(region)
-                .collect::<PyResult<_>>()?
+        for Picture { desc, .. } in &mut pictures {
+            *desc = desc.with_tags(self.tags_that_count(desc.tags()));
         }
-    };
-    for (region, &is_flipped) in regions.iter_mut().zip(flips.map(bytes).unwrap_or_default()) {
-        region.flip = flip(is_flipped != 0);
+        Ok(pictures)
     }
-    Ok((count, Boxes::Host(regions)))
+
+    fn read_picture(
+        &self,
+        call: &mut Call,
+        name: Nth,
+        image: Bound<'_, PyAny>,
+    ) -> PyResult<Picture> {
+        if !image.is_instance_of::<PyTuple>() {
+            let by_shape = |arrays: &[Array]| self.by_shape(&arrays[0], ColorTags::default());
+            return call.read(name, &[image], by_shape);
+        }
+        let frame: Given<'_> = image.extract()?;
+        let tags = frame.0.get().tags;
+        read_frame(call, name, &frame, |array| self.by_shape(array, tags))
+    }
+
+    fn read_batch(&self, call: &mut Call, batch: &Bound<'_, PyAny>) -> PyResult<Vec<Picture>> {
+        call.read("images", slice::from_ref(batch), |arrays| {
+            let [count, _, _, _] = arrays[0].shape()[..] else {
+                return Err(Unfit::Wrong("a batch has four axes".to_owned()));
+            };
+            if let Err(error) = check_counts(count, 0) {
+                return Ok(Err(error));
+            }
+            let read = |index| self.by_shape(&arrays[0].at(index), ColorTags::default());
+            (0..count).map(read).collect::<Result<_, _>>().map(Ok)
+        })?
+    }
+
+    fn by_shape(&self, array: &Array, tags: ColorTags) -> Result<Picture, Unfit> {
+        let alpha = match self.tags_that_count(tags).alpha {
+            Some(_) => Alpha::Used,
+            None => Alpha::Unused,
+        };
+        shape::in_memory_order(array, self.settings.input_layout, alpha)
+    }
+
+    /// The tags that a picture is read with, in place of its own.
+    fn tags_that_count(&self, mut tags: ColorTags) -> ColorTags {
+        tags.alpha = match self.settings.alpha {
+            AlphaRule::AsTagged => tags.alpha,
+            AlphaRule::Straight => tags.alpha.or(Some(AlphaMode::Straight)),
+            AlphaRule::Ignored => None,
+        };
+        // A batch has no tags, so wide-gamut pictures are converted to BT.709's primaries. Other SDR
+        // pictures are tagged as BT.709 here, so that they are not converted: the primaries of SD
+        // video are close to those, and models were trained on such video unconverted.
+        let is_wide = matches!(
+            tags.primaries,
+            Some(Primaries::BT2020 | Primaries::DISPLAY_P3)
+        );
+        if !is_wide && !tags.is_hdr() {
+            (tags.primaries, tags.transfer) = (Some(Primaries::BT709), None);
+        }
+        tags
+    }
+}
+
+fn holds_floats(picture: &Picture) -> bool {
+    picture.desc.format().is_float()
+}
+
+fn sample_corners(boxes: &mut Boxes, filter: &RegionFilter) -> PyResult<()> {
+    let Boxes::Host(regions) = boxes else {
+        let reason = "with interpolation='nearest' and antialias=False, they must be on the host. \
+                      With antialias=True, nearest takes pixels' centres, and boxes may be on a GPU";
+        return Err(wrong("boxes", reason));
+    };
+    regions
+        .iter_mut()
+        .enumerate()
+        .try_for_each(|(index, region)| {
+            move_centres_to_corners(region, filter.slots())
+                .map_err(|error| wrong(format_args!("boxes[{index}]"), error))
+        })
+}
+
+/// The batch in parts. It has only one, unless its pictures need both filters.
+fn parts_of<'a>(
+    pictures: &[Picture],
+    boxes: &Boxes,
+    count: usize,
+    for_integers: &'a RegionFilter,
+    for_floats: &'a RegionFilter,
+) -> PyResult<Vec<Part<'a>>> {
+    let whole = |filter| {
+        Ok(vec![Part {
+            filter,
+            slots: 0..count,
+        }])
+    };
+    if ptr::eq(for_integers, for_floats) || pictures.iter().all(holds_floats) {
+        return whole(for_floats);
+    }
+    let Boxes::Host(regions) = boxes else {
+        let reason = "with a processor's settings, and pictures of both integers and floats, \
+                      they must be on the host";
+        return Err(wrong("boxes", reason));
+    };
+    let is_float = |region: &Region| holds_floats(&pictures[region.source]);
+    let (mut parts, mut first) = (Vec::new(), 0);
+    for run in regions.chunk_by(|one, next| is_float(one) == is_float(next)) {
+        let filter = if is_float(&run[0]) {
+            for_floats
+        } else {
+            for_integers
+        };
+        parts.push(Part {
+            filter,
+            slots: first..first + run.len(),
+        });
+        first += run.len();
+    }
+    Ok(parts)
+}
+
+impl Part<'_> {
+    /// The addresses of its slots, in a batch that starts at `batch`.
+    fn addresses(&self, batch: u64) -> Range<u64> {
+        let address = |slot: usize| batch + (slot * self.filter.slot().packed_bytes()) as u64;
+        address(self.slots.start)..address(self.slots.end)
+    }
+}
+
+/// The pictures and the batch must be borrowed host memory, and nothing else may use the batch.
+unsafe fn fill_on_host(
+    pictures: &[Picture],
+    boxes: &Boxes,
+    parts: &[Part<'_>],
+    batch: u64,
+) -> Result<()> {
+    let Boxes::Host(regions) = boxes else {
+        unreachable!("boxes on a GPU were borrowed at the call's place");
+    };
+    // SAFETY: the caller vouches for the pictures.
+    let sources = pictures.iter().map(|picture| unsafe { picture.on_host() });
+    let sources: Vec<_> = sources.collect::<Result<_>>()?;
+    parts.iter().try_for_each(|part| {
+        // SAFETY: the part's slots lie in the batch, for which the caller vouches.
+        let slots = unsafe { &mut *host_bytes(part.addresses(batch)) };
+        part.filter
+            .run_on_cpu(&sources, &regions[part.slots.clone()], slots)
+    })
+}
+
+/// The pictures, the batch and any boxes on a GPU must be ready on `stream`, and their memory must
+/// stay theirs until its work is done. Nothing else may use the batch meanwhile.
+unsafe fn fill_on_gpu(
+    stream: &Stream,
+    pictures: &[Picture],
+    boxes: &Boxes,
+    parts: &[Part<'_>],
+    batch: u64,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the pictures.
+    let sources = pictures
+        .iter()
+        .map(|picture| unsafe { picture.on_gpu(stream) });
+    let sources: Vec<_> = sources.collect::<Result<_>>()?;
+    parts.iter().try_for_each(|part| {
+        let count = part.slots.len();
+        let regions = match boxes {
+            Boxes::Host(regions) => RegionList::Host(&regions[part.slots.clone()]),
+            // SAFETY: such a batch has one part, with a slot for each box and each flip.
+            Boxes::Gpu(boxes, flips) => unsafe {
+                RegionList::Device {
+                    boxes: DeviceRef::from_raw(stream, boxes.start, count * BOX_LENGTH)?,
+                    flips: flips
+                        .as_ref()
+                        .map(|flips| DeviceRef::from_raw(stream, flips.start, count))
+                        .transpose()?,
+                }
+            },
+        };
+        let Range { start, end } = part.addresses(batch);
+        // SAFETY: the part's slots lie in the batch, for which the caller vouches.
+        let slots = unsafe { DeviceMut::<u8>::from_raw(stream, start, (end - start) as usize) }?;
+        part.filter.run(stream, &sources, regions, slots)
+    })
 }

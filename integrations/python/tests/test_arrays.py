@@ -1,6 +1,8 @@
 """The libraries, and the ways that a picture can lie in their arrays."""
 
+import contextlib
 import tracemalloc
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -45,6 +47,85 @@ def test_a_result_is_of_the_pictures_library(photos, given, kind):
     smaller = Filter("scale=8:-1")(given(photos[0]))
     assert isinstance(smaller, kind)
     assert_array_equal(np.from_dlpack(smaller), Filter("scale=8:6")(photos[0]))
+
+
+def test_a_buffer_comes_only_from_a_call():
+    with pytest.raises(TypeError, match="cannot create"):
+        cuframe.Buffer((4, 4), "uint8", None)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        np.array,
+        torch.tensor,
+        jax.numpy.array,
+        Foreign,
+        Image.fromarray,
+        lambda photo: photo.transpose(2, 0, 1),
+        lambda photo: photo[..., 0],
+        lambda photo: Frame(photo[..., 0], "nv12"),
+    ],
+)
+def test_one_picture_counts_as_a_list_of_one(photos, given):
+    picture, boxes = given(photos[0]), [[0, 1, 2, 8, 9], [0, 3, 3, 20, 20]]
+    assert prepare(picture).shape == (1, 3, 6, 8)
+    assert_array_equal(np.from_dlpack(prepare(picture)), np.from_dlpack(prepare([picture])))
+    assert_array_equal(np.from_dlpack(prepare(picture, boxes)), np.from_dlpack(prepare([picture], boxes)))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("side", [1, 3, 4])
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_a_shape_that_could_be_either_needs_input_layout(channels, side, layout):
+    height, width = (side, 40) if layout == "HWC" else (40, side)
+    hwc = np.random.default_rng(6).integers(0, 256, (height, width, channels), "u1")
+    given = hwc if layout == "HWC" else hwc.transpose(2, 0, 1).copy()
+    named = Frame(hwc, {1: "gray", 3: "rgb24", 4: "rgba"}[channels])
+    for images in given, [given], given[None], [Frame(given)]:
+        with pytest.raises(ValueError, match="could be HWC or CHW: say which with input_layout="):
+            prepare(images)
+        for name in layout, f"N{layout}":
+            assert_allclose(Preprocess((6, 8), input_layout=name)(images), prepare([named]), atol=1e-6)
+    with pytest.raises(ValueError, match="could be HWC or CHW: say which with input_layout="):
+        Filter("hflip")(given)
+    if (layout, channels) != ("CHW", 4):
+        flipped = np.flip(given, layout.index("W"))
+        assert_array_equal(Filter("hflip", input_layout=layout)(given).ravel(), flipped.ravel())
+
+
+def test_input_layout_holds_only_for_arrays_that_name_no_format(photos):
+    planar, strip = Preprocess((6, 8), input_layout="CHW"), photos[0][:3]
+    wanted = Preprocess((6, 8), input_layout="HWC")([strip] * 2)
+    assert_array_equal(planar([Image.fromarray(strip), Frame(strip, "rgb24")]), wanted)
+    assert_array_equal(prepare(Image.fromarray(strip)), wanted[:1])
+    assert_array_equal(planar(strip[..., 0]), prepare(strip[..., 0]))
+    with pytest.raises(ValueError, match=r"images\[0\]: its shape \[48, 64, 3\] is not CHW"):
+        planar(photos)
+
+
+def test_jax_finds_a_gpu_by_its_number_in_a_process_that_has_only_that_one(monkeypatch):
+    second = SimpleNamespace(local_hardware_id=1)
+    monkeypatch.setattr(jax, "local_devices", lambda backend: {"cuda": [second]}[backend])
+    assert cuframe._libraries._Jax(1).device() is second
+
+
+def test_pytorch_is_switched_to_a_gpu_that_is_not_its_current_one(monkeypatch):
+    current = [0]
+
+    @contextlib.contextmanager
+    def device(gpu):
+        current.append(gpu)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+    monkeypatch.setattr(torch.cuda, "device", device)
+    for gpu, during in (None, [0]), (0, [0]), (1, [0, 1]):
+        with cuframe._libraries.current_gpu(gpu):
+            assert current == during
+        assert current == [0]
 
 
 def test_jax_gets_bfloat16_and_maps_its_own_boxes(photos):
@@ -98,11 +179,11 @@ def test_any_strides_give_the_same_batch(photos, name):
     assert (peak < photo.nbytes) == is_read_in_place
 
 
-def test_a_batch_a_broadcast_and_a_gradient(photos):
+def test_a_batch_and_a_broadcast(photos):
     batch = torch.from_numpy(np.stack([photos[0], photos[0][::-1]]))
     wanted = prepare(list(batch))
     assert_array_equal(prepare(batch), wanted)
-    assert_allclose(prepare((batch.permute(0, 3, 1, 2) / 255).requires_grad_()), wanted, atol=1e-5)
+    assert_allclose(prepare(batch.permute(0, 3, 1, 2) / 255), wanted, atol=1e-5)
     assert_array_equal(prepare(batch[:1].expand(3, -1, -1, -1))[2], wanted[0])
     assert_array_equal(prepare([batch[0, :, :, 0]]), prepare([batch[0, :, :, :1].expand(-1, -1, 3)]))
 

@@ -1,11 +1,12 @@
 """Arrays on a GPU. `pytest -m gpu` runs these."""
 
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import cuframe
 from cuframe import Filter, Frame, Preprocess
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.gpu
 prepare = Preprocess((24, 32))
 BOXES = np.array([[1, 2.5, 3, 40, 50], [0, 0, 0, 64, 48]], "f4")
 CLOSE = {"atol": 0.0015}
+SLEEP = 'extern "C" __global__ void f() { for (long t = clock64(); clock64() - t < 2e8;); }'
 
 
 def on_gpu(arrays):
@@ -46,9 +48,7 @@ def test_pytorch_on_a_side_stream_behind_a_slow_kernel(photos):
 def test_cupy_on_a_side_stream_behind_a_slow_kernel(photos):
     import cupy
 
-    sleep = cupy.RawKernel(
-        'extern "C" __global__ void f() { for (long t = clock64(); clock64() - t < 2e8;); }', "f"
-    )
+    sleep = cupy.RawKernel(SLEEP, "f")
     ready = [cupy.asarray(array) for array in (*photos, BOXES)]
     prepare(ready[:3])
     late = [cupy.zeros_like(array) for array in ready]
@@ -73,6 +73,8 @@ def test_jax_behind_a_slow_kernel(photos):
     batch = prepare([late(photos[0])]) + 0
     assert next(iter(batch.devices())).platform == "gpu"
     assert_allclose(batch, prepare(photos[:1]), **CLOSE)
+    cut = prepare([late(photos[0])], boxes=jax.numpy.array(BOXES[1:]), flips=[True])
+    assert_allclose(cut, prepare(photos[:1], BOXES[1:], [True]), **CLOSE)
 
 
 def test_a_captured_graph_and_a_compiled_function(photos):
@@ -88,8 +90,90 @@ def test_a_captured_graph_and_a_compiled_function(photos):
     assert_allclose(batch.cpu(), prepare(photos, boxes.cpu()), **CLOSE)
 
 
+@pytest.mark.parametrize("boxes_on", [None, "cuda", "cpu"])
+def test_reduce_overhead_replays_with_new_pictures_and_boxes(photos, boxes_on):
+    def model(pictures, boxes):
+        # Both the pictures and the batch lie in the graph's own memory.
+        return prepare([255 - picture for picture in pictures], boxes=boxes) * 2
+
+    torch.compiler.reset()
+    compiled = torch.compile(model, mode="reduce-overhead", fullgraph=True)
+    for step in range(5):
+        pictures = [np.roll(photo, step, 0) for photo in photos]
+        boxes = boxes_on and torch.from_numpy(BOXES + np.float32([0, step, step, 0, 0]))
+        made = compiled(on_gpu(pictures), boxes_on and boxes.to(boxes_on))
+        assert_allclose(made.cpu(), model(pictures, boxes), atol=2 * CLOSE["atol"])
+    if boxes_on != "cpu":
+        graphs = torch._inductor.cudagraph_trees.get_manager(0, create_if_none_exists=False)
+        assert list(graphs.get_roots()), "no CUDA graph was recorded"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_works_on_the_host_after_its_parent_has_used_the_gpu(photos):
+    pictures, flip = [torch.from_numpy(photo) for photo in photos], Filter("hflip")
+
+    def collate(pictures):
+        flipped = [flip(picture) for picture in pictures]
+        return prepare(flipped, boxes=torch.from_numpy(BOXES), flips=torch.tensor([True, False]))
+
+    prepare(on_gpu(photos))
+    loader = torch.utils.data.DataLoader(
+        pictures, batch_size=3, num_workers=1, collate_fn=collate, multiprocessing_context="fork", timeout=60
+    )
+    assert_array_equal(torch.cat(list(loader)), collate(pictures))
+
+
+def test_cupys_per_thread_default_stream(photos):
+    import cupy
+
+    sleep = cupy.RawKernel(SLEEP, "f")
+    ready = cupy.asarray(photos[0])
+    prepare(ready)
+    late = cupy.zeros_like(ready)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream.ptds:
+        sleep((1,), (1,), ())
+        late[...] = ready
+        batch = (prepare(late) + 0).get()
+    assert_allclose(batch, prepare(photos[0]), **CLOSE)
+
+
+def test_floats_alpha_and_nearest_are_as_on_the_cpu(photos):
+    floats = photos[0] * np.float32(3) - 200
+    assert_allclose(prepare(on_gpu([floats])).cpu(), prepare(floats), atol=CLOSE["atol"] * 565)
+    assert_array_equal(Filter("hflip")(*on_gpu([floats])).cpu(), floats[:, ::-1])
+    rgba = np.dstack([photos[0], photos[0][::-1, :, 0]])
+    for given in rgba, rgba.transpose(2, 0, 1).copy():
+        made = prepare(Frame(*on_gpu([given]), alpha="straight"))
+        assert_allclose(made.cpu(), prepare(Frame(rgba, alpha="straight")), **CLOSE)
+    for size in (24, 32), (21, 45), (100, 128):
+        nearest = Preprocess(size, interpolation="nearest", antialias=False, dtype="uint8")
+        assert_array_equal(nearest(on_gpu(photos)).cpu(), nearest(photos))
+    with pytest.raises(ValueError, match="boxes: .* they must be on the host"):
+        nearest(on_gpu(photos), *on_gpu([BOXES]))
+
+
+def test_a_processors_floats_and_integers_share_a_batch(photos):
+    import transformers
+
+    ours = Preprocess.from_processor(transformers.ViTImageProcessorPil())
+    mixed = on_gpu([photos[0], photos[1].astype("f4"), photos[2]])
+    assert_allclose(ours(mixed).cpu(), ours(photos), atol=2 * CLOSE["atol"])
+    with pytest.raises(ValueError, match="boxes: .* they must be on the host"):
+        ours(mixed, *on_gpu([BOXES]))
+
+
+def test_a_gradient_is_refused_and_a_full_gpu_is_a_memory_error(photos):
+    (picture,) = on_gpu(photos[:1])
+    with pytest.raises(ValueError, match="it needs a gradient"):
+        prepare((picture / 255).requires_grad_())
+    with pytest.raises(MemoryError) as raised:
+        Preprocess(8192)(picture, boxes=BOXES[1:].repeat(10_000, 0))
+    assert isinstance(raised.value, torch.cuda.OutOfMemoryError)
+
+
 def test_memory_is_flat_over_batches_of_changing_sizes():
-    random = np.random.default_rng(5)
+    random, prepare = np.random.default_rng(5), Preprocess((24, 32), input_layout="HWC")
 
     def free_after(batches):
         for height, width in random.integers(1, 200, (batches, 2)).tolist():
@@ -101,6 +185,27 @@ def test_memory_is_flat_over_batches_of_changing_sizes():
 
     before = free_after(100)
     assert free_after(10_000) > before - (16 << 20)
+
+
+def test_a_decoders_deep_frame_is_read_by_its_addresses():
+    """It stands in for PyNvVideoCodec, whose 16-bit frames have the wrong strides in DLPack."""
+    words = np.random.default_rng(7).integers(0, 65536, (36, 40), "u2")
+    (surface,) = on_gpu([words])
+
+    class Decoded:
+        format = SimpleNamespace(name="P016")
+
+        def GetPtrToPlane(self, plane):
+            return surface[24 * plane].data_ptr()
+
+        def cuda(self):
+            return [SimpleNamespace(__cuda_array_interface__={"shape": (24, 32, 1)})]
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+    wanted = prepare(Frame(words[:, :32], "p016le"))
+    assert_allclose(torch.from_dlpack(prepare(Decoded())).cpu(), wanted, **CLOSE)
 
 
 def test_devices_must_not_be_mixed(photos):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from cuframe import Frame, Preprocess
 
@@ -20,8 +20,51 @@ def test_pictures_of_any_sizes_are_pillows(photos, pillow, curve):
 @pytest.mark.parametrize("curve", ["bilinear", "bicubic"])
 def test_with_no_antialiasing_they_are_pytorchs(photos, curve):
     source = torch.from_numpy(photos[1]).permute(2, 0, 1)[None] / 255
-    wanted = torch.nn.functional.interpolate(source, (23, 17), mode=curve).clamp(0, 1)
+    wanted = torch.nn.functional.interpolate(source, (23, 17), mode=curve)
     assert_allclose(Preprocess((23, 17), interpolation=curve, antialias=False)(source), wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "sizes", [(10, 5), (7, 3), (3, 7), (64, 64), (480, 224), (1999, 333), (4032, 1024)], ids=str
+)
+def test_with_no_antialiasing_nearest_takes_left_edges(sizes):
+    length, scaled = sizes
+    ramp, wanted = np.arange(length, dtype="u2")[None].repeat(2, 0), np.arange(scaled) * length // scaled
+
+    def codes(size, picture, **arguments):
+        prepare = Preprocess(size, interpolation="nearest", antialias=False)
+        return (prepare(picture, **arguments)[0, 0].ravel() * 65535).round()
+
+    assert_array_equal(codes((1, scaled), ramp), wanted)
+    assert_array_equal(codes((scaled, 1), ramp.T.copy()), wanted)
+    assert_array_equal(codes((1, scaled), ramp, flips=[True]), wanted[::-1])
+    framed = np.pad(ramp, 9, constant_values=60000)
+    assert_array_equal(codes((1, scaled), framed, boxes=[[0, 9, 9, 9 + length, 11]]), wanted)
+
+
+def test_with_no_antialiasing_a_nearest_letterbox_is_pytorchs(photos):
+    source = torch.from_numpy(photos[0]).permute(2, 0, 1)[None]
+    wanted = torch.nn.functional.pad(torch.nn.functional.interpolate(source, (15, 20)), (0, 0, 2, 3))
+    prepare = Preprocess(20, fit="letterbox", interpolation="nearest", antialias=False, dtype="uint8")
+    assert_array_equal(prepare(source), wanted)
+
+
+def test_with_no_antialiasing_lanczos_has_opencvs_four_lobes(photos):
+    row = photos[0][:1, :, 0] // 2 + 64
+    distances = (np.arange(23)[:, None] + 0.5) * 64 / 23 - 0.5 - np.arange(64)
+    weights = np.sinc(distances) * np.sinc(distances / 4) * (abs(distances) < 4)
+    wanted = weights @ row[0] / weights.sum(1) / 255
+    made = Preprocess((1, 23), interpolation="lanczos", antialias=False)(row)[0, 0, 0]
+    # The first and the last pixel have taps beyond the edge.
+    assert_allclose(made[1:-1], wanted[1:-1], **CLOSE)
+
+
+@pytest.mark.parametrize("fit", ["letterbox", "letterbox_top_left"])
+@pytest.mark.parametrize(("rounding", "rows"), [(None, 301), ("nearest", 301), ("torchvision", 300)])
+def test_a_letterbox_rounds_to_the_nearest_pixel_unless_told(fit, rounding, rows):
+    # 478 rows of 509 become 300.51 rows of 320.
+    batch = Preprocess(320, fit=fit, rounding=rounding)(np.full((478, 509), 255, "u1"))
+    assert batch[0, 0].any(1).sum() == rows
 
 
 def test_a_centre_crop_rounds_as_torchvision_does(photos, pillow):
@@ -66,10 +109,27 @@ def test_each_type_layout_and_order(photos, pillow, dtype, layout, channels):
     assert_allclose(made if layout == "NCHW" else made.permute(2, 0, 1), wanted, atol=0.003)
 
 
-def test_only_hdr_is_converted_to_srgb():
+def test_hdr_is_tone_mapped_and_sdr_is_not():
     def gray(code, **tags):
         return Frame(np.repeat(np.array([code, code, 512], "u2") << 6, 4).reshape(3, 4), "p010le", **tags)
 
     # 573 is white in PQ, and 0.58 as it is coded.
     batch = Preprocess(1, dtype="uint8")([gray(573, transfer="pq"), gray(573), gray(573, transfer="bt709")])
     assert batch[:, 0, 0, 0].tolist() == [213, 148, 148]
+
+
+@pytest.mark.parametrize(
+    ("primaries", "matrix"),
+    [
+        (None, np.eye(3)),
+        ("smpte170m", np.eye(3)),
+        # To BT.709, in linear light. The second is from ITU-R BT.2407.
+        ("p3", [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]]),
+        ("bt2020", [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]),
+    ],
+)
+def test_only_wide_primaries_are_converted(primaries, matrix):
+    color = np.array([180, 120, 90], "u1")
+    frame = Frame(np.tile(color, (8, 8, 1)), primaries=primaries, transfer="bt709")
+    wanted = (matrix @ (color / 255) ** 2.4) ** (1 / 2.4)
+    assert_allclose(Preprocess(1)(frame).ravel(), wanted, atol=0.0015)

@@ -1,7 +1,10 @@
 """Preprocess against the image processors of Transformers."""
 
+import pickle
+
 import numpy as np
 import pytest
+import torch
 import transformers
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -61,10 +64,105 @@ def test_what_would_differ_is_refused_by_name(kind, settings, name):
         Preprocess.from_processor(processor(kind, **settings))
 
 
+@pytest.fixture
+def smooth(photos):
+    return np.array(Image.fromarray(photos[0] // 2 + 64).resize((451, 300)))
+
+
+def pixel_values(theirs, images):
+    return np.stack([np.asarray(picture) for picture in theirs(images)["pixel_values"]])
+
+
+@pytest.mark.parametrize("kind", ["CLIPImageProcessor", "CLIPImageProcessorPil", "ViTImageProcessor"])
+@pytest.mark.parametrize(("do_rescale", "white"), [(True, 255), (False, 1)])
+def test_floats_are_read_as_the_processor_reads_them(smooth, kind, do_rescale, white):
+    theirs, floats = getattr(transformers, kind)(do_rescale=do_rescale), smooth.astype("f4") / (255 / white)
+    ours = pickle.loads(pickle.dumps(Preprocess.from_processor(theirs)))
+    # Pillow also truncates floats to 8 bits before it scales them.
+    assert_allclose(ours(floats), pixel_values(theirs, [floats]), atol=2.2 / 255 / min(theirs.image_std))
+
+
+def test_floats_and_integers_may_share_a_batch(smooth):
+    ours = Preprocess.from_processor(processor("CLIP"))
+    integers = [smooth, smooth[::-1], smooth[:200], smooth[:, 99:]]
+    mixed = [integers[0], integers[1].astype("f4"), integers[2].astype("f4"), integers[3]]
+    for boxes in None, [[picture, 5, 5, 100, 150] for picture in (2, 0, 3, 1, 1)]:
+        assert_allclose(ours(mixed, boxes), ours(integers, boxes), atol=1e-4)
+
+
+def test_torch_compile_reads_floats_as_the_processor_does(smooth):
+    ours, floats = Preprocess.from_processor(processor("ViT")), torch.from_numpy(smooth).float()
+    compiled = torch.compile(lambda picture: ours(picture), fullgraph=True, backend="aot_eager")
+    assert_allclose(compiled(floats), ours(smooth), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["CLIPImageProcessor", "CLIPImageProcessorPil", "SiglipImageProcessorPil"])
+@pytest.mark.parametrize(
+    "given",
+    [Image.fromarray, np.asarray, lambda rgba: torch.from_numpy(rgba).permute(2, 0, 1).contiguous()],
+    ids=["Pillow", "HWC", "CHW"],
+)
+def test_alpha_is_read_as_the_processor_reads_it(smooth, kind, given):
+    theirs, rgba = getattr(transformers, kind)(), np.dstack([smooth, smooth[::-1, :, 0]])
+    try:
+        wanted = pixel_values(theirs, [given(rgba)])
+    except ValueError as error:
+        # Transformers 5.17 takes alpha only in a Pillow image. Ours reads an array like that image.
+        assert "channel dimension" in str(error)
+        wanted = pixel_values(theirs, [Image.fromarray(rgba)])
+    # The processor also rounds to 8 bits when it flattens.
+    code = 1 / 255 / min(theirs.image_std)
+    assert_allclose(Preprocess.from_processor(theirs)(given(rgba)), wanted, atol=2.2 * code)
+
+
+def test_a_processor_that_drops_alpha_is_followed_too(smooth):
+    class CLIPImageProcessorPil(transformers.CLIPImageProcessorPil):
+        def convert_to_rgb(self, image, **_):
+            return np.array(image.convert("RGB"))
+
+    ours = Preprocess.from_processor(CLIPImageProcessorPil())
+    assert_allclose(ours(Image.fromarray(np.dstack([smooth, smooth[..., 0]]))), ours(smooth), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "overrides", "same"),
+    [
+        ("ViT", {"size": (40, 60)}, {"size": {"height": 40, "width": 60}}),
+        ("CLIP", {"size": (224, 224)}, {}),
+        ("CLIP", {"size": 336, "resize": 336}, {"size": {"shortest_edge": 336}, "crop_size": 336}),
+        ("CLIP", {"resize": 256}, {"size": {"shortest_edge": 256}}),
+        ("CLIP", {"mean": 0.1, "std": 0.7}, {"image_mean": 0.1, "image_std": 0.7}),
+    ],
+    ids=str,
+)
+def test_overrides_are_honoured(smooth, kind, overrides, same):
+    wanted = Preprocess.from_processor(processor(kind, **same))(smooth)
+    assert_allclose(Preprocess.from_processor(processor(kind), **overrides)(smooth), wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "overrides", "name"),
+    [
+        ({}, {"size": 336}, "size"),
+        ({}, {"size": 112}, "size"),
+        ({}, {"resize": 112}, "resize"),
+        ({}, {"size": (200, 336), "resize": 256}, "resize"),
+        ({}, {"fit": "letterbox"}, "resize"),
+        ({}, {"dtype": "uint8"}, "mean and std"),
+        ({}, {"pad": 114}, "pad"),
+        ({"do_normalize": False}, {"dtype": "uint8"}, "dtype"),
+        ({"do_rescale": False}, {"mean": 0.5}, "mean"),
+    ],
+    ids=str,
+)
+def test_overrides_that_cannot_be_honoured_are_refused(smooth, settings, overrides, name):
+    with pytest.raises(ValueError, match=f"^{name}:"):
+        Preprocess.from_processor(processor("CLIP", **settings), **overrides)(smooth.astype("f4"))
+
+
 @pytest.mark.model
 def test_resnet_finds_the_same_class_in_real_photos():
     import skimage.data
-    import torch
 
     names = [
         "astronaut",

@@ -1,6 +1,7 @@
 """Wrong input raises an ordinary exception that names the argument."""
 
 import re
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -11,6 +12,8 @@ from cuframe import Filter, Frame, Preprocess
 
 PHOTO = np.zeros((8, 8, 3), "u1")
 FLOATS = np.zeros((1, 3, 4, 4), "f4")
+# It has all the attributes of a decoder's plane.
+PLANE = SimpleNamespace(address=4096, rows=8, words=8, pitch_bytes=16, gpu=0)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +22,8 @@ FLOATS = np.zeros((1, 3, 4, 4), "f4")
         {"size": 0},
         {"size": (1, 2, 3)},
         {"size": 2.5},
+        {"size": {"height": 4, "width": 4}},
+        {"mean": {0: 0.5, 1: 0.5, 2: 0.5}},
         {"size": 32768},
         {"fit": "pad"},
         {"resize": 256},
@@ -33,6 +38,7 @@ FLOATS = np.zeros((1, 3, 4, 4), "f4")
         {"channels": "rgba"},
         {"pad": 256},
         {"rounding": "up"},
+        {"input_layout": "WHC"},
     ],
     ids=str,
 )
@@ -41,11 +47,21 @@ def test_wrong_settings(settings):
         Preprocess(**({"size": 4} | settings))
 
 
+def test_a_checkpoints_name_is_no_processor():
+    with pytest.raises(TypeError, match="^processor: .*from_pretrained"):
+        Preprocess.from_processor("google/vit-base-patch16-224")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"images": "a.jpg"}, "images: it must be a list"),
-        ({"images": PHOTO}, "images: a batch has four axes"),
+        ({"images": PHOTO[None, None]}, "images[0]: a picture is HW"),
+        ({"images": [Frame([PLANE, PLANE], "p016le")]}, "images[0]: a SimpleNamespace is not an array"),
+        (
+            {"images": Frame(np.zeros((4, 8, 8), "f4"), alpha="straight")},
+            "a picture with alpha holds one of uint8",
+        ),
         ({"images": [PHOTO, None]}, "images[1]: it must be an array"),
         ({"images": [PHOTO, [PHOTO]]}, "images[1]: planes must be given as a Frame"),
         ({"images": [PHOTO, PHOTO[:0]]}, "images[1]: its shape is [0, 8, 3], so it is empty"),
@@ -83,7 +99,7 @@ def test_wrong_settings(settings):
             "out: it must be contiguous and writable",
         ),
         ({"out": [0]}, "out: a list is not an array"),
-        ({"images": FLOATS, "out": FLOATS}, "out: it shares memory"),
+        ({"images": Frame(FLOATS[0], "rgbpf32"), "out": FLOATS}, "out: it shares memory"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -103,6 +119,7 @@ def test_wrong_arguments(arguments, message):
         (lambda: Filter("yadif"), "chain: .*use deinterlace"),
         (lambda: Filter("crop=9:9")(PHOTO), "chain: .*9x9"),
         (lambda: Filter("hflip")(None), "frame:"),
+        (lambda: Filter("hflip", input_layout="HW"), "input_layout:"),
         (lambda: Preprocess(4, dtype="bfloat16")([PHOTO]), "dtype: NumPy has no bfloat16"),
         (lambda: Preprocess(4).to_source([1, 2, 3], (8, 8)), "found:"),
         (lambda: Preprocess(4).to_source([1, 2, 3, 4]), "size or box:"),
@@ -121,14 +138,10 @@ def test_arrays_of_any_shape_and_strides_are_read_or_refused():
         shape, strides = random.integers(0, 7, axes), random.integers(-8, 20, axes)
         array = np.lib.stride_tricks.as_strided(memory[2048:], shape, strides)
         frame = Frame([array] * random.choice([1, 1, 1, 2, 3]), random.choice(formats))
+        layout = random.choice([None, "HWC", "CHW"])
         try:
-            read += Preprocess(2)([frame]).shape == (1, 3, 2, 2)
-            Filter("hflip")(frame)
+            read += Preprocess(2, input_layout=layout)([frame]).shape == (1, 3, 2, 2)
+            Filter("hflip", layout)(frame)
         except ValueError:
             pass
     assert read > 200
-
-
-def test_a_mean_and_std_in_codes_get_a_warning():
-    with pytest.warns(UserWarning, match="divide them by 255"):
-        Preprocess(4, mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4))

@@ -1,0 +1,71 @@
+//! Keeps the module working in a fork's child.
+//!
+//! A child has only the thread that forked, so a lock that another thread held stays locked for ever.
+//! The forking thread holds the GIL. So each lock of this module is either taken only with the GIL
+//! held, or lies inside a [`PerProcess`] value.
+//!
+//! That rules out PyO3's `intern!` and `#[derive(FromPyObject)]` in calls on the host: on its first
+//! use, each holds a lock while it waits for the GIL.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{mem, process};
+
+use pyo3::exceptions::PyMemoryError;
+use pyo3::panic::PanicException;
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// A value that each process makes for itself.
+pub struct PerProcess<T>(Mutex<Option<Owned<T>>>);
+
+struct Owned<T> {
+    process: u32,
+    value: Arc<T>,
+}
+
+impl<T> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    /// This process's value. `make` must not release the GIL.
+    pub fn get(&self, _: Python<'_>, make: impl FnOnce() -> PyResult<T>) -> PyResult<Arc<T>> {
+        let (mut known, process) = (lock(&self.0), process::id());
+        if let Some(owned) = known.as_ref().filter(|owned| owned.process == process) {
+            return Ok(owned.value.clone());
+        }
+        let value = Arc::new(make()?);
+        Ok(known.insert(Owned { process, value }).value.clone())
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // A child leaks its parent's value, which another thread may have been changing.
+        if self.process != process::id() {
+            mem::forget(self.value.clone());
+        }
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes the type that PyO3 would otherwise make under a lock, when a call first meets an exception.
+pub fn initialize(py: Python<'_>) {
+    py.get_type::<PanicException>();
+}
+
+/// The threads that filter on the host.
+pub fn pool(py: Python<'_>) -> PyResult<Arc<ThreadPool>> {
+    static POOL: PerProcess<ThreadPool> = PerProcess::new();
+    POOL.get(py, || {
+        let pool = ThreadPoolBuilder::new().build();
+        let pool =
+            pool.map_err(|error| PyMemoryError::new_err(format!("cannot start threads: {error}")))?;
+        // Rayon's threads take global locks as they start, so wait for them with the GIL held.
+        pool.broadcast(|_| ());
+        Ok(pool)
+    })
+}
