@@ -10,8 +10,8 @@
 // both steps. `src/gpu/kernel/basic.rs` makes the shape and the tables.
 
 #include "abi/basic.cuh"
-#include "samples.cuh"
-#include "tile.cuh"
+#include "common/samples.cuh"
+#include "common/tile.cuh"
 
 #ifndef CAPACITY
 #define CAPACITY EMBEDDED_FRAMES

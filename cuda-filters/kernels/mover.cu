@@ -5,7 +5,7 @@
 // turn. `src/gpu/kernel/mover.rs` makes the shape, the tiles and the parameters.
 
 #include "abi/mover.cuh"
-#include "params.cuh"
+#include "common/params.cuh"
 
 DEFINE_SHAPE(Shape);
 

@@ -21,8 +21,8 @@ DEFINE_SHAPE(Shape);
 #define CAPACITY EMBEDDED_RECORDS
 #endif
 
-#include "jobs.cuh"
-#include "samples.cuh"
+#include "common/jobs.cuh"
+#include "common/samples.cuh"
 
 // The source columns that are filtered down at a time, and the source rows whose weights are kept.
 constexpr int COLUMNS = 128;

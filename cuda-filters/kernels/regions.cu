@@ -4,16 +4,16 @@
 // A block makes one tile of one job, a few strips wide. It marches down the tile, and makes a few
 // bands in each round:
 //
-//   1. weigh          the weights of the round's bands, and at first those of the strips (matrix.cuh)
-//   2. filter_down    each band's weights times the source, a panel to a warp (panel.cuh)
-//   3. filter_across  that times each strip's weights, a cell at a time, and on to the frame (strip.cuh)
+//   1. weigh          the weights of the round's bands, and at first those of the strips (regions/matrix.cuh)
+//   2. filter_down    each band's weights times the source, a panel to a warp (regions/panel.cuh)
+//   3. filter_across  that times each strip's weights, a cell at a time, and on to the frame (regions/strip.cuh)
 //
-// The first two leave their results in shared memory, which march.cuh lays out.
+// The first two leave their results in shared memory, which regions/march.cuh lays out.
 // `src/gpu/kernel/regions.rs` makes the shape and cuts the tiles.
 
-#include "jobs.cuh"
-#include "panel.cuh"
-#include "strip.cuh"
+#include "common/jobs.cuh"
+#include "regions/panel.cuh"
+#include "regions/strip.cuh"
 
 constexpr int CACHE_LINE_BYTES = 128;
 

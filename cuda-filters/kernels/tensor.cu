@@ -9,14 +9,14 @@
 //   4. finish_cell   the colour program, into the patch
 //   5. store_patch   copy the patch to the frame
 //
-// Between steps 2 and 3, the values are kept in a ring (`ring.cuh`) or in registers (`direct.cuh`).
+// Between steps 2 and 3, the values are kept in a ring (`tensor/ring.cuh`) or in registers (`tensor/direct.cuh`).
 // Edges, siting, crop and flips are all in the weights. Swapping the operands of the second
 // product transposes its result, so a quarter turn costs nothing.
 // `src/gpu/kernel/tensor/` makes the shape, the tables and the parameters.
 
-#include "direct.cuh"
-#include "params.cuh"
-#include "ring.cuh"
+#include "tensor/direct.cuh"
+#include "common/params.cuh"
+#include "tensor/ring.cuh"
 
 // The strip and the band of this warp's first cell in a patch.
 DEVICE int first_own_strip(const PartShape& shape) { return SHAPE.has_ring ? first_strip_with_ring(shape) : own_strip(shape, 0); }

@@ -9,8 +9,8 @@
 // `src/gpu/kernel/two_step/` makes the shape, the tables and the parameters.
 
 #include "abi/two_step.cuh"
-#include "params.cuh"
-#include "samples.cuh"
+#include "common/params.cuh"
+#include "common/samples.cuh"
 
 DEFINE_SHAPE(Shape);
 

@@ -1,4 +1,4 @@
-// Stands in for `kernels/hardware.cuh` and for what CUDA builds in. Each kernel's file includes
+// Stands in for `kernels/common/hardware.cuh` and for what CUDA builds in. Each kernel's file includes
 // this, and then the kernel inside an unnamed namespace.
 #pragma once
 #define CUFRAME_HARDWARE_CUH

@@ -6,7 +6,7 @@
 #ifndef CUFRAME_ABI_JOBS_CUH
 #define CUFRAME_ABI_JOBS_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/pixels.cuh"
 
 // Positions count in samples, with this many bits after the point.

@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_MOVER_CUH
 #define CUFRAME_ABI_MOVER_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/pixels.cuh"
 #include "abi/tiled.cuh"
 

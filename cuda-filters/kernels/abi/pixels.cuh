@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_PIXELS_CUH
 #define CUFRAME_ABI_PIXELS_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/shading.cuh"
 
 constexpr int MAX_PLANES = 4;

@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_PORTABLE_CUH
 #define CUFRAME_ABI_PORTABLE_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/jobs.cuh"
 
 constexpr int WARPS = 4;

@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_REGIONS_CUH
 #define CUFRAME_ABI_REGIONS_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/jobs.cuh"
 #include "abi/pixels.cuh"
 

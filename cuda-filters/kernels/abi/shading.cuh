@@ -6,7 +6,7 @@
 #ifndef CUFRAME_ABI_SHADING_CUH
 #define CUFRAME_ABI_SHADING_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 
 // Red, green, blue and alpha.
 constexpr int RGBA = 4;

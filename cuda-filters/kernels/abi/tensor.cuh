@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_TENSOR_CUH
 #define CUFRAME_ABI_TENSOR_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/pixels.cuh"
 #include "abi/tiled.cuh"
 
@@ -54,7 +54,7 @@ struct InputShape {
     int ring_places;
     // 2 if each value between the two products is the sum of two f16, else 1.
     int between_pieces;
-    // Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
+    // Whether codes are centred on zero before they are multiplied: see `tensor/codes.cuh`.
     int is_centred;
 };
 

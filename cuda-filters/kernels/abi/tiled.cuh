@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_TILED_CUH
 #define CUFRAME_ABI_TILED_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/pixels.cuh"
 
 // A rectangle of each plane of a layout. `first_byte` is a multiple of CHUNK.

@@ -5,7 +5,7 @@
 #ifndef CUFRAME_ABI_TWO_STEP_CUH
 #define CUFRAME_ABI_TWO_STEP_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 #include "abi/pixels.cuh"
 
 constexpr int THREADS = 256;

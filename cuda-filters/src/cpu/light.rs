@@ -1,5 +1,5 @@
 //! Converts a segment of coded RGB to another transfer function and other primaries, and tone maps
-//! it. `kernels/light.cuh` does the same on a GPU.
+//! it. `kernels/common/light.cuh` does the same on a GPU.
 
 use std::f32::consts::LN_2;
 

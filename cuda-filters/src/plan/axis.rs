@@ -1,5 +1,5 @@
 //! The exact position in a source plane of each output sample, along one direction.
-//! `kernels/axis.cuh` does the same for the kernels that work out their own weights.
+//! `kernels/common/axis.cuh` does the same for the kernels that work out their own weights.
 
 use std::ops::Range;
 

@@ -1,5 +1,5 @@
 //! Plans regions: one pass for each kind of source, and a geometry for each region.
-//! `kernels/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
+//! `kernels/common/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
 //! numbers, so they agree exactly.
 //!
 //! The GPU makes a small region in 0.3 µs, and the host must keep up. So what runs for each region

@@ -44,7 +44,7 @@ fn header(name: &str, file: &syn::File) -> Result<String> {
     )?;
     writeln!(
         text,
-        "#ifndef {guard}\n#define {guard}\n\n#include \"hardware.cuh\""
+        "#ifndef {guard}\n#define {guard}\n\n#include \"common/hardware.cuh\""
     )?;
     for item in &file.items {
         match item {

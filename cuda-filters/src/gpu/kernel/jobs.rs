@@ -1,4 +1,4 @@
-//! Lists of jobs for the kernels that work out their own weights: see `kernels/jobs.cuh`.
+//! Lists of jobs for the kernels that work out their own weights: see `kernels/common/jobs.cuh`.
 //! What runs for each job is kept cheap, as in `plan/regions.rs`.
 
 use std::cmp::Reverse;

@@ -53,7 +53,7 @@ pub struct InputShape {
     pub ring_places: Int,
     /// 2 if each value between the two products is the sum of two f16, else 1.
     pub between_pieces: Int,
-    /// Whether codes are centred on zero before they are multiplied: see `codes.cuh`.
+    /// Whether codes are centred on zero before they are multiplied: see `tensor/codes.cuh`.
     pub is_centred: Int,
 }
 

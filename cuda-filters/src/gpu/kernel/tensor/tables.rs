@@ -1,4 +1,4 @@
-//! Lays weights out as the fragments that a warp holds: see `kernels/fragment.cuh`.
+//! Lays weights out as the fragments that a warp holds: see `kernels/common/fragment.cuh`.
 
 use std::collections::HashMap;
 

@@ -3,7 +3,7 @@
 #define CUFRAME_WEIGHTS_CUH
 
 #include "abi/tensor.cuh"
-#include "fragment.cuh"
+#include "common/fragment.cuh"
 
 struct Weights {
     int first;  // a strip's first column in a slab, or a band's first place in the ring or first row in a slab

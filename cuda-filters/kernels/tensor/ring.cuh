@@ -6,7 +6,7 @@
 #ifndef CUFRAME_RING_CUH
 #define CUFRAME_RING_CUH
 
-#include "products.cuh"
+#include "tensor/products.cuh"
 
 DEVICE int band_with_ring(const PartShape& shape) { return warp() % shape.bands; }
 DEVICE int first_strip_with_ring(const PartShape& shape) { return warp() / shape.bands; }

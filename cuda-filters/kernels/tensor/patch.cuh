@@ -3,8 +3,8 @@
 #define CUFRAME_PATCH_CUH
 
 #include "abi/tensor.cuh"
-#include "fragment.cuh"
-#include "tile.cuh"
+#include "common/fragment.cuh"
+#include "common/tile.cuh"
 
 DEVICE int offset_in_patch(const Patch& patch, const Layout& layout, Point at) { return at.y * patch.pitch + at.x * layout.pixel_bytes; }
 

@@ -10,7 +10,7 @@
 #ifndef CUFRAME_CODES_CUH
 #define CUFRAME_CODES_CUH
 
-#include "fragment.cuh"
+#include "common/fragment.cuh"
 
 DEVICE bool is_deep(const Channel& channel) { return channel.depth > 10; }
 

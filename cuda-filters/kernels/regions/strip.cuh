@@ -3,8 +3,8 @@
 #ifndef CUFRAME_STRIP_CUH
 #define CUFRAME_STRIP_CUH
 
-#include "cell.cuh"
-#include "matrix.cuh"
+#include "regions/cell.cuh"
+#include "regions/matrix.cuh"
 
 // What is the same for all the cells of a strip, from one input.
 struct StripInput {

@@ -4,8 +4,8 @@
 #define CUFRAME_MARCH_CUH
 
 #include "abi/regions.cuh"
-#include "axis.cuh"
-#include "pixels.cuh"
+#include "common/axis.cuh"
+#include "common/pixels.cuh"
 
 DEFINE_SHAPE(Shape);
 

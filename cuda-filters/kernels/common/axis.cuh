@@ -4,7 +4,7 @@
 #define CUFRAME_AXIS_CUH
 
 #include "abi/jobs.cuh"
-#include "kahan.cuh"
+#include "common/kahan.cuh"
 
 // Half a sample, as a position.
 constexpr i64 HALF_SAMPLE = 1ll << (POSITION_BITS - 1);

@@ -3,10 +3,10 @@
 #ifndef CUFRAME_PRODUCTS_CUH
 #define CUFRAME_PRODUCTS_CUH
 
-#include "codes.cuh"
-#include "patch.cuh"
-#include "slab.cuh"
-#include "weights.cuh"
+#include "tensor/codes.cuh"
+#include "tensor/patch.cuh"
+#include "tensor/slab.cuh"
+#include "tensor/weights.cuh"
 
 // Each product of a cell waits for the one before it, so a warp interleaves up to this many cells.
 constexpr int MAX_TOGETHER = 2;

@@ -11,7 +11,7 @@
 #ifndef CUFRAME_FRAGMENT_CUH
 #define CUFRAME_FRAGMENT_CUH
 
-#include "run.cuh"
+#include "common/run.cuh"
 
 // A cell is 16x16 output pixels. Strips and bands lie along the source's axes, so a swap turns them.
 DEVICE Point corner_of_cell(bool swaps, int strip, int band, int band_rows = SIDE) {

@@ -6,7 +6,7 @@
 #ifndef CUFRAME_DEVICE_LIST_CUH
 #define CUFRAME_DEVICE_LIST_CUH
 
-#include "axis.cuh"
+#include "common/axis.cuh"
 
 constexpr u16 NO_RECORD = 0xffff;
 constexpr i64 SUBPIXELS = 1 << EDGE_BITS;

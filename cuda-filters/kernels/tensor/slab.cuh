@@ -9,8 +9,8 @@
 #define CUFRAME_SLAB_CUH
 
 #include "abi/tensor.cuh"
-#include "run.cuh"
-#include "tile.cuh"
+#include "common/run.cuh"
+#include "common/tile.cuh"
 
 // What a row's columns are XORed with. Each row moves by the chunks that four lanes read at once.
 // With 8-byte pixels the lanes read every second chunk, so a row moves by one, into the gaps.

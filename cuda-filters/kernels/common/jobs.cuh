@@ -2,7 +2,7 @@
 #ifndef CUFRAME_JOBS_CUH
 #define CUFRAME_JOBS_CUH
 
-#include "device_list.cuh"
+#include "common/device_list.cuh"
 
 struct JobList : JobSetup {
     u64 records[CAPACITY][sizeof(Job) / sizeof(u64)];  // each is a Job or a ListedFrame

@@ -2,7 +2,7 @@
 #ifndef CUFRAME_KAHAN_CUH
 #define CUFRAME_KAHAN_CUH
 
-#include "hardware.cuh"
+#include "common/hardware.cuh"
 
 // Adds to a sum, and keeps what rounding loses (Kahan's method). At the largest ratios a sum has
 // thousands of terms, and 16-bit results would drift without it.

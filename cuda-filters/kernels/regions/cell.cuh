@@ -3,8 +3,8 @@
 #ifndef CUFRAME_CELL_CUH
 #define CUFRAME_CELL_CUH
 
-#include "axis.cuh"
-#include "fragment.cuh"
+#include "common/axis.cuh"
+#include "common/fragment.cuh"
 
 // A lane's finished pixels of a cell.
 struct Cell {

@@ -6,7 +6,7 @@
 #ifndef CUFRAME_DIRECT_CUH
 #define CUFRAME_DIRECT_CUH
 
-#include "products.cuh"
+#include "tensor/products.cuh"
 
 // Makes the cells of some of this warp's strips, from its `k`th on, in the band whose weights are `down`.
 DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],

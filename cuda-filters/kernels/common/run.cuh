@@ -3,7 +3,7 @@
 #ifndef CUFRAME_RUN_CUH
 #define CUFRAME_RUN_CUH
 
-#include "finish.cuh"
+#include "common/finish.cuh"
 
 constexpr int MAX_PIXEL_BYTES = 12;
 

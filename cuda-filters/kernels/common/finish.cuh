@@ -2,8 +2,8 @@
 #ifndef CUFRAME_FINISH_CUH
 #define CUFRAME_FINISH_CUH
 
-#include "light.cuh"
-#include "pixels.cuh"
+#include "common/light.cuh"
+#include "common/pixels.cuh"
 
 // Adding this to a small float leaves the nearest integer in the sum's low bits.
 constexpr float ROUNDER = 12582912.0f;

@@ -4,7 +4,7 @@
 #define CUFRAME_TILE_CUH
 
 #include "abi/tiled.cuh"
-#include "pixels.cuh"
+#include "common/pixels.cuh"
 
 DEVICE bool is_inside(const Picture& picture, int x, int y) {
     return static_cast<u32>(x - picture.first[0]) < static_cast<u32>(picture.count[0]) &&

@@ -3,8 +3,8 @@
 #ifndef CUFRAME_PARAMS_CUH
 #define CUFRAME_PARAMS_CUH
 
-#include "run.cuh"
-#include "tile.cuh"
+#include "common/run.cuh"
+#include "common/tile.cuh"
 
 struct Params : Setup {
     FramePair frames[CAPACITY];

@@ -2,8 +2,8 @@
 #ifndef CUFRAME_SAMPLES_CUH
 #define CUFRAME_SAMPLES_CUH
 
-#include "finish.cuh"
-#include "kahan.cuh"
+#include "common/finish.cuh"
+#include "common/kahan.cuh"
 
 // Reads byte by byte, as no alignment is promised. `at` is the sample's first byte.
 DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {

@@ -2,8 +2,8 @@
 #ifndef CUFRAME_MATRIX_CUH
 #define CUFRAME_MATRIX_CUH
 
-#include "fragment.cuh"
-#include "march.cuh"
+#include "common/fragment.cuh"
+#include "regions/march.cuh"
 
 // What the weights of one output sample add up to, roughly. It is this large so that the weights of
 // the longest sums keep their precision in f16. The kernel divides by their true sum.

@@ -9,7 +9,7 @@
 #ifndef CUFRAME_PANEL_CUH
 #define CUFRAME_PANEL_CUH
 
-#include "matrix.cuh"
+#include "regions/matrix.cuh"
 
 constexpr int PANEL = 2 * SIDE;
 
