@@ -53,12 +53,13 @@ template <class Weight> DEVICE Taps<Weight> taps_of(const Work& work, int i, int
 
 // Where this warp keeps a filtered sample: a value for each row of its group.
 DEVICE u8* filtered_at(const PartShape& shape, u32 sample) {
-    return shared_memory() + shape.filtered_at + warp() * shape.warp_bytes + (sample + sample / UNBROKEN) * sizeof(float4);
+    return shared_memory() + shape.filtered_at + warp() * shape.warp_bytes +
+           (sample + sample / UNBROKEN) * sizeof(float4);
 }
 
 DEVICE void add_scaled(float4& sums, float4 values, float factor) {
-    sums = make_float4(fmaf(values.x, factor, sums.x), fmaf(values.y, factor, sums.y),
-                       fmaf(values.z, factor, sums.z), fmaf(values.w, factor, sums.w));
+    sums = make_float4(fmaf(values.x, factor, sums.x), fmaf(values.y, factor, sums.y), fmaf(values.z, factor, sums.z),
+                       fmaf(values.w, factor, sums.w));
 }
 
 // Sums a quad of samples down its rows. `read(row, s)` is sample `s` of the quad that starts at `row`.
@@ -67,7 +68,9 @@ template <class Read> DEVICE void sum_rows(float4 (&sums)[QUAD], const Taps<floa
     for (int tap = 0; tap < taps.count; tap++) {
         const float4 weights = load_constant(taps.weights + tap * taps.stride);
         #pragma unroll
-        for (int s = 0; s < QUAD; s++) add_scaled(sums[s], weights, read(rows.first + static_cast<u64>(rows.pitch) * static_cast<u32>(tap), s));
+        for (int s = 0; s < QUAD; s++) {
+            add_scaled(sums[s], weights, read(rows.first + static_cast<u64>(rows.pitch) * static_cast<u32>(tap), s));
+        }
     }
 }
 
@@ -75,7 +78,9 @@ template <class Read> DEVICE void sum_rows(float4 (&sums)[QUAD], const Taps<floa
 DEVICE void sum_quad(float4 (&sums)[QUAD], const Taps<float4>& taps, Rows rows, const InputShape& input, int count) {
     const Channel channel = {0, input.shift, input.depth};
     if (count < QUAD || !is_aligned(rows, QUAD * input.sample_bytes)) {
-        sum_rows(sums, taps, rows, [&](const u8* row, int s) { return read_sample(row + min(s, count - 1) * input.sample_bytes, INTEGER, channel); });
+        sum_rows(sums, taps, rows, [&](const u8* row, int s) {
+            return read_sample(row + min(s, count - 1) * input.sample_bytes, INTEGER, channel);
+        });
     } else if (input.sample_bytes == 1) {
         sum_rows(sums, taps, rows, [](const u8* row, int s) { return byte_to_float(load<u32>(row), s); });
     } else {
@@ -95,7 +100,8 @@ DEVICE void filter_down(const Work& work, int i, int group) {
     for (int p = 0; p < layout.plane_count; p++) {
         #pragma unroll 1
         for (int sample = lane() * QUAD; sample < samples; sample += WARP * QUAD) {
-            const Rows rows = rows_from(work.frames.source, layout, p, (first + sample) * input.sample_bytes, taps.first);
+            const Rows rows =
+                rows_from(work.frames.source, layout, p, (first + sample) * input.sample_bytes, taps.first);
             float4 sums[QUAD] = {};
             sum_quad(sums, taps, rows, input, samples - sample);
             u8* const kept = filtered_at(work.shape, input.first_filtered + p * input.plane_filtered + sample);
@@ -113,14 +119,16 @@ DEVICE float4 filter_across(const Work& work, int c, int column) {
     float4 sums = {};
     #pragma unroll 2
     for (int tap = 0; tap < taps.count; tap++) {
-        add_scaled(sums, load<float4>(filtered_at(work.shape, first + tap * pixel_samples)), load_constant(taps.weights + tap * taps.stride));
+        add_scaled(sums, load<float4>(filtered_at(work.shape, first + tap * pixel_samples)),
+                   load_constant(taps.weights + tap * taps.stride));
     }
     return sums;
 }
 
 // A column of the warp's group in the first plane of the patch. Its `pitch` leads to the group's next row.
 DEVICE Rows column_in_patch(const Work& work, int column) {
-    const u32 pixel_bytes = work.shape.layout.output.pixel_bytes, pitch = work.shape.patch_pitch, swaps = work.params.shape.swaps;
+    const u32 pixel_bytes = work.shape.layout.output.pixel_bytes, pitch = work.shape.patch_pitch,
+              swaps = work.params.shape.swaps;
     const u32 across = swaps ? pitch : pixel_bytes, down = swaps ? pixel_bytes : pitch;
     return {shared_memory() + column * across + warp() * GROUP * down, down};
 }
@@ -163,7 +171,9 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work,
         const int along_x = work.tile.first[0] + column, along_y = group * GROUP + r;
         const Point at = work.params.shape.swaps ? Point{along_y, along_x} : Point{along_x, along_y};
         pixels[r] = finish_shaded(known, work.part.color, values[r], at.x, at.y);
-        if (work.params.shape.is_padded) pixels[r] = shown_or_padding(work.part.color, is_inside(work.part.picture, at.x, at.y), pixels[r]);
+        if (work.params.shape.is_padded) {
+            pixels[r] = shown_or_padding(work.part.color, is_inside(work.part.picture, at.x, at.y), pixels[r]);
+        }
     }
 
     const Rows patch = column_in_patch(work, column);
@@ -182,7 +192,9 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work,
 
 template <int CHANNELS, bool IS_PLAIN> DEVICE void make_columns(const Work& work, int group) {
     #pragma unroll 1
-    for (int column = lane(); column < work.tile.columns; column += WARP) make_column<CHANNELS, IS_PLAIN>(work, column, group);
+    for (int column = lane(); column < work.tile.columns; column += WARP) {
+        make_column<CHANNELS, IS_PLAIN>(work, column, group);
+    }
 }
 
 DEVICE void resample(const Work& work, int group) {
@@ -202,7 +214,9 @@ DEVICE bool moves_pixels(const Work& work) {
     const Layout& layout = work.shape.layout.inputs[0];
     bool moves = work.shape.moves.mask != 0;
     #pragma unroll 1
-    for (int p = 0; moves && p < layout.plane_count; p++) moves = is_aligned(rows_from(work.frames.source, layout, p, 0, 0), layout.pixel_bytes);
+    for (int p = 0; moves && p < layout.plane_count; p++) {
+        moves = is_aligned(rows_from(work.frames.source, layout, p, 0, 0), layout.pixel_bytes);
+    }
     return moves;
 }
 
@@ -220,7 +234,8 @@ template <class Word> DEVICE void move_pixels(const Work& work, int group) {
             #pragma unroll
             for (int r = 0; r < GROUP; r++) {
                 const int y = moves.first[1] + min(group * GROUP + r, last_row) * moves.strides[1];
-                pixels[r] = load<Word>(rows_from(work.frames.source, layout, p, x * sizeof(Word), y).first) & moves.mask;
+                pixels[r] =
+                    load<Word>(rows_from(work.frames.source, layout, p, x * sizeof(Word), y).first) & moves.mask;
             }
             const Rows patch = column_in_patch(work, column);
             store_column<Word>({patch.first + p * patch_plane_bytes(work.shape), patch.pitch}, pixels);
@@ -244,6 +259,7 @@ KERNEL(WARPS * WARP, 4) resample_with_any_shape(Given<Params> params) {
     const int group = tile.first[1] / GROUP + warp();
     if (group < shape.counts[1]) make_group(work, group);
     __syncthreads();
-    store_tile(work.frames.output, shape.layout.output, tile.output, {shared_memory(), static_cast<u32>(shape.patch_pitch)},
-               shape.patch_width, shape.patch_height, WARPS * WARP);
+    store_tile(work.frames.output, shape.layout.output, tile.output,
+               {shared_memory(), static_cast<u32>(shape.patch_pitch)}, shape.patch_width, shape.patch_height,
+               WARPS * WARP);
 }

@@ -72,7 +72,9 @@ struct Filter {
 
 DEVICE float weight_of(const Filter& filter, int d, int sample) {
     const Taps& taps = filter.taps[d];
-    if (!is_inside_window(filter.axes[d], taps.range)) return folded_height(filter.axes[d], filter.curve, taps, filter.overflows[d], sample);
+    if (!is_inside_window(filter.axes[d], taps.range)) {
+        return folded_height(filter.axes[d], filter.curve, taps, filter.overflows[d], sample);
+    }
     return contains(taps.range, sample) ? height(filter.axes[d], filter.curve, taps, sample - taps.edge) : 0.0f;
 }
 
@@ -113,7 +115,7 @@ DEVICE void store_column(int place, const float (&values)[ROWS]) {
 
 // One column of one channel of a source.
 struct SourceColumn {
-    u64 top;    // the address of its first sample
+    u64 top;  // the address of its first sample
     u32 pitch;
     int encoding;
     Channel channel;
@@ -132,12 +134,15 @@ DEVICE float sample_in(const SourceColumn& column, int row) {
 
 // Loads the rows from `first` on. The last one before `end` stands in for any past it.
 DEVICE void load_rows(float (&samples)[LOADED], const SourceColumn& column, int first, int end) {
-    // Each encoding has its own copy of the loads, since a branch between two loads would make the second wait for the first.
+    // Each encoding has its own copy of the loads, since a branch between two loads would make the second wait for the
+    // first.
     #pragma unroll
     for (int encoding = 0; encoding < ENCODINGS; encoding++) {
         if (encoding != column.encoding) continue;
         #pragma unroll
-        for (int i = 0; i < LOADED; i++) samples[i] = sample_in({column.top, column.pitch, encoding, column.channel}, min(first + i, end - 1));
+        for (int i = 0; i < LOADED; i++) {
+            samples[i] = sample_in({column.top, column.pitch, encoding, column.channel}, min(first + i, end - 1));
+        }
     }
 }
 
@@ -160,7 +165,8 @@ DEVICE void add_where_weighted(float (&sums)[ROWS], int place, float sample) {
 }
 
 // Adds to `sums` column `x` of channel `k` in `rows`, which are the rows whose weights are held.
-DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& layout, const Steps& steps, int k, int x, Range rows) {
+DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& layout, const Steps& steps, int k, int x,
+                     Range rows) {
     const SourceColumn own = column_of(source, layout, k, x);
     #pragma unroll 1
     for (int first = rows.first; first < rows.end; first += LOADED) {
@@ -169,7 +175,9 @@ DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& lay
         if (layout.encoding != INTEGER && !are_finite(samples)) {
             // No format of floats has alpha, so there is nothing to premultiply.
             #pragma unroll 1
-            for (int row = first; row < min(first + LOADED, rows.end); row++) add_where_weighted(sums, row - rows.first, sample_in(own, row));
+            for (int row = first; row < min(first + LOADED, rows.end); row++) {
+                add_where_weighted(sums, row - rows.first, sample_in(own, row));
+            }
             continue;
         }
         if (steps.premultiplies && k != steps.alpha_channel) {
@@ -186,7 +194,8 @@ DEVICE void add_rows(float (&sums)[ROWS], const Frame& source, const Layout& lay
 }
 
 // Filters down column `x` of channel `k` into the room's column `place`.
-DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout& layout, const Steps& steps, int k, int x, int place) {
+DEVICE void filter_down(const Filter& filter, const Frame& source, const Layout& layout, const Steps& steps, int k,
+                        int x, int place) {
     const Range rows = filter.reads[1];
     const bool are_held = rows.end - rows.first <= HELD;
     float sums[ROWS] = {}, lost[ROWS] = {};
@@ -231,7 +240,8 @@ DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& so
     #pragma unroll 1
     for (int first = columns.first; first < columns.end; first += COLUMNS) {
         float partial[ROWS] = {};
-        const float partial_total = add_columns(partial, filter, source, layout, steps, k, first, min(first + COLUMNS, columns.end));
+        const float partial_total =
+            add_columns(partial, filter, source, layout, steps, k, first, min(first + COLUMNS, columns.end));
         if (columns.end - columns.first <= COLUMNS) {
             #pragma unroll
             for (int r = 0; r < ROWS; r++) sums[r] = partial[r];
@@ -245,7 +255,8 @@ DEVICE float resample(float (&sums)[ROWS], const Filter& filter, const Frame& so
 }
 
 // The filter from input `i` to the outputs at `at`.
-DEVICE Filter filter_for(const JobList& list, const PassShape& pass, const PartGrids& part, const Job& job, int i, const int (&at)[2]) {
+DEVICE Filter filter_for(const JobList& list, const PassShape& pass, const PartGrids& part, const Job& job, int i,
+                         const int (&at)[2]) {
     Filter filter;
     filter.curve = pass.curve;
     #pragma unroll
@@ -255,14 +266,17 @@ DEVICE Filter filter_for(const JobList& list, const PassShape& pass, const PartG
         filter.overflows[d] = overflow_of(filter.axes[d], pass.curve, filter.taps[d]);
         // Taps move one way along an axis, so the first and last lanes hold the extremes.
         const Range own = samples_for(filter.axes[d], filter.taps[d].range);
-        const auto of_lane = [&](int lane) { return Range{__shfl_sync(ALL_LANES, own.first, lane), __shfl_sync(ALL_LANES, own.end, lane)}; };
+        const auto of_lane = [&](int lane) {
+            return Range{__shfl_sync(ALL_LANES, own.first, lane), __shfl_sync(ALL_LANES, own.end, lane)};
+        };
         filter.reads[d] = hull(of_lane(0), of_lane(WARP - 1));
     }
     return filter;
 }
 
 // Resamples each channel of input `i` into `values`, which has the input channels of each row.
-DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& filter, const Frame& source, const PartLayout& layout, int i) {
+DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& filter, const Frame& source,
+                           const PartLayout& layout, int i) {
     const float own_scale = reciprocal(total_down(filter));
     wait_for_previous_kernel();
     UNROLL_IF_COMPILED_IN
@@ -274,7 +288,9 @@ DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& fi
             const float value = sums[r] * (scale * __shfl_sync(ALL_LANES, own_scale, r));
             // An index that is not a constant would take `values` out of the registers.
             #pragma unroll
-            for (int c = 0; c < MAX_CHANNELS; c++) values[r][c] = c == i * layout.inputs[0].channel_count + k ? value : values[r][c];
+            for (int c = 0; c < MAX_CHANNELS; c++) {
+                values[r][c] = c == i * layout.inputs[0].channel_count + k ? value : values[r][c];
+            }
         }
     }
 }
@@ -297,10 +313,10 @@ DEVICE void shade_rows(const Steps& steps, const Shading& shading, float (&value
 
 // A lane's outputs: a column along the source's axes, so a row of the output after a swap.
 struct Column {
-    int x;        // the first one's place in the output
+    int x;  // the first one's place in the output
     int y;
     int swaps;
-    int count;    // how many are on the canvas
+    int count;  // how many are on the canvas
 };
 
 template <class Word> DEVICE void write_each(u8* first, u32 stride, int count, const u64 (&units)[ROWS], int shift) {
@@ -328,7 +344,8 @@ DEVICE void write_units(u8* first, u32 stride, int count, int bytes, const u64 (
     }
 }
 
-DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offset, const Layout& output, const Pixel (&pixels)[ROWS]) {
+DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offset, const Layout& output,
+                         const Pixel (&pixels)[ROWS]) {
     u64 units[ROWS] = {};
     int covered = 0;
     #pragma unroll
@@ -336,16 +353,21 @@ DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offs
         if (c >= output.channel_count) continue;
         const Channel& channel = output.channels[c];
         #pragma unroll
-        for (int r = 0; r < ROWS; r++) units[r] = (covered == 0 ? 0 : units[r]) | in_unit(output, channel, pixels[r].codes[c]);
+        for (int r = 0; r < ROWS; r++) {
+            units[r] = (covered == 0 ? 0 : units[r]) | in_unit(output, channel, pixels[r].codes[c]);
+        }
         covered |= bytes_of(output, channel);
         if (!ends_unit(output, c)) continue;
-        const Rows rows = rows_from(frame, output, c, column.x * output.pixel_bytes + unit_offset(output, channel), column.y);
-        write_units(rows.first + slot_offset, column.swaps ? output.pixel_bytes : rows.pitch, column.count, unit_bytes(output), units, covered);
+        const Rows rows =
+            rows_from(frame, output, c, column.x * output.pixel_bytes + unit_offset(output, channel), column.y);
+        write_units(rows.first + slot_offset, column.swaps ? output.pixel_bytes : rows.pitch, column.count,
+                    unit_bytes(output), units, covered);
         covered = 0;
     }
 }
 
-DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& grids, const JobPart& part, const Job& job) {
+DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& grids, const JobPart& part,
+                      const Job& job) {
     const PassShape& pass = shape.pass;
     const PartLayout& layout = grids.layout;
     Range tile[2];
@@ -362,7 +384,8 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& 
         const int at[2] = {nearest_in(columns, x), nearest_in(rows, y + lane() % ROWS)};
         UNROLL_IF_COMPILED_IN
         for (int i = 0; i < layout.input_count; i++) {
-            resample_input(values, filter_for(list, pass, grids, job, i, at), frame_in(list, job.source).frame, layout, i);
+            resample_input(values, filter_for(list, pass, grids, job, i, at), frame_in(list, job.source).frame, layout,
+                           i);
         }
     }
 
@@ -372,8 +395,10 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& 
     Pixel pixels[ROWS];
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-        const Pixel pixel = finish_shaded(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
-        pixels[r] = shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
+        const Pixel pixel =
+            finish_shaded(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
+        pixels[r] =
+            shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
     }
     wait_for_previous_kernel();
     write_column(column, frame_in(list, job.output).frame, job.slot * list.slot_bytes, layout.output, pixels);

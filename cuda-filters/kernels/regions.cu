@@ -35,12 +35,17 @@ template <int P> DEVICE void prefetch_source(const Tile<P>& tile, Range strips, 
         const int bytes = length(columns) * layout.pixel_bytes;
         // The last warps come first, as the first one may be busy laying out the march.
         #pragma unroll 1
-        for (int row = SHAPE.warps * WARP - 1 - threadIdx.x; row < length(rows) && row * bytes * layout.plane_count < SHAPE.prefetched_bytes; row += SHAPE.warps * WARP) {
+        for (int row = SHAPE.warps * WARP - 1 - threadIdx.x;
+             row < length(rows) && row * bytes * layout.plane_count < SHAPE.prefetched_bytes;
+             row += SHAPE.warps * WARP) {
             #pragma unroll
             for (int p = 0; p < layout.plane_count; p++) {
-                const u8* const first = rows_from(header().source, layout, p, columns.first * layout.pixel_bytes, rows.first + row).first;
+                const u8* const first =
+                    rows_from(header().source, layout, p, columns.first * layout.pixel_bytes, rows.first + row).first;
                 #pragma unroll 1
-                for (int byte = 0; byte < bytes + CACHE_LINE_BYTES - 1; byte += CACHE_LINE_BYTES) prefetch_line(first + min(byte, bytes - 1));
+                for (int byte = 0; byte < bytes + CACHE_LINE_BYTES - 1; byte += CACHE_LINE_BYTES) {
+                    prefetch_line(first + min(byte, bytes - 1));
+                }
             }
         }
     }
@@ -70,7 +75,9 @@ template <int P> DEVICE void march_down(const Tile<P>& tile) {
 // part that has no inputs, such as the chroma of a gray picture.
 template <int P> DEVICE void write_plain_cells(const Tile<P>& tile, const Range (&groups)[2]) {
     const bool has_inputs = tile.layout().input_count > 0;
-    if (has_inputs && length(tile.groups[0]) == length(groups[0]) && length(tile.groups[1]) == length(groups[1])) return;
+    if (has_inputs && length(tile.groups[0]) == length(groups[0]) && length(tile.groups[1]) == length(groups[1])) {
+        return;
+    }
     wait_for_previous_kernel();
     #pragma unroll 1
     for (int task = own_warp(); task < length(groups[0]) * length(groups[1]); task += SHAPE.warps) {
@@ -102,7 +109,8 @@ template <int P> DEVICE void make_tile(const JobList& list) {
     for (int k = 0; k < 2 * grids.layout.input_count; k++) {
         const int i = k / 2, d = k % 2;
         if (reads_source && own_warp() == k % SHAPE.warps) {
-            find_reads(header().reads[i][d], axis_of(list, SHAPE.pass, grids, job, i, d), SHAPE.pass.curve, tile.groups[d], d == 1);
+            find_reads(header().reads[i][d], axis_of(list, SHAPE.pass, grids, job, i, d), SHAPE.pass.curve,
+                       tile.groups[d], d == 1);
         }
     }
     if (static_cast<int>(threadIdx.x) == SHAPE.warps * WARP - 1) {

@@ -19,22 +19,30 @@
 #include "tensor/ring.cuh"
 
 // The strip and the band of this warp's first cell in a patch.
-DEVICE int first_own_strip(const PartShape& shape) { return SHAPE.has_ring ? first_strip_with_ring(shape) : own_strip(shape, 0); }
+DEVICE int first_own_strip(const PartShape& shape) {
+    return SHAPE.has_ring ? first_strip_with_ring(shape) : own_strip(shape, 0);
+}
 DEVICE int first_own_band(const PartShape& shape) { return SHAPE.has_ring ? band_with_ring(shape) : own_team(shape); }
 
 DEVICE void read_round(Round (&round)[MAX_INPUTS], const Params& params, const PartShape& shape, u32 index) {
     #pragma unroll
-    for (int i = 0; i < max(shape.layout.input_count, 1); i++) round[i] = load_entry<Round>(params.rounds, index * MAX_INPUTS + i);
+    for (int i = 0; i < max(shape.layout.input_count, 1); i++) {
+        round[i] = load_entry<Round>(params.rounds, index * MAX_INPUTS + i);
+    }
 }
 
 // Readies an input, all but the weights of its strips, and asks L2 for its first rows.
-DEVICE void start_input(Input& input, const Params& params, const PartShape& shape, int i, const InputSetup& setup, const ByteRect& rect) {
+DEVICE void start_input(Input& input, const Params& params, const PartShape& shape, int i, const InputSetup& setup,
+                        const ByteRect& rect) {
     const Slabs& slabs = shape.inputs[i].slabs;
     const Layout& layout = shape.layout.inputs[i];
     const Frame& source = frames_of_block(params).source;
-    if (may_start_early(params)) prefetch_rows(slabs, threads(), source, layout, rect, min(rect.rows, setup.prefetched_rows));
+    if (may_start_early(params)) {
+        prefetch_rows(slabs, threads(), source, layout, rect, min(rect.rows, setup.prefetched_rows));
+    }
     input.stager = stager_of(slabs, threads(), source, layout, rect, setup.row_bytes);
-    input.slab_row = kept_in_shared(slabs.first + ((SHAPE.has_ring ? own_team(shape) * SIDE : 0) + lane() / 4) * slabs.pitch);
+    input.slab_row =
+        kept_in_shared(slabs.first + ((SHAPE.has_ring ? own_team(shape) * SIDE : 0) + lane() / 4) * slabs.pitch);
     const int in_first_place = shape.inputs[i].ring_at + lane() * CHUNK;
     input.ring_for_strips = kept_in_shared(in_first_place + in_place(shape, i, own_strip(shape, 0), 0));
     input.ring_for_cells = kept_in_shared(in_first_place + in_place(shape, i, first_own_strip(shape), 0));
@@ -51,16 +59,22 @@ DEVICE void fetch_bands(Weights (&down)[MAX_BANDS][MAX_INPUTS], const PartShape&
     });
 }
 
-DEVICE void stage_round(const PartShape& shape, const Frame& source, const Input (&inputs)[MAX_INPUTS], const Round (&round)[MAX_INPUTS], int slab) {
+DEVICE void stage_round(const PartShape& shape, const Frame& source, const Input (&inputs)[MAX_INPUTS],
+                        const Round (&round)[MAX_INPUTS], int slab) {
     for_each_input(shape, [&](int i) INLINED {
         if (round[i].end_row == 0) return;
-        stage_slab(shape.inputs[i].slabs, threads(), source, shape.layout.inputs[i], inputs[i].stager, slab, round[i].first_row, round[i].end_row);
+        stage_slab(shape.inputs[i].slabs, threads(), source, shape.layout.inputs[i], inputs[i].stager, slab,
+                   round[i].first_row, round[i].end_row);
     });
     end_copy_group();
 }
 
 DEVICE void wait_for_oldest_slab() {
-    if (SHAPE.slabs == 1) wait_for_copies<0>(); else wait_for_copies<1>();
+    if (SHAPE.slabs == 1) {
+        wait_for_copies<0>();
+    } else {
+        wait_for_copies<1>();
+    }
     __syncthreads();
 }
 
@@ -73,24 +87,32 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
     for_each_input(shape, [&](int i) INLINED {
         #pragma unroll
         for (int k = 0; k < own_strip_count(shape); k++) {
-            strips[i][k] = load_constant(params.groups + (part.inputs[i].first_group[0] + tile.first_strip + own_strip(shape, k)));
+            strips[i][k] =
+                load_constant(params.groups + (part.inputs[i].first_group[0] + tile.first_strip + own_strip(shape, k)));
         }
     });
     Input inputs[MAX_INPUTS];
-    for_each_input(shape, [&](int i) INLINED { start_input(inputs[i], params, shape, i, part.inputs[i], tile.inputs[i]); });
+    for_each_input(shape,
+                   [&](int i) INLINED { start_input(inputs[i], params, shape, i, part.inputs[i], tile.inputs[i]); });
     const Layout& output = shape.layout.output;
     const Storer storer = storer_of(shape.patch, threads(), frames.output, output);
-    u8* const in_patch = kept_in_shared(offset_in_patch(shape.patch, output, own_run(in_output(shape, first_own_strip(shape), first_own_band(shape)))));
+    u8* const in_patch = kept_in_shared(
+        offset_in_patch(shape.patch, output, own_run(in_output(shape, first_own_strip(shape), first_own_band(shape)))));
     const int own_band = shape.bands > own_band_count(shape) ? kept(static_cast<u32>(first_own_band(shape))) : 0;
     const uint4* const table = reinterpret_cast<const uint4*>(kept(reinterpret_cast<u64>(params.weights + lane())));
     for_each_input(shape, [&](int i) INLINED {
         #pragma unroll
-        for (int k = 0; k < own_strip_count(shape); k++) fetch_weights(inputs[i].across[k], shape.inputs[i].across, table, strips[i][k]);
+        for (int k = 0; k < own_strip_count(shape); k++) {
+            fetch_weights(inputs[i].across[k], shape.inputs[i].across, table, strips[i][k]);
+        }
     });
 
-    const auto first_cell = [&](int first_band) { return OwnCell{tile.first_strip + first_own_strip(shape), first_band + own_band, in_patch}; };
+    const auto first_cell = [&](int first_band) {
+        return OwnCell{tile.first_strip + first_own_strip(shape), first_band + own_band, in_patch};
+    };
     const auto store_at = [&](int first_band) INLINED {
-        store_patch(shape.patch, storer, frames.output, output, in_output(shape, tile.first_strip, first_band), {part.canvas[0], part.canvas[1]}, threads());
+        store_patch(shape.patch, storer, frames.output, output, in_output(shape, tile.first_strip, first_band),
+                    {part.canvas[0], part.canvas[1]}, threads());
     };
     // The first rounds only stage. With a ring, a patch is stored in the round after the one that made it.
     int first_band = -1, slab = 0;

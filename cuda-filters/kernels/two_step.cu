@@ -47,7 +47,8 @@ DEVICE bool has_aligned_runs(const Frame& frame, const Layout& layout) {
 // Sums every `team`th tap from `member` on, and loads AT_ONCE of them together.
 // `read(channel, tap, values)` gives the run's samples.
 template <int AT_ONCE, class Read>
-DEVICE void sum_taps(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int member, int team, Read read) {
+DEVICE void sum_taps(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int member, int team,
+                     Read read) {
     #pragma unroll AT_ONCE
     for (int tap = member; tap < tile.taps; tap += team) {
         const uint4 bits = load_constant(params.weights + (tile.weights + tap));
@@ -66,26 +67,32 @@ DEVICE void sum_taps(Partials& sums, const Params& params, const Layout& layout,
 }
 
 // A team member's share of the run of lines that starts at `line` of the tile.
-DEVICE void sum_run(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int line, int member, int team) {
+DEVICE void sum_run(Partials& sums, const Params& params, const Layout& layout, const Tile& tile, int line, int member,
+                    int team) {
     const Frame& source = frames_of_block(params).source;
     if (line + RUN <= tile.lines && has_aligned_runs(source, layout)) {
-        sum_taps<4>(sums, params, layout, tile, member, team, [&](const Channel& channel, int tap, float (&values)[RUN]) {
-            const u8* at = pixel_at(source, layout, channel, tile.first_line + line, tap);
-            const int width = access_words(layout.pixel_bytes);
-            Run run = {};
+        sum_taps<4>(sums, params, layout, tile, member, team,
+                    [&](const Channel& channel, int tap, float (&values)[RUN]) {
+                        const u8* at = pixel_at(source, layout, channel, tile.first_line + line, tap);
+                        const int width = access_words(layout.pixel_bytes);
+                        Run run = {};
             #pragma unroll
-            for (int i = 0; i < layout.pixel_bytes; i += width) load_words(run.words + i, at + 4 * i, width);
+                        for (int i = 0; i < layout.pixel_bytes; i += width) {
+                            load_words(run.words + i, at + 4 * i, width);
+                        }
             #pragma unroll
-            for (int i = 0; i < RUN; i++) values[i] = sample_of(run, layout, channel, i);
-        });
+                        for (int i = 0; i < RUN; i++) values[i] = sample_of(run, layout, channel, i);
+                    });
     } else if (line < tile.lines) {
-        sum_taps<2>(sums, params, layout, tile, member, team, [&](const Channel& channel, int tap, float (&values)[RUN]) {
+        sum_taps<2>(sums, params, layout, tile, member, team,
+                    [&](const Channel& channel, int tap, float (&values)[RUN]) {
             #pragma unroll
-            for (int i = 0; i < RUN; i++) {
-                const u8* at = pixel_at(source, layout, channel, tile.first_line + min(line + i, tile.lines - 1), tap);
-                values[i] = read_sample(at + channel.bit / 8, layout.encoding, channel);
-            }
-        });
+                        for (int i = 0; i < RUN; i++) {
+                            const u8* at =
+                                pixel_at(source, layout, channel, tile.first_line + min(line + i, tile.lines - 1), tap);
+                            values[i] = read_sample(at + channel.bit / 8, layout.encoding, channel);
+                        }
+                    });
     }
 }
 
@@ -101,7 +108,9 @@ DEVICE void gather_channel(const Params& params, const Layout& layout, const Til
         const int output = i / lines, line = i % lines;
         float sum = 0.0f, lost = 0.0f;
         #pragma unroll 4
-        for (int member = 0; member < team; member++) add_partial(sum, lost, load<float>(partial_at(lines, member, output, line)));
+        for (int member = 0; member < team; member++) {
+            add_partial(sum, lost, load<float>(partial_at(lines, member, output, line)));
+        }
         const u32 place = tile.scratch + (output * layout.channel_count + c) * tile.scratch_pitch + line;
         if (line < tile.lines) store(scratch_of_block(params) + place, sum);
     }
@@ -156,12 +165,13 @@ template <class Entry> DEVICE Entry entry_of(const Params& params, const InputSe
 
 // Sums one input's lines for the output pixel at `at`, along the source's axes, and leaves the
 // results with every member of the team.
-DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const InputSetup& input, const int (&at)[2],
-                      bool is_shown, int team) {
+DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, const InputSetup& input,
+                      const int (&at)[2], bool is_shown, int team) {
     const int first = SHAPE.first_axis, other = 1 - first;
     const ScratchEntry scratch = entry_of<ScratchEntry>(params, input, first, at[first]);
     const LinesEntry own = entry_of<LinesEntry>(params, input, other, at[other]);
-    const int taps = is_shown ? entry_of<LinesEntry>(params, input, other, at[other] + 1).first_weight - own.first_weight : 0;
+    const int taps =
+        is_shown ? entry_of<LinesEntry>(params, input, other, at[other] + 1).first_weight - own.first_weight : 0;
     const float* const weights = reinterpret_cast<const float*>(params.weights) + own.first_weight;
     const float* const lines = scratch_of_block(params) + (scratch.place + own.first_line);
     float lost[MAX_CHANNELS] = {};
@@ -170,7 +180,9 @@ DEVICE void sum_lines(float* sums, const Params& params, const Layout& layout, c
     for (int tap = threadIdx.x % team; tap < taps; tap += team) {
         const float weight = load_constant(weights + tap);
         #pragma unroll
-        for (int c = 0; c < layout.channel_count; c++) add_partial(sums[c], lost[c], weight * load<float>(lines + (c * scratch.pitch + tap)));
+        for (int c = 0; c < layout.channel_count; c++) {
+            add_partial(sums[c], lost[c], weight * load<float>(lines + (c * scratch.pitch + tap)));
+        }
     }
     #pragma unroll
     for (int c = 0; c < layout.channel_count; c++) {
@@ -208,7 +220,8 @@ DEVICE u32 blocks_of(const PartShape& shape, const Part& part) {
 // A team makes one output pixel. Neighbouring teams sum neighbouring lines.
 DEVICE void make_pixels(const Params& params, const PartShape& shape, const Part& part, u32 block) {
     const PartLayout& layout = shape.layout;
-    const u32 own = block * pixels_in_block(shape) + threadIdx.x / shape.finishing_team, pixel = min(own, pixels_of(part) - 1);
+    const u32 own = block * pixels_in_block(shape) + threadIdx.x / shape.finishing_team,
+              pixel = min(own, pixels_of(part) - 1);
     // Pixels are counted along the other axis first. The canvas is in the output's axes.
     const int other_axis = 1 - SHAPE.first_axis;
     const u32 length = part.canvas[SHAPE.swaps ? SHAPE.first_axis : other_axis];
@@ -223,7 +236,8 @@ DEVICE void make_pixels(const Params& params, const PartShape& shape, const Part
     }
     wait_for_previous_kernel();
     if (own != pixel || threadIdx.x % shape.finishing_team != 0) return;
-    const Pixel made = shown_or_padding(part.color, is_inside(part.picture, x, y), finish_pixel(layout, part.color, sums, x, y));
+    const Pixel made =
+        shown_or_padding(part.color, is_inside(part.picture, x, y), finish_pixel(layout, part.color, sums, x, y));
     write_pixel(frames_of_block(params).output, layout.output, made, x, y);
 }
 

@@ -14,18 +14,31 @@ EXPORT void fake_configure(const char* settings) {
     size_t index;
     int attribute;
     while (in >> word) {
-        if (word == "devices" && in >> index) state.devices.resize(index);
-        else if (word == "memory" && in >> index) in >> state.devices.at(index).memory;
-        else if (word == "linear_texture_width" && in >> index) in >> state.devices.at(index).linear_texture_width;
-        else if (word == "attribute" && in >> index >> attribute) in >> state.devices.at(index).attributes[attribute];
-        else if (word == "version") in >> state.version;
-        else if (word == "refuse_ptx") state.refuse_ptx = true;
-        else if (word == "parameter_bytes") in >> state.parameter_bytes;
-        else if (word == "kernel_output") in >> state.kernel_output;
-        else if (word == "fail_call") in >> state.calls_until_failure >> state.failure;
-        else if (word == "fail_function" && in >> name) in >> state.failing[name];
-        else if (word == "sticky") in >> state.sticky;
-        else abort();
+        if (word == "devices" && in >> index) {
+            state.devices.resize(index);
+        } else if (word == "memory" && in >> index) {
+            in >> state.devices.at(index).memory;
+        } else if (word == "linear_texture_width" && in >> index) {
+            in >> state.devices.at(index).linear_texture_width;
+        } else if (word == "attribute" && in >> index >> attribute) {
+            in >> state.devices.at(index).attributes[attribute];
+        } else if (word == "version") {
+            in >> state.version;
+        } else if (word == "refuse_ptx") {
+            state.refuse_ptx = true;
+        } else if (word == "parameter_bytes") {
+            in >> state.parameter_bytes;
+        } else if (word == "kernel_output") {
+            in >> state.kernel_output;
+        } else if (word == "fail_call") {
+            in >> state.calls_until_failure >> state.failure;
+        } else if (word == "fail_function" && in >> name) {
+            in >> state.failing[name];
+        } else if (word == "sticky") {
+            in >> state.sticky;
+        } else {
+            abort();
+        }
     }
 }
 

@@ -147,8 +147,7 @@ void require(bool condition, Status status = INVALID_VALUE) {
 enum Needs { NOTHING, CONTEXT };
 
 // Logs a call and applies any planned failure, then runs its body, which throws a Status to fail.
-template <class Body>
-int call(const char* name, Needs needs, Body body) {
+template <class Body> int call(const char* name, Needs needs, Body body) {
     std::lock_guard<std::mutex> guard(state.lock);
     running_call = name;
     state.calls += std::string(name) + "\n";
@@ -159,7 +158,9 @@ int call(const char* name, Needs needs, Body body) {
     if (planned && strcmp(name, "cuStreamSynchronize") != 0) return planned;
     try {
         if (needs == CONTEXT && !current_context()) violation(INVALID_CONTEXT, "no context is current");
-        if (needs == CONTEXT && !state.contexts[current_context()].references) violation(INVALID_CONTEXT, "the context is gone");
+        if (needs == CONTEXT && !state.contexts[current_context()].references) {
+            violation(INVALID_CONTEXT, "the context is gone");
+        }
         body();
         return planned;
     } catch (Status status) {
@@ -168,8 +169,7 @@ int call(const char* name, Needs needs, Body body) {
 }
 
 // Addresses are aligned to 256 bytes and never to 512: the least that the real driver promises.
-template <class T>
-T& create(Handle* handle, const char* kind, size_t span = 0) {
+template <class T> T& create(Handle* handle, const char* kind, size_t span = 0) {
     *handle = state.next_handle;
     state.next_handle += (span / 512 + 1) * 512;
     T* resource = new T;
@@ -179,8 +179,7 @@ T& create(Handle* handle, const char* kind, size_t span = 0) {
     return *resource;
 }
 
-template <class T>
-T& find_in_any_context(Handle handle) {
+template <class T> T& find_in_any_context(Handle handle) {
     auto entry = state.resources.find(handle);
     T* resource = entry == state.resources.end() ? nullptr : dynamic_cast<T*>(entry->second.get());
     if (!resource) violation(INVALID_HANDLE, "unknown handle");
@@ -188,8 +187,7 @@ T& find_in_any_context(Handle handle) {
     return *resource;
 }
 
-template <class T>
-T& find(Handle handle) {
+template <class T> T& find(Handle handle) {
     T& resource = find_in_any_context<T>(handle);
     if (resource.context != current_context()) violation(INVALID_CONTEXT, resource.kind + " of another context");
     return resource;

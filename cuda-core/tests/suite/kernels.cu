@@ -21,10 +21,7 @@ extern "C" __global__ void add(Add p) {
 __constant__ unsigned factors[4];
 __device__ unsigned products[4];
 
-template <unsigned BY>
-__global__ void multiply() {
-    products[threadIdx.x] = factors[threadIdx.x] * BY;
-}
+template <unsigned BY> __global__ void multiply() { products[threadIdx.x] = factors[threadIdx.x] * BY; }
 
 // Reverses the values through dynamic shared memory, in one block.
 extern "C" __global__ void reverse(Add p) {

@@ -20,7 +20,9 @@ extern "C" __global__ void move_bytes(const Move move) {
         mixed = {mixed.x ^ read.x, mixed.y ^ read.y, mixed.z ^ read.z, mixed.w ^ read.w};
     }
     const size_t share = (move.output_chunks + gridDim.x - 1) / gridDim.x, first = blockIdx.x * share;
-    for (size_t chunk = first + threadIdx.x; chunk < min(move.output_chunks, first + share); chunk += 256) move.output[chunk] = mixed;
+    for (size_t chunk = first + threadIdx.x; chunk < min(move.output_chunks, first + share); chunk += 256) {
+        move.output[chunk] = mixed;
+    }
     // The compiler would drop the loads of a thread that writes nothing.
     if (mixed.x == 0x9e3779b9u && mixed.y == mixed.z && mixed.z == mixed.w) move.output[0] = mixed;
 }

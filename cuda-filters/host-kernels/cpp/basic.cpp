@@ -4,6 +4,6 @@
 namespace {
 #include "basic.cu"
 __thread int NO_SHAPE;
-}
+}  // namespace
 
 EXPORT(run_basic, resample_with_any_shape, NO_SHAPE)

@@ -4,6 +4,6 @@
 namespace {
 #include "portable.cu"
 __thread int NO_SHAPE;
-}
+}  // namespace
 
 EXPORT(run_embedded, resample_portably, NO_SHAPE)

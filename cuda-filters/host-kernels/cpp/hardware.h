@@ -18,16 +18,16 @@
 #define CAPACITY 600
 
 // Defines the function that `src/lib.rs` calls to run a kernel.
-#define EXPORT(name, kernel, words)                                                             \
-    extern "C" const char* name(const Launch* launch) {                                         \
-        if (launch->shape_bytes != sizeof(words) || launch->params_bytes > sizeof(Params)) {    \
-            return "the shape or the parameters have the wrong size";                           \
-        }                                                                                       \
-        static thread_local Params params;                                                      \
-        memset(static_cast<void*>(&params), 0xff, sizeof(params));                              \
-        memcpy(static_cast<void*>(&params), launch->params, launch->params_bytes);              \
-        memcpy(&words, launch->shape, sizeof(words));                                           \
-        return machine::run(*launch, [] { kernel(params); });                                   \
+#define EXPORT(name, kernel, words)                                                          \
+    extern "C" const char* name(const Launch* launch) {                                      \
+        if (launch->shape_bytes != sizeof(words) || launch->params_bytes > sizeof(Params)) { \
+            return "the shape or the parameters have the wrong size";                        \
+        }                                                                                    \
+        static thread_local Params params;                                                   \
+        memset(static_cast<void*>(&params), 0xff, sizeof(params));                           \
+        memcpy(static_cast<void*>(&params), launch->params, launch->params_bytes);           \
+        memcpy(&words, launch->shape, sizeof(words));                                        \
+        return machine::run(*launch, [] { kernel(params); });                                \
     }
 
 template <class T> using Given = const T&;
@@ -40,9 +40,15 @@ using i64 = long long;
 using std::max;
 using std::min;
 
-struct alignas(8) uint2 { u32 x, y; };
-struct alignas(16) uint4 { u32 x, y, z, w; };
-struct alignas(16) float4 { float x, y, z, w; };
+struct alignas(8) uint2 {
+    u32 x, y;
+};
+struct alignas(16) uint4 {
+    u32 x, y, z, w;
+};
+struct alignas(16) float4 {
+    float x, y, z, w;
+};
 
 DEVICE uint2 make_uint2(u32 x, u32 y) { return {x, y}; }
 DEVICE uint4 make_uint4(u32 x, u32 y, u32 z, u32 w) { return {x, y, z, w}; }
@@ -65,8 +71,12 @@ DEVICE float fast_sqrt(float value) { return sqrtf(value); }
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }
 DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> shift % 32; }
 
-DEVICE u32 __funnelshift_lc(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) << min(shift, 32u) >> 32; }
-DEVICE u32 __funnelshift_rc(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> min(shift, 32u); }
+DEVICE u32 __funnelshift_lc(u32 low, u32 high, u32 shift) {
+    return (static_cast<u64>(high) << 32 | low) << min(shift, 32u) >> 32;
+}
+DEVICE u32 __funnelshift_rc(u32 low, u32 high, u32 shift) {
+    return (static_cast<u64>(high) << 32 | low) >> min(shift, 32u);
+}
 
 DEVICE u32 __byte_perm(u32 low, u32 high, u32 selector) {
     const u64 bytes = static_cast<u64>(high) << 32 | low;
@@ -80,7 +90,9 @@ template <class T> struct Lanes {
     static_assert(sizeof(T) <= machine::SHARE_BYTES);
     const u8* shares;
     explicit Lanes(const T& own) : shares(machine::share_with_warp(&own, sizeof(T))) {}
-    const T& operator[](int lane) const { return *reinterpret_cast<const T*>(shares + lane % 32 * machine::SHARE_BYTES); }
+    const T& operator[](int lane) const {
+        return *reinterpret_cast<const T*>(shares + lane % 32 * machine::SHARE_BYTES);
+    }
 };
 
 template <class T> DEVICE T __shfl_sync(u32, T value, int lane) { return Lanes(value)[lane]; }
@@ -118,7 +130,10 @@ template <class T> DEVICE T load_constant(const T* at) { return machine::allows_
 DEVICE float from_half(u32 bits) {
     // The same bits in a float stand for a number 2^112 times smaller. Subnormal floats are slow.
     const u32 size = bits & 0x7fff;
-    const float value = size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? __uint_as_float(size << 13) * 0x1p112f : size == 0x7c00 ? INFINITY : NAN;
+    const float value = size < 0x400     ? size * 0x1p-24f
+                        : size < 0x7c00  ? __uint_as_float(size << 13) * 0x1p112f
+                        : size == 0x7c00 ? INFINITY
+                                         : NAN;
     return bits & 0x8000 ? -value : value;
 }
 
@@ -150,7 +165,9 @@ DEVICE float add_terms(float sum, const float (&terms)[8]) {
 }
 
 DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
-    struct Operands { float a[2][4], b[4]; };
+    struct Operands {
+        float a[2][4], b[4];
+    };
     const auto four = [](float (&values)[4], u32 first, u32 second) {
         values[0] = from_half(first), values[1] = from_half(first >> 16);
         values[2] = from_half(second), values[3] = from_half(second >> 16);

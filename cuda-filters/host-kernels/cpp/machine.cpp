@@ -137,7 +137,9 @@ const Memory* memory_of(const void* at, size_t bytes) {
     for (size_t i = 0; i < self->launch->memory_count; i++) {
         const Memory& memory = self->launch->memory[i];
         const uint64_t offset = reinterpret_cast<uint64_t>(at) - memory.address;
-        if (offset < memory.rows * memory.pitch_bytes && offset % memory.pitch_bytes + bytes <= memory.row_bytes) return &memory;
+        if (offset < memory.rows * memory.pitch_bytes && offset % memory.pitch_bytes + bytes <= memory.row_bytes) {
+            return &memory;
+        }
     }
     return nullptr;
 }
@@ -177,9 +179,12 @@ const char* run(const Launch& launch, void (*kernel)()) {
 unsigned char* shared_memory() { return self->shared; }
 
 bool allows(const void* at, size_t bytes, size_t alignment, bool writes) {
-    const uint64_t address = reinterpret_cast<uint64_t>(at), offset = address - reinterpret_cast<uint64_t>(self->shared);
+    const uint64_t address = reinterpret_cast<uint64_t>(at),
+                   offset = address - reinterpret_cast<uint64_t>(self->shared);
     if (address & (alignment - 1)) return fail("a misaligned access");
-    if (offset < MAX_SHARED_BYTES) return offset + bytes <= self->launch->shared_bytes || fail("an access past shared memory");
+    if (offset < MAX_SHARED_BYTES) {
+        return offset + bytes <= self->launch->shared_bytes || fail("an access past shared memory");
+    }
     const Memory* memory = memory_of(at, bytes);
     if (!memory) return fail(writes ? "a write outside every row" : "a read outside every row");
     if (writes && !memory->is_writable) return fail("a write to a source");
@@ -210,7 +215,8 @@ const unsigned char* share_with_warp(const void* value, size_t bytes) {
 void start_copy(unsigned char* to, const unsigned char* from, int bytes) {
     if (!allows(to, CHUNK, CHUNK, true) || !allows(from, bytes, CHUNK, false)) return;
     const Memory& plane = *memory_of(from, bytes);
-    if (reinterpret_cast<uint64_t>(from) + CHUNK > plane.address + (plane.rows - 1) * plane.pitch_bytes + plane.row_bytes) {
+    if (reinterpret_cast<uint64_t>(from) + CHUNK >
+        plane.address + (plane.rows - 1) * plane.pitch_bytes + plane.row_bytes) {
         fail("a copy of a chunk that passes the plane's end");
         return;
     }

@@ -39,7 +39,7 @@ DEVICE Range in_field(Range range, int first_row) {
 
 // The map from the samples of an output plane to those of a source plane.
 struct Axis {
-    i64 start;       // the centre of the first output sample in the picture
+    i64 start;  // the centre of the first output sample in the picture
     i64 stride;
     Range window;    // the source samples that may be read
     Range picture;   // the output samples that are not padding
@@ -102,9 +102,9 @@ DEVICE Axis axis_of(const JobSetup& setup, const PassShape& pass, const PartGrid
 
 // The source samples that one output sample is made from.
 struct Taps {
-    int edge;      // the sample whose leading edge is nearest to the output's centre
-    float past;    // how far past that edge the centre lies
-    Range range;   // it may reach outside the window
+    int edge;     // the sample whose leading edge is nearest to the output's centre
+    float past;   // how far past that edge the centre lies
+    Range range;  // it may reach outside the window
 };
 
 // The taps of output sample `i`. Padding gets those of the nearest sample in the picture.
@@ -126,7 +126,9 @@ DEVICE Taps taps_of(const Axis& axis, const Curve& curve, int i) {
     return {edge, past, {edge + __float2int_rd(past - reach), edge + __float2int_ru(past + reach)}};
 }
 
-DEVICE bool is_inside_window(const Axis& axis, Range taps) { return axis.window.first <= taps.first && taps.end <= axis.window.end; }
+DEVICE bool is_inside_window(const Axis& axis, Range taps) {
+    return axis.window.first <= taps.first && taps.end <= axis.window.end;
+}
 
 // The samples of the window that stand in for some taps.
 DEVICE Range samples_for(const Axis& axis, Range taps) {
@@ -171,12 +173,15 @@ DEVICE Overflow overflow_of(const Axis& axis, const Curve& curve, const Taps& ta
     const int width = length(axis.window), at_once = fmaxf(axis.widening * (1.0f / 512), 1.0f);
     #pragma unroll
     for (int side = 0; side < 2; side++) {
-        const Range far = side == 0 ? Range{axis.window.end + width, taps.range.end} : Range{taps.range.first, axis.window.first - width};
+        const Range far = side == 0 ? Range{axis.window.end + width, taps.range.end}
+                                    : Range{taps.range.first, axis.window.first - width};
         float lost = 0.0f;
         #pragma unroll 1
         for (int left = length(far); left > 0;) {
-            const int count = left > at_once ? at_once : 1, first = side == 0 ? far.end - left : far.first + left - count;
-            add_partial(overflow.to_ends[side], lost, count * height(axis, curve, taps, first - taps.edge + 0.5f * (count - 1)));
+            const int count = left > at_once ? at_once : 1,
+                      first = side == 0 ? far.end - left : far.first + left - count;
+            add_partial(overflow.to_ends[side], lost,
+                        count * height(axis, curve, taps, first - taps.edge + 0.5f * (count - 1)));
             left -= count;
         }
     }
@@ -184,15 +189,19 @@ DEVICE Overflow overflow_of(const Axis& axis, const Curve& curve, const Taps& ta
 }
 
 // The tap outside the window that a sample stands in for, past its start (`side` 0) or its end (1).
-DEVICE int mirror_image(const Axis& axis, int side, int sample) { return 2 * (side == 0 ? axis.window.first : axis.window.end) - 1 - sample; }
+DEVICE int mirror_image(const Axis& axis, int side, int sample) {
+    return 2 * (side == 0 ? axis.window.first : axis.window.end) - 1 - sample;
+}
 
 // What a sample gains from the overflow.
 DEVICE float overflow_at(const Axis& axis, const Overflow& overflow, int sample) {
-    return (sample == axis.window.first ? overflow.to_ends[0] : 0.0f) + (sample == axis.window.end - 1 ? overflow.to_ends[1] : 0.0f);
+    return (sample == axis.window.first ? overflow.to_ends[0] : 0.0f) +
+           (sample == axis.window.end - 1 ? overflow.to_ends[1] : 0.0f);
 }
 
 // The weight of a sample, with that of every tap outside the window that it stands in for.
-DEVICE float folded_height(const Axis& axis, const Curve& curve, const Taps& taps, const Overflow& overflow, int sample) {
+DEVICE float folded_height(const Axis& axis, const Curve& curve, const Taps& taps, const Overflow& overflow,
+                           int sample) {
     if (!contains(axis.window, sample)) return 0.0f;
     float weight = overflow_at(axis, overflow, sample);
     #pragma unroll 1

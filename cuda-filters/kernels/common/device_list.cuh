@@ -18,10 +18,17 @@ NOT_INLINED i64 quotient(u64 dividend, u64 divisor) { return dividend / divisor;
 DEVICE void find_scaled_size(const DeviceList& list, const i64 (&lengths)[2], int (&size)[2]) {
     size[0] = list.target[0], size[1] = list.target[1];
     if (list.fitting == STRETCH) return;
-    const bool is_wider = lengths[0] * size[1] >= lengths[1] * size[0], height_follows = is_wider == (list.fitting == FIT);
-    const i64 dividend = height_follows ? size[0] * lengths[1] : size[1] * lengths[0], divisor = height_follows ? lengths[0] : lengths[1];
-    const int follower = min(max(quotient(dividend + (list.truncates_sides ? 0 : divisor / 2), divisor), 1ll), static_cast<i64>(MAX_SCALED));
-    if (height_follows) size[1] = follower; else size[0] = follower;
+    const bool is_wider = lengths[0] * size[1] >= lengths[1] * size[0],
+               height_follows = is_wider == (list.fitting == FIT);
+    const i64 dividend = height_follows ? size[0] * lengths[1] : size[1] * lengths[0],
+              divisor = height_follows ? lengths[0] : lengths[1];
+    const int follower = min(max(quotient(dividend + (list.truncates_sides ? 0 : divisor / 2), divisor), 1ll),
+                             static_cast<i64>(MAX_SCALED));
+    if (height_follows) {
+        size[1] = follower;
+    } else {
+        size[0] = follower;
+    }
 }
 
 // Where a side that is scaled to `scaled` samples starts on a slot's side of `canvas`.
@@ -43,7 +50,8 @@ DEVICE Span span_of(i64 start, i64 end, bool flips, int scaled, int corner, int 
     const Range shown = overlap({inside.first + corner, inside.end + corner}, {0, canvas});
     Span span = {};
     if (length(shown) <= 0) return span;
-    const Range window = overlap({static_cast<int>(start >> EDGE_BITS), static_cast<int>((end + SUBPIXELS - 1) >> EDGE_BITS)}, picture);
+    const Range window =
+        overlap({static_cast<int>(start >> EDGE_BITS), static_cast<int>((end + SUBPIXELS - 1) >> EDGE_BITS)}, picture);
     constexpr i64 TO_POSITION = 1 << (POSITION_BITS - EDGE_BITS);
     const i64 stride = quotient((end - start) * TO_POSITION + scaled / 2, scaled);
     span.stride = flips ? -stride : stride;
@@ -87,9 +95,10 @@ template <class Record> DEVICE Job job_from_device(const DeviceList& list, u32 s
     find_scaled_size(list, lengths, scaled);
     #pragma unroll
     for (int d = 0; d < 2; d++) {
-        const u16 (&picture)[2] = record(job.source).picture[d];
-        job.spans[d] = span_of(edges[d], edges[2 + d], flip >> d & 1, scaled[d], corner_of(list, scaled[d], list.slot_size[d]),
-                               list.slot_size[d], {picture[0], picture[1]});
+        const u16(&picture)[2] = record(job.source).picture[d];
+        job.spans[d] =
+            span_of(edges[d], edges[2 + d], flip >> d & 1, scaled[d], corner_of(list, scaled[d], list.slot_size[d]),
+                    list.slot_size[d], {picture[0], picture[1]});
     }
     return job;
 }

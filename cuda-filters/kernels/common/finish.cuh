@@ -40,10 +40,13 @@ DEVICE u32 encode(const PartLayout& layout, const ColorProgram& color, int c, fl
     const int encoding = layout.output.encoding;
     if (layout.rounds_late && encoding == INTEGER) return __float_as_uint(unit);
     const bool is_unclipped = encoding != INTEGER && layout.is_unclipped;
-    const float value = fmaf(is_unclipped ? unit : __saturatef(unit), color.scale[c], encoding == INTEGER ? ROUNDER : color.bias[c]);
+    const float value =
+        fmaf(is_unclipped ? unit : __saturatef(unit), color.scale[c], encoding == INTEGER ? ROUNDER : color.bias[c]);
     // Rounding the GPU's NaN would carry into the sign, and leave a zero.
     if (is_unclipped && encoding == BFLOAT && value != value) return BFLOAT_NAN;
-    return encoding == HALF && !layout.rounds_late ? to_half(value) : encoding == BFLOAT ? to_bfloat(value) : __float_as_uint(value);
+    return encoding == HALF && !layout.rounds_late ? to_half(value)
+           : encoding == BFLOAT                    ? to_bfloat(value)
+                                                   : __float_as_uint(value);
 }
 
 // `sum`, plus each of the values whose bit is set in `used`, times its gain.
@@ -69,7 +72,8 @@ DEVICE void shade(const Steps& steps, const Shading& shading, float (&values)[MA
 }
 
 // The output pixel at (x, y), from values that have had any shading.
-DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, const float (&values)[MAX_CHANNELS], int x, int y) {
+DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, const float (&values)[MAX_CHANNELS],
+                           int x, int y) {
     Pixel pixel = {};
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
@@ -82,13 +86,16 @@ DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, 
 }
 
 // The output pixel at (x, y), from the values of all its input channels.
-DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS], int x, int y) {
+DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS],
+                          int x, int y) {
     float values[MAX_CHANNELS] = {inputs[0], inputs[1], inputs[2], inputs[3]};
     if (layout.steps.shades) shade(layout.steps, color.shading, values);
     return finish_shaded(layout, color, values, x, y);
 }
 
-DEVICE Pixel padding(const ColorProgram& color) { return {{color.fill[0], color.fill[1], color.fill[2], color.fill[3]}}; }
+DEVICE Pixel padding(const ColorProgram& color) {
+    return {{color.fill[0], color.fill[1], color.fill[2], color.fill[3]}};
+}
 
 // `pixel` if it is in the picture, and padding if not.
 DEVICE Pixel shown_or_padding(const ColorProgram& color, bool is_shown, Pixel pixel) {

@@ -36,9 +36,7 @@ struct Sums {
 DEVICE Sums all(float value) { return {{{value, value, value, value}, {value, value, value, value}}}; }
 
 // The `pixel`th of this lane's four columns, in row g (`lower` 0) or g + 8 (1).
-DEVICE float element(const Sums& sums, int lower, int pixel) {
-    return sums.halves[pixel / 2][2 * lower + pixel % 2];
-}
+DEVICE float element(const Sums& sums, int lower, int pixel) { return sums.halves[pixel / 2][2 * lower + pixel % 2]; }
 
 DEVICE float& element(Sums& sums, int lower, int pixel) { return sums.halves[pixel / 2][2 * lower + pixel % 2]; }
 

@@ -59,7 +59,8 @@ DEVICE u64 kept(u64 value) {
 
 // An address in shared memory that is kept in the same way.
 DEVICE u8* kept_in_shared(u32 offset) {
-    return static_cast<u8*>(__cvta_shared_to_generic(kept(static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset)));
+    return static_cast<u8*>(
+        __cvta_shared_to_generic(kept(static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset)));
 }
 
 // value & mask | bits. The compiler would take two instructions for it, as each holds one constant.
@@ -112,7 +113,9 @@ DEVICE u32 to_half(float value) {
 DEVICE u32 push_bytes(u32 above, float low, float high) {
 #if __CUDA_ARCH__ >= 750
     u32 word;
-    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;"
+        : "=r"(word)
+        : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
     return word;
 #else
     return above << 16 | min(__float2uint_rn(high), 255u) << 8 | min(__float2uint_rn(low), 255u);
@@ -120,7 +123,7 @@ DEVICE u32 push_bytes(u32 above, float low, float high) {
 }
 
 // Asks L2 for the line that holds a byte. It is harmless while an earlier kernel still writes there.
-DEVICE void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" :: "l"(at)); }
+DEVICE void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" : : "l"(at)); }
 
 #if __CUDA_ARCH__ >= 800
 
@@ -147,7 +150,8 @@ DEVICE void multiply_add(float (&sum)[4], uint4 a, uint2 b) {
 // compute-sanitizer counts it as a read of the whole chunk, so that must end within the plane.
 DEVICE void start_copy(u8* to, const u8* from, int bytes) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                 :: "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)
+                 :
+                 : "r"(static_cast<u32>(__cvta_generic_to_shared(to))), "l"(from), "r"(bytes)
                  : "memory");
 }
 
@@ -155,7 +159,7 @@ DEVICE void end_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory
 
 // Waits for this thread's groups of copies, except the latest PENDING ones.
 template <int PENDING> DEVICE void wait_for_copies() {
-    asm volatile("cp.async.wait_group %0;" :: "n"(PENDING) : "memory");
+    asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
 }
 
 #else
@@ -183,7 +187,7 @@ DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" :::
 // Asks L2 for whole aligned 16-byte chunks. All writes go through L2, so this is harmless even
 // while an earlier kernel still writes them.
 DEVICE void prefetch(const u8* from, int bytes) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(from), "r"(bytes));
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(from), "r"(bytes));
 }
 
 #else

@@ -10,14 +10,17 @@ struct JobList : JobSetup {
 
 static_assert(sizeof(ListedFrame) == sizeof(Job));
 
-DEVICE const ListedFrame& frame_in(const JobList& list, int record) { return *reinterpret_cast<const ListedFrame*>(list.records[record]); }
+DEVICE const ListedFrame& frame_in(const JobList& list, int record) {
+    return *reinterpret_cast<const ListedFrame*>(list.records[record]);
+}
 
 // The job of this block. It is another launch's if its source is NO_RECORD.
 DEVICE Job job_of_block(const JobList& list) {
     if (list.device_list.boxes == nullptr) return *reinterpret_cast<const Job*>(list.records[blockIdx.y]);
     // The kernel before this one may be the detector that writes the list.
     wait_for_previous_kernel();
-    return job_from_device(list.device_list, blockIdx.y, [&](int record) -> const ListedFrame& { return frame_in(list, record); });
+    return job_from_device(list.device_list, blockIdx.y,
+                           [&](int record) -> const ListedFrame& { return frame_in(list, record); });
 }
 
 // The job's output, at its slot.

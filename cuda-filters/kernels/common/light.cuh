@@ -35,8 +35,8 @@ template <int COUNT> DEVICE float polynomial(const float* terms, float x) {
 // The standard's formula takes five of the GPU's slow instructions, and this fit takes one. It
 // gives the light of a code that is within 0.03 of a 10-bit code from the true one.
 DEVICE float from_pq(float code) {
-    const float terms[] = {0.79835606f, 1.2106599f, 1.9743835f, 2.3163362f, 3.2350137f, -1.3542991f,
-                           11.419888f, 43.998505f, -52.75984f, -134.88197f, 256.08188f};
+    const float terms[] = {0.79835606f, 1.2106599f, 1.9743835f, 2.3163362f,  3.2350137f, -1.3542991f,
+                           11.419888f,  43.998505f, -52.75984f, -134.88197f, 256.08188f};
     const float root = fast_sqrt(code), fourth_root = root * polynomial<11>(terms, root - 0.5f);
     return (fourth_root * fourth_root) * (fourth_root * fourth_root);
 }
@@ -59,12 +59,17 @@ DEVICE float tripled_from_hlg(float code) {
 }
 
 DEVICE float to_hlg(float scene) {
-    return scene <= 1.0f / 12.0f ? fast_sqrt(3.0f * scene) : fmaf(fast_log2(fmaf(scene, 12.0f, -HLG_B)), HLG_A * LN_2, HLG_C);
+    return scene <= 1.0f / 12.0f ? fast_sqrt(3.0f * scene)
+                                 : fmaf(fast_log2(fmaf(scene, 12.0f, -HLG_B)), HLG_A * LN_2, HLG_C);
 }
 
-DEVICE float hlg_luminance(const float (&rgb)[3]) { return fmaf(0.2627f, rgb[0], fmaf(0.678f, rgb[1], fmaf(0.0593f, rgb[2], LEAST_LIGHT))); }
+DEVICE float hlg_luminance(const float (&rgb)[3]) {
+    return fmaf(0.2627f, rgb[0], fmaf(0.678f, rgb[1], fmaf(0.0593f, rgb[2], LEAST_LIGHT)));
+}
 
-DEVICE float from_srgb(float code) { return code <= 0.04045f ? code * (1.0f / 12.92f) : power((code + 0.055f) * (1.0f / 1.055f), 2.4f); }
+DEVICE float from_srgb(float code) {
+    return code <= 0.04045f ? code * (1.0f / 12.92f) : power((code + 0.055f) * (1.0f / 1.055f), 2.4f);
+}
 DEVICE float to_srgb(float light, float log_light) {
     return light <= 0.0031308f ? light * 12.92f : fmaf(fast_exp2(log_light * (1.0f / 2.4f)), 1.055f, -0.055f);
 }
@@ -87,7 +92,10 @@ DEVICE void decode_light(const Steps& steps, float exponent, float (&rgb)[3]) {
         if (coding == HLG) rgb[c] = tripled_from_hlg(rgb[c]);
     }
     // A display raises the scene's luminance to the power HLG_GAMMA.
-    if (coding == HLG) multiply(rgb, fast_exp2(fmaf(fast_log2(hlg_luminance(rgb)), HLG_GAMMA - 1.0f, LOG_HLG_CEILING - HLG_GAMMA * LOG_3)));
+    if (coding == HLG) {
+        multiply(rgb,
+                 fast_exp2(fmaf(fast_log2(hlg_luminance(rgb)), HLG_GAMMA - 1.0f, LOG_HLG_CEILING - HLG_GAMMA * LOG_3)));
+    }
 }
 
 // Encodes `rgb` times a gain. Most codings raise light to a power, which needs its logarithm anyway,
@@ -112,7 +120,8 @@ DEVICE void encode_light(int coding, float exponent, const float (&logs)[3], flo
 DEVICE float log_tone_gain(const Steps& steps, const Tone& tone, float brightest, float log_brightest) {
     const float level = steps.is_lifted ? fast_log2(brightest + tone.lift) : log_brightest;
     const float place = __saturatef(fmaf(level, tone.slope, tone.start));
-    const float curved = steps.is_coarse ? polynomial<COARSE_TONE_TERMS>(tone.terms, place) : polynomial<TONE_TERMS>(tone.terms, place);
+    const float curved =
+        steps.is_coarse ? polynomial<COARSE_TONE_TERMS>(tone.terms, place) : polynomial<TONE_TERMS>(tone.terms, place);
     return fminf(curved, tone.log_ceiling - log_brightest);
 }
 

@@ -13,7 +13,9 @@ DEVICE u32 largest_code(const Channel& channel) { return 0xffffffffu >> (32 - ch
 
 // Exact below 2^23, and cheaper than the conversion instruction.
 DEVICE float code_to_float(u32 code) { return __uint_as_float(code | 0x4b000000) - 8388608.0f; }
-DEVICE float byte_to_float(u32 word, int byte) { return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + byte)) - 8388608.0f; }
+DEVICE float byte_to_float(u32 word, int byte) {
+    return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + byte)) - 8388608.0f;
+}
 
 // A place or a size in the output's own axes.
 struct Point {

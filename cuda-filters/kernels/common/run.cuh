@@ -66,18 +66,23 @@ DEVICE Run packed_run(const PartLayout& part, int p, const Pixel (&pixels)[RUN])
     const int interleaved = layout.channel_count / layout.plane_count;
     Run run = {};
     if (part.rounds_late) {
-        const auto value = [&](int sample) { return __uint_as_float(pixels[sample / interleaved].codes[p + sample % interleaved]); };
+        const auto value = [&](int sample) {
+            return __uint_as_float(pixels[sample / interleaved].codes[p + sample % interleaved]);
+        };
         #pragma unroll
         for (int i = 0; i < layout.pixel_bytes; i++) {
             run.words[i] = layout.encoding == HALF ? to_half_pair(value(2 * i), value(2 * i + 1))
-                                                   : push_bytes(push_bytes(0, value(4 * i + 2), value(4 * i + 3)), value(4 * i), value(4 * i + 1));
+                                                   : push_bytes(push_bytes(0, value(4 * i + 2), value(4 * i + 3)),
+                                                                value(4 * i), value(4 * i + 1));
         }
         return run;
     }
     #pragma unroll
     for (int pixel = 0; pixel < RUN; pixel++) {
         #pragma unroll
-        for (int c = p; c < p + interleaved; c++) put_sample(run, layout, layout.channels[c], pixel, pixels[pixel].codes[c]);
+        for (int c = p; c < p + interleaved; c++) {
+            put_sample(run, layout, layout.channels[c], pixel, pixels[pixel].codes[c]);
+        }
     }
     return run;
 }
@@ -85,7 +90,9 @@ DEVICE Run packed_run(const PartLayout& part, int p, const Pixel (&pixels)[RUN])
 // Packs a run of finished pixels into a tile whose planes lie `plane_bytes` apart.
 DEVICE void pack(u8* at, int plane_bytes, const PartLayout& part, const Pixel (&pixels)[RUN]) {
     #pragma unroll
-    for (int p = 0; p < part.output.plane_count; p++) store_run(at + p * plane_bytes, packed_run(part, p, pixels), part.output.pixel_bytes);
+    for (int p = 0; p < part.output.plane_count; p++) {
+        store_run(at + p * plane_bytes, packed_run(part, p, pixels), part.output.pixel_bytes);
+    }
 }
 
 #endif

@@ -17,8 +17,12 @@ DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
 
 // A unit is the bytes of a pixel that are written together: all that it has in one plane, or for
 // floats, which can be 12 bytes to a pixel, one sample.
-DEVICE int unit_offset(const Layout& layout, const Channel& channel) { return layout.encoding == INTEGER ? 0 : channel.bit / 8; }
-DEVICE int unit_bytes(const Layout& layout) { return layout.encoding == INTEGER ? layout.pixel_bytes : layout.channels[0].depth / 8; }
+DEVICE int unit_offset(const Layout& layout, const Channel& channel) {
+    return layout.encoding == INTEGER ? 0 : channel.bit / 8;
+}
+DEVICE int unit_bytes(const Layout& layout) {
+    return layout.encoding == INTEGER ? layout.pixel_bytes : layout.channels[0].depth / 8;
+}
 
 DEVICE bool ends_unit(const Layout& layout, int c) {
     return layout.encoding != INTEGER || layout.plane_count > 1 || c + 1 == layout.channel_count;

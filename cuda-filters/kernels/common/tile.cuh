@@ -51,7 +51,8 @@ DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
 
 // Starts to copy a rectangle of each of the layout's planes to `to`, `plane_bytes` apart. Each thread
 // keeps one column of chunks and strides down the rows, so a row has at most `threads` of them.
-DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout, const ByteRect& rect, int threads) {
+DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout, const ByteRect& rect,
+                  int threads) {
     const u32 columns = to.pitch / CHUNK;
     const int row_stride = threads / columns, first_row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
     const int bytes = min(rect.bytes - at, CHUNK);
@@ -104,8 +105,8 @@ DEVICE void copy_every_other_byte(Rows to, Rows from, const Layout& layout, cons
 }
 
 // Copies a finished tile of `width` by `height` pixels to the rectangle, which may be smaller.
-DEVICE void store_tile(const Frame& frame, const Layout& layout, const ByteRect& rect, Rows tile,
-                       int width, int height, int threads) {
+DEVICE void store_tile(const Frame& frame, const Layout& layout, const ByteRect& rect, Rows tile, int width, int height,
+                       int threads) {
     const int columns = width * layout.pixel_bytes / CHUNK, row_stride = threads / columns;
     const int first_row = threadIdx.x / columns, at = threadIdx.x % columns * CHUNK;
     const int bytes = first_row < row_stride ? rect.bytes - at : 0, rows = rect.rows - first_row;

@@ -19,7 +19,8 @@ template <class Word> DEVICE void store_by_words(u8* at, Run run, const Layout& 
         if (is_own) store(at + byte, static_cast<Word>(run.words[0]));
         #pragma unroll
         for (int i = 0; i < layout.pixel_bytes; i++) {
-            run.words[i] = __funnelshift_rc(run.words[i], i + 1 < layout.pixel_bytes ? run.words[i + 1] : 0, 8 * sizeof(Word));
+            run.words[i] =
+                __funnelshift_rc(run.words[i], i + 1 < layout.pixel_bytes ? run.words[i + 1] : 0, 8 * sizeof(Word));
         }
     }
 }
@@ -35,7 +36,9 @@ DEVICE int alignment_of(const Frame& frame, const Layout& layout) {
     return bits & -bits;
 }
 
-DEVICE bool is_aligned_for_runs(const Layout& layout, int alignment) { return alignment == 4 * access_words(layout.pixel_bytes); }
+DEVICE bool is_aligned_for_runs(const Layout& layout, int alignment) {
+    return alignment == 4 * access_words(layout.pixel_bytes);
+}
 
 // The addresses of one run in each plane.
 struct Runs {
@@ -53,24 +56,31 @@ DEVICE Runs runs_at(const Frame& frame, const Layout& layout, Point place) {
 }
 
 // Calls `write(address, run)` for each plane of the lane's first `count` runs. They lie `shift` past `runs`.
-template <class Write> DEVICE void for_each_run(const Runs& runs, const PartLayout& layout, Point shift, int count, const Cell& cell, Write write) {
+template <class Write>
+DEVICE void for_each_run(const Runs& runs, const PartLayout& layout, Point shift, int count, const Cell& cell,
+                         Write write) {
     #pragma unroll
     for (int p = 0; p < layout.output.plane_count; p++) {
         #pragma unroll
         for (int lower = 0; lower < 2; lower++) {
             const u64 down = static_cast<u64>(runs.planes[p].pitch) * static_cast<u32>(shift.y + 8 * lower);
-            if (lower < count) write(as_global(runs.planes[p].first + down + shift.x * layout.output.pixel_bytes), packed_run(layout, p, cell.runs[lower]));
+            if (lower < count) {
+                write(as_global(runs.planes[p].first + down + shift.x * layout.output.pixel_bytes),
+                      packed_run(layout, p, cell.runs[lower]));
+            }
         }
     }
 }
 
 // Writes a cell that is aligned and lies whole on the canvas.
 DEVICE void write_whole_cell(const Runs& runs, const PartLayout& layout, Point shift, const Cell& cell) {
-    for_each_run(runs, layout, shift, 2, cell, [&](u8* at, const Run& run) { store_run(at, run, layout.output.pixel_bytes); });
+    for_each_run(runs, layout, shift, 2, cell,
+                 [&](u8* at, const Run& run) { store_run(at, run, layout.output.pixel_bytes); });
 }
 
 // Writes the cell at `corner`, as far as it lies on a canvas of `canvas`.
-DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layout, Point corner, Point canvas, const Cell& cell) {
+DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layout, Point corner, Point canvas,
+                       const Cell& cell) {
     const Layout& output = layout.output;
     const Point own = own_run(corner);
     const Runs runs = runs_at(frame, output, own);

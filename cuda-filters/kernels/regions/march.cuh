@@ -77,7 +77,8 @@ DEVICE int slices_in(int rows) { return static_cast<u32>(rows + SIDE - 1) / SIDE
 // Fills in what some groups read along one axis. Each lane of the warp takes a group.
 DEVICE void find_reads(Reads& reads, const Axis& axis, const Curve& curve, Range groups, bool is_down) {
     const int first = min(groups.first + lane(), groups.end - 1) * SIDE;
-    const Range samples = samples_for(axis, hull(taps_of(axis, curve, first).range, taps_of(axis, curve, first + SIDE - 1).range));
+    const Range samples =
+        samples_for(axis, hull(taps_of(axis, curve, first).range, taps_of(axis, curve, first + SIDE - 1).range));
     const Range own = is_down ? samples : coarser(samples, 4);
     int most = is_down ? slices_in(length(own)) : length(own);
     #pragma unroll
@@ -87,7 +88,9 @@ DEVICE void find_reads(Reads& reads, const Axis& axis, const Curve& curve, Range
 }
 
 // The matrices of one band's filtered slice.
-DEVICE int slice_matrices(const PartLayout& layout, const PartRoom& room, int i) { return layout.inputs[i].channel_count * room.value_pieces[i]; }
+DEVICE int slice_matrices(const PartLayout& layout, const PartRoom& room, int i) {
+    return layout.inputs[i].channel_count * room.value_pieces[i];
+}
 
 // How many bands fit in a round. It is zero if not even one does.
 DEVICE int bands_that_fit(const PartLayout& layout, const PartRoom& room, const March& march) {

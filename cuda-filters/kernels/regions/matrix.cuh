@@ -16,9 +16,9 @@ constexpr u32 ONES = 0x3c003c00;
 struct Weigher {
     Axis axis;
     Taps taps[2];
-    int sample;      // its first, counted from the slice's
+    int sample;  // its first, counted from the slice's
     int sample_gap;
-    bool mirrors;    // whether any tap of the group has to be mirrored into the window
+    bool mirrors;  // whether any tap of the group has to be mirrored into the window
     Overflow overflows[2];
 };
 
@@ -33,14 +33,17 @@ DEVICE Weigher weigher_of(int i, bool is_down, int group, Range samples) {
     // Each lane finds the taps of one output, and then takes its own two from the lanes that have them.
     const Taps found = taps_of(weigher.axis, curve, group * SIDE + lane() % SIDE);
     weigher.mirrors = !curve.drops_edges && any_lane(!is_inside_window(weigher.axis, found.range));
-    const bool has_an_end = contains(samples, weigher.axis.window.first) || contains(samples, weigher.axis.window.end - 1);
+    const bool has_an_end =
+        contains(samples, weigher.axis.window.first) || contains(samples, weigher.axis.window.end - 1);
     const Overflow overflow = weigher.mirrors && has_an_end ? overflow_of(weigher.axis, curve, found) : Overflow{};
     #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
         const int output = makes_runs ? g / 2 * RUN + g % 2 + 2 * lower : g + 8 * lower;
-        weigher.taps[lower] = {__shfl_sync(ALL_LANES, found.edge, output), __shfl_sync(ALL_LANES, found.past, output), {}};
+        weigher.taps[lower] = {
+            __shfl_sync(ALL_LANES, found.edge, output), __shfl_sync(ALL_LANES, found.past, output), {}};
         if (!weigher.mirrors) continue;
-        weigher.overflows[lower] = {{__shfl_sync(ALL_LANES, overflow.to_ends[0], output), __shfl_sync(ALL_LANES, overflow.to_ends[1], output)}};
+        weigher.overflows[lower] = {
+            {__shfl_sync(ALL_LANES, overflow.to_ends[0], output), __shfl_sync(ALL_LANES, overflow.to_ends[1], output)}};
     }
     return weigher;
 }
@@ -69,13 +72,17 @@ DEVICE Fragment weights_on(const Weigher& weigher, int first_sample, bool is_lef
         #pragma unroll
         for (int i = 0; i < 2 * RUN; i++) {
             const Overflow& overflow = weigher.overflows[i / RUN];
-            const float gained = first + i % RUN * gap != end_sample ? 0.0f : side == 0 ? overflow.to_ends[0] : overflow.to_ends[1];
+            const float gained = first + i % RUN * gap != end_sample ? 0.0f
+                                 : side == 0                         ? overflow.to_ends[0]
+                                                                     : overflow.to_ends[1];
             element(weights, i / RUN, i % RUN) += element(images, i / RUN, i % RUN) + gained;
         }
     }
     const float scale = WEIGHTS_TOTAL * reciprocal(axis.widening);
     #pragma unroll
-    for (int i = 0; i < 2 * RUN; i++) element(weights, i / RUN, i % RUN) *= contains(axis.window, first + i % RUN * gap) ? scale : 0.0f;
+    for (int i = 0; i < 2 * RUN; i++) {
+        element(weights, i / RUN, i % RUN) *= contains(axis.window, first + i % RUN * gap) ? scale : 0.0f;
+    }
     const Fragment left = to_fragment(weights, true);
     return is_left ? left : Fragment{other_operand(left.high), other_operand(left.low)};
 }
@@ -131,12 +138,15 @@ template <int P> DEVICE void weigh(const Tile<P>& tile, int strip_count, Range b
         if (b >= 0) {
             const Range rows = header().reads[i][1].groups[bands.first + b];
             const Range kept_rows = {rows.first, min(rows.end, rows.first + tile.room().kept_matrices * SIDE)};
-            weigh_group(i, true, tile.groups[1].first + bands.first + b, kept_rows, input.down_at + b * input.down_each * MATRIX_BYTES, pieces);
+            weigh_group(i, true, tile.groups[1].first + bands.first + b, kept_rows,
+                        input.down_at + b * input.down_each * MATRIX_BYTES, pieces);
             continue;
         }
         const Range slices = slices_of_strip(i, s, leg);
-        const int offset = input.across_at + s * input.across_each * MATRIX_BYTES, strip = tile.groups[0].first + march.strips.first + s;
-        float4 totals = weigh_group(i, false, strip, {slices.first * SIDE, slices.end * SIDE}, offset + MATRIX_BYTES, pieces);
+        const int offset = input.across_at + s * input.across_each * MATRIX_BYTES,
+                  strip = tile.groups[0].first + march.strips.first + s;
+        float4 totals =
+            weigh_group(i, false, strip, {slices.first * SIDE, slices.end * SIDE}, offset + MATRIX_BYTES, pieces);
         if (leg > 0) {
             const float4 before = load<float4>(in_shared(offset));
             totals = make_float4(totals.x + before.x, totals.y + before.y, totals.z + before.z, totals.w + before.w);

@@ -28,11 +28,11 @@ struct Words {
 
 // Where a lane reads.
 struct Reader {
-    u64 first;       // the aligned word that holds the start of its first run
+    u64 first;  // the aligned word that holds the start of its first run
     u32 pitch;
     u32 misalignment;
-    int last_row;    // its last row, counted from its first
-    Range in_row;    // the bytes that lie in the frame's row, counted from `first`
+    int last_row;  // its last row, counted from its first
+    Range in_row;  // the bytes that lie in the frame's row, counted from `first`
 };
 
 // The reader of a panel that starts at `first_pixel`. Lanes that would pass `end_pixel` or the end
@@ -41,9 +41,14 @@ DEVICE Reader reader_of(Rows plane, int pixel_bytes, int row_bytes, Range rows, 
     const int g = lane() / 4, t = min(lane() % 4, length(rows) - 1);
     // The product leaves lane t with columns 2t and 2t + 1. These become run t of each of two slices.
     const int pixel = min(first_pixel + g % 2 * SIDE + g / 2 * RUN, (end_pixel - 1) & -RUN);
-    const u64 at = reinterpret_cast<u64>(plane.first) + static_cast<u64>(plane.pitch) * static_cast<u32>(rows.first + t) + pixel * pixel_bytes;
+    const u64 at = reinterpret_cast<u64>(plane.first) +
+                   static_cast<u64>(plane.pitch) * static_cast<u32>(rows.first + t) + pixel * pixel_bytes;
     const int misalignment = at % 4, row_start = misalignment - pixel * pixel_bytes;
-    return {at - misalignment, plane.pitch, static_cast<u32>(misalignment), (length(rows) - 1 - t) & -4, {row_start, row_start + row_bytes}};
+    return {at - misalignment,
+            plane.pitch,
+            static_cast<u32>(misalignment),
+            (length(rows) - 1 - t) & -4,
+            {row_start, row_start + row_bytes}};
 }
 
 // Whether any of the lane's words reaches outside the row.
@@ -72,7 +77,9 @@ DEVICE void read_at_edge(Words& words, const Reader& reader, int pixel_bytes, in
     for (int i = 0; i <= MAX_SOURCE_BYTES; i++) {
         const bool is_whole = i <= pixel_bytes && length(overlap(reader.in_row, {4 * i, 4 * i + 4})) == 4;
         #pragma unroll
-        for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] = is_whole ? load<u32>(row_of(reader, slice, k) + 4 * i) : 0;
+        for (int k = 0; k < OWN_ROWS; k++) {
+            words.rows[k][i] = is_whole ? load<u32>(row_of(reader, slice, k) + 4 * i) : 0;
+        }
     }
     #pragma unroll
     for (int i = 0; i <= MAX_SOURCE_BYTES; i++) {
@@ -80,7 +87,9 @@ DEVICE void read_at_edge(Words& words, const Reader& reader, int pixel_bytes, in
         #pragma unroll 1
         for (int byte = inside.first; i <= pixel_bytes && length(inside) < 4 && byte < inside.end; byte++) {
             #pragma unroll
-            for (int k = 0; k < OWN_ROWS; k++) words.rows[k][i] |= load<u8>(row_of(reader, slice, k) + byte) << 8 * (byte % 4);
+            for (int k = 0; k < OWN_ROWS; k++) {
+                words.rows[k][i] |= load<u8>(row_of(reader, slice, k) + byte) << 8 * (byte % 4);
+            }
         }
     }
 }
@@ -90,9 +99,12 @@ DEVICE u32 codes_at(const Words& words, u32 misalignment, int pixel_bytes, const
     // Two bytes of each row are paired first. Neighbouring 8-bit samples share that instruction.
     const int bit = 8 * pixel * pixel_bytes + channel.bit, word = bit / 32;
     const int byte = channel.depth == 8 ? bit % 32 / 16 * 2 : min(bit % 32 / 8, 2), shift = bit % 32 - 8 * byte;
-    const auto aligned = [&](int row) { return __funnelshift_r(words.rows[row][word], words.rows[row][word + 1], 8 * misalignment); };
+    const auto aligned = [&](int row) {
+        return __funnelshift_r(words.rows[row][word], words.rows[row][word + 1], 8 * misalignment);
+    };
     const u32 pair = __byte_perm(aligned(k), aligned(k + 1), 0x5410 + byte * 0x1111);
-    return channel.depth == 8 && shift == 8 ? __byte_perm(pair, 0, 0x4341) : pair >> shift & largest_code(channel) * 0x10001;
+    return channel.depth == 8 && shift == 8 ? __byte_perm(pair, 0, 0x4341)
+                                            : pair >> shift & largest_code(channel) * 0x10001;
 }
 
 // A band's rows of a panel, by channel and by pixel of a run, and the sums of their weights.
@@ -123,13 +135,16 @@ DEVICE void add_weighted(float (&sum)[4], const Fragment& weights, Pieces pieces
 
 DEVICE int channels_in_plane(const Layout& layout) { return layout.channel_count / layout.plane_count; }
 
-DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reader, const Words& words, const Fragment& weights, Pieces pieces) {
+DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reader, const Words& words,
+                      const Fragment& weights, Pieces pieces) {
     add_weighted(sums.totals, weights, pieces, make_uint2(ONES, ONES));
     #pragma unroll
     for (int pixel = 0; pixel < RUN; pixel++) {
         #pragma unroll
         for (int c = 0; c < channels_in_plane(layout); c++) {
-            const auto codes = [&](int k) { return codes_at(words, reader.misalignment, layout.pixel_bytes, layout.channels[c], pixel, k); };
+            const auto codes = [&](int k) {
+                return codes_at(words, reader.misalignment, layout.pixel_bytes, layout.channels[c], pixel, k);
+            };
             add_weighted(sums.channels[c][pixel], weights, pieces, make_uint2(codes(0), codes(2)));
         }
     }
@@ -138,8 +153,11 @@ DEVICE void add_slice(PanelSums& sums, const Layout& layout, const Reader& reade
 // Sums a band's `slices`. The weights of the first `kept` are at `matrices`, and `weigh(slice)` works
 // out any others.
 template <class Weigh>
-DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* matrices, int kept, Pieces pieces, Weigh weigh) {
-    const auto from_shared = [&](int slice) { return load_matrix(matrices + slice * pieces.weights * MATRIX_BYTES, pieces.weights); };
+DEVICE PanelSums sum_panel(const Layout& layout, const Reader& reader, int slices, const u8* matrices, int kept,
+                           Pieces pieces, Weigh weigh) {
+    const auto from_shared = [&](int slice) {
+        return load_matrix(matrices + slice * pieces.weights * MATRIX_BYTES, pieces.weights);
+    };
     const int easy = any_lane(is_at_edge(reader, layout.pixel_bytes)) ? 0 : min(slices, kept);
     PanelSums sums = {};
     // A warp has the registers to read two slices before it filters either. There must be no branch
@@ -173,7 +191,8 @@ DEVICE Sums filtered_slice(const PanelSums& sums, const Channel& channel, int c,
     for (int i = 0; i < 2 * RUN; i++) {
         const int lower = i / RUN, pixel = i % RUN;
         const float scale = SUBNORMALS_IN_ONE * reciprocal(sums.totals[2 * lower]);
-        element(values, lower, pixel) = fmaf(sums.channels[c][pixel][2 * lower + half], scale, -static_cast<float>(1 << (channel.depth - 1)));
+        element(values, lower, pixel) =
+            fmaf(sums.channels[c][pixel][2 * lower + half], scale, -static_cast<float>(1 << (channel.depth - 1)));
     }
     return values;
 }
@@ -197,25 +216,31 @@ template <int P> DEVICE void filter_down(const Tile<P>& tile, Range bands, int l
         const Pieces pieces = {tile.room().weight_pieces[i], tile.room().value_pieces[i]};
         const int slice_bytes = slice_matrices(tile.layout(), tile.room(), i) * MATRIX_BYTES;
         const int panels = (length(slices) + 1) / 2, tasks = length(bands) * layout.plane_count * panels;
-        const int row_bytes = coarser({0, header().source_width}, tile.grids().inputs[i][0].shift).end * layout.pixel_bytes;
+        const int row_bytes =
+            coarser({0, header().source_width}, tile.grids().inputs[i][0].shift).end * layout.pixel_bytes;
         const int end_pixel = min(slices.end * SIDE, header().reads[i][0].axis.window.end);
         #pragma unroll 1
         for (; task < tasks; task += SHAPE.warps) {
             const u32 band_and_plane = small_quotient(task, panels);
-            const int b = band_and_plane / layout.plane_count, p = band_and_plane % layout.plane_count, panel = task - band_and_plane * panels;
+            const int b = band_and_plane / layout.plane_count, p = band_and_plane % layout.plane_count,
+                      panel = task - band_and_plane * panels;
             const Range rows = header().reads[i][1].groups[bands.first + b];
-            const Reader reader = reader_of(source_plane(layout, p), layout.pixel_bytes, row_bytes, rows, slices.first * SIDE + panel * PANEL, end_pixel);
+            const Reader reader = reader_of(source_plane(layout, p), layout.pixel_bytes, row_bytes, rows,
+                                            slices.first * SIDE + panel * PANEL, end_pixel);
             const u8* const matrices = in_shared(input.down_at + b * input.down_each * MATRIX_BYTES);
-            const PanelSums sums = sum_panel(layout, reader, slices_in(length(rows)), matrices, tile.room().kept_matrices, pieces, [&](int slice) {
-                return weigh_slice(i, tile.groups[1].first + bands.first + b, rows.first + slice * SIDE);
-            });
-            u8* const filtered = in_shared(input.filtered_at + 2 * (b * input.panels + panel) * slice_bytes + p * pieces.values * MATRIX_BYTES);
+            const PanelSums sums = sum_panel(
+                layout, reader, slices_in(length(rows)), matrices, tile.room().kept_matrices, pieces, [&](int slice) {
+                    return weigh_slice(i, tile.groups[1].first + bands.first + b, rows.first + slice * SIDE);
+                });
+            u8* const filtered = in_shared(input.filtered_at + 2 * (b * input.panels + panel) * slice_bytes +
+                                           p * pieces.values * MATRIX_BYTES);
             #pragma unroll
             for (int half = 0; half < 2; half++) {
                 #pragma unroll
                 for (int c = 0; c < channels_in_plane(layout); c++) {
                     store_matrix(filtered + half * slice_bytes + c * pieces.values * MATRIX_BYTES,
-                                 to_fragment(filtered_slice(sums, layout.channels[c], c, half), !SHAPE.pass.swaps), pieces.values);
+                                 to_fragment(filtered_slice(sums, layout.channels[c], c, half), !SHAPE.pass.swaps),
+                                 pieces.values);
                 }
             }
         }

@@ -12,7 +12,7 @@ struct StripInput {
     const u8* filtered;  // the first slice that it reads, in the round's first band
     int band_bytes;      // from there to the same in the next band
     int slices;
-    float scales[RUN];   // the reciprocals of its weights' totals
+    float scales[RUN];  // the reciprocals of its weights' totals
 };
 
 // A cell's input channels.
@@ -28,12 +28,15 @@ DEVICE StripInput strip_input(const PartLayout& layout, const PartRoom& room, in
     const int slice_bytes = slice_matrices(layout, room, i) * MATRIX_BYTES;
     const u8* const matrices = in_shared(input.across_at + s * input.across_each * MATRIX_BYTES);
     const float4 totals = load<float4>(matrices);
-    return {matrices + MATRIX_BYTES, in_shared(input.filtered_at + (slices.first - slices_of_leg(input, leg).first) * slice_bytes),
-            2 * input.panels * slice_bytes, length(slices),
+    return {matrices + MATRIX_BYTES,
+            in_shared(input.filtered_at + (slices.first - slices_of_leg(input, leg).first) * slice_bytes),
+            2 * input.panels * slice_bytes,
+            length(slices),
             {reciprocal(totals.x), reciprocal(totals.y), reciprocal(totals.z), reciprocal(totals.w)}};
 }
 
-DEVICE CellSums sum_cell(const PartLayout& layout, const PartRoom& room, const StripInput (&inputs)[MAX_INPUTS], int b) {
+DEVICE CellSums sum_cell(const PartLayout& layout, const PartRoom& room, const StripInput (&inputs)[MAX_INPUTS],
+                         int b) {
     CellSums sums = {};
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) {
@@ -59,7 +62,8 @@ DEVICE CellSums sum_cell(const PartLayout& layout, const PartRoom& room, const S
 
 // Adds the sums of the legs before this one, and keeps the result for the next.
 DEVICE void carry(CellSums& sums, const PartLayout& layout, int leg) {
-    const int channels = layout.inputs[0].channel_count + (layout.input_count == 2 ? layout.inputs[1].channel_count : 0);
+    const int channels =
+        layout.inputs[0].channel_count + (layout.input_count == 2 ? layout.inputs[1].channel_count : 0);
     #pragma unroll
     for (int k = 0; k < 2 * channels; k++) {
         float (&four)[4] = sums.channels[k / 2].halves[k % 2];
@@ -71,7 +75,9 @@ DEVICE void carry(CellSums& sums, const PartLayout& layout, int leg) {
 }
 
 // Finishes this lane's pixels of the cell at `corner`.
-template <int P> DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& sums, const StripInput (&inputs)[MAX_INPUTS], Point corner) {
+template <int P>
+DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& sums, const StripInput (&inputs)[MAX_INPUTS],
+                        Point corner) {
     const PartLayout& layout = tile.layout();
     const Point own = own_run(corner);
     Cell cell;
@@ -84,7 +90,8 @@ template <int P> DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& su
             #pragma unroll
             for (int c = 0; c < layout.inputs[i].channel_count; c++) {
                 const int channel = i * layout.inputs[0].channel_count + c;
-                values[channel] = element(sums.channels[channel], lower, pixel) * inputs[i].scales[SHAPE.pass.swaps ? lower : pixel];
+                values[channel] =
+                    element(sums.channels[channel], lower, pixel) * inputs[i].scales[SHAPE.pass.swaps ? lower : pixel];
             }
         }
         cell.runs[lower][pixel] = finish_pixel(layout, tile.part.color, values, own.x + pixel, own.y + 8 * lower);
@@ -98,10 +105,12 @@ template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, C
     const Point own = own_run(corner);
     #pragma unroll
     for (int k = 0; k < 2 * RUN; k++) {
-        const bool is_shown = contains(tile.picture[swaps], own.x + k % RUN) && contains(tile.picture[!swaps], own.y + 8 * (k / RUN));
+        const bool is_shown =
+            contains(tile.picture[swaps], own.x + k % RUN) && contains(tile.picture[!swaps], own.y + 8 * (k / RUN));
         cell.runs[k / RUN][k % RUN] = shown_or_padding(tile.part.color, is_shown, cell.runs[k / RUN][k % RUN]);
     }
-    write_cell(header().output, header().output_alignment, tile.layout(), corner, {tile.part.canvas[swaps], tile.part.canvas[!swaps]}, cell);
+    write_cell(header().output, header().output_alignment, tile.layout(), corner,
+               {tile.part.canvas[swaps], tile.part.canvas[!swaps]}, cell);
 }
 
 // The groups that lie whole in the picture.
@@ -114,7 +123,8 @@ template <int P> DEVICE void make_strip(const Tile<P>& tile, int s, int first_ba
     StripInput inputs[MAX_INPUTS];
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) inputs[i] = strip_input(layout, tile.room(), i, s, leg);
-    const bool is_easy = is_aligned_for_runs(layout.output, header().output_alignment) && contains(whole_groups(tile.picture[0]), strip);
+    const bool is_easy =
+        is_aligned_for_runs(layout.output, header().output_alignment) && contains(whole_groups(tile.picture[0]), strip);
     const Range easy_bands = is_easy ? whole_groups(tile.picture[1]) : Range{};
     const Runs runs = runs_at(header().output, layout.output, own_run(corner_of_cell(SHAPE.pass.swaps, strip, 0)));
     #pragma unroll 1

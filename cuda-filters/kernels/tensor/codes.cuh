@@ -49,7 +49,10 @@ DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, in
 // The same as two f16 with 1024 added, or for deep codes their high bytes.
 DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     if (is_deep(channel)) return under_byte(0x64, code_pair(run, pixel_bytes, channel, pixel), 1, 3);
-    if (channel.depth != 8) return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_code(channel) * 0x10001, 0x64006400);
+    if (channel.depth != 8) {
+        return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_code(channel) * 0x10001,
+                            0x64006400);
+    }
     const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
     if (first / 4 == second / 4) return under_byte(0x64, run.words[first / 4], first % 4, second % 4);
     // Whole pairs of bytes, so that two channels share the first step.

@@ -10,7 +10,7 @@
 
 // Makes the cells of some of this warp's strips, from its `k`th on, in the band whose weights are `down`.
 DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
-                                 const Weights (&down)[MAX_INPUTS], const OwnCell& first, int k, int count) {
+                                const Weights (&down)[MAX_INPUTS], const OwnCell& first, int k, int count) {
     const auto cell = [&](int n) { return cell_past(shape, first, (k + n) * team_size(shape), 0); };
     if (is_all_padding(shape, part, cell(0))) return pad_cell(shape, part, cell(0));
     Sums sums[MAX_TOGETHER][MAX_CHANNELS] = {};
@@ -21,9 +21,12 @@ DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const 
             #pragma unroll
             for (int n = 0; n < count; n++) {
                 Fragment values[MAX_CHANNELS];
-                filter_slice(shape, i, first_row + slice * SIDE * slabs.pitch, down[i].first + lane() / 4, inputs[i].across[k + n], values);
+                filter_slice(shape, i, first_row + slice * SIDE * slabs.pitch, down[i].first + lane() / 4,
+                             inputs[i].across[k + n], values);
                 #pragma unroll
-                for (int c = 0; c < shape.layout.inputs[i].channel_count; c++) add_down(shape, i, c, weights, values[c], sums[n]);
+                for (int c = 0; c < shape.layout.inputs[i].channel_count; c++) {
+                    add_down(shape, i, c, weights, values[c], sums[n]);
+                }
             }
         });
     });
@@ -33,7 +36,7 @@ DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const 
 
 // Makes this warp's cells of a patch, from `first` on. `down` has the weights of its bands.
 DEVICE void make_patch_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
-                                 const Weights (&down)[MAX_BANDS][MAX_INPUTS], const OwnCell& first) {
+                                const Weights (&down)[MAX_BANDS][MAX_INPUTS], const OwnCell& first) {
     // A band of several slices already gives the warp independent products.
     const int together = shape.inputs[0].down.slices > 1 ? 1 : cells_together(shape, own_strip_count(shape));
     #pragma unroll

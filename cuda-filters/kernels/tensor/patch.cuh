@@ -6,9 +6,12 @@
 #include "common/fragment.cuh"
 #include "common/tile.cuh"
 
-DEVICE int offset_in_patch(const Patch& patch, const Layout& layout, Point at) { return at.y * patch.pitch + at.x * layout.pixel_bytes; }
+DEVICE int offset_in_patch(const Patch& patch, const Layout& layout, Point at) {
+    return at.y * patch.pitch + at.x * layout.pixel_bytes;
+}
 
-// Writes this lane's two runs of a cell, of which the upper starts at `at`. `make(lower, pixel)` gives a finished pixel.
+// Writes this lane's two runs of a cell, of which the upper starts at `at`. `make(lower, pixel)` gives a finished
+// pixel.
 template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayout& layout, u8* at, Make make) {
     #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
@@ -49,26 +52,37 @@ DEVICE Storer storer_of(const Patch& patch, int threads, const Frame& frame, con
 
 // Copies the patch to `corner` of a frame of `canvas` pixels, as far as it lies there. It does what
 // `store_tile` does, but from addresses that were worked out once for all of a march's patches.
-DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& frame, const Layout& layout, Point corner, Point canvas, int threads) {
+DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& frame, const Layout& layout,
+                        Point corner, Point canvas, int threads) {
     const ByteRect rect = {corner.x * layout.pixel_bytes, min(patch.width, canvas.x - corner.x) * layout.pixel_bytes,
                            corner.y, min(patch.height, canvas.y - corner.y)};
-    const int stride = threads / chunks_in_row(patch, layout), rows = rect.rows - storer.row, bytes = rect.bytes - storer.right + CHUNK;
+    const int stride = threads / chunks_in_row(patch, layout), rows = rect.rows - storer.row,
+              bytes = rect.bytes - storer.right + CHUNK;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
         const u8* const in = storer.source + p * patch.plane_bytes;
-        u8* const out = as_global(reinterpret_cast<u8*>(storer.targets[p] + static_cast<u64>(pitch) * static_cast<u32>(corner.y) + static_cast<u32>(rect.first_byte)));
+        u8* const out =
+            as_global(reinterpret_cast<u8*>(storer.targets[p] + static_cast<u64>(pitch) * static_cast<u32>(corner.y) +
+                                            static_cast<u32>(rect.first_byte)));
         if (storer.is_aligned && bytes >= CHUNK) {
             #pragma unroll
             for (int row = 0; row < patch.height; row += stride) {
                 if (row < rows) store(out + static_cast<u64>(pitch) * row, load<uint4>(in + row * patch.pitch));
             }
         } else if (!storer.is_aligned) {
-            const Rows to = rows_of(frame, layout, p, rect), from = {shared_memory() + p * patch.plane_bytes, static_cast<u32>(patch.pitch)};
-            if (layout.has_every_other_byte) copy_every_other_byte(to, from, layout, rect, threads); else copy_unaligned(to, from, rect.bytes, rect.rows);
+            const Rows to = rows_of(frame, layout, p, rect),
+                       from = {shared_memory() + p * patch.plane_bytes, static_cast<u32>(patch.pitch)};
+            if (layout.has_every_other_byte) {
+                copy_every_other_byte(to, from, layout, rect, threads);
+            } else {
+                copy_unaligned(to, from, rect.bytes, rect.rows);
+            }
         } else if (bytes > 0) {
             #pragma unroll 1
-            for (int row = 0; row < rows; row += stride) copy_part_of_chunk(out + static_cast<u64>(pitch) * row, in + row * patch.pitch, bytes);
+            for (int row = 0; row < rows; row += stride) {
+                copy_part_of_chunk(out + static_cast<u64>(pitch) * row, in + row * patch.pitch, bytes);
+            }
         }
     }
 }

@@ -48,7 +48,8 @@ DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 co
 // Filters a staged slice of input `i` across, for one strip. This lane's upper row of it is the slab's
 // `row`th, and starts at `start`. Bytes that were never staged are read too. That is harmless: their
 // weights are zero, and any byte becomes a finite number.
-DEVICE void filter_slice(const PartShape& shape, int i, const u8* start, int row, const Weights& weights, Fragment (&values)[MAX_CHANNELS]) {
+DEVICE void filter_slice(const PartShape& shape, int i, const u8* start, int row, const Weights& weights,
+                         Fragment (&values)[MAX_CHANNELS]) {
     const Layout& layout = shape.layout.inputs[i];
     const InputShape& input = shape.inputs[i];
     const int pixel_bytes = layout.pixel_bytes;
@@ -72,9 +73,11 @@ DEVICE void filter_slice(const PartShape& shape, int i, const u8* start, int row
 }
 
 // Adds a slice's share to the sums of a cell, for channel `c` of input `i`.
-DEVICE void add_down(const PartShape& shape, int i, int c, const Fragment& weights, const Fragment& values, Sums (&sums)[MAX_CHANNELS]) {
+DEVICE void add_down(const PartShape& shape, int i, int c, const Fragment& weights, const Fragment& values,
+                     Sums (&sums)[MAX_CHANNELS]) {
     const auto add = [&](uint4 down, uint4 across) {
-        add_product(sums[i * shape.layout.inputs[0].channel_count + c], SHAPE.swaps ? across : down, SHAPE.swaps ? down : across);
+        add_product(sums[i * shape.layout.inputs[0].channel_count + c], SHAPE.swaps ? across : down,
+                    SHAPE.swaps ? down : across);
     };
     add(weights.high, values.high);
     if (shape.inputs[i].down.pieces == 2) add(weights.low, values.high);
@@ -87,18 +90,21 @@ DEVICE int cells_together(const PartShape& shape, int cells) {
     return channels > 1 || SHAPE.is_padded || shape.layout.steps.shades ? 1 : min(max(cells, 1), MAX_TOGETHER);
 }
 
-DEVICE Point in_output(const PartShape& shape, int strip, int band) { return corner_of_cell(SHAPE.swaps, strip, band, shape.band_rows); }
+DEVICE Point in_output(const PartShape& shape, int strip, int band) {
+    return corner_of_cell(SHAPE.swaps, strip, band, shape.band_rows);
+}
 
 // A cell that this warp makes.
 struct OwnCell {
-    int strip;     // in the output
+    int strip;  // in the output
     int band;
     u8* in_patch;  // where this lane's upper run of it goes
 };
 
 // The cell that lies some strips and bands past `cell`.
 DEVICE OwnCell cell_past(const PartShape& shape, const OwnCell& cell, int strips, int bands) {
-    return {cell.strip + strips, cell.band + bands, cell.in_patch + offset_in_patch(shape.patch, shape.layout.output, in_output(shape, strips, bands))};
+    return {cell.strip + strips, cell.band + bands,
+            cell.in_patch + offset_in_patch(shape.patch, shape.layout.output, in_output(shape, strips, bands))};
 }
 
 DEVICE bool is_all_padding(const PartShape& shape, const Part& part, const OwnCell& cell) {
@@ -114,7 +120,8 @@ DEVICE void pad_cell(const PartShape& shape, const Part& part, const OwnCell& ce
 }
 
 // Runs the colour program on a cell's sums, and writes it to the patch.
-DEVICE void finish_cell(const PartShape& shape, const Part& part, const OwnCell& cell, const Sums (&sums)[MAX_CHANNELS]) {
+DEVICE void finish_cell(const PartShape& shape, const Part& part, const OwnCell& cell,
+                        const Sums (&sums)[MAX_CHANNELS]) {
     const Point run = own_run(in_output(shape, cell.strip, cell.band));
     write_runs(shape.patch, shape.layout, cell.in_patch, [&](int lower, int pixel) {
         float values[MAX_CHANNELS];

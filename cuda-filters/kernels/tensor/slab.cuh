@@ -32,7 +32,8 @@ DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int ro
     Run run = {};
     #pragma unroll
     for (int i = 0; i < pixel_bytes; i += access_words(pixel_bytes)) {
-        load_words(run.words + i, start + place_in_row(slabs, pixel_bytes, row, column + 4 * i), access_words(pixel_bytes));
+        load_words(run.words + i, start + place_in_row(slabs, pixel_bytes, row, column + 4 * i),
+                   access_words(pixel_bytes));
     }
     return run;
 }
@@ -65,7 +66,7 @@ struct Stager {
     u32 bytes;                // of its chunks: none if it is idle
     u32 is_fast;              // whether they are whole and aligned
     u32 is_inside_row;
-    int rows_below;           // the rectangle's rows below its first
+    int rows_below;  // the rectangle's rows below its first
 };
 
 // The rows from one of a thread's chunks to its next. It is a power of two, so that the swizzle of
@@ -73,8 +74,8 @@ struct Stager {
 DEVICE u32 row_stride(const Slabs& slabs, u32 threads) { return 1u << (31 - __clz(threads / (slabs.pitch / CHUNK))); }
 
 // The planes' rows have `row_bytes`.
-DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
-                        const ByteRect& rect, int row_bytes) {
+DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout, const ByteRect& rect,
+                        int row_bytes) {
     const u32 columns = slabs.pitch / CHUNK, row = threadIdx.x / columns, column = threadIdx.x % columns * CHUNK;
     const u32 unwrapped = column - static_cast<u32>(rect.first_byte) % LINE;
     const int at = min(unwrapped, unwrapped + slabs.pitch), in_row = rect.first_byte + at;
@@ -97,7 +98,8 @@ DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, con
 
 // Asks L2 for the first `rows` of a rectangle, a line to a thread. They then cross the memory bus
 // while the previous kernel ends.
-DEVICE void prefetch_rows(const Slabs& slabs, int threads, const Frame& frame, const Layout& layout, const ByteRect& rect, int rows) {
+DEVICE void prefetch_rows(const Slabs& slabs, int threads, const Frame& frame, const Layout& layout,
+                          const ByteRect& rect, int rows) {
     const u32 lines = slabs.pitch / LINE + 1;
     #pragma unroll 1
     for (u32 line = threadIdx.x; line < rows * lines; line += threads) {
@@ -105,7 +107,10 @@ DEVICE void prefetch_rows(const Slabs& slabs, int threads, const Frame& frame, c
         #pragma unroll
         for (int p = 0; p < layout.plane_count; p++) {
             const Rows from = rows_of(frame, layout, p, rect);
-            if (at < rect.bytes) prefetch_line(from.first + static_cast<u64>(from.pitch) * (line / lines) + static_cast<u32>(max(at, 0)));
+            if (at < rect.bytes) {
+                prefetch_line(from.first + static_cast<u64>(from.pitch) * (line / lines) +
+                              static_cast<u32>(max(at, 0)));
+            }
         }
     }
 }
@@ -114,18 +119,21 @@ DEVICE void prefetch_rows(const Slabs& slabs, int threads, const Frame& frame, c
 DEVICE u32 bits_below(int count) { return __funnelshift_lc(0xffffffff, 0, max(count, 0)); }
 
 // Starts to copy to a slab the rectangle's rows from `first` up to `end`. `first` may be negative.
-DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout,
-                       const Stager& stager, int slab, int first, int end) {
-    const int stride = row_stride(slabs, threads), shift = 31 - __clz(stride), at = slabs.first + slab * slab_bytes(slabs, layout);
+DEVICE void stage_slab(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout, const Stager& stager,
+                       int slab, int first, int end) {
+    const int stride = row_stride(slabs, threads), shift = 31 - __clz(stride),
+              at = slabs.first + slab * slab_bytes(slabs, layout);
     // The thread takes a step for each of its rows of the slab, and there are at most MAX_STEPS.
-    const int lead = stride - 1 - stager.row - first, first_step = max(lead >> shift, 0), end_step = (lead + end) >> shift;
+    const int lead = stride - 1 - stager.row - first, first_step = max(lead >> shift, 0),
+              end_step = (lead + end) >> shift;
     #pragma unroll
     for (int p = 0; p < layout.plane_count; p++) {
         const u32 pitch = frame.pitches[layout.channels[p].plane];
         const u64 top = kept(stager.sources[p] + static_cast<i64>(pitch) * first);
         const auto source = [&](u32 down) { return reinterpret_cast<const u8*>(top + static_cast<u64>(pitch) * down); };
         const auto target = [&](u32 down) {
-            return kept_in_shared(at + (stager.place ^ swizzle(layout.pixel_bytes, down))) + p * plane_bytes(slabs) + down * slabs.pitch;
+            return kept_in_shared(at + (stager.place ^ swizzle(layout.pixel_bytes, down))) + p * plane_bytes(slabs) +
+                   down * slabs.pitch;
         };
         if (stager.is_fast) {
             const u32 wanted = kept(bits_below(end_step) & ~bits_below(first_step));

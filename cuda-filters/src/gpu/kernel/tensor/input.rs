@@ -31,7 +31,8 @@ impl TiledInput<'_> {
         rows * self.across.pitch * self.layout.planes().len() as u32
     }
 
-    /// The most rows that a block of `warps` can stage in a round: see `row_stride` in `tensor/slab.cuh`.
+    /// The most rows that a block of `warps` can stage in a round: see `row_stride` in
+    /// `kernels/tensor/slab.cuh`.
     pub fn most_staged_rows(&self, warps: u32) -> u32 {
         MAX_STEPS << (warps * WARP * CHUNK / self.across.pitch).ilog2()
     }
