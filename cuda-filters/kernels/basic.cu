@@ -43,7 +43,7 @@ template <class Weight> struct Taps {
     int stride;
 };
 
-// Those of input `i`, for column `index` (`d` 0) or group `index` (1).
+// The taps of input `i`. `index` is that of an output column if `d` is 0, and of a group of rows if `d` is 1.
 template <class Weight> DEVICE Taps<Weight> taps_of(const Work& work, int i, int d, int index) {
     const Setup& setup = work.params.setup;
     const uint2 entry = load_constant(setup.groups + (work.part.inputs[i].first_group[d] + index));
@@ -151,7 +151,7 @@ DEVICE void store_column(Rows column, int bytes, const u32 (&values)[GROUP]) {
 // IS_PLAIN, its output is integers with no dither.
 template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work, int column, int group) {
     const Layout& output = work.shape.layout.output;
-    // The constants in this let the compiler leave out what the part does not need.
+    // A copy of the layout with constants in it, which let the compiler leave out what the part does not need.
     PartLayout known = {};
     known.output.channel_count = CHANNELS;
     known.output.encoding = IS_PLAIN ? INTEGER : output.encoding;

@@ -35,7 +35,7 @@ DEVICE Pixel moved_pixel(const PartShape& shape, const Part& part, const u8* at,
         values[i] = code_to_float(read[i]);
     }
     Pixel pixel = finish_pixel(layout, part.color, values, x, y);
-    // A code that only moves skips the arithmetic, which the compiler then leaves out.
+    // A sample that is copied unchanged skips the arithmetic, which the compiler then leaves out.
     #pragma unroll
     for (int c = 0; c < layout.output.channel_count; c++) {
         #pragma unroll
@@ -46,8 +46,8 @@ DEVICE Pixel moved_pixel(const PartShape& shape, const Part& part, const u8* at,
     return shown_or_padding(part.color, !SHAPE.is_padded || is_inside(part.picture, x, y), pixel);
 }
 
-// Fills the output tile. A warp's reads should fall in different banks, so it takes a row of runs.
-// After a swap it takes two runs from each of 16 rows, which is 16 pixels from each of 8 source rows.
+// Fills the output tile. A warp's reads should fall in different banks, so a warp takes one row of runs. In a
+// quarter turn it takes two runs from each of 16 rows, which is 16 pixels from each of 8 source rows.
 DEVICE void gather(const PartShape& shape, const Part& part, const Tile& tile) {
     const Layout& output = shape.layout.output;
     const int runs = shape.width / RUN;

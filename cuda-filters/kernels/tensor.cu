@@ -31,7 +31,7 @@ DEVICE void read_round(Round (&round)[MAX_INPUTS], const Params& params, const P
     }
 }
 
-// Readies an input, all but the weights of its strips, and asks L2 for its first rows.
+// Sets up `input`, except for its weights across, and prefetches the input's first rows into L2.
 DEVICE void start_input(Input& input, const Params& params, const PartShape& shape, int i, const InputSetup& setup,
                         const ByteRect& rect) {
     const Slabs& slabs = shape.inputs[i].slabs;
@@ -80,7 +80,7 @@ DEVICE void wait_for_oldest_slab() {
 
 DEVICE void resample_tile(const Params& params, const PartShape& shape, const Part& part, const Tile& tile) {
     const FramePair& frames = frames_of_block(params);
-    // Each table is asked for well before it is needed, so that the waits for them overlap.
+    // Each table is loaded well before it is needed, so that the loads' latencies overlap.
     Round next[MAX_INPUTS];
     read_round(next, params, shape, tile.first_round);
     uint2 strips[MAX_INPUTS][MAX_OWN_STRIPS];
@@ -114,7 +114,8 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
         store_patch(shape.patch, storer, frames.output, output, in_output(shape, tile.first_strip, first_band),
                     {part.canvas[0], part.canvas[1]}, threads());
     };
-    // The first rounds only stage. With a ring, a patch is stored in the round after the one that made it.
+    // The first rounds only stage source rows. With a ring, a patch is stored in the round after the one that made
+    // it.
     int first_band = -1, slab = 0;
     #pragma unroll 1
     for (int r = 0;; r++) {
@@ -125,7 +126,7 @@ DEVICE void resample_tile(const Params& params, const PartShape& shape, const Pa
         Weights down[MAX_BANDS][MAX_INPUTS];
         fetch_bands(down, shape, table, now, own_band);
         if (r == 0) {
-            // This comes as late as it can, so that all of the above overlaps the previous kernel.
+            // The wait comes as late as it can, so that all of the set-up above overlaps the previous kernel.
             wait_for_previous_kernel();
         } else if (r >= SHAPE.slabs) {
             wait_for_oldest_slab();

@@ -152,7 +152,7 @@ struct ScratchEntry {
     u32 pitch;
 };
 
-// That of an output along the other axis. Its weights end where the next entry's begin.
+// The entry in `Params::groups` of an output along the second axis. Its weights end where the next entry's begin.
 struct LinesEntry {
     u32 first_line;
     u32 first_weight;

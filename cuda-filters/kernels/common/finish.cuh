@@ -8,15 +8,15 @@
 // Adding this to a small float leaves the nearest integer in the sum's low bits.
 constexpr float ROUNDER = 12582912.0f;
 
-// Its place among red, green, blue and alpha.
+// The index of alpha, after red, green and blue.
 constexpr int ALPHA = 3;
 
-// Colours are divided by at least this much alpha, so those of a clear pixel come out black.
+// The smallest alpha that colours are divided by, so that a fully transparent pixel comes out black.
 constexpr float LEAST_ALPHA = 1e-9f;
 
 constexpr u32 BFLOAT_NAN = 0x7fc0;
 
-// What a pixel stores, by output channel. Bits past a channel's depth are junk.
+// The bits to store for each output channel. Those above a channel's depth are arbitrary.
 struct Pixel {
     u32 codes[MAX_CHANNELS];
 };
@@ -58,7 +58,8 @@ DEVICE float add_mixed(float sum, int used, const float (&gains)[MAX_CHANNELS], 
     return sum;
 }
 
-// Turns the values of a pixel's input channels into its red, green, blue and alpha.
+// The non-linear stage: turns a pixel's input channels into red, green, blue and alpha, and then divides by alpha,
+// converts the transfer function and gamut, and multiplies by alpha, as `steps` asks.
 DEVICE void shade(const Steps& steps, const Shading& shading, float (&values)[MAX_CHANNELS]) {
     const auto mixed = [&](int c) { return add_mixed(shading.offset[c], steps.mixes[c], shading.mix[c], values); };
     float rgb[3] = {mixed(0), mixed(1), mixed(2)};
@@ -71,7 +72,7 @@ DEVICE void shade(const Steps& steps, const Shading& shading, float (&values)[MA
     values[ALPHA] = alpha;
 }
 
-// The output pixel at (x, y), from values that have had any shading.
+// The output pixel at (x, y), from values that have been through `shade` if the pass needs it.
 DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, const float (&values)[MAX_CHANNELS],
                            int x, int y) {
     Pixel pixel = {};

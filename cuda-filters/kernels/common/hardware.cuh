@@ -57,7 +57,7 @@ DEVICE u64 kept(u64 value) {
     return value;
 }
 
-// An address in shared memory that is kept in the same way.
+// The address of a byte of shared memory, held in a register as `kept` holds a value.
 DEVICE u8* kept_in_shared(u32 offset) {
     return static_cast<u8*>(
         __cvta_shared_to_generic(kept(static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset)));

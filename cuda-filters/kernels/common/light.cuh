@@ -8,7 +8,7 @@
 // Luminance is kept above this, so that black can be raised to a negative power.
 constexpr float LEAST_LIGHT = 1e-20f;
 
-// A light of 1 is white, which is 203 nits.
+// Linear light is scaled so that 1 is reference white, which is 203 nits.
 constexpr float HLG_CEILING = 1000.0f / 203.0f;
 
 // Logarithms here are to the base 2.
@@ -32,8 +32,8 @@ template <int COUNT> DEVICE float polynomial(const float* terms, float x) {
     return sum;
 }
 
-// The standard's formula takes five of the GPU's slow instructions, and this fit takes one. It
-// gives the light of a code that is within 0.03 of a 10-bit code from the true one.
+// PQ to linear light. The standard's formula takes five special-function instructions, and this fit takes one. Its
+// error is that of moving the input by at most 0.03 of a 10-bit step.
 DEVICE float from_pq(float code) {
     const float terms[] = {0.79835606f, 1.2106599f, 1.9743835f, 2.3163362f,  3.2350137f, -1.3542991f,
                            11.419888f,  43.998505f, -52.75984f, -134.88197f, 256.08188f};
@@ -41,7 +41,8 @@ DEVICE float from_pq(float code) {
     return (fourth_root * fourth_root) * (fourth_root * fourth_root);
 }
 
-// This fit is half as long. It is within 0.18 of a 10-bit code, or 0.35 for the darkest three.
+// A fit that is half as long as `from_pq`. Its error is at most 0.18 of a 10-bit step, or 0.35 for the darkest
+// three values.
 DEVICE float coarsely_from_pq(float code) {
     const float terms[] = {-3.6413650f, 9.8620476f, -2.8682043f, 2.2680503f};
     return code * (code + 0.00292397f) * fast_exp2(polynomial<4>(terms, code));
@@ -52,7 +53,7 @@ DEVICE float to_pq(float log_light) {
     return power(fmaf(raised, PQ_C2, PQ_C1) * reciprocal(fmaf(raised, PQ_C3, 1.0f)), PQ_M2);
 }
 
-// Three times the light of the scene, which is what HLG codes. That factor leaves a plain square.
+// HLG to scene-linear light, times three. With that factor, the lower half of the curve is a plain square.
 DEVICE float tripled_from_hlg(float code) {
     const float slope = 1.0f / (HLG_A * LN_2);
     return code <= 0.5f ? code * code : fast_exp2(fmaf(code, slope, -HLG_C * slope - 2.0f)) + HLG_B / 4.0f;
@@ -98,8 +99,9 @@ DEVICE void decode_light(const Steps& steps, float exponent, float (&rgb)[3]) {
     }
 }
 
-// Encodes `rgb` times a gain. Most codings raise light to a power, which needs its logarithm anyway,
-// so for them the gain is only an addition. The compiler leaves out whichever form is not used.
+// Applies the output's transfer function to `rgb` times a gain. Most transfer functions raise light to a power,
+// which needs its logarithm anyway, and the gain then costs one addition. The gain is applied both to `rgb` and to
+// `logs`, and the compiler drops the one that is not used.
 DEVICE void encode_light(int coding, float exponent, const float (&logs)[3], float log_gain, float (&rgb)[3]) {
     multiply(rgb, fast_exp2(log_gain));
     if (coding == HLG) {
@@ -115,8 +117,9 @@ DEVICE void encode_light(int coding, float exponent, const float (&logs)[3], flo
     }
 }
 
-// The gain keeps every channel under the output's ceiling. Black's logarithm is minus infinity, and
-// its gain is still finite: the saturation takes anything to 0..1, and the second limit is infinite.
+// The logarithm of the tone map's gain, which keeps every channel under the output's peak. For black,
+// `log_brightest` is minus infinity, and the gain is still finite: `__saturatef` maps anything into 0..1, and
+// `fminf` then picks the polynomial's value.
 DEVICE float log_tone_gain(const Steps& steps, const Tone& tone, float brightest, float log_brightest) {
     const float level = steps.is_lifted ? fast_log2(brightest + tone.lift) : log_brightest;
     const float place = __saturatef(fmaf(level, tone.slope, tone.start));

@@ -42,8 +42,8 @@ DEVICE void store_run(u8* at, const Run& run, int pixel_bytes) {
     }
 }
 
-// Puts a sample into a run. The first sample of a word is stored with its junk bits, which the
-// later ones overwrite. So samples must come in memory order, and fill the run.
+// Puts a sample into a run. The first sample of a word is stored unmasked, and the later ones overwrite its stray
+// high bits. Samples must therefore come in memory order, and fill the run.
 DEVICE void put_sample(Run& run, const Layout& layout, const Channel& channel, int pixel, u32 code) {
     const int bit = pixel * layout.pixel_bytes * 8 + channel.bit;
     const int slot_bits = layout.pixel_bytes * 8 * layout.plane_count / layout.channel_count;

@@ -1,4 +1,4 @@
-// Reads and writes single samples: what the two resamplers that count in f32 share.
+// Reads and writes single samples, for the resamplers that compute in f32.
 #ifndef CUFRAME_SAMPLES_CUH
 #define CUFRAME_SAMPLES_CUH
 
@@ -15,8 +15,8 @@ DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
     return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
 }
 
-// A unit is the bytes of a pixel that are written together: all that it has in one plane, or for
-// floats, which can be 12 bytes to a pixel, one sample.
+// A unit is the bytes of a pixel that are written together. For integers, that is all of the pixel's bytes in one
+// plane. For floats it is one sample, since a pixel can have 12 bytes.
 DEVICE int unit_offset(const Layout& layout, const Channel& channel) {
     return layout.encoding == INTEGER ? 0 : channel.bit / 8;
 }
@@ -28,12 +28,12 @@ DEVICE bool ends_unit(const Layout& layout, int c) {
     return layout.encoding != INTEGER || layout.plane_count > 1 || c + 1 == layout.channel_count;
 }
 
-// A channel's code at its place in its unit.
+// A channel's sample value, shifted to its position in the unit.
 DEVICE u64 in_unit(const Layout& layout, const Channel& channel, u32 code) {
     return static_cast<u64>(code & largest_code(channel)) << (channel.bit - 8 * unit_offset(layout, channel));
 }
 
-// A bit for each byte of its unit that the channel reaches into.
+// A mask with a bit for each byte of the unit that holds some of the channel's bits.
 DEVICE int bytes_of(const Layout& layout, const Channel& channel) {
     return ((2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8)) >> unit_offset(layout, channel);
 }

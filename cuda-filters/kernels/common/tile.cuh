@@ -27,7 +27,7 @@ DEVICE Rows rows_of(const Frame& frame, const Layout& layout, int p, const ByteR
     return rows_from(frame, layout, p, rect.first_byte, rect.first_row);
 }
 
-// The slow way, for planes whose address or pitch is not a multiple of CHUNK. Each warp takes a row.
+// The slow path, for planes whose address or pitch is not a multiple of CHUNK. Each warp takes a row.
 NOT_INLINED void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     const int word_bytes = is_aligned(to, 4) && is_aligned(from, 4) ? bytes / 4 * 4 : 0;
     #pragma unroll 1
@@ -41,7 +41,7 @@ NOT_INLINED void copy_unaligned(Rows to, Rows from, int bytes, int rows) {
     }
 }
 
-// Copies the first `bytes`, under CHUNK, of an aligned chunk.
+// Copies the first `bytes` of an aligned chunk. `bytes` must be under CHUNK.
 DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
     if (bytes & 8) store(to, load<u64>(from));
     if (bytes & 4) store(to + (bytes & 8), load<u32>(from + (bytes & 8)));
@@ -49,8 +49,8 @@ DEVICE void copy_part_of_chunk(u8* to, const u8* from, int bytes) {
     if (bytes & 1) store(to + (bytes & 14), load<u8>(from + (bytes & 14)));
 }
 
-// Starts to copy a rectangle of each of the layout's planes to `to`, `plane_bytes` apart. Each thread
-// keeps one column of chunks and strides down the rows, so a row has at most `threads` of them.
+// Starts to copy a rectangle of each of the layout's planes to `to`, where the planes lie `plane_bytes` apart.
+// Each thread copies one column of chunks, striding down the rows, so a row may have at most `threads` chunks.
 DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& layout, const ByteRect& rect,
                   int threads) {
     const u32 columns = to.pitch / CHUNK;
@@ -65,7 +65,8 @@ DEVICE void stage(Rows to, int plane_bytes, const Frame& frame, const Layout& la
         } else if (bytes > 0 && first_row < row_stride) {
             u8* out = staged + first_row * to.pitch + at;
             const u8* in = from.first + static_cast<u64>(from.pitch) * static_cast<u32>(first_row) + at;
-            // A chunk that is cut short in the last row may pass the plane's end.
+            // An asynchronous copy counts as a read of its whole chunk. In the last row a partial chunk could then
+            // pass the plane's end, so that one is copied with plain loads.
             const int safe_rows = bytes == CHUNK ? rect.rows : rect.rows - 1;
             int row = first_row;
             #pragma unroll 1
@@ -92,7 +93,8 @@ DEVICE void prefetch_rect(const Frame& frame, const Layout& layout, const ByteRe
     }
 }
 
-// Copies a part of packed 4:2:2, and leaves the other part's bytes. Each warp takes a row at a time.
+// Copies either the luma or the chroma bytes of packed 4:2:2, and leaves the others. Each warp takes a row at a
+// time.
 DEVICE void copy_every_other_byte(Rows to, Rows from, const Layout& layout, const ByteRect& rect, int threads) {
     const int first = layout.channels[0].bit / 8 % 2;
     #pragma unroll 1

@@ -1,12 +1,13 @@
-// Turns source codes into exact f16, with no conversion instruction.
+// Turns a source's integer sample values (codes) into exact f16, with no conversion instruction.
 //
-// The bits 0x6400 with a code of up to 10 bits in them are the f16 1024 + code. A deeper code is
-// the sum of two f16, and counts in units of 256: its high byte is made in the same way, and its
-// low byte under 0x4400 is 4 + byte / 256.
+// For a value of up to 10 bits, 0x6400 | value is the f16 1024 + value. A deeper value is split into two f16, and
+// is counted in units of 256. Its high byte becomes 1024 + byte in the same way. For its low byte, 0x4400 | byte
+// is the f16 4 + byte / 256.
 //
-// Sums start at minus those biases, and minus mid-grey, which keeps one more bit in an f16. But
-// the tensor cores cut off what is small beside their largest term. So where those bits count, the
-// codes are centred on zero before they are multiplied.
+// The weights sum to one, so a sum that starts at minus those offsets cancels them. It also starts mid-grey lower,
+// as a result that is centred on zero keeps one more bit in an f16. But the tensor cores drop the bits that are
+// small beside their largest term. Where those bits matter (`is_centred`), the offset and mid-grey are subtracted
+// from each value before it is multiplied.
 #ifndef CUFRAME_CODES_CUH
 #define CUFRAME_CODES_CUH
 
@@ -41,12 +42,12 @@ DEVICE u32 unmasked_pair(const Run& run, int pixel_bytes, const Channel& channel
     return pair_at(run, first, first + pixel_bytes) >> (channel.bit - 8 * byte);
 }
 
-// The same without the junk.
+// As `unmasked_pair`, with the bits above each code cleared.
 DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     return unmasked_pair(run, pixel_bytes, channel, pixel) & largest_code(channel) * 0x10001;
 }
 
-// The same as two f16 with 1024 added, or for deep codes their high bytes.
+// The codes of `code_pair` as two f16, each 1024 + code. Of a deep code it takes only the high byte.
 DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     if (is_deep(channel)) return under_byte(0x64, code_pair(run, pixel_bytes, channel, pixel), 1, 3);
     if (channel.depth != 8) {
@@ -55,7 +56,7 @@ DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, 
     }
     const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;
     if (first / 4 == second / 4) return under_byte(0x64, run.words[first / 4], first % 4, second % 4);
-    // Whole pairs of bytes, so that two channels share the first step.
+    // This first gathers aligned pairs of bytes, so that two interleaved channels can share the instruction.
     const u32 pair = pair_at(run, first / 2 * 2, second / 2 * 2);
     return under_byte(0x64, pair, first % 2, 2 + second % 2);
 }

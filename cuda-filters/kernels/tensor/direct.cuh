@@ -2,13 +2,14 @@
 // A warp does both products of its cells in registers. Rows that two bands read are filtered across
 // twice, but a patch is stored a round sooner, and a block takes far less shared memory.
 //
-// Each team has a band. A lone team has them all.
+// Each team of warps makes one band of the patch. If there is only one team, it makes every band.
 #ifndef CUFRAME_DIRECT_CUH
 #define CUFRAME_DIRECT_CUH
 
 #include "tensor/products.cuh"
 
-// Makes the cells of some of this warp's strips, from its `k`th on, in the band whose weights are `down`.
+// Makes `count` cells of the band whose weights are `down`: those in this warp's strips number `k`, `k + 1` and so
+// on.
 DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                 const Weights (&down)[MAX_INPUTS], const OwnCell& first, int k, int count) {
     const auto cell = [&](int n) { return cell_past(shape, first, (k + n) * team_size(shape), 0); };
@@ -34,10 +35,11 @@ DEVICE void make_cells_directly(const PartShape& shape, const Part& part, const 
     for (int n = 0; n < count; n++) finish_cell(shape, part, cell(n), sums[n]);
 }
 
-// Makes this warp's cells of a patch, from `first` on. `down` has the weights of its bands.
+// Makes this warp's cells of a patch, starting with the cell `first`. `down` has the weights of the warp's bands.
 DEVICE void make_patch_directly(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                 const Weights (&down)[MAX_BANDS][MAX_INPUTS], const OwnCell& first) {
-    // A band of several slices already gives the warp independent products.
+    // Cells are interleaved to hide the latency of the products. A band that reads several slices already has
+    // independent products, and needs no interleaving.
     const int together = shape.inputs[0].down.slices > 1 ? 1 : cells_together(shape, own_strip_count(shape));
     #pragma unroll
     for (int b = 0; b < own_band_count(shape); b++) {

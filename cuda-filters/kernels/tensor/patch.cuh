@@ -10,8 +10,8 @@ DEVICE int offset_in_patch(const Patch& patch, const Layout& layout, Point at) {
     return at.y * patch.pitch + at.x * layout.pixel_bytes;
 }
 
-// Writes this lane's two runs of a cell, of which the upper starts at `at`. `make(lower, pixel)` gives a finished
-// pixel.
+// Writes this lane's two runs of a cell. The upper run starts at `at`, and the lower one 8 rows below.
+// `make(lower, pixel)` gives each finished pixel.
 template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayout& layout, u8* at, Make make) {
     #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
@@ -22,12 +22,12 @@ template <class Make> DEVICE void write_runs(const Patch& patch, const PartLayou
     }
 }
 
-// A thread's share in storing patches: it keeps one column of chunks, and strides down the rows.
+// One thread's part in storing patches. The thread copies one column of chunks, striding down the rows.
 struct Storer {
-    u64 targets[MAX_PLANES];  // its first chunk, for a patch at the frame's corner
-    const u8* source;         // and that chunk in the patch
-    int right;                // the end of its chunks in their rows
-    int row;                  // its first row, which is past every frame if it is idle
+    u64 targets[MAX_PLANES];  // where the thread's first chunk goes, for a patch at the frame's corner
+    const u8* source;         // where that chunk lies in the patch
+    int right;                // the byte of a row at which the thread's chunk ends
+    int row;                  // the thread's first row: 2^30 for an idle thread, which is past every frame
     u32 is_aligned;
 };
 
@@ -50,8 +50,8 @@ DEVICE Storer storer_of(const Patch& patch, int threads, const Frame& frame, con
     return storer;
 }
 
-// Copies the patch to `corner` of a frame of `canvas` pixels, as far as it lies there. It does what
-// `store_tile` does, but from addresses that were worked out once for all of a march's patches.
+// Copies the patch to `corner` of a frame of `canvas` pixels, clipped to the frame. It does what `store_tile`
+// does, but from addresses that were worked out once for all the patches of a tile.
 DEVICE void store_patch(const Patch& patch, const Storer& storer, const Frame& frame, const Layout& layout,
                         Point corner, Point canvas, int threads) {
     const ByteRect rect = {corner.x * layout.pixel_bytes, min(patch.width, canvas.x - corner.x) * layout.pixel_bytes,

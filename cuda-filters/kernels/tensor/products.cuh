@@ -31,13 +31,13 @@ template <class Apply> DEVICE void for_each_input(const PartShape& shape, Apply 
     if (shape.layout.input_count > 1) apply(1);
 }
 
-// What a thread keeps for one input, all through its march.
+// What a thread keeps for one input while its block works down the tile.
 struct Input {
     Stager stager;
     Weights across[MAX_OWN_STRIPS];
-    const u8* slab_row;        // the first row that it reads of the first slab
-    u8* ring_for_strips;       // its share of its first strip, at the ring's first place
-    const u8* ring_for_cells;  // the same for the strip of its first cell
+    const u8* slab_row;        // the first row that this thread reads in the first slab
+    u8* ring_for_strips;       // where this thread writes its first strip, in the ring's first place
+    const u8* ring_for_cells;  // where it reads the strip of its first cell, in that same place
 };
 
 DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 codes) {
@@ -45,9 +45,9 @@ DEVICE void add_across(Sums& sums, const Fragment& weights, int pieces, uint4 co
     if (pieces == 2) add_product(sums, weights.low, codes);
 }
 
-// Filters a staged slice of input `i` across, for one strip. This lane's upper row of it is the slab's
-// `row`th, and starts at `start`. Bytes that were never staged are read too. That is harmless: their
-// weights are zero, and any byte becomes a finite number.
+// Filters a staged slice of input `i` across, for one strip. This lane reads two rows of the slice. The upper one
+// is row `row` of the slab, and its address is `start`. Bytes that were never staged are read too. That is
+// harmless: their weights are zero, and any byte becomes a finite number.
 DEVICE void filter_slice(const PartShape& shape, int i, const u8* start, int row, const Weights& weights,
                          Fragment (&values)[MAX_CHANNELS]) {
     const Layout& layout = shape.layout.inputs[i];
@@ -84,7 +84,8 @@ DEVICE void add_down(const PartShape& shape, int i, int c, const Fragment& weigh
     if (shape.inputs[i].between_pieces == 2) add(weights.high, values.low);
 }
 
-// How many of a warp's `cells` it interleaves. Several channels already give it independent products.
+// How many of its `cells` a warp interleaves. A cell of several channels has independent products already, and is
+// made alone.
 DEVICE int cells_together(const PartShape& shape, int cells) {
     const int channels = shape.layout.inputs[0].channel_count + shape.layout.inputs[1].channel_count;
     return channels > 1 || SHAPE.is_padded || shape.layout.steps.shades ? 1 : min(max(cells, 1), MAX_TOGETHER);
@@ -96,9 +97,9 @@ DEVICE Point in_output(const PartShape& shape, int strip, int band) {
 
 // A cell that this warp makes.
 struct OwnCell {
-    int strip;  // in the output
+    int strip;  // the strip and the band, counted over the whole output
     int band;
-    u8* in_patch;  // where this lane's upper run of it goes
+    u8* in_patch;  // where this lane writes the upper of its two runs of the cell
 };
 
 // The cell that lies some strips and bands past `cell`.

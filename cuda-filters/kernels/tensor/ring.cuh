@@ -1,8 +1,9 @@
-// Makes patches by way of a ring, which keeps slices once they are filtered across. No slice of a
-// tile is then filtered twice, and a patch may read more rows than a slab holds.
+// Makes patches through a ring buffer in shared memory, which keeps slices (16 source rows) once they are filtered
+// across. No slice of a tile is then filtered twice, and a patch may read more rows than a slab holds.
 //
-// The teams take turns with a slab's slices. In a patch, each warp has one band, and every so many
-// of that band's cells.
+// The warps share the work in two ways. When they fill the ring, team t of T filters slices t, t + T and so on of
+// the slab. When they make a patch, each warp works on one band: with 4 warps and 2 bands, warps 0 and 2 make the
+// even and the odd cells of band 0, and warps 1 and 3 those of band 1.
 #ifndef CUFRAME_RING_CUH
 #define CUFRAME_RING_CUH
 
@@ -12,12 +13,12 @@ DEVICE int band_with_ring(const PartShape& shape) { return warp() % shape.bands;
 DEVICE int first_strip_with_ring(const PartShape& shape) { return warp() / shape.bands; }
 DEVICE int cell_stride(const PartShape& shape) { return SHAPE.warps / shape.bands; }
 
-// How far a channel of a strip lies into a place of the ring.
+// A place is the ring's entry for one slice. This is the byte offset, within a place, of one channel of one strip.
 DEVICE int in_place(const PartShape& shape, int i, int strip, int channel) {
     return (strip * shape.layout.inputs[i].channel_count + channel) * shape.inputs[i].between_pieces * WARP * CHUNK;
 }
 
-// How far a place lies into the ring. `place` may be past the ring's end.
+// The byte offset of a place in the ring. `place` wraps round, and must be under twice the number of places.
 DEVICE u32 in_ring(const PartShape& shape, int i, u32 place) {
     return min(place, place - shape.inputs[i].ring_places) * in_place(shape, i, shape.strips, 0);
 }
@@ -49,7 +50,7 @@ DEVICE void fill_ring(const PartShape& shape, int i, const Input& input, int sla
     }
 }
 
-// Filters the ring down, into the sums of the cell that lies `strips` past this warp's first.
+// Filters the ring down, into the sums of one cell. That cell lies `strips` strips past this warp's first cell.
 DEVICE void sum_from_ring(const PartShape& shape, const Input (&inputs)[MAX_INPUTS], const Weights (&down)[MAX_INPUTS],
                           int strips, Sums (&sums)[MAX_CHANNELS]) {
     for_each_input(shape, [&](int i) INLINED {
@@ -66,7 +67,7 @@ DEVICE void sum_from_ring(const PartShape& shape, const Input (&inputs)[MAX_INPU
     });
 }
 
-// Makes this warp's cells of a patch, from `first` on. `down` has their band's weights.
+// Makes this warp's cells of a patch, starting with the cell `first`. `down` has the weights of their band.
 DEVICE void make_patch_from_ring(const PartShape& shape, const Part& part, const Input (&inputs)[MAX_INPUTS],
                                  const Weights (&down)[MAX_INPUTS], const OwnCell& first) {
     const int stride = cell_stride(shape), together = cells_together(shape, shape.strips / stride);
@@ -81,7 +82,8 @@ DEVICE void make_patch_from_ring(const PartShape& shape, const Part& part, const
         for (int k = 0; k < together; k++) finish_cell(shape, part, cell(k), sums[k]);
     };
     if (shape.layout.steps.shades) {
-        // Shading a cell takes about 10 KiB of code. Several copies would not stay in the instruction cache.
+        // Transfer, gamut and alpha conversion take about 10 KiB of code for a cell. If the loop were unrolled,
+        // its copies would not stay in the instruction cache.
         #pragma unroll 1
         for (int strips = 0; strips < shape.strips; strips += stride) make_cells(strips);
     } else {

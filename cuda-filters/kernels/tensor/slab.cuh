@@ -1,10 +1,9 @@
 // A slab is some source rows in shared memory, laid out to suit both the copy and its readers.
 //
-// Asynchronous copies run at full speed only if each 128-byte line of a plane lands on one line of
-// shared memory. So a byte's column counts from the start of the line where the rectangle begins.
-// Columns wrap round at the pitch, which lets the partial lines at a row's two ends share a line.
-// Within a line, chunks change
-// places by row, so that the runs that a warp reads together lie in different banks.
+// Asynchronous copies run at full speed only if each 128-byte line of a plane lands on one line of shared memory.
+// A byte's column in the slab therefore counts from the start of the line where the rectangle begins. Columns wrap
+// round at the pitch, which lets the partial lines at a row's two ends share a line. Within a line, the 16-byte
+// chunks are swizzled by row, so that the runs that a warp reads together lie in different banks.
 #ifndef CUFRAME_SLAB_CUH
 #define CUFRAME_SLAB_CUH
 
@@ -12,13 +11,15 @@
 #include "common/run.cuh"
 #include "common/tile.cuh"
 
-// What a row's columns are XORed with. Each row moves by the chunks that four lanes read at once.
-// With 8-byte pixels the lanes read every second chunk, so a row moves by one, into the gaps.
+// The swizzle: the number that a row's byte columns are XORed with. From one row to the next it grows by the
+// chunks that four lanes read at once. With 8-byte pixels the lanes read every second chunk, so it grows by one
+// chunk, and the next row uses the banks in between.
 DEVICE u32 swizzle(int pixel_bytes, u32 row) {
     return row * (pixel_bytes == 8 ? 1 : access_words(pixel_bytes)) * CHUNK % LINE;
 }
 
-// Where a column, under twice the pitch, lies in a row.
+// The byte offset of a column in a staged row, after wrapping and swizzling. `column` must be under twice the
+// pitch.
 DEVICE u32 place_in_row(const Slabs& slabs, int pixel_bytes, u32 row, u32 column) {
     return min(column, column - slabs.pitch) ^ swizzle(pixel_bytes, row);
 }
@@ -38,9 +39,11 @@ DEVICE Run load_run(const Slabs& slabs, const u8* start, int pixel_bytes, int ro
     return run;
 }
 
-// `bytes` of a chunk at any address. Inside a row, it may read the whole words round the chunk.
-// It must be inlined: the assembler of CUDA 13.0 lets a call from some lanes spoil the uniform
-// registers that the others are using to stage.
+// Loads the first `bytes` of a chunk from any address. If `is_inside_row`, it may read all of the aligned words
+// that the chunk overlaps.
+//
+// This must be inlined. With the assembler of CUDA 13.0, a call made by only some lanes corrupts the uniform
+// registers that the other lanes are staging with.
 DEVICE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
     u32 words[5] = {};
     if (is_inside_row) {
@@ -58,22 +61,22 @@ DEVICE uint4 load_unaligned(const u8* at, int bytes, bool is_inside_row) {
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-// A thread's share in staging a rectangle: it keeps one column, and strides down the rows.
+// One thread's part in staging a rectangle. The thread copies one column of chunks, striding down the rows.
 struct Stager {
-    u64 sources[MAX_PLANES];  // its chunk of its first row of the rectangle
-    u32 row;                  // its first row of a slab
-    u32 place;                // and where its chunk of that lies in a slab
-    u32 bytes;                // of its chunks: none if it is idle
-    u32 is_fast;              // whether they are whole and aligned
+    u64 sources[MAX_PLANES];  // the address of the thread's first chunk, in each plane
+    u32 row;                  // the thread's first row in a slab
+    u32 place;                // the byte offset in a slab of its chunk of that row
+    u32 bytes;                // the bytes to copy of each chunk: 0 for an idle thread
+    u32 is_fast;              // whether the chunks are whole and aligned
     u32 is_inside_row;
-    int rows_below;  // the rectangle's rows below its first
+    int rows_below;  // how many rows of the rectangle lie below the thread's first row
 };
 
 // The rows from one of a thread's chunks to its next. It is a power of two, so that the swizzle of
 // row `a + b` is the XOR of the swizzles of `a` and of `b`.
 DEVICE u32 row_stride(const Slabs& slabs, u32 threads) { return 1u << (31 - __clz(threads / (slabs.pitch / CHUNK))); }
 
-// The planes' rows have `row_bytes`.
+// `row_bytes` is the length of a whole row of the source's planes.
 DEVICE Stager stager_of(const Slabs& slabs, u32 threads, const Frame& frame, const Layout& layout, const ByteRect& rect,
                         int row_bytes) {
     const u32 columns = slabs.pitch / CHUNK, row = threadIdx.x / columns, column = threadIdx.x % columns * CHUNK;

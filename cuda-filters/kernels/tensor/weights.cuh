@@ -11,8 +11,8 @@ struct Weights {
     uint4 held[MAX_HELD];
 };
 
-// `entry` is the strip's or band's `first`, and where its weights start in `table`. They are
-// fragments by slice, and then by lane, and `table` already points to this lane's.
+// `entry.x` is `Weights::first` for the strip or band, and `entry.y` is the offset of its weights in `table`. The
+// table is ordered by slice and then by lane, and `table` already has this lane's offset.
 DEVICE void fetch_weights(Weights& weights, const WeightsShape& shape, const uint4* table, uint2 entry) {
     weights.first = entry.x;
     weights.table = table + entry.y;
