@@ -36,8 +36,3 @@ pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
 pub use plan::{Assumption, Mapping, Plan, SourceBox, Warning};
 pub use regions::{RegionFilter, RegionList};
-
-/// Compiles the example in the workspace's README.
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct WorkspaceReadme;

@@ -1,6 +1,5 @@
 //! The workspace's own tooling: `cargo xtask --help`.
 
-#[cfg(feature = "api")]
 mod api;
 mod bundle;
 mod c;
@@ -86,7 +85,7 @@ enum Task {
     },
     /// Package the crates, then install and depend on them from outside the checkout
     Package,
-    /// Check that the libraries keep the API of the commit in xtask/released-commit
+    /// Check that what the manual showed at the commit in xtask/released-commit still builds
     Api,
     /// Write the generated files (needs pip, micromamba, libclang and a C compiler)
     Codegen {
@@ -100,8 +99,8 @@ enum Task {
 }
 
 fn main() -> Result<()> {
-    if let Some(feature) = missing_feature() {
-        return run_again_with(feature);
+    if !cfg!(feature = "codegen") && is_asked_for_codegen() {
+        return run_again_with_codegen();
     }
     let task = Task::parse();
     let shell = Shell::new()?;
@@ -128,7 +127,6 @@ fn main() -> Result<()> {
         Task::TestC => c::test(&shell),
         Task::Ffmpeg(request) => filters::build(&shell, request),
         Task::TestFilters { releases } => filters::test(&shell, &releases),
-        #[cfg(feature = "api")]
         Task::Api => api::run(&shell),
         #[cfg(feature = "codegen")]
         Task::Codegen { step, check } => {
@@ -139,27 +137,22 @@ fn main() -> Result<()> {
             };
             codegen::run(&shell, step, mode)
         }
-        #[cfg(not(all(feature = "api", feature = "codegen")))]
-        _ => anyhow::bail!("xtask was built without the feature for this task"),
+        #[cfg(not(feature = "codegen"))]
+        Task::Codegen { .. } => anyhow::bail!("xtask was built without the feature for this task"),
     }
 }
 
-/// The feature that the task on the command line needs, if this build lacks it. The parser cannot
-/// tell, since a task's arguments may need the feature too.
-fn missing_feature() -> Option<&'static str> {
-    let task = env::args_os().skip(1).find(|word| word != "help")?;
-    match task.to_str()? {
-        "api" if !cfg!(feature = "api") => Some("api"),
-        "codegen" if !cfg!(feature = "codegen") => Some("codegen"),
-        _ => None,
-    }
+/// The parser cannot tell, since that task's arguments need its feature too.
+fn is_asked_for_codegen() -> bool {
+    let task = env::args_os().skip(1).find(|word| word != "help");
+    task.is_some_and(|task| task == "codegen")
 }
 
-/// Builds xtask with `feature`, gives it the same arguments, and exits with its status.
-fn run_again_with(feature: &str) -> Result<()> {
+/// Builds xtask with the feature `codegen`, gives it the same arguments, and exits with its status.
+fn run_again_with_codegen() -> Result<()> {
     let status = Command::new("cargo")
         .args(["run", "--quiet", "--package", "xtask"])
-        .args(["--features", feature, "--"])
+        .args(["--features=codegen", "--"])
         .args(env::args_os().skip(1))
         .status()
         .context("cannot run cargo")?;
