@@ -9,6 +9,7 @@ mod driver;
 mod error;
 mod event;
 mod global;
+mod in_flight;
 mod kernel;
 mod launch;
 mod memory;
@@ -34,6 +35,7 @@ pub use driver::{Driver, Version};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use global::Global;
+pub use in_flight::InFlight;
 pub use kernel::{Kernel, KernelAttributes, UntypedKernel};
 pub use launch::{LaunchConfig, Overlap};
 pub use memory::{

@@ -5,6 +5,7 @@ mod copies;
 mod disk_cache;
 mod faults;
 mod guest;
+mod in_flight;
 mod kernels;
 mod leaks;
 mod links;

@@ -2,7 +2,7 @@
 //!
 //! A child has only the thread that forked, so a lock that another thread held stays locked for ever.
 //! The forking thread holds the GIL. So each lock of this module is either taken only with the GIL
-//! held, or lies inside a [`PerProcess`] value.
+//! held, or lies inside a [`PerProcess`] value, or is reached only with a GPU's stream, which a child is refused.
 //!
 //! That rules out PyO3's `intern!` and `#[derive(FromPyObject)]` in calls on the host: on its first
 //! use, each holds a lock while it waits for the GIL.

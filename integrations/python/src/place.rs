@@ -148,15 +148,16 @@ impl Call {
                 let pool = pool(py)?;
                 py.detach(|| pool.install(|| work(None))).map_err(raised)
             }
-            Place::Gpu(stream) => {
-                // Even work that fails may have been queued in part.
-                let outcome = py.detach(|| work(Some(stream)));
-                let kept = match self.keeps_arrays {
-                    true => streams::keep_until_done(py, stream, self.loans),
-                    false => Ok(()),
-                };
-                outcome.map_err(raised).and(kept.map_err(raised))
+            Place::Gpu(stream) if self.keeps_arrays => {
+                let (outcome, ended_loans) = py.detach(|| {
+                    // Even work that fails may have been queued in part.
+                    let outcome = work(Some(stream));
+                    (outcome, streams::keep_until_done(stream, self.loans))
+                });
+                outcome.map_err(raised)?;
+                ended_loans.map(drop).map_err(raised)
             }
+            Place::Gpu(stream) => py.detach(|| work(Some(stream))).map_err(raised),
         }
     }
 }

@@ -4,13 +4,13 @@
 //! few surfaces, since it makes no next frame until it has one back. So a thread also looks, for as long
 //! as any input is kept. Waking it for every frame would take longer than the launch.
 
-use std::collections::VecDeque;
+use std::mem;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cuda_core::{Event, Stream};
+use cuda_core::{InFlight, Stream};
 
 use crate::lock;
 
@@ -29,18 +29,19 @@ pub struct Releaser {
 
 #[derive(Default)]
 struct Shared {
-    inputs: Mutex<Inputs>,
+    inputs: InFlight<gst::Buffer>,
+    watcher: Mutex<Watcher>,
     wake: Condvar,
 }
 
-#[derive(Default)]
-struct Inputs {
-    /// Each input with an event that comes after its work, the oldest first.
-    unfinished: VecDeque<(Event, gst::Buffer)>,
-    spare_events: Vec<Event>,
-    /// Whether the thread has been woken, and has not yet found `unfinished` empty.
-    is_watched: bool,
-    is_closed: bool,
+/// What the thread is to do.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Watcher {
+    #[default]
+    Sleep,
+    /// Poll until no input is kept.
+    Poll,
+    Exit,
 }
 
 impl Releaser {
@@ -57,66 +58,42 @@ impl Releaser {
 
     /// Keeps `input` until the work that is now queued on `stream` is done.
     pub fn keep(&self, stream: &Stream, input: &gst::Buffer) -> Result<()> {
-        self.shared.release_finished(MOST_UNFINISHED - 1);
-        let mut inputs = lock(&self.shared.inputs);
-        let spare = inputs.spare_events.pop();
-        let event = spare.map_or_else(|| Event::new(stream.context()), Ok)?;
-        stream.record(&event)?;
-        inputs.unfinished.push_back((event, input.clone()));
-        let was_watched = std::mem::replace(&mut inputs.is_watched, true);
-        drop(inputs);
-        if !was_watched {
-            self.shared.wake.notify_one();
-        }
+        let inputs = &self.shared.inputs;
+        inputs.wait(stream, MOST_UNFINISHED - 1)?;
+        drop(inputs.reap());
+        inputs.keep(stream, input.clone())?;
+        self.shared.tell_watcher(Watcher::Poll);
         Ok(())
     }
 }
 
 impl Drop for Releaser {
     fn drop(&mut self) {
-        lock(&self.shared.inputs).is_closed = true;
-        self.shared.wake.notify_one();
+        self.shared.tell_watcher(Watcher::Exit);
         drop(self.thread.take().map(JoinHandle::join));
-        self.shared.release_finished(0);
     }
 }
 
 impl Shared {
-    /// Lets go of the inputs that the GPU has read, and waits for more until at most `kept` are left.
-    fn release_finished(&self, kept: usize) {
-        loop {
-            let mut inputs = lock(&self.inputs);
-            let must_wait = inputs.unfinished.len() > kept;
-            // These calls fail only in a ruined context. It runs nothing more, and the next frame
-            // reports it.
-            let is_finished = inputs.unfinished.front().is_some_and(|(event, _)| {
-                if must_wait {
-                    drop(event.synchronize());
-                }
-                must_wait || event.is_complete().unwrap_or(true)
-            });
-            let oldest = is_finished.then(|| inputs.unfinished.pop_front());
-            let Some((event, input)) = oldest.flatten() else {
-                return;
-            };
-            inputs.spare_events.push(event);
-            // Dropping a buffer runs its owner's code, so the lock goes first.
-            drop(inputs);
-            drop(input);
+    fn tell_watcher(&self, next: Watcher) {
+        let before = mem::replace(&mut *lock(&self.watcher), next);
+        if before == Watcher::Sleep {
+            self.wake.notify_one();
         }
     }
 
     fn watch(&self) {
         loop {
-            let mut inputs = lock(&self.inputs);
-            inputs.is_watched = !inputs.unfinished.is_empty();
-            let is_idle = |inputs: &mut Inputs| !inputs.is_watched && !inputs.is_closed;
-            let woken = self.wake.wait_while(inputs, is_idle);
-            if !woken.is_ok_and(|inputs| !inputs.is_closed) {
+            let mut watcher = lock(&self.watcher);
+            if *watcher == Watcher::Poll && self.inputs.is_empty() {
+                *watcher = Watcher::Sleep;
+            }
+            let woken = self.wake.wait_while(watcher, |now| *now == Watcher::Sleep);
+            if !woken.is_ok_and(|now| *now == Watcher::Poll) {
                 return;
             }
             thread::sleep(INTERVAL);
-            self.release_finished(usize::MAX);
+            drop(self.inputs.reap());
         }
     }
 }
