@@ -29,6 +29,14 @@ pub enum Error {
     #[error("unknown pixel format '{0}'; the formats are {names}", names = PixelFormat::names())]
     UnknownFormat(String),
 
+    /// No value of a colour tag has this name.
+    #[error("'{name}' is no name of a {noun}: {reason}")]
+    UnknownTag {
+        noun: &'static str,
+        name: String,
+        reason: String,
+    },
+
     /// The text of a chain or of a size is wrong.
     #[error(transparent)]
     Chain(#[from] ChainError),
@@ -269,6 +277,7 @@ impl Error {
             Self::Side { .. }
             | Self::FrameTooLarge { .. }
             | Self::UnknownFormat(_)
+            | Self::UnknownTag { .. }
             | Self::Crop { .. }
             | Self::PadTooSmall { .. }
             | Self::PadOffGrid { .. }

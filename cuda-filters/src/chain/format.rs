@@ -1,9 +1,9 @@
 //! `format`.
 
 use super::ChainError;
-use super::names::{self, MATRICES, RANGES};
+use super::names::{MATRICES, RANGES};
 use super::options::{Options, Signature};
-use crate::{Convert, FrameDesc, Op};
+use crate::{Convert, FrameDesc, Op, PixelFormat};
 
 pub(super) const OPTIONS: Signature = &[&["pix_fmts"], &["color_spaces"], &["color_ranges"]];
 
@@ -79,7 +79,7 @@ pub(super) fn option(options: &Options) -> Result<Convert, ChainError> {
 
 /// The conversion to the format of this name.
 fn named(name: &str) -> Result<Convert, String> {
-    let (format, range) = names::pixel_format(name).map_err(|error| error.to_string())?;
+    let (format, range) = PixelFormat::parse_with_range(name).map_err(|error| error.to_string())?;
     Ok(Convert {
         range,
         ..Convert::to(format)

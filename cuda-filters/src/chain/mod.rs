@@ -14,6 +14,7 @@ mod pad;
 mod scale;
 mod set;
 mod syntax;
+mod tag_names;
 #[cfg(test)]
 mod tests;
 mod tonemap;

@@ -1,10 +1,10 @@
-//! FFmpeg's names for sizes, pixel formats and colour tags.
+//! FFmpeg's names for sizes and colour tags.
 
 use super::ChainError;
 use super::error::listed;
 use super::options::Choices;
 use crate::{
-    ChromaSiting, ColorTags, FrameDesc, Matrix, PixelFormat, Primaries, Range, Result, Size,
+    AlphaMode, ChromaSiting, ColorTags, FrameDesc, Matrix, PixelFormat, Primaries, Range, Result, Size,
     Transfer,
 };
 
@@ -75,6 +75,13 @@ pub(super) const TRANSFERS: Choices<Option<Transfer>> = &[
     (18, &["arib-std-b67", "hlg"], Some(Transfer::HLG)),
 ];
 
+pub(super) const ALPHA_MODES: Choices<Option<AlphaMode>> = &[
+    (-1, &["auto"], None),
+    (0, &["unspecified", "unknown"], None),
+    (1, &["premultiplied"], Some(AlphaMode::Premultiplied)),
+    (2, &["straight"], Some(AlphaMode::Straight)),
+];
+
 #[rustfmt::skip]
 const SIZES: &[(&str, [u64; 2])] = &[
     ("ntsc", [720, 480]), ("pal", [720, 576]), ("qntsc", [352, 240]), ("qpal", [352, 288]),
@@ -107,17 +114,6 @@ pub(super) fn sides(text: &str) -> Result<[u64; 2], String> {
     })
 }
 
-/// A format, and the range that its name implies: `yuvj420p` is `yuv420p` in full range.
-pub(super) fn pixel_format(name: &str) -> Result<(PixelFormat, Option<Range>)> {
-    let full_range = name
-        .strip_prefix("yuvj")
-        .and_then(|layout| format!("yuv{layout}").parse().ok());
-    match full_range {
-        Some(format) => Ok((format, Some(Range::Full))),
-        None => Ok((name.parse()?, None)),
-    }
-}
-
 impl FrameDesc {
     /// Describes frames by the words that FFmpeg's `-pix_fmt` and `-s` take.
     ///
@@ -130,7 +126,7 @@ impl FrameDesc {
     /// # Ok::<(), cuda_filters::Error>(())
     /// ```
     pub fn from_names(format: &str, size: &str) -> Result<Self> {
-        let (format, range) = pixel_format(format)?;
+        let (format, range) = PixelFormat::parse_with_range(format)?;
         let [width, height] = sides(size).map_err(|reason| ChainError::Size {
             text: size.to_owned(),
             reason,

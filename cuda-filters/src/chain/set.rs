@@ -1,10 +1,10 @@
 //! The filters that only change a frame's description: `setparams`, `setfield`, `setsar` and `setdar`.
 
 use super::ChainError;
-use super::names::{MATRICES, PRIMARIES, RANGES, SITINGS, TRANSFERS};
+use super::names::{ALPHA_MODES, MATRICES, PRIMARIES, RANGES, SITINGS, TRANSFERS};
 use super::options::{Choices, Computed, Options, Signature, number};
 use super::variables::{SHAPING, Values};
-use crate::{AlphaMode, ColorTags, FieldOrder, FrameDesc, Op, Ratio};
+use crate::{ColorTags, FieldOrder, FrameDesc, Op, Ratio};
 
 pub(super) const PARAMS_OPTIONS: Signature = &[
     &["field_mode"],
@@ -24,13 +24,6 @@ const FIELD_ORDERS: Choices<Option<FieldOrder>> = &[
     (0, &["bff"], Some(FieldOrder::BottomFirst)),
     (1, &["tff"], Some(FieldOrder::TopFirst)),
     (2, &["prog"], Some(FieldOrder::Progressive)),
-];
-
-const ALPHA_MODES: Choices<Option<AlphaMode>> = &[
-    (-1, &["auto"], None),
-    (0, &["unspecified", "unknown"], None),
-    (1, &["premultiplied"], Some(AlphaMode::Premultiplied)),
-    (2, &["straight"], Some(AlphaMode::Straight)),
 ];
 
 /// The largest term of a ratio, unless the filter's `max` says otherwise.

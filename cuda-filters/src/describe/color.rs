@@ -3,21 +3,22 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::{Family, Size};
+use crate::{CodePoints, Family, Size};
 
-/// H.273 has 2 for primaries or a transfer that are left out. It reserves 0 and 3, and some encoders
-/// write those for the same.
-const UNSPECIFIED: [u8; 3] = [0, 2, 3];
+/// The numbers that leave primaries or a transfer function untagged. H.273 reserves 0 and 3, and some
+/// encoders write those for "unspecified".
+const UNTAGGED: [u8; 3] = [0, CodePoints::UNSPECIFIED, 3];
 
-/// A peak must be above white, and PQ codes no more than this. Files have others, such as 0 and 65535.
+/// A peak must be above white, and PQ stores no more than 10,000 nits. Files have other values,
+/// such as 0 and 65535.
 const PLAUSIBLE_NITS: RangeInclusive<f64> = 204.0..=10_000.0;
 
-/// Which codes are black and white.
+/// Which sample values are black and white.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Range {
     /// 16 to 235 at 8 bits, with chroma from 16 to 240. Also called TV or MPEG range.
     Limited,
-    /// Zero to the largest code. Also called PC or JPEG range.
+    /// Zero to the largest value. Also called PC or JPEG range.
     Full,
 }
 
@@ -153,7 +154,17 @@ impl Primaries {
 
     /// The primaries with this number in ITU-T H.273. `None` if it stands for "unspecified".
     pub fn from_h273(number: u8) -> Option<Self> {
-        (!UNSPECIFIED.contains(&number)).then_some(Self(number))
+        (!UNTAGGED.contains(&number)).then_some(Self(number))
+    }
+
+    /// Whether a reader that assumes BT.709 would show them plainly wrong. The primaries of standard
+    /// definition are so close to BT.709's that players and other converters take them as the same.
+    pub fn is_wide(self) -> bool {
+        // 7 is SMPTE 240M, and 22 is EBU Tech 3213.
+        !matches!(
+            self,
+            Self::BT709 | Self::BT470BG | Self::SMPTE170M | Self(7 | 22)
+        )
     }
 }
 
@@ -190,12 +201,22 @@ impl Transfer {
 
     /// The transfer with this number in ITU-T H.273. `None` if it stands for "unspecified".
     pub fn from_h273(number: u8) -> Option<Self> {
-        (!UNSPECIFIED.contains(&number)).then_some(Self(number))
+        (!UNTAGGED.contains(&number)).then_some(Self(number))
     }
 
     /// Whether it is PQ or HLG, which hold light that is brighter than white.
     pub fn is_hdr(self) -> bool {
         matches!(self, Self::PQ | Self::HLG)
+    }
+
+    /// Whether a reader that assumes sRGB or BT.709 would show it plainly wrong, as it would PQ, HLG,
+    /// linear light and logarithmic curves. The gamma curves of SDR television are taken as the same.
+    pub fn is_unusual(self) -> bool {
+        // 4 to 7 are standard definition's, 11 and 12 extend BT.709's, and 14 and 15 are BT.2020's.
+        !matches!(
+            self,
+            Self::BT709 | Self::SRGB | Self(4..=7 | 11 | 12 | 14 | 15)
+        )
     }
 }
 
@@ -212,7 +233,7 @@ impl fmt::Display for Transfer {
     }
 }
 
-/// How light that is brighter than the output can hold is brought down.
+/// How highlights that are brighter than the output can hold are brought down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ToneMap {
@@ -256,7 +277,7 @@ pub struct ColorTags {
     pub primaries: Option<Primaries>,
     /// Where it is converted, an untagged transfer is BT.709 for YUV, and sRGB for RGB and gray.
     pub transfer: Option<Transfer>,
-    /// The brightest light in PQ or HLG video, which a tone map takes to the output's white.
+    /// The peak luminance of PQ or HLG video, which a tone map takes to the output's white.
     /// Untagged, it is 1000 nits.
     pub peak_nits: Option<u16>,
     /// Tagged alpha is flattened into a format that has none. Untagged alpha is a channel like any
@@ -349,7 +370,8 @@ impl ColorTags {
     }
 
     /// These tags, with the missing ones taken from `other`.
-    pub(crate) fn or(self, other: Self) -> Self {
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
         Self {
             range: self.range.or(other.range),
             matrix: self.matrix.or(other.matrix),

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::{Error, Range};
 
 /// The most planes that a format has.
 pub const MAX_PLANES: usize = 4;
@@ -112,6 +112,18 @@ impl PixelFormat {
     /// The format's name, which [`FromStr`] takes back.
     pub fn name(self) -> &'static str {
         self.0.name
+    }
+
+    /// As [`FromStr`], but it also takes FFmpeg's names that imply a range: `yuvj420p` is `yuv420p`
+    /// in full range.
+    pub fn parse_with_range(name: &str) -> Result<(Self, Option<Range>), Error> {
+        let full_range = name
+            .strip_prefix("yuvj")
+            .and_then(|layout| format!("yuv{layout}").parse().ok());
+        match full_range {
+            Some(format) => Ok((format, Some(Range::Full))),
+            None => Ok((name.parse()?, None)),
+        }
     }
 
     /// Whether the format is YUV, RGB or gray.

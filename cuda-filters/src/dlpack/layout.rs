@@ -1,64 +1,32 @@
-//! The tensor that a frame is.
+//! Finds a frame's planes in a DLPack tensor, by its type, shape and strides.
 
 use dlpark::TensorRef;
 use dlpark::ffi::{DLDataType, DLDataTypeCode};
 
 use super::refusal;
 use crate::describe::Encoding;
-use crate::{FrameDesc, Result};
-
-/// How a frame's words are arranged along a tensor's axes.
-#[derive(Clone, Copy, PartialEq)]
-enum Axes {
-    /// Rows, pixels, channels.
-    Interleaved,
-    /// Planes, rows, pixels.
-    Planar,
-    /// The rows of one plane after another's, then the words of a row.
-    Stacked,
-}
+use crate::{FrameDesc, Result, TensorAxes, TensorLayout};
 
 pub(super) struct Layout {
     desc: FrameDesc,
-    axes: Axes,
-    /// For [`Axes::Stacked`], the first is 1.
-    shape: [usize; 3],
+    tensor: TensorLayout,
 }
 
 impl Layout {
     pub fn of(desc: &FrameDesc) -> Result<Self> {
-        let (format, sizes) = (desc.format(), Vec::from_iter(desc.planes()));
-        let word_bytes = format.word_bytes() as usize;
-        let channels = |plane| format.plane_group(plane).0 as usize / word_bytes;
-        let (rows, words) = (sizes[0].rows, sizes[0].row_bytes / word_bytes);
-        let is_like_the_first = |plane: usize| channels(plane) == 1 && sizes[plane] == sizes[0];
-        let (axes, shape) = if (0..sizes.len()).all(is_like_the_first) {
-            (Axes::Planar, [sizes.len(), rows, words])
-        } else if sizes.len() == 1 {
-            (Axes::Interleaved, [rows, words / channels(0), channels(0)])
-        } else if sizes
-            .iter()
-            .all(|size| size.row_bytes == sizes[0].row_bytes)
-        {
-            (
-                Axes::Stacked,
-                [1, sizes.iter().map(|size| size.rows).sum(), words],
-            )
-        } else {
-            return Err(refusal(format_args!(
-                "the planes of a {} {format} frame have rows of different lengths",
-                desc.size()
-            )));
-        };
+        let tensor = TensorLayout::of(desc).ok_or_else(|| {
+            refusal(format_args!(
+                "the planes of a {desc} frame have rows of different lengths"
+            ))
+        })?;
         Ok(Self {
             desc: *desc,
-            axes,
-            shape,
+            tensor,
         })
     }
 
     pub fn shape(&self) -> &[usize] {
-        &self.shape[usize::from(self.axes == Axes::Stacked)..]
+        self.tensor.shape()
     }
 
     pub fn data_type(&self) -> DLDataType {
@@ -76,75 +44,94 @@ impl Layout {
     pub fn planes(&self, tensor: &TensorRef<'_>, address: u64) -> Result<Vec<(u64, usize)>> {
         self.check_type_and_shape(tensor)?;
         let strides = tensor.strides_or_compact().map_err(refusal)?;
-        let [outer, middle] = self.byte_strides(&strides).ok_or_else(|| {
+        let planes = self.offsets_and_pitches(&strides).ok_or_else(|| {
             refusal(format_args!(
                 "its strides are {strides:?}, but a frame's rows must have no gaps inside them, \
                  and rows and planes must follow each other"
             ))
         })?;
-        let mut rows_above = 0;
-        let plane = |(index, size): (usize, crate::PlaneSize)| {
-            let (offset, pitch) = match self.axes {
-                Axes::Interleaved => (0, outer),
-                Axes::Planar => (index * outer, middle),
-                Axes::Stacked => (rows_above * middle, middle),
-            };
-            rows_above += size.rows;
+        let placed = |(offset, pitch): (usize, usize)| {
             let start = address.checked_add(offset as u64);
-            Ok((
-                start.ok_or_else(|| refusal("its addresses overflow"))?,
-                pitch,
-            ))
+            let start = start.ok_or_else(|| refusal("its addresses overflow"))?;
+            Ok((start, pitch))
         };
-        self.desc.planes().enumerate().map(plane).collect()
+        planes.into_iter().map(placed).collect()
     }
 
     fn check_type_and_shape(&self, tensor: &TensorRef<'_>) -> Result<()> {
-        let (format, given, needed) = (self.desc.format(), tensor.dtype(), self.data_type());
-        if given != needed {
-            let (given, needed) = (type_name(given), type_name(needed));
+        let format = self.desc.format();
+        if tensor.dtype() != self.data_type() {
             return Err(refusal(format_args!(
-                "it holds {given}, but {format} needs {needed}"
+                "it holds {}, but {format} needs {}",
+                type_name(tensor.dtype()),
+                format.word_type()
             )));
         }
-        let given = tensor
-            .shape()
-            .iter()
-            .copied()
-            .skip_while(|&length| length == 1);
-        let needed = self.shape.map(|length| length as i64).into_iter();
-        if !given.eq(needed.skip_while(|&length| length == 1)) {
+        let is_one = |length: &i64| *length == 1;
+        let given = tensor.shape().iter().copied();
+        let needed = self.shape().iter().map(|&length| length as i64);
+        if !given.skip_while(is_one).eq(needed.skip_while(is_one)) {
             return Err(refusal(format_args!(
-                "its shape is {:?}, but a {} {format} frame is {:?}",
+                "its shape is {:?}, but a {} frame is {:?}",
                 tensor.shape(),
-                self.desc.size(),
+                self.desc,
                 self.shape()
             )));
         }
         Ok(())
     }
 
-    /// The strides of the first two axes, if a frame can have them. Each times its axis's length
-    /// fits in a `usize`.
-    fn byte_strides(&self, strides: &[i64]) -> Option<[usize; 2]> {
+    /// Each plane's offset and pitch in bytes, if a frame can have these strides.
+    fn offsets_and_pitches(&self, strides: &[i64]) -> Option<Vec<(usize, usize)>> {
+        let [outer, middle, _] = self.byte_strides(strides)?;
+        let planes = 0..self.desc.format().plane_count();
+        match self.tensor.axes() {
+            TensorAxes::Interleaved => Some(vec![(0, outer)]),
+            TensorAxes::Planar => Some(planes.map(|plane| (plane * outer, middle)).collect()),
+            TensorAxes::Stacked => self.stacked_planes(outer),
+        }
+    }
+
+    /// The planes of a tensor whose rows are `pitch` bytes apart. A plane with other rows than the
+    /// tensor's, such as the chroma of `yuv420p`, can only be packed.
+    fn stacked_planes(&self, pitch: usize) -> Option<Vec<(usize, usize)>> {
+        let row_bytes = self.desc.planes().next()?.row_bytes;
+        let is_packed = pitch == row_bytes;
+        let mut offset = 0;
+        let mut planes = Vec::new();
+        for plane in self.desc.planes() {
+            if !is_packed && plane.row_bytes != row_bytes {
+                return None;
+            }
+            let pitch = if is_packed { plane.row_bytes } else { pitch };
+            planes.push((offset, pitch));
+            offset += plane.rows * pitch;
+        }
+        Some(planes)
+    }
+
+    /// The stride in bytes of each axis of the shape, if a frame can have them. Each times its axis's
+    /// length fits in a `usize`.
+    fn byte_strides(&self, strides: &[i64]) -> Option<[usize; 3]> {
         let word_bytes = self.desc.format().word_bytes() as usize;
-        let (mut given, mut bytes) = (strides.iter().rev(), [0; 3]);
+        let row_axis = usize::from(self.tensor.axes() == TensorAxes::Planar);
+        let mut given = strides.iter().rev();
+        let mut bytes = [0; 3];
         // The bytes that the axes after this one reach over.
         let mut extent = word_bytes;
-        for axis in [2, 1, 0] {
-            let (length, stride) = (self.shape[axis], given.next());
+        for (axis, &length) in self.shape().iter().enumerate().rev() {
             // The stride of an axis of one element means nothing.
-            bytes[axis] = match stride.filter(|_| length > 1) {
+            bytes[axis] = match given.next().filter(|_| length > 1) {
                 Some(&stride) => usize::try_from(stride).ok()?.checked_mul(word_bytes)?,
                 None => extent,
             };
-            let is_inside_a_row = axis == 2 || (axis == 1 && self.axes == Axes::Interleaved);
+            let is_inside_a_row = axis > row_axis;
             if bytes[axis] < extent || (is_inside_a_row && bytes[axis] != extent) {
                 return None;
             }
             extent += bytes[axis].checked_mul(length)? - bytes[axis];
         }
-        Some([bytes[0], bytes[1]])
+        Some(bytes)
     }
 }
 

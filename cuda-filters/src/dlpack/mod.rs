@@ -1,15 +1,10 @@
 //! Tensors to and from other libraries through DLPack, with no copy. Needs the feature `dlpack`.
 //!
-//! | Formats | Shape of a frame |
-//! |---|---|
-//! | Planes of one size: `rgbpf16`, `rgbpf32`, `gbrp`, `yuv444p`, `gray` | `[planes, height, width]` |
-//! | One plane of whole pixels: `rgb24`, `bgra` | `[height, width, channels]` |
-//! | Planes with rows of one length: `nv12`, `p010le` | `[rows of all planes, width]` |
-//!
-//! Elements are the format's words: `uint8`, `uint16`, `uint32`, `float16`, `bfloat16` or
-//! `float32`. Leading axes of length one may come and go. Rows and planes may have gaps between
-//! them. A format that has no such shape, like `yuv420p`, can lie packed in any tensor: see
-//! [`memory`].
+//! A frame's tensor has the shape of its [`TensorLayout`](crate::TensorLayout). Elements are the
+//! format's words: `uint8`, `uint16`, `uint32`, `float16`, `bfloat16` or `float32`. Leading axes of
+//! length one may come and go. Rows and planes may have gaps between them, unless the planes' rows
+//! differ in length, as in `yuv420p`. A frame that has no such shape can lie packed in any tensor:
+//! see [`memory`].
 //!
 //! DLPack carries no stream. The producer of a tensor orders its own work before a stream that the
 //! consumer names: in Python, that is `tensor.__dlpack__(stream=...)` with [`stream_number`].

@@ -90,6 +90,7 @@ fn strides_become_offsets_and_pitches() {
     );
     check(F::GRAY, Type::U8, &[4, 6], &[7, 1], &[(0, 7)]);
     check(F::NV12, Type::U8, &[6, 6], &[8, 1], &[(0, 8), (32, 8)]);
+    check(F::YUV420P, Type::U8, &[6, 6], &[6, 1], &[(0, 6), (24, 3), (30, 3)]);
     check(F::P010LE, Type::U16, &[6, 6], &[6, 1], &[(0, 12), (48, 12)]);
     check(
         F::RGBPF16,
@@ -144,7 +145,11 @@ fn a_tensor_that_is_not_the_frame_is_refused() {
         "no gaps",
     );
     assert_refused(
-        planes_of(F::YUV420P, described(Type::U8, &[6, 6], &[6, 1])),
+        planes_of(F::YUV420P, described(Type::U8, &[6, 6], &[8, 1])),
+        "[8, 1]",
+    );
+    assert_refused(
+        planes_of(F::YUV411P, described(Type::U8, &[6, 6], &[6, 1])),
         "different lengths",
     );
 }

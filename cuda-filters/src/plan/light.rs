@@ -32,6 +32,13 @@ pub(crate) enum Coding {
     Hlg,
 }
 
+impl Transfer {
+    /// Whether a [conversion](crate::Convert) can start or end in this transfer function.
+    pub fn is_convertible(self) -> bool {
+        Coding::of(self).is_ok()
+    }
+}
+
 impl Coding {
     fn of(transfer: Transfer) -> Result<Self> {
         Ok(match transfer {

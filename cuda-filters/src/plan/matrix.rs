@@ -62,6 +62,13 @@ pub(super) fn between_primaries(source: Primaries, output: Primaries) -> Result<
     Ok(matrix.map(|row| row.map(snapped)))
 }
 
+impl Primaries {
+    /// Whether a [conversion](crate::Convert) can start or end in these primaries.
+    pub fn is_convertible(self) -> bool {
+        to_xyz(self).is_ok()
+    }
+}
+
 /// The matrix from linear RGB to CIE XYZ. It takes (1, 1, 1) to white with a Y of 1.
 fn to_xyz(primaries: Primaries) -> Result<Matrix3> {
     // The x and y of red, green and blue (ITU-T H.273, table 2). Number 7 is SMPTE 240M.

@@ -7,17 +7,12 @@ use av_sys::{
     AVCodecParameters, AVFrame, AVStream,
 };
 use cuda_filters::{
-    ChromaSiting, ColorTags, Family, FieldOrder, FrameDesc, Matrix, PixelFormat, Primaries, Range,
-    Transfer,
+    ChromaSiting, CodePoints, ColorTags, FieldOrder, FrameDesc, PixelFormat, Range,
 };
 
 use crate::library::{av, major};
 use crate::raw::{Borrowed, Fields, c_string, text};
 use crate::time::rational;
-
-/// H.273's numbers for a tag that is left out, and for the matrix of RGB.
-const UNSPECIFIED: c_int = 2;
-const IDENTITY: c_int = 0;
 
 /// The number that ends FFmpeg's lists of pixel formats.
 pub(crate) const NO_FORMAT: c_int = -1;
@@ -36,27 +31,24 @@ pub(crate) fn format_number(name: &str) -> Option<c_int> {
 
 /// `None` if cuframe has no such format. The `yuvj` formats are plain ones in full range.
 pub(crate) fn format_of(number: c_int) -> Option<PixelFormat> {
-    format_name(number).replace("yuvj", "yuv").parse().ok()
+    format_and_range(number).map(|(format, _)| format)
+}
+
+fn format_and_range(number: c_int) -> Option<(PixelFormat, Option<Range>)> {
+    PixelFormat::parse_with_range(&format_name(number)).ok()
 }
 
 /// The number of a frame's matrix, if it has one that cuframe does not know.
 pub(crate) fn unknown_matrix(frame: &impl Fields<AVFrame>) -> Option<c_int> {
-    let number = frame.get(AVFrame::colorspace);
-    (![IDENTITY, UNSPECIFIED].contains(&number) && tags_of(frame).matrix.is_none())
-        .then_some(number)
+    let numbers = Numbers::of_frame(frame);
+    let is_unsupported = numbers.code_points().has_unsupported_matrix();
+    is_unsupported.then_some(numbers.matrix)
 }
 
 pub(crate) fn tags_of(frame: &impl Fields<AVFrame>) -> ColorTags {
-    let numbers = Numbers {
-        range: frame.get(AVFrame::color_range),
-        matrix: frame.get(AVFrame::colorspace),
-        primaries: frame.get(AVFrame::color_primaries),
-        transfer: frame.get(AVFrame::color_trc),
-        siting: frame.get(AVFrame::chroma_location),
-    };
-    let mut tags = numbers.tags();
-    let is_jpeg = format_name(frame.get(AVFrame::format)).starts_with("yuvj");
-    tags.range = tags.range.or(is_jpeg.then_some(Range::Full));
+    let mut tags = ColorTags::from_h273(Numbers::of_frame(frame).code_points());
+    let implied_range = || format_and_range(frame.get(AVFrame::format))?.1;
+    tags.range = tags.range.or_else(implied_range);
     tags
 }
 
@@ -68,7 +60,7 @@ pub(crate) fn tags_of_stream(stream: Borrowed<'_, AVStream>) -> ColorTags {
         transfer: stream.parameter(AVCodecParameters::color_trc),
         siting: stream.parameter(AVCodecParameters::chroma_location),
     };
-    numbers.tags()
+    ColorTags::from_h273(numbers.code_points())
 }
 
 /// A decoder's `tags`, with those that the stream lacks taken from its `container`.
@@ -86,12 +78,7 @@ pub(crate) fn completed(mut tags: ColorTags, container: &ColorTags) -> ColorTags
             .or(container.siting)
             .or(tags.siting);
     }
-    tags.range = tags.range.or(container.range);
-    tags.siting = tags.siting.or(container.siting);
-    tags.matrix = tags.matrix.or(container.matrix);
-    tags.primaries = tags.primaries.or(container.primaries);
-    tags.transfer = tags.transfer.or(container.transfer);
-    tags
+    tags.or(*container)
 }
 
 /// Up to FFmpeg 7 these are two fields, and from 6.1 on they are flags.
@@ -119,43 +106,45 @@ pub(crate) struct Numbers {
 }
 
 impl Numbers {
-    fn tags(&self) -> ColorTags {
+    fn of_frame(frame: &impl Fields<AVFrame>) -> Self {
+        Self {
+            range: frame.get(AVFrame::color_range),
+            matrix: frame.get(AVFrame::colorspace),
+            primaries: frame.get(AVFrame::color_primaries),
+            transfer: frame.get(AVFrame::color_trc),
+            siting: frame.get(AVFrame::chroma_location),
+        }
+    }
+
+    fn code_points(&self) -> CodePoints {
         let byte = |number: c_int| u8::try_from(number).ok();
-        let mut tags = ColorTags::default();
-        tags.range = match self.range {
-            AVCOL_RANGE_MPEG => Some(Range::Limited),
-            AVCOL_RANGE_JPEG => Some(Range::Full),
-            _ => None,
-        };
-        tags.matrix = byte(self.matrix).and_then(Matrix::from_h273);
-        tags.primaries = byte(self.primaries).and_then(Primaries::from_h273);
-        tags.transfer = byte(self.transfer).and_then(Transfer::from_h273);
-        // FFmpeg counts sitings from 1, and has 0 for "unknown".
-        tags.siting = byte(self.siting - 1).and_then(ChromaSiting::from_h273);
-        tags
+        CodePoints {
+            primaries: byte(self.primaries).unwrap_or(CodePoints::UNSPECIFIED),
+            transfer: byte(self.transfer).unwrap_or(CodePoints::UNSPECIFIED),
+            // A matrix of FFmpeg's own, beyond H.273's, counts as unsupported and not as missing.
+            matrix: byte(self.matrix).unwrap_or(u8::MAX),
+            is_full_range: match self.range {
+                AVCOL_RANGE_MPEG => Some(false),
+                AVCOL_RANGE_JPEG => Some(true),
+                _ => None,
+            },
+            // FFmpeg counts sitings from 1, and has 0 for "unknown".
+            siting: byte(self.siting - 1),
+        }
     }
 
     pub fn of(desc: &FrameDesc) -> Self {
-        let tags = desc.tags();
-        let is_rgb = desc.format().family() == Family::Rgb;
-        let untagged_matrix = if is_rgb { IDENTITY } else { UNSPECIFIED };
+        let points = desc.tags().to_h273(desc.format().family());
         Self {
-            range: tags.range.map_or(0, |range| match range {
-                Range::Limited => AVCOL_RANGE_MPEG,
-                Range::Full => AVCOL_RANGE_JPEG,
-            }),
-            matrix: tags
-                .matrix
-                .map_or(untagged_matrix, |matrix| matrix.h273(tags.primaries).into()),
-            primaries: tags
-                .primaries
-                .map_or(UNSPECIFIED, |primaries| primaries.0.into()),
-            transfer: tags
-                .transfer
-                .map_or(UNSPECIFIED, |transfer| transfer.0.into()),
-            siting: tags
-                .siting
-                .map_or(0, |siting| c_int::from(siting.h273()) + 1),
+            range: match points.is_full_range {
+                Some(false) => AVCOL_RANGE_MPEG,
+                Some(true) => AVCOL_RANGE_JPEG,
+                None => 0,
+            },
+            matrix: points.matrix.into(),
+            primaries: points.primaries.into(),
+            transfer: points.transfer.into(),
+            siting: points.siting.map_or(0, |siting| c_int::from(siting) + 1),
         }
     }
 }

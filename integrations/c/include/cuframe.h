@@ -33,7 +33,7 @@
 // 16 to 235 at 8 bits. Also called TV or MPEG range.
 #define CUFRAME_RANGE_LIMITED 1
 
-// Zero to the largest code. Also called PC or JPEG range.
+// Zero to the largest value. Also called PC or JPEG range.
 #define CUFRAME_RANGE_FULL 2
 
 // The colours have already been multiplied by alpha.

@@ -6,8 +6,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use cuda_filters::{
-    AlphaMode, ChromaSiting, ColorTags, Family, FieldOrder, FrameDesc, Matrix, PixelFormat,
-    Primaries, Range, Ratio, Rect, Transfer,
+    AlphaMode, CodePoints, ColorTags, FieldOrder, FrameDesc, PixelFormat, Range, Ratio, Rect,
 };
 
 use crate::growing::{self, Growing};
@@ -20,7 +19,7 @@ pub const CUFRAME_MEMORY_DEVICE: u32 = 1;
 
 /// 16 to 235 at 8 bits. Also called TV or MPEG range.
 pub const CUFRAME_RANGE_LIMITED: u32 = 1;
-/// Zero to the largest code. Also called PC or JPEG range.
+/// Zero to the largest value. Also called PC or JPEG range.
 pub const CUFRAME_RANGE_FULL: u32 = 2;
 
 /// The colours have already been multiplied by alpha.
@@ -33,12 +32,8 @@ pub const CUFRAME_FIELDS_TOP_FIRST: u32 = 1;
 /// Two fields, of which the one with row 0 is the later.
 pub const CUFRAME_FIELDS_BOTTOM_FIRST: u32 = 2;
 
-/// H.273's numbers for a tag that is left out, and for the matrix of RGB.
-const UNSPECIFIED: u8 = 2;
-const IDENTITY: u8 = 0;
-
 /// What each number stands for, from 0 up.
-const RANGES: [Option<Range>; 3] = [None, Some(Range::Limited), Some(Range::Full)];
+const IS_FULL_RANGE: [Option<bool>; 3] = [None, Some(false), Some(true)];
 const ALPHAS: [Option<AlphaMode>; 3] = [
     None,
     Some(AlphaMode::Premultiplied),
@@ -111,19 +106,15 @@ unsafe impl Growing for Frame {
 impl Frame {
     /// Sets the format and the tags, and clears the rest of the description.
     pub(crate) fn set_colors(&mut self, format: PixelFormat, tags: ColorTags, source: &Self) {
-        let no_matrix = match format.family() {
-            Family::Rgb => IDENTITY,
-            _ => UNSPECIFIED,
-        };
-        let matrix = tags.matrix.map(|matrix| matrix.h273(tags.primaries));
+        let points = tags.to_h273(format.family());
         let if_peak_holds = |nits| tags.peak_nits.map_or(0, |_| nits);
         *self = Self {
             format: c_name(format),
-            range: number_of(&RANGES, tags.range),
-            matrix: matrix.unwrap_or(no_matrix).into(),
-            primaries: tags.primaries.map_or(UNSPECIFIED, |tag| tag.0).into(),
-            transfer: tags.transfer.map_or(UNSPECIFIED, |tag| tag.0).into(),
-            siting: tags.siting.map_or(0, |tag| tag.h273() + 1).into(),
+            range: number_of(&IS_FULL_RANGE, points.is_full_range),
+            matrix: points.matrix.into(),
+            primaries: points.primaries.into(),
+            transfer: points.transfer.into(),
+            siting: points.siting.map_or(0, |siting| siting + 1).into(),
             alpha: number_of(&ALPHAS, tags.alpha),
             max_content_nits: if_peak_holds(source.max_content_nits),
             max_display_nits: if_peak_holds(source.max_display_nits),
@@ -173,13 +164,7 @@ impl Checked {
         let frame = unsafe { growing::read(frame, role) }?;
         // SAFETY: the caller vouches for the string, which is not kept.
         let name = unsafe { text(frame.format, "a frame's format") }?;
-        let (format, named_range) = match name.parse() {
-            Ok(format) => (format, None),
-            Err(_) => {
-                let named = FrameDesc::from_names(name, "1x1")?;
-                (named.format(), named.tags().range)
-            }
-        };
+        let (format, named_range) = PixelFormat::parse_with_range(name)?;
         Ok(Self {
             frame,
             format,
@@ -213,13 +198,14 @@ impl Checked {
         let frame = &self.frame;
         let h273 = |member, number| self.at_most(member, number, 255).map(|number| number as u8);
         let siting = self.at_most("siting", frame.siting, 6)? as u8;
-        let mut tags = ColorTags::default();
-        tags.range = self.choice("range", frame.range, &RANGES)?;
+        let mut tags = ColorTags::from_h273(CodePoints {
+            is_full_range: self.choice("range", frame.range, &IS_FULL_RANGE)?,
+            matrix: h273("matrix", frame.matrix)?,
+            primaries: h273("primaries", frame.primaries)?,
+            transfer: h273("transfer", frame.transfer)?,
+            siting: siting.checked_sub(1),
+        });
         tags.range = tags.range.or(self.named_range);
-        tags.matrix = Matrix::from_h273(h273("matrix", frame.matrix)?);
-        tags.primaries = Primaries::from_h273(h273("primaries", frame.primaries)?);
-        tags.transfer = Transfer::from_h273(h273("transfer", frame.transfer)?);
-        tags.siting = siting.checked_sub(1).and_then(ChromaSiting::from_h273);
         tags.alpha = self.choice("alpha", frame.alpha, &ALPHAS)?;
         Ok(tags.with_hdr_metadata(frame.max_content_nits.into(), frame.max_display_nits.into()))
     }

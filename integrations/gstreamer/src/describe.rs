@@ -1,9 +1,7 @@
 //! Reads fixed caps as the description of a frame.
 
 use anyhow::{Context, Result, bail};
-use cuda_filters::{
-    ChromaSiting, ColorTags, FieldOrder, FrameDesc, Matrix, Primaries, Range, Ratio, Transfer,
-};
+use cuda_filters::{ChromaSiting, CodePoints, ColorTags, FieldOrder, FrameDesc, Ratio};
 use gst_video::{
     VideoChromaSite, VideoColorRange, VideoColorimetry, VideoContentLightLevel, VideoFieldOrder,
     VideoInfo, VideoInterlaceMode, VideoMasteringDisplayInfo,
@@ -71,17 +69,18 @@ fn all_tags(caps: &gst::CapsRef, info: &VideoInfo) -> ColorTags {
 }
 
 pub fn color_tags(colorimetry: &VideoColorimetry) -> ColorTags {
-    let number = |number: u32| u8::try_from(number).ok();
-    let mut tags = ColorTags::default();
-    tags.range = match colorimetry.range() {
-        VideoColorRange::Range16_235 => Some(Range::Limited),
-        VideoColorRange::Range0_255 => Some(Range::Full),
-        _ => None,
-    };
-    tags.matrix = number(colorimetry.matrix().to_iso()).and_then(Matrix::from_h273);
-    tags.primaries = number(colorimetry.primaries().to_iso()).and_then(Primaries::from_h273);
-    tags.transfer = number(colorimetry.transfer().to_iso()).and_then(Transfer::from_h273);
-    tags
+    let byte = |number: u32| u8::try_from(number).unwrap_or(CodePoints::UNSPECIFIED);
+    ColorTags::from_h273(CodePoints {
+        primaries: byte(colorimetry.primaries().to_iso()),
+        transfer: byte(colorimetry.transfer().to_iso()),
+        matrix: byte(colorimetry.matrix().to_iso()),
+        is_full_range: match colorimetry.range() {
+            VideoColorRange::Range16_235 => Some(false),
+            VideoColorRange::Range0_255 => Some(true),
+            _ => None,
+        },
+        siting: None,
+    })
 }
 
 fn siting(site: VideoChromaSite) -> Option<ChromaSiting> {

@@ -43,8 +43,6 @@ impl Job {
         for warning in plan.warnings() {
             gst::warning!(crate::LOG, "{warning}");
         }
-        let copy = Plan::new(&input.desc, &[])?;
-        let layout = |frame: &FrameDesc| (frame.format(), frame.size(), frame.tags());
         Ok(Self {
             memory: Memory::of(&input.caps),
             converter: match previous {
@@ -52,7 +50,7 @@ impl Job {
                 _ => Arc::new(Converter::new(&ops, Backend::Cpu)),
             },
             mapping: plan.mapping(),
-            changes_nothing: only_scales(&ops) && layout(plan.output()) == layout(copy.output()),
+            changes_nothing: plan.is_copy(),
             input,
             output,
             settings,
@@ -62,7 +60,8 @@ impl Job {
 
     /// Whether the picture fills the output, the same way up.
     pub fn only_scales(&self) -> bool {
-        only_scales(&self.ops)
+        let turns_or_pads = |op: &Op| matches!(op, Op::Turn(_) | Op::Pad(_));
+        !self.ops.iter().any(turns_or_pads)
     }
 
     /// Which field comes first in what the job makes of `source`. A flip or a crop may swap them.
@@ -71,10 +70,6 @@ impl Job {
         let made = ops.try_fold(*source, |frame, op| op.describe(&frame))?;
         Ok(made.field_order())
     }
-}
-
-fn only_scales(ops: &[Op]) -> bool {
-    !ops.iter().any(|op| matches!(op, Op::Turn(_) | Op::Pad(_)))
 }
 
 /// `source` as the settings turn it.
@@ -110,7 +105,7 @@ fn conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Conve
     if format.subsampling() != [1, 1] && siting(to) != siting(from) {
         convert.siting = Some(siting(to));
     }
-    if changes_light(from, to) {
+    if converts_transfer_or_gamut(from, to) {
         (convert.primaries, convert.transfer) = (to.primaries, to.transfer);
         convert.tone_map = settings.tone_map().unwrap_or_default();
         convert.peak_nits = settings.peak_nits();
@@ -118,13 +113,14 @@ fn conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Conve
     convert
 }
 
-/// Whether the picture would look plainly wrong under the other tags. BT.601, BT.709 and sRGB are so
-/// alike that GStreamer's own converters treat them as one, and pipelines rely on that.
-fn changes_light(from: ColorTags, to: ColorTags) -> bool {
-    let is_distinct = |transfer: Transfer| transfer.is_hdr() || transfer == Transfer::LINEAR;
-    let is_wide = |primaries| matches!(primaries, Primaries::BT2020 | Primaries::DISPLAY_P3);
+/// Whether the picture would look plainly wrong under the other tags, and can be converted to them.
+/// BT.601, BT.709 and sRGB are so alike that GStreamer's own converters treat them as one, and
+/// pipelines rely on that.
+fn converts_transfer_or_gamut(from: ColorTags, to: ColorTags) -> bool {
+    let is_unusual = |transfer: Transfer| transfer.is_unusual() && transfer.is_convertible();
+    let is_wide = |primaries: Primaries| primaries.is_wide() && primaries.is_convertible();
     let transfers = from.transfer.zip(to.transfer);
     let primaries = from.primaries.zip(to.primaries);
-    transfers.is_some_and(|(a, b)| a != b && (is_distinct(a) || is_distinct(b)))
+    transfers.is_some_and(|(a, b)| a != b && (is_unusual(a) || is_unusual(b)))
         || primaries.is_some_and(|(a, b)| a != b && (is_wide(a) || is_wide(b)))
 }

@@ -1,6 +1,6 @@
 //! A chain, run on one frame.
 
-use cuda_filters::{Backend, Chain, Converter, FrameDesc};
+use cuda_filters::{Backend, Chain, Converter, FrameDesc, TensorAxes, TensorLayout};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -108,21 +108,20 @@ impl Filter {
 
 /// The shape of one array that holds the frame, or else of one for each plane.
 fn shapes_of(desc: &FrameDesc) -> Vec<Vec<usize>> {
-    let (format, [width, height]) = (desc.format(), [desc.size().width, desc.size().height]);
-    let word = format.word_bytes() as usize;
-    let planes = Vec::from_iter(
-        desc.planes()
-            .map(|plane| vec![plane.rows, plane.row_bytes / word]),
-    );
+    let format = desc.format();
     let [across, down] = format.subsampling();
-    let (rows, words, columns) = (planes[0][0], planes[0][1], width as usize);
-    let is_even = width % across == 0
-        && height % down == 0
-        && desc.packed_bytes().is_multiple_of(words * word);
-    match planes.len() {
-        1 if words > columns && is_even => vec![vec![rows, columns, words / columns]],
-        count @ 3.. if [across, down] == [1, 1] => vec![vec![count, rows, words]],
-        2.. if is_even => vec![vec![desc.packed_bytes() / (words * word), words]],
-        _ => planes,
+    // With half a chroma sample at an edge, one array's shape would not tell the frame's size.
+    let has_whole_chroma =
+        desc.size().width.is_multiple_of(across) && desc.size().height.is_multiple_of(down);
+    let word_bytes = format.word_bytes() as usize;
+    match TensorLayout::of(desc).filter(|_| has_whole_chroma) {
+        // Gray has no axis of planes.
+        Some(layout) if format.plane_count() > 1 || layout.axes() == TensorAxes::Interleaved => {
+            vec![layout.shape().to_vec()]
+        }
+        _ => desc
+            .planes()
+            .map(|plane| vec![plane.rows, plane.row_bytes / word_bytes])
+            .collect(),
     }
 }

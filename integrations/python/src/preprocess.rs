@@ -213,11 +213,8 @@ impl Preprocess {
         // A batch has no tags, so wide-gamut pictures are converted to BT.709's primaries. Other SDR
         // pictures are tagged as BT.709 here, so that they are not converted: the primaries of SD
         // video are close to those, and models were trained on such video unconverted.
-        let is_wide = matches!(
-            tags.primaries,
-            Some(Primaries::BT2020 | Primaries::DISPLAY_P3)
-        );
-        if !is_wide && !tags.is_hdr() {
+        let is_wide = |primaries: Primaries| primaries.is_wide() && primaries.is_convertible();
+        if !tags.primaries.is_some_and(is_wide) && !tags.is_hdr() {
             (tags.primaries, tags.transfer) = (Some(Primaries::BT709), None);
         }
         tags
