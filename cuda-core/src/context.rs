@@ -69,7 +69,8 @@ impl Context {
     ///
     /// Blocks while the driver creates it, if nothing else in the process holds it.
     pub fn primary(device: &Device) -> Result<Self> {
-        let (driver, mut handle) = (device.driver(), ptr::null_mut());
+        let driver = device.driver();
+        let mut handle = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut handle, device.raw)) }?;
         let owner = Arc::new(Retained(*device));
@@ -106,7 +107,8 @@ impl Context {
     fn new(raw: RawContext, device: Device, owner: Option<Owner>) -> Result<Self> {
         static STATES: Mutex<Vec<(Driver, usize, Weak<State>)>> = Mutex::new(Vec::new());
 
-        let (driver, address) = (raw.driver, raw.handle.0.addr());
+        let driver = raw.driver;
+        let address = raw.handle.0.addr();
         let mut states = lock(&STATES);
         states.retain(|(.., state)| state.strong_count() > 0);
         let known = states
@@ -158,7 +160,8 @@ impl Context {
 
     /// The device's free and total memory, now.
     pub fn memory_info(&self) -> Result<MemoryInfo> {
-        let (mut free_bytes, mut total_bytes) = (0, 0);
+        let mut free_bytes = 0;
+        let mut total_bytes = 0;
         // SAFETY: the pointers are to locals.
         unsafe {
             call!(

@@ -77,7 +77,8 @@ impl Driver {
 
     /// The device of the context that is current on this thread, if one is.
     pub fn current_device(&self) -> Result<Option<Device>> {
-        let (mut context, mut raw) = (ptr::null_mut(), 0);
+        let mut context = ptr::null_mut();
+        let mut raw = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuCtxGetCurrent(&mut context)) }?;
         if context.is_null() {
@@ -108,7 +109,8 @@ impl Device {
     /// The product name.
     pub fn name(&self) -> Result<String> {
         let mut name = [0u8; 256];
-        let (start, len) = (name.as_mut_ptr().cast(), name.len() as i32);
+        let start = name.as_mut_ptr().cast();
+        let len = name.len() as i32;
         // SAFETY: the driver writes at most `len` bytes.
         unsafe { call!(self.driver, cuDeviceGetName(start, len, self.raw)) }?;
         Ok(text_from(&name))
@@ -165,7 +167,8 @@ impl Device {
 
     /// The most one-byte texels that a 1D texture over linear memory can have.
     pub fn max_texture_1d_linear_width(&self) -> Result<usize> {
-        let (mut width, format) = (0, CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8);
+        let mut width = 0;
+        let format = CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8;
         // SAFETY: the pointer is to a local.
         unsafe {
             call!(

@@ -24,7 +24,8 @@ pub struct Global<T> {
 impl Module {
     /// Finds a global variable by its name or name expression.
     pub fn global<T: Pod>(&self, name: &str) -> Result<Global<T>> {
-        let (mut address, mut bytes) = (0, 0);
+        let mut address = 0;
+        let mut bytes = 0;
         let current = self.context().enter()?;
         // SAFETY: the pointers are to locals, and the module is alive.
         self.look_up(name, |module, symbol| unsafe {

@@ -107,7 +107,8 @@ impl Module {
                 _ => "",
             }
         );
-        let (current, mut raw) = (self.context().enter()?, ptr::null_mut());
+        let current = self.context().enter()?;
+        let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local, and the module is alive.
         self.look_up(name, |module, symbol| unsafe {
             call!(
@@ -116,7 +117,8 @@ impl Module {
             )
         })?;
         if size > 0 {
-            let (mut offset, mut wanted) = (0, size);
+            let mut offset = 0;
+            let mut wanted = size;
             // SAFETY: the pointers are to locals, and the function is alive.
             match unsafe {
                 call!(
@@ -186,7 +188,8 @@ impl<P> Kernel<P> {
             "{bytes} bytes of dynamic shared memory were asked for, and this kernel can have {limit}"
         );
         // Always the same value, so that threads cannot undo each other's setting.
-        let (current, limit) = (self.context().enter()?, limit.cast_signed());
+        let current = self.context().enter()?;
+        let limit = limit.cast_signed();
         // SAFETY: the function is alive.
         unsafe {
             call!(
@@ -198,7 +201,8 @@ impl<P> Kernel<P> {
 
     /// How many such blocks one multiprocessor runs at once.
     pub fn blocks_per_multiprocessor(&self, threads: u32, shared_memory_bytes: u32) -> Result<u32> {
-        let (mut blocks, threads) = (0, threads.cast_signed());
+        let mut blocks = 0;
+        let threads = threads.cast_signed();
         let shared = shared_memory_bytes as usize;
         // SAFETY: the pointer is to a local, and the function is alive.
         unsafe {
@@ -217,7 +221,9 @@ impl<P> Kernel<P> {
 
     /// The block size, in threads, that gives the highest occupancy.
     pub fn best_block_size(&self, shared_memory_bytes: u32) -> Result<u32> {
-        let (mut blocks, mut threads, shared) = (0, 0, shared_memory_bytes as usize);
+        let mut blocks = 0;
+        let mut threads = 0;
+        let shared = shared_memory_bytes as usize;
         // SAFETY: the pointers are to locals, and the function is alive.
         unsafe {
             call!(

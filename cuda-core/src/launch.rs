@@ -105,18 +105,14 @@ impl LaunchConfig {
             }
         }
         let attributes = kernel.attributes()?;
-        let (threads, limit) = (
-            self.block.iter().product::<u32>(),
-            attributes.max_threads_per_block,
-        );
+        let threads = self.block.iter().product::<u32>();
+        let limit = attributes.max_threads_per_block;
         require!(
             threads <= limit,
             "the block has {threads} threads, and this kernel allows {limit}"
         );
-        let (bytes, limit) = (
-            self.shared_memory_bytes,
-            attributes.max_dynamic_shared_memory_bytes,
-        );
+        let bytes = self.shared_memory_bytes;
+        let limit = attributes.max_dynamic_shared_memory_bytes;
         require!(
             bytes <= limit,
             "the launch asks for {bytes} bytes of shared memory, and the limit is {limit}: raise it \
@@ -160,7 +156,8 @@ impl Stream {
         config: LaunchConfig,
         parameters: &[u8],
     ) -> Result<()> {
-        let (given, needed) = (parameters.len(), kernel.parameter_bytes);
+        let given = parameters.len();
+        let needed = kernel.parameter_bytes;
         require!(
             given == needed,
             "the kernel takes a parameter of {needed} bytes, but {given} were given"
@@ -188,7 +185,9 @@ impl Stream {
             overlap,
         } = config;
         let mut pointers: [*mut c_void; 1] = [parameters.cast_mut()];
-        let (function, pointers, extra) = (kernel.handle(), pointers.as_mut_ptr(), ptr::null_mut());
+        let function = kernel.handle();
+        let pointers = pointers.as_mut_ptr();
+        let extra = ptr::null_mut();
 
         let outcome = if overlap == Overlap::Programmatic && kernel.can_overlap() {
             let mut attribute = CUlaunchAttribute {
@@ -212,8 +211,10 @@ impl Stream {
             // vouches for the kernel.
             unsafe { call!(current, cuLaunchKernelEx(&raw, function, pointers, extra)) }
         } else {
-            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
-            let (shared, stream) = (shared_memory_bytes, self.handle());
+            let [gx, gy, gz] = grid;
+            let [bx, by, bz] = block;
+            let shared = shared_memory_bytes;
+            let stream = self.handle();
             // SAFETY: as above.
             unsafe {
                 call!(

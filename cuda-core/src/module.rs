@@ -107,7 +107,8 @@ impl Context {
             log.as_mut_ptr().cast(),
             ptr::without_provenance_mut(log.len()),
         ];
-        let (mut raw, image) = (ptr::null_mut(), image.as_ptr().cast());
+        let mut raw = ptr::null_mut();
+        let image = image.as_ptr().cast();
         // SAFETY: the caller vouches for the image; both arrays have two entries, and the log has
         // the size given.
         let outcome = unsafe {

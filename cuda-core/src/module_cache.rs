@@ -158,7 +158,8 @@ impl Mark {
     ///
     /// `stream` must be alive, and of `context`.
     unsafe fn record(context: &Context, current: &Current<'_>, stream: CUstream) -> Result<Self> {
-        let (mut event, flags) = (ptr::null_mut(), CUevent_flags::CU_EVENT_DISABLE_TIMING.0);
+        let mut event = ptr::null_mut();
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING.0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(current, cuEventCreate(&mut event, flags)) }?;
         let mark = Self {

@@ -36,7 +36,8 @@ enum Origin {
 impl Stream {
     /// Creates a stream that is not ordered with the default stream.
     pub fn new(context: &Context) -> Result<Self> {
-        let (mut raw, flags) = (ptr::null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING.0);
+        let mut raw = ptr::null_mut();
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.enter()?, cuStreamCreate(&mut raw, flags)) }?;
         Ok(Self::wrap(context, raw, Origin::Created))
@@ -219,7 +220,8 @@ unsafe fn drain(current: &Current<'_>, stream: CUstream) -> Result<()> {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        let (state, stream) = (self.context.state(), self.handle.0);
+        let state = self.context.state();
+        let stream = self.handle.0;
         // Leaving comes first, so that the last wrapper's wait covers the work of all the others.
         let is_last = self.queue.leave();
         // SAFETY: the stream is alive until the end of this function.

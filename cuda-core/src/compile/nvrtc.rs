@@ -81,7 +81,9 @@ impl Nvrtc {
     }
 
     fn new(library: &'static Library) -> Result<Self> {
-        let (mut major, mut minor, mut count) = (0, 0, 0);
+        let mut major = 0;
+        let mut minor = 0;
+        let mut count = 0;
         // SAFETY: the pointers are to locals, and the list has the length that NVRTC gave.
         let numbers = unsafe {
             run!(library, nvrtcVersion(&mut major, &mut minor));
@@ -190,11 +192,9 @@ impl Compilation {
         }
         let headers = c_strings("a header", program.headers.iter().map(|header| &header.1))?;
         let name_expressions = c_strings("a name expression", &program.name_expressions)?;
-        let (names, texts, count) = (
-            pointers(&header_names),
-            pointers(&headers),
-            headers.len() as i32,
-        );
+        let names = pointers(&header_names);
+        let texts = pointers(&headers);
+        let count = headers.len() as i32;
         let mut raw = ptr::null_mut();
         // SAFETY: all are C strings that outlive the call, and both arrays have `count` entries.
         unsafe {
@@ -229,7 +229,8 @@ impl Compilation {
             "the target",
             &format!("--gpu-architecture={target}"),
         )?);
-        let (options, mut size) = (pointers(&options), 0);
+        let options = pointers(&options);
+        let mut size = 0;
         // SAFETY: the program is alive, the options are C strings, and the log's buffer has the
         // size that NVRTC gave.
         let (status, log) = unsafe {
@@ -258,7 +259,8 @@ impl Compilation {
     }
 
     fn image(&self, target: Target) -> Result<Vec<u8>> {
-        let (mut size, mut image) = (0, Vec::new());
+        let mut size = 0;
+        let mut image = Vec::new();
         // SAFETY: the program is alive, and the buffer has the size that NVRTC gave.
         unsafe {
             if let Target::Ptx(_) = target {

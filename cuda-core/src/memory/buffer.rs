@@ -121,7 +121,8 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     fn allocate(pool: Option<&MemoryPool>, stream: &Stream, len: usize) -> Result<Self> {
-        let (bytes, mut address) = (byte_size::<T>(len)?, 0);
+        let bytes = byte_size::<T>(len)?;
+        let mut address = 0;
         let current = stream.enter()?;
         // In a graph, the memory would exist only once the graph had run.
         stream.require_no_capture()?;

@@ -238,7 +238,8 @@ impl Transfer {
     /// Host memory must be valid for the copy until it is done.
     unsafe fn enqueue(&self, current: &Current<'_>, stream: &Stream) -> Result<()> {
         use Start::{Device, Host};
-        let (shape, stream) = (self.from.shape, stream.handle());
+        let shape = self.from.shape;
+        let stream = stream.handle();
         if shape.is_empty() {
             return Ok(());
         }
@@ -274,7 +275,8 @@ impl Transfer {
                 (CUmemorytype::CU_MEMORYTYPE_DEVICE, ptr::null_mut(), address)
             }
         };
-        let (from, to) = (fields(self.from.start), fields(self.to.start));
+        let from = fields(self.from.start);
+        let to = fields(self.to.start);
         CUDA_MEMCPY2D {
             srcMemoryType: from.0,
             srcHost: from.1,

@@ -9,7 +9,9 @@ impl Stream {
     /// Queues setting every element to `value`. Does not block.
     pub fn fill<T: Pod>(&self, target: DeviceMut<'_, T>, value: T) -> Result<()> {
         self.require_same(target.stream())?;
-        let (address, len, stream) = (target.address(), target.len(), self.handle());
+        let address = target.address();
+        let len = target.len();
+        let stream = self.handle();
         let pattern = bytemuck::bytes_of(&value);
         if len == 0 || pattern.is_empty() {
             return Ok(());

@@ -77,17 +77,16 @@ impl MemoryPool {
             },
             ..Default::default()
         };
-        let (current, mut handle) = (context.enter()?, ptr::null_mut());
+        let current = context.enter()?;
+        let mut handle = ptr::null_mut();
         // SAFETY: the pointers are to locals.
         unsafe { call!(current, cuMemPoolCreate(&mut handle, &properties)) }?;
         let raw = Arc::new(RawPool {
             handle: Handle(handle),
             context: context.state().raw.clone(),
         });
-        let (threshold, value) = (
-            Raw::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-            (&raw mut keep_bytes).cast(),
-        );
+        let threshold = Raw::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        let value = (&raw mut keep_bytes).cast();
         // SAFETY: this attribute is a `u64`.
         unsafe { call!(current, cuMemPoolSetAttribute(handle, threshold, value)) }?;
         Ok(Self {
@@ -98,7 +97,8 @@ impl MemoryPool {
 
     /// How much memory it holds now.
     pub fn usage(&self) -> Result<PoolUsage> {
-        let (current, pool) = (self.context.enter()?, self.raw.handle.0);
+        let current = self.context.enter()?;
+        let pool = self.raw.handle.0;
         let get = |attribute| {
             let mut value = 0u64;
             // SAFETY: the pool is alive, and both attributes are `u64`s.
@@ -131,7 +131,8 @@ impl MemoryPool {
     /// The address of `bytes` that are ready for work queued next on `stream`.
     pub(super) fn allocate(&self, stream: &Stream, bytes: usize) -> Result<u64> {
         self.context.require_same(stream.context())?;
-        let (mut address, pool) = (0, self.raw.handle.0);
+        let mut address = 0;
+        let pool = self.raw.handle.0;
         // SAFETY: the pointer is to a local, and both handles are alive.
         unsafe {
             call!(

@@ -424,7 +424,8 @@ impl Color {
     pub(crate) fn over(self, background: Self) -> Self {
         let opacity = f64::from(self.0[3]) / 255.0;
         let [red, green, blue] = [0, 1, 2].map(|c| {
-            let (own, behind) = (f64::from(self.0[c]), f64::from(background.0[c]));
+            let own = f64::from(self.0[c]);
+            let behind = f64::from(background.0[c]);
             (behind + opacity * (own - behind)).round() as u8
         });
         Self::rgb(red, green, blue)

@@ -204,7 +204,8 @@ impl PixelFormat {
     }
 
     fn channel(self, plane: usize, position: u32, letter: char) -> Channel {
-        let (letters, storage) = (self.0.planes[plane], self.0.storage);
+        let letters = self.0.planes[plane];
+        let storage = self.0.storage;
         let (shift, depth) = match storage {
             Storage::High(depth) => (16 - depth, depth),
             Storage::Packed10 if position == 3 => (0, 2),
@@ -242,7 +243,8 @@ impl PixelFormat {
             ]
         };
         let distance = |choice: &Self| {
-            let (needed, offered) = (capacity(self), capacity(*choice));
+            let needed = capacity(self);
+            let offered = capacity(*choice);
             let lost = [0, 1, 2, 3].map(|index| needed[index].saturating_sub(offered[index]));
             (lost, offered, choice.family() != self.family())
         };

@@ -142,8 +142,11 @@ fn export_as<M: ManagedTensorBase, T: Pod + Send>(
     desc: &FrameDesc,
     mut buffer: DeviceBuffer<T>,
 ) -> Result<Managed<M>> {
-    let (layout, bytes) = (Layout::of(desc)?, buffer.view_mut(consumer)?.into_bytes());
-    let (address, len, frame_bytes) = (bytes.address(), bytes.len(), desc.packed_bytes());
+    let layout = Layout::of(desc)?;
+    let bytes = buffer.view_mut(consumer)?.into_bytes();
+    let address = bytes.address();
+    let len = bytes.len();
+    let frame_bytes = desc.packed_bytes();
     if len % frame_bytes != 0 {
         return Err(refusal(format_args!(
             "{len} bytes are not a whole number of frames of {frame_bytes} bytes"

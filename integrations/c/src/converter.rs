@@ -81,8 +81,10 @@ impl Converter {
     ///
     /// As for `cuframe_run`.
     pub(crate) unsafe fn run(&self, source: &Checked, output: &Checked) -> Result<()> {
-        let (desc, layout) = (source.desc()?, output.layout()?);
-        let (from, to) = (self.place(source, &desc)?, self.place(output, &layout)?);
+        let desc = source.desc()?;
+        let layout = output.layout()?;
+        let from = self.place(source, &desc)?;
+        let to = self.place(output, &layout)?;
         let write = |source: FrameRef<'_>| match &to {
             Place::Host(planes) => {
                 planes.check_apart(from.on_host())?;

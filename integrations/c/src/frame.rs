@@ -129,7 +129,8 @@ impl Frame {
     /// Describes the output that a plan makes of `source`.
     pub(crate) fn set_desc(&mut self, desc: &FrameDesc, source: &Self) {
         self.set_colors(desc.format(), desc.tags(), source);
-        (self.width, self.height) = (desc.size().width, desc.size().height);
+        self.width = desc.size().width;
+        self.height = desc.size().height;
         self.sample_width = desc.sample_aspect().map_or(0, Ratio::numerator);
         self.sample_height = desc.sample_aspect().map_or(0, Ratio::denominator);
         self.fields = number_of(&FIELDS, desc.field_order());
@@ -138,7 +139,8 @@ impl Frame {
     pub(crate) fn packed_at(mut self, mut memory: *mut c_void, layout: &FrameDesc) -> Self {
         (self.planes, self.pitches) = ([ptr::null_mut(); 4], [0; 4]);
         for (index, size) in layout.planes().enumerate() {
-            (self.planes[index], self.pitches[index]) = (memory, size.row_bytes as isize);
+            self.planes[index] = memory;
+            self.pitches[index] = size.row_bytes as isize;
             memory = memory.wrapping_byte_add(size.row_bytes * size.rows);
         }
         self
@@ -217,7 +219,8 @@ impl Checked {
     /// Refuses a plane that is missing, or whose rows would overlap.
     pub fn check_planes(&self, desc: &FrameDesc) -> Result<()> {
         for (index, size) in desc.planes().enumerate() {
-            let (role, pitch) = (self.role, self.frame.pitches[index]);
+            let role = self.role;
+            let pitch = self.frame.pitches[index];
             if self.frame.planes[index].is_null() {
                 return Err(Failure::invalid(format!("plane {index} of {role} is NULL")));
             }

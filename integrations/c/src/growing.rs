@@ -30,7 +30,8 @@ pub(crate) unsafe fn read<T: Growing>(given: *const T, role: &str) -> Result<T> 
             size_of::<T>()
         )));
     }
-    let (known, mut value) = (size.min(size_of::<T>()), T::default());
+    let known = size.min(size_of::<T>());
+    let mut value = T::default();
     // SAFETY: the caller vouches for `size` bytes, and a `T` may hold any.
     let unknown = unsafe {
         given.copy_to_nonoverlapping((&raw mut value).cast(), known);

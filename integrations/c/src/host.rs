@@ -50,7 +50,8 @@ impl HostPlanes {
         given.check_planes(desc)?;
         let mut planes = [None; MAX_PLANES];
         for (index, size) in desc.planes().enumerate() {
-            let (role, pitch) = (given.role, given.frame.pitches[index]);
+            let role = given.role;
+            let pitch = given.frame.pitches[index];
             let plane = Plane::new(given.frame.planes[index].cast(), pitch, size);
             planes[index] = Some(plane.ok_or_else(|| {
                 Failure::invalid(format!(

@@ -82,7 +82,8 @@ impl Options {
     ///
     /// For as long as the result lives, any thread must be able to call `warn` with `warn_data`.
     pub(crate) unsafe fn listener(&self) -> Option<Listener> {
-        let (warn, data) = (self.warn?, self.warn_data.expose_provenance());
+        let warn = self.warn?;
+        let data = self.warn_data.expose_provenance();
         Some(Box::new(move |message| {
             let data = std::ptr::with_exposed_provenance_mut(data);
             // SAFETY: the caller vouches for the function, and the text outlives the call.

@@ -52,7 +52,8 @@ fn device_frames_are_only_queued_and_a_freed_converter_leaves_nothing() {
     let fake = FakeDriver::new();
     {
         let stream = Stream::new(&fake.context()).unwrap();
-        let (source, output) = (device_frame(&stream, 64, 48), device_frame(&stream, 32, 24));
+        let source = device_frame(&stream, 64, 48);
+        let output = device_frame(&stream, 32, 24);
         let mut left = Vec::new();
         for _ in 0..3 {
             let converter = converter_on(&stream, "scale=32:24");
@@ -82,7 +83,8 @@ fn a_wrong_device_frame_and_a_lost_device_have_their_codes() {
     const ILLEGAL_ADDRESS: u32 = 700;
     let fake = FakeDriver::new();
     let stream = Stream::new(&fake.context()).unwrap();
-    let (source, output) = (device_frame(&stream, 64, 48), device_frame(&stream, 64, 48));
+    let source = device_frame(&stream, 64, 48);
+    let output = device_frame(&stream, 64, 48);
     let converter = converter_on(&stream, "hflip");
     // SAFETY: the buffers outlive the converter, and a wrong frame is refused before it is read.
     let run = |source: &Frame| unsafe { cuframe_run(converter, source, &output.0) };

@@ -14,14 +14,14 @@ const STEPS_PER_NIT: f64 = 10_000.0;
 
 /// What fixed caps say, in the terms of both libraries.
 #[derive(Clone, Debug)]
-pub struct Video {
+pub struct FixedCaps {
     pub caps: gst::Caps,
     pub info: VideoInfo,
     /// A frame with no flags and no metas.
     pub desc: FrameDesc,
 }
 
-impl Video {
+impl FixedCaps {
     pub fn new(caps: &gst::Caps) -> Result<Self> {
         let info = VideoInfo::from_caps(caps).with_context(|| format!("cannot read {caps}"))?;
         let name = info.name();

@@ -7,15 +7,16 @@ use cuda_filters::{
 use gst_video::prelude::*;
 use gst_video::{VideoBufferFlags, VideoCropMeta, VideoFrameRef, VideoInterlaceMode, VideoMeta};
 
-use crate::describe::Video;
-use crate::job::Job;
+use crate::describe::FixedCaps;
+use crate::conversion::Conversion;
 
 /// Each plane's offset in its buffer and its pitch, in bytes.
 pub type Planes = [(usize, usize); MAX_PLANES];
 
 /// Describes an input. With a crop meta, the caps have the visible size and the video meta the stored.
-pub fn source(buffer: &gst::BufferRef, video: &Video) -> Result<FrameDesc> {
-    let (usual, visible) = (&video.desc, video.desc.size());
+pub fn source(buffer: &gst::BufferRef, video: &FixedCaps) -> Result<FrameDesc> {
+    let usual = &video.desc;
+    let visible = video.desc.size();
     let stored = buffer.meta::<VideoMeta>();
     let (width, height) = stored.map_or((visible.width, visible.height), |meta| {
         (meta.width(), meta.height())
@@ -44,13 +45,15 @@ pub fn source(buffer: &gst::BufferRef, video: &Video) -> Result<FrameDesc> {
 /// offsets and strides. GStreamer trusts a meta, so this checks that each plane is inside the buffer.
 pub fn planes(
     buffer: &gst::BufferRef,
-    video: &Video,
+    video: &FixedCaps,
     desc: &FrameDesc,
     usual: (&[usize], &[i32]),
 ) -> Result<Planes> {
     let meta = buffer.meta::<VideoMeta>();
     if let Some(meta) = &meta {
-        let (format, width, height) = (meta.format(), meta.width(), meta.height());
+        let format = meta.format();
+        let width = meta.width();
+        let height = meta.height();
         let info = &video.info;
         ensure!(
             format == info.format() && width >= info.width() && height >= info.height(),
@@ -89,20 +92,20 @@ pub fn planes(
 
 /// Filters a frame in system memory, on the CPU. Blocks.
 pub fn filter_on_host(
-    job: &Job,
+    conversion: &Conversion,
     source: &FrameDesc,
     input: &gst::BufferRef,
     output: &mut gst::BufferRef,
 ) -> Result<()> {
-    let check = |buffer: &gst::BufferRef, video: &Video, desc| {
+    let check = |buffer: &gst::BufferRef, video: &FixedCaps, desc| {
         let usual = (video.info.offset(), video.info.stride());
         planes(buffer, video, desc, usual)
     };
-    check(input, &job.input, source).context("the input is damaged")?;
-    check(output, &job.output, &job.output.desc).context("downstream's buffer will not do")?;
-    let input = VideoFrameRef::from_buffer_ref_readable(input, &job.input.info)
+    check(input, &conversion.input, source).context("the input is damaged")?;
+    check(output, &conversion.output, &conversion.output.desc).context("downstream's buffer will not do")?;
+    let input = VideoFrameRef::from_buffer_ref_readable(input, &conversion.input.info)
         .context("cannot map the input")?;
-    let mut output = VideoFrameRef::from_buffer_ref_writable(output, &job.output.info)
+    let mut output = VideoFrameRef::from_buffer_ref_writable(output, &conversion.output.info)
         .context("cannot map the output")?;
 
     // Mapping may change the strides, as with the surfaces of VA-API.
@@ -111,24 +114,22 @@ pub fn filter_on_host(
         let pitches: [_; MAX_PLANES] = std::array::from_fn(pitch);
         pitches.into_iter().flatten()
     };
-    let (from, to) = (
-        pitches(input.plane_stride()),
-        pitches(output.plane_stride()),
-    );
+    let from = pitches(input.plane_stride());
+    let to = pitches(output.plane_stride());
     let from = input.planes_data().into_iter().zip(from);
     let to = output.planes_data_mut().into_iter().zip(to);
     let from = from.map(|(bytes, pitch)| HostPlane::new(bytes, pitch));
     let to = to.map(|(bytes, pitch)| HostPlane::new(bytes, pitch));
-    Ok(job.converter.run(
+    Ok(conversion.converter.run(
         HostFrameRef::from_planes(source, from)?,
-        HostFrameMut::from_planes(&job.output.desc, to)?,
+        HostFrameMut::from_planes(&conversion.output.desc, to)?,
     )?)
 }
 
 /// Says in the output's flags which of its fields comes first.
-pub fn flag_fields(job: &Job, source: &FrameDesc, output: &mut gst::BufferRef) -> Result<()> {
+pub fn flag_fields(conversion: &Conversion, source: &FrameDesc, output: &mut gst::BufferRef) -> Result<()> {
     if source.field_order() != FieldOrder::Progressive {
-        match job.field_order(source)? {
+        match conversion.field_order(source)? {
             FieldOrder::TopFirst => output.set_video_flags(VideoBufferFlags::TFF),
             _ => output.unset_video_flags(VideoBufferFlags::TFF),
         }

@@ -6,7 +6,7 @@ mod describe;
 mod element;
 mod formats;
 mod frame;
-mod job;
+mod conversion;
 mod metas;
 mod negotiate;
 mod pools;

@@ -7,9 +7,9 @@ use gst_video::{
     VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoTransferFunction,
 };
 
-use crate::describe::{Video, color_tags};
+use crate::describe::{FixedCaps, color_tags};
 use crate::settings::Settings;
-use crate::{formats, job, shape};
+use crate::{formats, conversion, shape};
 
 const HDR_METADATA: [&str; 2] = ["mastering-display-info", "content-light-level"];
 
@@ -35,18 +35,18 @@ pub fn reachable(caps: &gst::Caps) -> gst::Caps {
 
 /// The output among `offers` that changes the input least.
 pub fn fixate(input: &gst::Caps, offers: &gst::Caps, settings: &Settings) -> Result<gst::Caps> {
-    let input = Video::new(input)?;
+    let input = FixedCaps::new(input)?;
     let (mut offer, features, format) = nearest_format(input.desc.format(), offers)
         .with_context(|| format!("no format of {offers} is supported"))?;
-    let size = shape::fixate(&mut offer, &job::turned(&input.desc, settings)?);
+    let size = shape::fixate(&mut offer, &conversion::turned(&input.desc, settings)?);
     fixate_colors(&mut offer, &input, format, size, settings)?;
     offer.fixate();
     let mut caps = gst::Caps::builder_full()
         .structure_with_features(offer, features)
         .build();
 
-    let output = Video::new(&caps)?.desc;
-    let ops = job::ops(&input.desc, &output, settings)?;
+    let output = FixedCaps::new(&caps)?.desc;
+    let ops = conversion::ops(&input.desc, &output, settings)?;
     let made = *Plan::new(&input.desc, &ops)?.output();
     let fields = caps.make_mut();
     if input.field("field-order").is_some() {
@@ -90,7 +90,7 @@ fn nearest_format(
 /// depends on the format and the size.
 fn fixate_colors(
     offer: &mut gst::StructureRef,
-    input: &Video,
+    input: &FixedCaps,
     format: PixelFormat,
     size: Size,
     settings: &Settings,
@@ -140,7 +140,7 @@ fn fixate_colors(
         let own = input.field("chroma-site").and_then(|own| own.get().ok());
         let wanted = match natural.tags().siting {
             Some(ChromaSiting::Left) | None => "mpeg2",
-            // Only the input can have named another one.
+            // Any other siting came from the input's caps, so their spelling is reused.
             Some(_) => own.unwrap_or("mpeg2"),
         };
         if offer.has_field("chroma-site") {

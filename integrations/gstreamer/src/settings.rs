@@ -5,7 +5,7 @@ use gst::glib;
 use gst::prelude::*;
 use gst_video::VideoOrientationMethod as Direction;
 
-/// PQ codes no brighter light than this.
+/// The highest luminance that PQ can store.
 const MOST_NITS: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, glib::Enum)]
@@ -114,7 +114,7 @@ impl Settings {
                 .build(),
             glib::ParamSpecUInt::builder("peak-nits")
                 .nick("Peak")
-                .blurb("The source's brightest light, for the tone map; 0 takes it from the caps")
+                .blurb("The source's peak luminance, for the tone map; 0 takes it from the caps")
                 .maximum(MOST_NITS)
                 .mutable_playing()
                 .build(),

@@ -19,7 +19,8 @@ pub fn fixate(offer: &mut gst::StructureRef, picture: &FrameDesc) -> Size {
     let aspect = nearest_aspect(offer, needed);
 
     let shape = displayed_shape(picture) / aspect.value();
-    let (best_width, best_height) = (f64::from(height) * shape, f64::from(width) / shape);
+    let best_width = f64::from(height) * shape;
+    let best_height = f64::from(width) / shape;
     let by_height = Size::new(nearest_side(offer, "width", best_width), height);
     let by_width = Size::new(width, nearest_side(offer, "height", best_height));
     let error = |size: Size| (f64::from(size.width) / f64::from(size.height) / shape).ln();
@@ -56,13 +57,15 @@ pub fn fit(picture: &FrameDesc, canvas: &FrameDesc) -> Size {
 }
 
 fn displayed_shape(frame: &FrameDesc) -> f64 {
-    let (size, aspect) = (frame.size(), frame.sample_aspect().unwrap_or(Ratio::ONE));
+    let size = frame.size();
+    let aspect = frame.sample_aspect().unwrap_or(Ratio::ONE);
     f64::from(size.width) / f64::from(size.height) * aspect.value()
 }
 
 /// The pixel aspect ratio with which `picture` keeps its shape at `size`.
 fn aspect_at(picture: &FrameDesc, size: Size) -> Ratio {
-    let (own, aspect) = (picture.size(), picture.sample_aspect());
+    let own = picture.size();
+    let aspect = picture.sample_aspect();
     let aspect = aspect.unwrap_or(Ratio::ONE);
     let product = |terms: [u32; 3]| terms.map(u64::from).iter().product();
     let wide = product([aspect.numerator(), own.width, size.height]);
@@ -71,7 +74,8 @@ fn aspect_at(picture: &FrameDesc, size: Size) -> Ratio {
 }
 
 fn nearest_side(offer: &gst::StructureRef, name: &str, wanted: f64) -> u32 {
-    let (mut trial, wanted) = (offer.to_owned(), wanted.round() as i32);
+    let mut trial = offer.to_owned();
+    let wanted = wanted.round() as i32;
     trial.fixate_field_nearest_int(name, wanted);
     trial.get(name).unwrap_or(wanted).max(1) as u32
 }

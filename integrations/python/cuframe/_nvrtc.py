@@ -18,7 +18,7 @@ def load_nvrtc_wheels() -> list[ctypes.CDLL]:
     for folder in nvidia.submodule_search_locations or ():
         for pattern in ("*/lib/libnvrtc-builtins.so.*", "*/lib/libnvrtc.so.*"):
             for file in sorted(Path(folder).glob(pattern)):
-                # With none that loads, the slower kernel runs, as where there is none.
+                # If no NVRTC loads, the slower kernel runs, as it does where none is installed.
                 with contextlib.suppress(OSError):
                     loaded.append(ctypes.CDLL(str(file)))
     return loaded

@@ -16,7 +16,7 @@ from ._tracing import is_compiling, untraced
 _T = TypeVar("_T")
 
 # How pictures are read, where a pickle's settings do not say. Only `from_processor` sets the last two.
-_USUAL_READING = {"input_layout": None, "floats_are_codes": False, "alpha": "as_tagged"}
+_USUAL_READING = {"input_layout": None, "floats_run_to_255": False, "alpha": "as_tagged"}
 
 
 class Preprocess:

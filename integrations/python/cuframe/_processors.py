@@ -31,14 +31,14 @@ def settings_of(processor: Any, overrides: dict[str, Any]) -> dict[str, Any]:
             raise _refusal(processor, name)
     if processor.resample not in _CURVES:
         raise _refusal(processor, "resample")
-    # The processor's values are a picture's codes times its factor, and ours run from 0 to 1.
+    # The processor's values are a picture's 8-bit samples times its factor, and ours run from 0 to 1.
     white = 255 * processor.rescale_factor if processor.do_rescale else 255
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
     settings = _geometry(processor, is_convnext=kind[1] == "ConvNext") | {
         "interpolation": _CURVES[processor.resample],
         "mean": [value / white for value in _listed(mean)],
         "std": [value / white for value in _listed(std)],
-        # No processor here makes a letterbox, so one keeps its own rounding.
+        # No supported processor makes a letterbox, so a letterbox does not take the processor's rounding.
         "rounding": None if str(overrides.get("fit")).startswith("letterbox") else "transformers",
     }
     for name in ("mean", "std"):
@@ -51,11 +51,11 @@ def settings_of(processor: Any, overrides: dict[str, Any]) -> dict[str, Any]:
 
 
 def reading_of(processor: Any) -> dict[str, Any]:
-    """How the processor reads pictures. It multiplies floats by the same factor as 8-bit codes."""
+    """How the processor reads pictures. It multiplies floats by the same factor as 8-bit samples."""
     if not getattr(processor, "do_convert_rgb", None):
-        # It takes no alpha, so there is nothing to follow.
-        return {"floats_are_codes": True}
-    return {"floats_are_codes": True, "alpha": "ignored" if _ignores_alpha(processor) else "straight"}
+        # This processor refuses pictures with alpha, so the usual rule for alpha stays.
+        return {"floats_run_to_255": True}
+    return {"floats_run_to_255": True, "alpha": "ignored" if _ignores_alpha(processor) else "straight"}
 
 
 def _ignores_alpha(processor: Any) -> bool:

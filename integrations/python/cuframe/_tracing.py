@@ -13,7 +13,11 @@ def is_compiling() -> bool:
 
 
 def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls `function` with `torch.compile` turned off, which would else trace each function it calls."""
+    """Calls `function` with `torch.compile` turned off.
+
+    When `torch.compile` cannot trace a function, it runs that function as plain Python, but it still
+    tries to compile each function that is called from there, such as `Preprocess._run`.
+    """
     global _untraced_call
     if "torch._dynamo" not in sys.modules:
         return function(*arguments)

@@ -191,7 +191,8 @@ impl Array {
         element_type: &str,
     ) -> PyResult<Range<u64>> {
         if self.shape() != shape || self.element_type != element_type {
-            let (given_type, given) = (self.element_type, self.shape());
+            let given_type = self.element_type;
+            let given = self.shape();
             let reason = format!(
                 "it is {given_type} of shape {given:?}, but must be {element_type} of shape {shape:?}"
             );

@@ -54,7 +54,8 @@ pub fn empty(
     let bytes = bytes.ok_or_else(too_large)?;
     let (memory, address) = match Place::new(gpu, (0, py.None()))? {
         Place::Host => {
-            let (mut memory, room) = (Vec::new(), bytes.saturating_add(ALIGNMENT));
+            let mut memory = Vec::new();
+            let room = bytes.saturating_add(ALIGNMENT);
             memory.try_reserve_exact(room).map_err(|_| too_large())?;
             memory.resize(room, 0);
             let address = memory.as_mut_ptr().expose_provenance();

@@ -82,7 +82,8 @@ impl Filter {
         let converter = self.converter.get(py, make)?;
         let plan = converter.plan(&source.desc);
         let desc = *plan.map_err(|error| wrong("chain", error))?.output();
-        let (mut arrays, mut addresses) = (Vec::new(), Vec::new());
+        let mut arrays = Vec::new();
+        let mut addresses = Vec::new();
         for shape in shapes_of(&desc) {
             let object = empty.call1((&shape, desc.format().word_type()))?;
             let array = call.borrow("the result", &object, None)?;

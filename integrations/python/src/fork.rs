@@ -30,7 +30,8 @@ impl<T> PerProcess<T> {
 
     /// This process's value. `make` must not release the GIL.
     pub fn get(&self, _: Python<'_>, make: impl FnOnce() -> PyResult<T>) -> PyResult<Arc<T>> {
-        let (mut known, process) = (lock(&self.0), process::id());
+        let mut known = lock(&self.0);
+        let process = process::id();
         if let Some(owned) = known.as_ref().filter(|owned| owned.process == process) {
             return Ok(owned.value.clone());
         }

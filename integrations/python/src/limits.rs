@@ -14,7 +14,7 @@ const MOST_BOXES: usize = 1 << 24;
 const PICTURE_BYTES: usize = 2048;
 const BOX_BYTES: usize = 128;
 
-/// Less than this is not worth the time that it takes to ask for it.
+/// Bookkeeping of fewer bytes than this is not checked, since the check would cost more than it saves.
 const SMALL_BYTES: usize = 4 << 20;
 
 /// Refuses counts that are over the limits, or whose bookkeeping would not fit in memory.

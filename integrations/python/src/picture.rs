@@ -14,9 +14,9 @@ use crate::array::{Array, Axis};
 
 /// Why some arrays are not a frame.
 pub enum Unfit {
-    /// A copy of them would be.
+    /// Their strides are not a frame's, but those of a contiguous copy would be.
     Strides,
-    /// They would be, with the last two interleaved.
+    /// The format interleaves chroma, but the two chroma arrays lie apart.
     Unpaired,
     Wrong(String),
 }
@@ -28,7 +28,7 @@ impl fmt::Display for Unfit {
                 f.write_str("its rows must have no gaps inside them, and follow each other")
             }
             Self::Unpaired => {
-                f.write_str("its two chroma planes must have one shape, and take turns in memory")
+                f.write_str("its two chroma planes must have one shape, and be interleaved in memory")
             }
             Self::Wrong(reason) => f.write_str(reason),
         }
@@ -58,7 +58,7 @@ struct Rows {
 }
 
 impl Rows {
-    /// The array's first axis counts them.
+    /// The rows along the array's first axis.
     fn of(array: &Array) -> Result<Self, Unfit> {
         if !(2..=3).contains(&array.axes.len()) {
             return Err(Unfit::Wrong(format!(
@@ -72,7 +72,8 @@ impl Rows {
                 array.shape()
             )));
         }
-        let (down, bytes) = (array.axes[0], array.dense_bytes(1).ok_or(Unfit::Strides)?);
+        let down = array.axes[0];
+        let bytes = array.dense_bytes(1).ok_or(Unfit::Strides)?;
         let pitch = if down.length == 1 {
             Some(bytes)
         } else {
@@ -112,7 +113,8 @@ impl Picture {
             .iter()
             .find(|array| array.element_type != format.word_type())
         {
-            let (given, needed) = (array.element_type, format.word_type());
+            let given = array.element_type;
+            let needed = format.word_type();
             return Err(Unfit::Wrong(format!(
                 "it holds {given}, but {format} needs {needed}"
             )));
@@ -258,7 +260,7 @@ pub fn host_bytes(range: Range<u64>) -> *mut [u8] {
     ptr::slice_from_raw_parts_mut(first, (range.end - range.start) as usize)
 }
 
-/// The plane in which the two chroma arrays take turns, as torchcodec gives them.
+/// The plane in which the two chroma arrays are interleaved, as torchcodec gives them.
 fn paired(first: &Array, second: &Array) -> Result<Array, Unfit> {
     let word = first.element_bytes;
     let steps = |array: &Array| {

@@ -105,12 +105,13 @@ impl Call {
         objects: &[Bound<'_, PyAny>],
         read: impl Fn(&[Array]) -> Result<T, Unfit>,
     ) -> PyResult<T> {
-        let (py, mut objects) = (objects[0].py(), Cow::Borrowed(objects));
-        // Each cure is tried once, as the name of the package's function that does it.
+        let py = objects[0].py();
+        let mut objects = Cow::Borrowed(objects);
+        // The workarounds tried so far. Each is a function of `cuframe._libraries` that copies arrays.
         let mut tried = Vec::new();
         loop {
             let arrays = objects.iter().map(|object| self.borrow(name, object, None));
-            let (cure, error) = match arrays
+            let (workaround, error) = match arrays
                 .collect::<PyResult<Vec<_>>>()
                 .map(|arrays| read(&arrays))
             {
@@ -122,13 +123,13 @@ impl Call {
                 Err(error) if error.is_instance_of::<PyBufferError>(py) => ("dense_copies", error),
                 Err(error) => return Err(error),
             };
-            if tried.contains(&cure) {
+            if tried.contains(&workaround) {
                 return Err(error);
             }
-            tried.push(cure);
+            tried.push(workaround);
             let copies = py
                 .import("cuframe._libraries")?
-                .call_method1(cure, (objects.to_vec(),));
+                .call_method1(workaround, (objects.to_vec(),));
             objects = match copies.and_then(|copies| copies.extract()) {
                 Ok(copies) => Cow::Owned(copies),
                 Err(failure) if failure.is_instance_of::<PyMemoryError>(py) => return Err(failure),

@@ -26,7 +26,7 @@ pub struct Preprocess {
     settings: Settings,
     filter: PerProcess<RegionFilter>,
     /// For pictures of floats, if those run to 255.
-    filter_for_codes: PerProcess<RegionFilter>,
+    filter_for_255: PerProcess<RegionFilter>,
     /// The shape of one picture of a batch.
     #[pyo3(get)]
     shape: [usize; 3],
@@ -52,12 +52,13 @@ impl fmt::Display for Nth {
 impl Preprocess {
     #[new]
     fn new(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (py, settings) = (settings.py(), Settings::read(settings)?);
+        let py = settings.py();
+        let settings = Settings::read(settings)?;
         let made = Self {
             shape: settings.shape()?,
             settings,
             filter: PerProcess::new(),
-            filter_for_codes: PerProcess::new(),
+            filter_for_255: PerProcess::new(),
         };
         made.filter(py)?;
         Ok(made)
@@ -77,7 +78,8 @@ impl Preprocess {
         stream: Handle,
         is_operator: bool,
     ) -> PyResult<()> {
-        let (py, mut call) = (images.py(), Call::new(gpu, stream)?);
+        let py = images.py();
+        let mut call = Call::new(gpu, stream)?;
         if is_operator {
             call.leave_arrays_to_caller();
         }
@@ -139,8 +141,8 @@ impl Preprocess {
 
     fn filter_for_floats(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
         self.settings.check_floats()?;
-        if self.settings.floats_are_codes {
-            self.filter_for_codes.get(py, || self.new_filter(255.0))
+        if self.settings.floats_run_to_255 {
+            self.filter_for_255.get(py, || self.new_filter(255.0))
         } else {
             self.filter(py)
         }
@@ -215,7 +217,8 @@ impl Preprocess {
         // video are close to those, and models were trained on such video unconverted.
         let is_wide = |primaries: Primaries| primaries.is_wide() && primaries.is_convertible();
         if !tags.primaries.is_some_and(is_wide) && !tags.is_hdr() {
-            (tags.primaries, tags.transfer) = (Some(Primaries::BT709), None);
+            tags.primaries = Some(Primaries::BT709);
+            tags.transfer = None;
         }
         tags
     }
@@ -263,7 +266,8 @@ fn parts_of<'a>(
         return Err(wrong("boxes", reason));
     };
     let is_float = |region: &Region| holds_floats(&pictures[region.source]);
-    let (mut parts, mut first) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut first = 0;
     for run in regions.chunk_by(|one, next| is_float(one) == is_float(next)) {
         let filter = if is_float(&run[0]) {
             for_floats

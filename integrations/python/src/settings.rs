@@ -48,8 +48,8 @@ pub struct Settings {
     pad: [u8; 3],
     rounding: String,
     pub input_layout: Layout,
-    /// Whether floats are divided by 255 like 8-bit codes, as a Transformers processor does.
-    pub floats_are_codes: bool,
+    /// Whether floats are divided by 255 like 8-bit samples, as a Transformers processor does.
+    pub floats_run_to_255: bool,
     pub alpha: AlphaRule,
 }
 
@@ -76,7 +76,7 @@ impl Settings {
             pad: item("pad")?.extract()?,
             rounding: item("rounding")?.extract()?,
             input_layout: Layout::named(input_layout.as_deref())?,
-            floats_are_codes: item("floats_are_codes")?.extract()?,
+            floats_run_to_255: item("floats_run_to_255")?.extract()?,
             alpha: chosen("alpha", &item("alpha")?.extract::<String>()?, &alpha_rules)?,
         })
     }
@@ -97,17 +97,18 @@ impl Settings {
         self.interpolation == "nearest" && !self.antialias
     }
 
-    fn has_statistics_in_codes(&self) -> bool {
+    fn has_statistics_for_255(&self) -> bool {
         let exceeds = |values: [f64; 3], most| values.iter().any(|&value| value > most);
         exceeds(self.mean, LARGEST_MEAN) || exceeds(self.std, LARGEST_STD)
     }
 
     /// Refuses settings that would give wrong values for pictures of integers.
     pub fn check_integers(&self) -> PyResult<()> {
-        if !self.has_statistics_in_codes() {
+        if !self.has_statistics_for_255() {
             return Ok(());
         }
-        let (mean, std) = (self.mean, self.std);
+        let mean = self.mean;
+        let std = self.std;
         let reason = format_args!(
             "{mean:?} and {std:?} are for values from 0 to 255, but pictures of integers are read \
              as 0 to 1: divide both by 255"
@@ -117,12 +118,12 @@ impl Settings {
 
     /// Refuses settings that would give wrong values for pictures of floats.
     pub fn check_floats(&self) -> PyResult<()> {
-        let runs_to_255 = self.floats_are_codes || self.has_statistics_in_codes();
+        let runs_to_255 = self.floats_run_to_255 || self.has_statistics_for_255();
         if runs_to_255 && self.pad != [0; 3] {
             let reason = "floats that may run to 255 can be padded only with 0";
             return Err(wrong("pad", reason));
         }
-        if self.floats_are_codes && !self.format()?.is_float() {
+        if self.floats_run_to_255 && !self.format()?.is_float() {
             let reason = "with a processor's settings, pictures of floats need a batch of floats";
             return Err(wrong("dtype", reason));
         }
@@ -186,7 +187,8 @@ impl Settings {
             ("transformers", Rounding::Transformers),
             ("nearest", Rounding::Nearest),
         ];
-        let ([height, width], [red, green, blue]) = (self.size, self.pad);
+        let [height, width] = self.size;
+        let [red, green, blue] = self.pad;
         let slots = Slots::new(self.format()?, width, height)
             .with_fit(self.fit()?)
             .with_rounding(chosen("rounding", &self.rounding, &roundings)?)

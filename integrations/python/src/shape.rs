@@ -28,7 +28,7 @@ const CHANNEL_COUNTS: [usize; 3] = [1, 3, 4];
 /// Which of a picture's three axes counts its channels.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
-    /// The only one that can.
+    /// The first or the last axis, whichever alone has a length of 1, 3 or 4.
     Inferred,
     ChannelsFirst,
     ChannelsLast,
@@ -86,7 +86,8 @@ pub fn in_memory_order(array: &Array, layout: Layout, alpha: Alpha) -> Result<Pi
     if !layout.has_channels_last(&array)? {
         array.axes.rotate_left(1);
     }
-    let (channels, word) = (array.axes[2], array.element_bytes as isize);
+    let channels = array.axes[2];
+    let word = array.element_bytes as isize;
     if channels.length == 3 && channels.stride_bytes == -word {
         array.address = array.address.wrapping_add_signed(-2 * word as i64);
         array.axes[2].stride_bytes = word;

@@ -41,12 +41,12 @@ def test_a_filter_moves_a_depth_map_unchanged(photos):
 
 @pytest.mark.parametrize("settings", [{"mean": MEAN, "std": STD}, {"mean": MEAN}, {"std": 255}], ids=str)
 def test_a_mean_or_std_for_codes_is_right_for_floats_and_refused_for_integers(photos, settings):
-    in_codes, floats = Preprocess((6, 8), **settings), photos[0].astype("f4")
+    for_255, floats = Preprocess((6, 8), **settings), photos[0].astype("f4")
     mean, std = (np.reshape(settings.get(*named), (-1, 1, 1)) for named in (("mean", 0), ("std", 1)))
-    assert_allclose(in_codes(floats), (prepare(photos[0]) * 255 - mean) / std, atol=1e-3)
+    assert_allclose(for_255(floats), (prepare(photos[0]) * 255 - mean) / std, atol=1e-3)
     for images in photos[0], photos[0].astype("u2"), Frame(photos[0][..., 0], "nv12"), [floats, photos[0]]:
         with pytest.raises(ValueError, match="mean and std: .* divide both by 255"):
-            in_codes(images)
+            for_255(images)
     with pytest.raises(ValueError, match="pad: floats that may run to 255"):
         Preprocess(8, fit="letterbox", pad=114, **settings)(floats)
 

@@ -8,7 +8,7 @@ use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE};
 use super::release::Releaser;
 use super::{CudaContext, CudaMemory, CudaStream};
 use crate::frame::{self, Planes};
-use crate::job::Job;
+use crate::conversion::Conversion;
 
 /// Dropping it waits for the queued work.
 pub struct Gpu {
@@ -44,37 +44,39 @@ impl Gpu {
         self.stream = stream;
     }
 
-    /// Why a slower kernel runs, the first time that one does.
-    pub fn new_warning(&mut self, job: &Job) -> Option<cuda_core::Error> {
-        let reason = job.converter.missing_compiler()?;
+    /// Why a slower kernel runs. Only the first call that finds a reason returns it.
+    pub fn new_warning(&mut self, conversion: &Conversion) -> Option<cuda_core::Error> {
+        let reason = conversion.converter.missing_compiler()?;
         (!std::mem::replace(&mut self.has_warned, true)).then_some(reason)
     }
 
-    /// Queues the job on the output's stream. The host waits only for an input from another stream,
+    /// Queues the conversion on the output's stream. The host waits only for an input from another stream,
     /// and for an output that has none.
     pub fn filter(
         &mut self,
-        job: &Job,
+        conversion: &Conversion,
         source: &FrameDesc,
         input: &gst::Buffer,
         output: &mut gst::BufferRef,
     ) -> Result<()> {
-        let (bad_input, bad_output) = ("the input will not do", "downstream's buffer will not do");
+        let bad_input = "the input will not do";
+        let bad_output = "downstream's buffer will not do";
         let from = CudaMemory::of(input).context(bad_input)?;
         let to = CudaMemory::of(output).context(bad_output)?;
         ensure!(
             from.context() == self.context && to.context() == self.context,
             "the input and the output are in different CUDA contexts"
         );
-        let made = &job.output.desc;
-        let from_planes = frame::planes(input, &job.input, source, from.layout());
-        let to_planes = frame::planes(output, &job.output, made, to.layout());
+        let made = &conversion.output.desc;
+        let from_planes = frame::planes(input, &conversion.input, source, from.layout());
+        let to_planes = frame::planes(output, &conversion.output, made, to.layout());
         let from_mapped = from.map(GST_MAP_READ).context(bad_input)?;
         let to_mapped = to.map(GST_MAP_WRITE).context(bad_output)?;
         let from_planes = placed(from_planes.context(bad_input)?, from_mapped.address());
         let to_planes = placed(to_planes.context(bad_output)?, to_mapped.address());
 
-        let (from_stream, to_stream) = (from.stream(), to.stream());
+        let from_stream = from.stream();
+        let to_stream = to.stream();
         let chosen = to_stream.as_ref().or(from_stream.as_ref());
         let stream = self.borrow(chosen)?;
         if from_stream.as_ref() != chosen {
@@ -92,7 +94,7 @@ impl Gpu {
                 DeviceFrameMut::from_raw(&stream, made, to_planes)?,
             )
         };
-        let queued = job.converter.run(from_frame, to_frame);
+        let queued = conversion.converter.run(from_frame, to_frame);
         let outcome = match queued {
             Ok(()) if to_stream.is_some() => self.releaser.keep(&stream, input),
             Ok(()) => stream.synchronize().map_err(Into::into),

@@ -126,7 +126,8 @@ impl CudaStream {
 
     /// The same stream for cuda-core. It holds a reference to this one, and dropping it waits.
     pub fn borrow(&self) -> Result<Stream> {
-        let (context, owner) = (self.context.borrow()?, Arc::new(self.object.clone()));
+        let context = self.context.borrow()?;
+        let owner = Arc::new(self.object.clone());
         let handle = self.context.functions.gst_cuda_stream_get_handle;
         // SAFETY: the object is a stream of that context, and its handle is valid as long as `owner`
         // keeps it.
@@ -148,7 +149,8 @@ pub struct CudaMemory<'a> {
 
 impl<'a> CudaMemory<'a> {
     pub fn of(buffer: &'a gst::BufferRef) -> Result<Self> {
-        let (functions, count) = (library::get()?, buffer.n_memory());
+        let functions = library::get()?;
+        let count = buffer.n_memory();
         ensure!(count == 1, "it has {count} memories, and not one on a GPU");
         let memory = buffer.peek_memory(0);
         // SAFETY: it takes any memory.
@@ -193,7 +195,8 @@ impl<'a> CudaMemory<'a> {
     /// Mapping queues the upload of anything that the host has written. Mapping to write also marks
     /// the memory so that a reader on the host or on another stream waits for its stream.
     pub fn map(&self, access: gst::ffi::GstMapFlags) -> Result<Mapped<'a>> {
-        let (memory, mut info) = (self.memory, MaybeUninit::uninit());
+        let memory = self.memory;
+        let mut info = MaybeUninit::uninit();
         // SAFETY: the memory is alive, and `info` is filled in if the call succeeds.
         let info = unsafe {
             let flags = access | MAP_CUDA;

@@ -1,7 +1,7 @@
 //! Keeps each input until the GPU has read it.
 //!
 //! Each frame lets go of the earlier inputs that are done with. That alone would hang a decoder that has
-//! few surfaces, since it makes no next frame until it has one back. So a thread also looks, for as long
+//! few surfaces, since it makes no next frame until it has one back. So a thread also polls, for as long
 //! as any input is kept. Waking it for every frame would take longer than the launch.
 
 use std::mem;
@@ -18,7 +18,7 @@ use crate::lock;
 /// ahead of the GPU would make its pool grow without end.
 const MOST_UNFINISHED: usize = 16;
 
-/// How often the thread looks. It is longer than most kernels, and shorter than decoding a 4K frame.
+/// How often the thread polls. It is longer than most kernels, and shorter than decoding a 4K frame.
 const INTERVAL: Duration = Duration::from_micros(250);
 
 /// Keeps the inputs of one context. Dropping it blocks until every one has been let go.

@@ -10,7 +10,7 @@ use gst::subclass::prelude::*;
 use gst_video::ffi::{GstVideoDirection, GstVideoDirectionInterface, gst_video_direction_get_type};
 
 use crate::cuda::{CudaContext, Gpu};
-use crate::job::Job;
+use crate::conversion::Conversion;
 use crate::settings::Settings;
 use crate::{formats, lock};
 
@@ -47,7 +47,7 @@ pub struct Element {
 struct State {
     /// They change only between frames, so that one negotiation sees one set.
     settings: Settings,
-    job: Option<Arc<Job>>,
+    conversion: Option<Arc<Conversion>>,
     /// The context of `gpu`, for the queries of other threads.
     context: Option<CudaContext>,
     downstream_crops: bool,

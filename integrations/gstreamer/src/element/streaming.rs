@@ -10,15 +10,15 @@ use gst_video::VideoOrientationMethod;
 
 use super::Element;
 use crate::cuda::{self, CudaContext, CudaMemory, Gpu};
-use crate::describe::Video;
+use crate::describe::FixedCaps;
 use crate::formats::Memory;
-use crate::job::Job;
+use crate::conversion::Conversion;
 use crate::settings::Settings;
 use crate::{frame, lock};
 
 impl Element {
-    pub(super) fn job(&self) -> Option<Arc<Job>> {
-        lock(&self.state).job.clone()
+    pub(super) fn conversion(&self) -> Option<Arc<Conversion>> {
+        lock(&self.state).conversion.clone()
     }
 
     /// Makes the settings that the application has asked for the ones to negotiate with.
@@ -28,13 +28,13 @@ impl Element {
         settings
     }
 
-    /// Plans for these caps, with the converter of the `previous` job if that will do.
-    pub(super) fn plan(&self, input: Video, output: Video, previous: Option<&Job>) -> Result<()> {
+    /// Plans for these caps, with the converter of the `previous` conversion if that will do.
+    pub(super) fn plan(&self, input: FixedCaps, output: FixedCaps, previous: Option<&Conversion>) -> Result<()> {
         let settings = lock(&self.state).settings;
-        let job = Arc::new(Job::new(input, output, settings, previous)?);
+        let conversion = Arc::new(Conversion::new(input, output, settings, previous)?);
         let mut state = lock(&self.state);
-        let passes_through = job.changes_nothing && !state.must_crop;
-        let replaced = state.job.replace(job);
+        let passes_through = conversion.changes_nothing && !state.must_crop;
+        let replaced = state.conversion.replace(conversion);
         drop(state);
         if passes_through != self.obj().is_passthrough() {
             self.obj().set_passthrough(passes_through);
@@ -47,46 +47,46 @@ impl Element {
     }
 
     /// Follows whatever has changed since the last frame. The base class then negotiates again, but
-    /// says nothing if it arrives at the same caps, so the job is made for those at once.
+    /// says nothing if it arrives at the same caps, so the conversion is made for those at once.
     pub(super) fn follow_changes(&self, input: &gst::BufferRef) -> Result<()> {
-        let Some(job) = self.job() else {
+        let Some(conversion) = self.conversion() else {
             return Ok(());
         };
-        let has_new_settings = self.take_settings() != job.settings;
-        let starts_cropping = self.needs_crop(&job, input)? && self.obj().is_passthrough();
+        let has_new_settings = self.take_settings() != conversion.settings;
+        let starts_cropping = self.needs_crop(&conversion, input)? && self.obj().is_passthrough();
         if has_new_settings || starts_cropping {
-            self.plan(job.input.clone(), job.output.clone(), Some(&job))?;
+            self.plan(conversion.input.clone(), conversion.output.clone(), Some(&conversion))?;
             self.obj().reconfigure_src();
         }
-        if job.memory == Memory::Cuda && !self.obj().is_passthrough() && self.adopt(&job, input)? {
+        if conversion.memory == Memory::Cuda && !self.obj().is_passthrough() && self.adopt(&conversion, input)? {
             // The old converter would keep the old context alive.
-            self.plan(job.input.clone(), job.output.clone(), None)?;
+            self.plan(conversion.input.clone(), conversion.output.clone(), None)?;
             self.obj().reconfigure_src();
         }
         Ok(())
     }
 
-    /// It is noted for frames that are filtered too, as the next caps may otherwise pass them through.
-    fn needs_crop(&self, job: &Job, input: &gst::BufferRef) -> Result<bool> {
+    /// A crop rectangle is noted even while frames are filtered, or the next caps might pass them through.
+    fn needs_crop(&self, conversion: &Conversion, input: &gst::BufferRef) -> Result<bool> {
         if input.meta::<gst_video::VideoCropMeta>().is_none() {
             return Ok(false);
         }
-        let source = frame::source(input, &job.input).context("the input is damaged")?;
-        let is_cropped = source.crop() != job.input.desc.crop();
+        let source = frame::source(input, &conversion.input).context("the input is damaged")?;
+        let is_cropped = source.crop() != conversion.input.desc.crop();
         let mut state = lock(&self.state);
         state.must_crop |= is_cropped && !state.downstream_crops;
         Ok(state.must_crop)
     }
 
     /// Moves to the input's CUDA context, and says whether that is another one.
-    fn adopt(&self, job: &Job, input: &gst::BufferRef) -> Result<bool> {
+    fn adopt(&self, conversion: &Conversion, input: &gst::BufferRef) -> Result<bool> {
         let memory = CudaMemory::of(input).context("the input will not do")?;
         let context = memory.context();
         if lock(&self.state).context.as_ref() == Some(&context) {
             return Ok(false);
         }
         let found = context.device();
-        let wanted = job.settings.device().unwrap_or(found);
+        let wanted = conversion.settings.device().unwrap_or(found);
         ensure!(
             found == wanted,
             "the input is on the CUDA device {found}, but cuda-device-id is {wanted}"
@@ -98,7 +98,8 @@ impl Element {
     /// Finds a CUDA context, unless the element has one.
     pub(super) fn open_gpu(&self) -> Result<()> {
         let state = lock(&self.state);
-        let (is_open, device) = (state.context.is_some(), state.settings.device());
+        let is_open = state.context.is_some();
+        let device = state.settings.device();
         drop(state);
         if is_open {
             return Ok(());
@@ -114,7 +115,7 @@ impl Element {
 
     /// Lends `work` the GPU if the negotiated frames are on one.
     pub(super) fn with_gpu(&self, work: impl FnOnce(Option<&mut Gpu>) -> Result<()>) -> Result<()> {
-        if self.job().context("there are no caps yet")?.memory == Memory::System {
+        if self.conversion().context("there are no caps yet")?.memory == Memory::System {
             return work(None);
         }
         self.open_gpu()?;
@@ -122,17 +123,17 @@ impl Element {
     }
 
     pub(super) fn filter(&self, input: &gst::Buffer, output: &mut gst::BufferRef) -> Result<()> {
-        let job = self.job().context("there are no caps yet")?;
-        let source = frame::source(input, &job.input).context("the input is damaged")?;
-        frame::flag_fields(&job, &source, output)?;
+        let conversion = self.conversion().context("there are no caps yet")?;
+        let source = frame::source(input, &conversion.input).context("the input is damaged")?;
+        frame::flag_fields(&conversion, &source, output)?;
         let mut warning = None;
         self.with_gpu(|gpu| match gpu {
             Some(gpu) => {
-                gpu.filter(&job, &source, input, output)?;
-                warning = gpu.new_warning(&job);
+                gpu.filter(&conversion, &source, input, output)?;
+                warning = gpu.new_warning(&conversion);
                 Ok(())
             }
-            None => frame::filter_on_host(&job, &source, input, output),
+            None => frame::filter_on_host(&conversion, &source, input, output),
         })?;
         if let Some(reason) = warning {
             let kind = gst::LibraryError::Init;

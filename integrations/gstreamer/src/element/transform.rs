@@ -8,7 +8,7 @@ use gst_base::subclass::prelude::*;
 use gst_video::{VideoCropMeta, VideoInfo};
 
 use super::Element;
-use crate::describe::Video;
+use crate::describe::FixedCaps;
 use crate::formats::{self, Memory};
 use crate::{LOG, cuda, lock, metas, negotiate, pools};
 
@@ -51,7 +51,8 @@ impl BaseTransformImpl for Element {
         let state = std::mem::take(&mut *lock(&self.state));
         drop((gpu, state));
         let mut requested = lock(&self.requested);
-        (requested.stream_orientation, requested.global_orientation) = (None, None);
+        requested.stream_orientation = None;
+        requested.global_orientation = None;
         Ok(())
     }
 
@@ -85,14 +86,14 @@ impl BaseTransformImpl for Element {
     }
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), LoggableError> {
-        if self.job().is_some_and(|job| job.input.caps != *input) {
+        if self.conversion().is_some_and(|conversion| conversion.input.caps != *input) {
             lock(&self.state).must_crop = false;
         }
         let plan = || {
             self.plan(
-                Video::new(input)?,
-                Video::new(output)?,
-                self.job().as_deref(),
+                FixedCaps::new(input)?,
+                FixedCaps::new(output)?,
+                self.conversion().as_deref(),
             )
         };
         plan().map_err(|error| self.report(CoreError::Negotiation, &error))
@@ -140,7 +141,7 @@ impl BaseTransformImpl for Element {
         self.with_gpu(|gpu| pools::decide(query, gpu))
             .map_err(|error| self.report(ResourceError::Settings, &error))?;
         // The base class adds downstream's allocator and alignment, which only system memory has.
-        match self.job().map(|job| job.memory) {
+        match self.conversion().map(|conversion| conversion.memory) {
             Some(Memory::System) => self.parent_decide_allocation(query),
             _ => Ok(()),
         }
@@ -159,9 +160,9 @@ impl BaseTransformImpl for Element {
 
     fn src_event(&self, mut event: gst::Event) -> bool {
         if event.type_() == gst::EventType::Navigation
-            && let Some(job) = self.job()
+            && let Some(conversion) = self.conversion()
         {
-            metas::move_pointer(&job, &mut event);
+            metas::move_pointer(&conversion, &mut event);
         }
         self.parent_src_event(event)
     }
@@ -182,8 +183,8 @@ impl BaseTransformImpl for Element {
         output: &mut gst::BufferRef,
     ) -> Result<(), LoggableError> {
         self.parent_copy_metadata(input, output)?;
-        if let Some(job) = self.job() {
-            metas::move_regions(&job, output);
+        if let Some(conversion) = self.conversion() {
+            metas::move_regions(&conversion, output);
         }
         Ok(())
     }
@@ -194,8 +195,8 @@ impl BaseTransformImpl for Element {
         meta: gst::MetaRef<'a, gst::Meta>,
         _input: &'a gst::BufferRef,
     ) -> bool {
-        let job = self.job();
-        job.is_some_and(|job| metas::carry(&job, &meta, output))
+        let conversion = self.conversion();
+        conversion.is_some_and(|conversion| metas::carry(&conversion, &meta, output))
     }
 
     fn transform(

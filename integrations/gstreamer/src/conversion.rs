@@ -8,16 +8,16 @@ use cuda_filters::{
     Op, Pad, Plan, Primaries, Sizing, Transfer,
 };
 
-use crate::describe::Video;
+use crate::describe::FixedCaps;
 use crate::formats::Memory;
 use crate::settings::Settings;
 use crate::shape;
 
 /// What the element does for one pair of caps and one set of properties. Threads may share it.
 #[derive(Clone)]
-pub struct Job {
-    pub input: Video,
-    pub output: Video,
+pub struct Conversion {
+    pub input: FixedCaps,
+    pub output: FixedCaps,
     pub settings: Settings,
     pub memory: Memory,
     pub converter: Arc<Converter>,
@@ -28,12 +28,12 @@ pub struct Job {
     ops: Vec<Op>,
 }
 
-impl Job {
-    /// It keeps the converter of the `previous` job if the operations are the same, as they often are
+impl Conversion {
+    /// It keeps the converter of the `previous` conversion if the operations are the same, as they often are
     /// when only the input's size has changed.
     pub fn new(
-        input: Video,
-        output: Video,
+        input: FixedCaps,
+        output: FixedCaps,
         settings: Settings,
         previous: Option<&Self>,
     ) -> Result<Self> {
@@ -64,7 +64,7 @@ impl Job {
         !self.ops.iter().any(turns_or_pads)
     }
 
-    /// Which field comes first in what the job makes of `source`. A flip or a crop may swap them.
+    /// Which field comes first in what the conversion makes of `source`. A flip or a crop may swap them.
     pub fn field_order(&self, source: &FrameDesc) -> Result<FieldOrder> {
         let mut ops = self.ops.iter();
         let made = ops.try_fold(*source, |frame, op| op.describe(&frame))?;
@@ -88,15 +88,16 @@ pub fn ops(source: &FrameDesc, output: &FrameDesc, settings: &Settings) -> Resul
     let mut ops = Vec::from_iter(settings.turn().map(Op::Turn));
     let sizing = Sizing::exact(picture.width, picture.height);
     ops.push(Op::Scale(sizing, settings.resampler()));
-    ops.push(Op::Convert(conversion(source.tags(), output, settings)));
+    ops.push(Op::Convert(color_conversion(source.tags(), output, settings)));
     if picture != canvas {
         ops.push(Op::Pad(Pad::new(canvas.width, canvas.height)));
     }
     Ok(ops)
 }
 
-fn conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Convert {
-    let (format, to) = (output.format(), output.tags());
+fn color_conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Convert {
+    let format = output.format();
+    let to = output.tags();
     let mut convert = Convert::to(format);
     convert.range = to.range;
     convert.matrix = to.matrix.filter(|_| format.family() == Family::Yuv);
@@ -106,7 +107,8 @@ fn conversion(from: ColorTags, output: &FrameDesc, settings: &Settings) -> Conve
         convert.siting = Some(siting(to));
     }
     if converts_transfer_or_gamut(from, to) {
-        (convert.primaries, convert.transfer) = (to.primaries, to.transfer);
+        convert.primaries = to.primaries;
+        convert.transfer = to.transfer;
         convert.tone_map = settings.tone_map().unwrap_or_default();
         convert.peak_nits = settings.peak_nits();
     }
