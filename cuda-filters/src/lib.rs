@@ -25,10 +25,11 @@ pub use chain::{Chain, ChainError};
 pub use converter::{Backend, Converter, FrameMut, FrameRef};
 pub use cpu::CpuFilter;
 pub use describe::{
-    AlphaMode, ChromaSiting, CodePoints, Color, ColorTags, Convert, Dither, Edge, Family, FieldOrder, Fit,
-    Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES, MAX_REGION_EDGE,
-    MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize, Primaries, Range, Ratio, Rect, Region,
-    Resampler, Rounding, SdrSpace, Side, Size, Sizing, Slots, Standardize, TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
+    AlphaMode, ChromaSiting, CodePoints, Color, ColorTags, Convert, Dither, Edge, Family,
+    FieldOrder, Fit, Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES,
+    MAX_REGION_EDGE, MAX_SIDE, Matrix, Op, Pad, PixelFormat, PlaneSize, Primaries, Range, Ratio,
+    Rect, Region, Resampler, Rounding, SdrSpace, Side, Size, Sizing, Slots, Standardize,
+    TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind};

@@ -4,8 +4,8 @@ use super::ChainError;
 use super::error::listed;
 use super::options::Choices;
 use crate::{
-    AlphaMode, ChromaSiting, ColorTags, FrameDesc, Matrix, PixelFormat, Primaries, Range, Result, Size,
-    Transfer,
+    AlphaMode, ChromaSiting, ColorTags, FrameDesc, Matrix, PixelFormat, Primaries, Range, Result,
+    Size, Transfer,
 };
 
 pub(super) const RANGES: Choices<Option<Range>> = &[

@@ -6,6 +6,7 @@ mod format;
 mod format_table;
 mod frame_desc;
 mod h273;
+mod letterbox;
 mod op;
 mod region;
 mod resampler;

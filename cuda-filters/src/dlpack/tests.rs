@@ -90,7 +90,13 @@ fn strides_become_offsets_and_pitches() {
     );
     check(F::GRAY, Type::U8, &[4, 6], &[7, 1], &[(0, 7)]);
     check(F::NV12, Type::U8, &[6, 6], &[8, 1], &[(0, 8), (32, 8)]);
-    check(F::YUV420P, Type::U8, &[6, 6], &[6, 1], &[(0, 6), (24, 3), (30, 3)]);
+    check(
+        F::YUV420P,
+        Type::U8,
+        &[6, 6],
+        &[6, 1],
+        &[(0, 6), (24, 3), (30, 3)],
+    );
     check(F::P010LE, Type::U16, &[6, 6], &[6, 1], &[(0, 12), (48, 12)]);
     check(
         F::RGBPF16,

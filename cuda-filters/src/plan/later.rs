@@ -40,7 +40,7 @@ impl Plan {
         if made.size() != size {
             resize(&mut ops, size);
         }
-        ops.extend(change_of_light(&made.tags(), wanted));
+        ops.extend(change_of_transfer(&made.tags(), wanted));
         ops.push(Op::convert_to(wanted));
         if size != wanted.size() {
             ops.push(Op::Pad(Pad::new(wanted.size().width, wanted.size().height)));
@@ -81,7 +81,7 @@ fn described(source: &FrameDesc, ops: &[Op]) -> Result<FrameDesc> {
 }
 
 /// What keeps an output SDR, PQ or HLG, as it began, when a frame is another of those.
-fn change_of_light(made: &ColorTags, output: &FrameDesc) -> Option<Op> {
+fn change_of_transfer(made: &ColorTags, output: &FrameDesc) -> Option<Op> {
     let wanted = output.tags();
     let convert = Convert {
         transfer: wanted.transfer,
@@ -92,24 +92,13 @@ fn change_of_light(made: &ColorTags, output: &FrameDesc) -> Option<Op> {
     differs.then_some(Op::Convert(convert))
 }
 
-/// The largest size on `canvas` at which `picture` keeps its shape.
+/// The size of `picture` on `canvas`: all of it, unless their shapes plainly differ.
 fn fitted(picture: &FrameDesc, canvas: &FrameDesc) -> Size {
-    let shape = |desc: &FrameDesc| {
-        f64::from(desc.size().width) / f64::from(desc.size().height)
-            * desc.sample_aspect().map_or(1.0, Ratio::value)
-    };
-    let (wider, Size { width, height }) = (shape(picture) / shape(canvas), canvas.size());
-    let shrunk = |side: u32, share: f64| {
-        ((f64::from(side) * share / 2.0).round() as u32 * 2)
-            .max(2)
-            .min(side)
-    };
-    if (wider - 1.0).abs() < SAME_SHAPE {
+    let wider_by = picture.display_aspect() / canvas.display_aspect() - 1.0;
+    if wider_by.abs() < SAME_SHAPE {
         canvas.size()
-    } else if wider > 1.0 {
-        Size::new(width, shrunk(height, 1.0 / wider))
     } else {
-        Size::new(shrunk(width, wider), height)
+        picture.size_inside(canvas)
     }
 }
 

@@ -11,7 +11,6 @@ use cuda_filters::{
 use crate::describe::FixedCaps;
 use crate::formats::Memory;
 use crate::settings::Settings;
-use crate::shape;
 
 /// What the element does for one pair of caps and one set of properties. Threads may share it.
 #[derive(Clone)]
@@ -81,14 +80,18 @@ pub fn turned(source: &FrameDesc, settings: &Settings) -> Result<FrameDesc> {
 pub fn ops(source: &FrameDesc, output: &FrameDesc, settings: &Settings) -> Result<Vec<Op>> {
     let canvas = output.size();
     let picture = if settings.add_borders {
-        shape::fit(&turned(source, settings)?, output)
+        turned(source, settings)?.size_inside(output)
     } else {
         canvas
     };
     let mut ops = Vec::from_iter(settings.turn().map(Op::Turn));
     let sizing = Sizing::exact(picture.width, picture.height);
     ops.push(Op::Scale(sizing, settings.resampler()));
-    ops.push(Op::Convert(color_conversion(source.tags(), output, settings)));
+    ops.push(Op::Convert(color_conversion(
+        source.tags(),
+        output,
+        settings,
+    )));
     if picture != canvas {
         ops.push(Op::Pad(Pad::new(canvas.width, canvas.height)));
     }

@@ -7,8 +7,8 @@ use cuda_filters::{
 use gst_video::prelude::*;
 use gst_video::{VideoBufferFlags, VideoCropMeta, VideoFrameRef, VideoInterlaceMode, VideoMeta};
 
-use crate::describe::FixedCaps;
 use crate::conversion::Conversion;
+use crate::describe::FixedCaps;
 
 /// Each plane's offset in its buffer and its pitch, in bytes.
 pub type Planes = [(usize, usize); MAX_PLANES];
@@ -102,7 +102,8 @@ pub fn filter_on_host(
         planes(buffer, video, desc, usual)
     };
     check(input, &conversion.input, source).context("the input is damaged")?;
-    check(output, &conversion.output, &conversion.output.desc).context("downstream's buffer will not do")?;
+    check(output, &conversion.output, &conversion.output.desc)
+        .context("downstream's buffer will not do")?;
     let input = VideoFrameRef::from_buffer_ref_readable(input, &conversion.input.info)
         .context("cannot map the input")?;
     let mut output = VideoFrameRef::from_buffer_ref_writable(output, &conversion.output.info)
@@ -127,7 +128,11 @@ pub fn filter_on_host(
 }
 
 /// Says in the output's flags which of its fields comes first.
-pub fn flag_fields(conversion: &Conversion, source: &FrameDesc, output: &mut gst::BufferRef) -> Result<()> {
+pub fn flag_fields(
+    conversion: &Conversion,
+    source: &FrameDesc,
+    output: &mut gst::BufferRef,
+) -> Result<()> {
     if source.field_order() != FieldOrder::Progressive {
         match conversion.field_order(source)? {
             FieldOrder::TopFirst => output.set_video_flags(VideoBufferFlags::TFF),

@@ -1,12 +1,12 @@
 //! The GStreamer plugin `cuframe`, whose one element stands in for `cudaconvertscale` on CUDA memory
 //! and for `videoconvertscale` on system memory. It negotiates, and a `Converter` makes the pixels.
 
+mod conversion;
 mod cuda;
 mod describe;
 mod element;
 mod formats;
 mod frame;
-mod conversion;
 mod metas;
 mod negotiate;
 mod pools;

@@ -8,7 +8,11 @@ use crate::conversion::Conversion;
 
 /// Says whether a meta may be copied as it is. One that GStreamer can scale is added here instead.
 /// Any other is left out, since it would describe a picture that the output does not have.
-pub fn carry(conversion: &Conversion, meta: &gst::MetaRef<gst::Meta>, output: &mut gst::BufferRef) -> bool {
+pub fn carry(
+    conversion: &Conversion,
+    meta: &gst::MetaRef<gst::Meta>,
+    output: &mut gst::BufferRef,
+) -> bool {
     let has_only = |known: &[&str]| meta.tags().iter().all(|tag| known.contains(&tag.as_str()));
     if has_only(&["video"]) || meta.api() == VideoRegionOfInterestMeta::meta_api() {
         return true;
@@ -30,7 +34,10 @@ pub fn move_regions(conversion: &Conversion, output: &mut gst::BufferRef) {
         let (x, y, width, height) = region.rect();
         let [x, y, width, height] = [x, y, width, height].map(f64::from);
         let [[x0, y0], [x1, y1]] = [[x, y], [x + width, y + height]].map(|corner| {
-            let [x, y] = conversion.mapping.to_output(corner).map(|at| at.round() as u32);
+            let [x, y] = conversion
+                .mapping
+                .to_output(corner)
+                .map(|at| at.round() as u32);
             [x.min(size.width), y.min(size.height)]
         });
         region.set_rect((x0.min(x1), y0.min(y1), x0.abs_diff(x1), y0.abs_diff(y1)));

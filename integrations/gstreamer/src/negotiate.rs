@@ -9,7 +9,7 @@ use gst_video::{
 
 use crate::describe::{FixedCaps, color_tags};
 use crate::settings::Settings;
-use crate::{formats, conversion, shape};
+use crate::{conversion, formats, shape};
 
 const HDR_METADATA: [&str; 2] = ["mastering-display-info", "content-light-level"];
 

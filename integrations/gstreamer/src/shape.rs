@@ -1,5 +1,5 @@
-//! Keeps the shape in which a picture is displayed: by the output's size, its pixel aspect ratio, or
-//! borders. The choices are those of GStreamer's own scalers.
+//! Keeps the shape in which a picture is displayed: by the output's size or its pixel aspect ratio.
+//! The choices are those of GStreamer's own scalers.
 
 use cuda_filters::{FrameDesc, Ratio, Size};
 
@@ -18,7 +18,7 @@ pub fn fixate(offer: &mut gst::StructureRef, picture: &FrameDesc) -> Size {
     let needed = aspect_at(picture, Size::new(width, height));
     let aspect = nearest_aspect(offer, needed);
 
-    let shape = displayed_shape(picture) / aspect.value();
+    let shape = picture.display_aspect() / aspect.value();
     let best_width = f64::from(height) * shape;
     let best_height = f64::from(width) / shape;
     let by_height = Size::new(nearest_side(offer, "width", best_width), height);
@@ -35,31 +35,6 @@ pub fn fixate(offer: &mut gst::StructureRef, picture: &FrameDesc) -> Size {
         offer.set(ASPECT, fraction(aspect));
     }
     size
-}
-
-/// The largest size at which `picture` has its own shape inside `canvas`. A border is whole chroma
-/// samples, and none is added for less than half a pixel.
-pub fn fit(picture: &FrameDesc, canvas: &FrameDesc) -> Size {
-    let Size { width, height } = canvas.size();
-    let [across, down] = canvas.format().subsampling();
-    let shrunk = |side: u32, share: f64, step: u32| {
-        let exact = f64::from(side) * share;
-        if exact.round() >= f64::from(side) {
-            return side;
-        }
-        (((exact / f64::from(step)).round() as u32).max(1) * step).min(side)
-    };
-    let share = displayed_shape(picture) / displayed_shape(canvas);
-    Size::new(
-        shrunk(width, share, across),
-        shrunk(height, share.recip(), down),
-    )
-}
-
-fn displayed_shape(frame: &FrameDesc) -> f64 {
-    let size = frame.size();
-    let aspect = frame.sample_aspect().unwrap_or(Ratio::ONE);
-    f64::from(size.width) / f64::from(size.height) * aspect.value()
 }
 
 /// The pixel aspect ratio with which `picture` keeps its shape at `size`.

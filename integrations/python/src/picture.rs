@@ -27,9 +27,9 @@ impl fmt::Display for Unfit {
             Self::Strides => {
                 f.write_str("its rows must have no gaps inside them, and follow each other")
             }
-            Self::Unpaired => {
-                f.write_str("its two chroma planes must have one shape, and be interleaved in memory")
-            }
+            Self::Unpaired => f.write_str(
+                "its two chroma planes must have one shape, and be interleaved in memory",
+            ),
             Self::Wrong(reason) => f.write_str(reason),
         }
     }

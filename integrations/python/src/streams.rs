@@ -48,8 +48,9 @@ pub fn borrow(gpu: usize, (handle, owner): Handle) -> PyResult<Stream> {
 
 fn find_or_wrap(gpu: usize, (handle, owner): Handle) -> Result<Stream> {
     let mut borrowed = lock(&BORROWED);
-    let is_it =
-        |stream: &Stream| stream.raw().addr() == handle && stream.context().device().ordinal() == gpu;
+    let is_it = |stream: &Stream| {
+        stream.raw().addr() == handle && stream.context().device().ordinal() == gpu
+    };
     let stream = match borrowed.iter().position(is_it) {
         Some(index) => borrowed.remove(index),
         None => {

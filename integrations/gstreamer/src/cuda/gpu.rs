@@ -7,8 +7,8 @@ use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE};
 
 use super::release::Releaser;
 use super::{CudaContext, CudaMemory, CudaStream};
-use crate::frame::{self, Planes};
 use crate::conversion::Conversion;
+use crate::frame::{self, Planes};
 
 /// Dropping it waits for the queued work.
 pub struct Gpu {

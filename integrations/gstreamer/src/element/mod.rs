@@ -9,8 +9,8 @@ use gst::glib;
 use gst::subclass::prelude::*;
 use gst_video::ffi::{GstVideoDirection, GstVideoDirectionInterface, gst_video_direction_get_type};
 
-use crate::cuda::{CudaContext, Gpu};
 use crate::conversion::Conversion;
+use crate::cuda::{CudaContext, Gpu};
 use crate::settings::Settings;
 use crate::{formats, lock};
 

@@ -9,10 +9,10 @@ use gst_base::prelude::*;
 use gst_video::VideoOrientationMethod;
 
 use super::Element;
+use crate::conversion::Conversion;
 use crate::cuda::{self, CudaContext, CudaMemory, Gpu};
 use crate::describe::FixedCaps;
 use crate::formats::Memory;
-use crate::conversion::Conversion;
 use crate::settings::Settings;
 use crate::{frame, lock};
 
@@ -29,7 +29,12 @@ impl Element {
     }
 
     /// Plans for these caps, with the converter of the `previous` conversion if that will do.
-    pub(super) fn plan(&self, input: FixedCaps, output: FixedCaps, previous: Option<&Conversion>) -> Result<()> {
+    pub(super) fn plan(
+        &self,
+        input: FixedCaps,
+        output: FixedCaps,
+        previous: Option<&Conversion>,
+    ) -> Result<()> {
         let settings = lock(&self.state).settings;
         let conversion = Arc::new(Conversion::new(input, output, settings, previous)?);
         let mut state = lock(&self.state);
@@ -55,10 +60,17 @@ impl Element {
         let has_new_settings = self.take_settings() != conversion.settings;
         let starts_cropping = self.needs_crop(&conversion, input)? && self.obj().is_passthrough();
         if has_new_settings || starts_cropping {
-            self.plan(conversion.input.clone(), conversion.output.clone(), Some(&conversion))?;
+            self.plan(
+                conversion.input.clone(),
+                conversion.output.clone(),
+                Some(&conversion),
+            )?;
             self.obj().reconfigure_src();
         }
-        if conversion.memory == Memory::Cuda && !self.obj().is_passthrough() && self.adopt(&conversion, input)? {
+        if conversion.memory == Memory::Cuda
+            && !self.obj().is_passthrough()
+            && self.adopt(&conversion, input)?
+        {
             // The old converter would keep the old context alive.
             self.plan(conversion.input.clone(), conversion.output.clone(), None)?;
             self.obj().reconfigure_src();

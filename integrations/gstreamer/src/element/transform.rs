@@ -86,7 +86,10 @@ impl BaseTransformImpl for Element {
     }
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), LoggableError> {
-        if self.conversion().is_some_and(|conversion| conversion.input.caps != *input) {
+        if self
+            .conversion()
+            .is_some_and(|conversion| conversion.input.caps != *input)
+        {
             lock(&self.state).must_crop = false;
         }
         let plan = || {
