@@ -13,6 +13,7 @@ mod options;
 mod pad;
 mod scale;
 mod set;
+mod square;
 mod syntax;
 mod tag_names;
 #[cfg(test)]
@@ -45,6 +46,7 @@ pub struct Chain {
     filters: Vec<Parsed>,
     /// The plan whose output every frame must end in.
     fixed: Option<Plan>,
+    has_square_samples: bool,
 }
 
 impl Chain {
@@ -71,7 +73,7 @@ impl Chain {
         match faults.len() {
             0 => Ok(Self {
                 filters,
-                fixed: None,
+                ..Self::default()
             }),
             1 => Err(Error::from(faults.remove(0)).into()),
             _ => Err(Error::from(ChainError::Several(faults)).into()),
@@ -101,6 +103,27 @@ impl Chain {
         })
     }
 
+    /// This chain for an output whose readers take its samples to be square, such as a picture or a
+    /// tensor. For anamorphic video, a scale that keeps the proportions keeps those that are shown.
+    /// With no scale, one is added at the end, which keeps the height. A chain whose scale gives both
+    /// sides is left as it is.
+    ///
+    /// ```
+    /// use cuda_filters::{Chain, FrameDesc, PixelFormat, Ratio, Size};
+    ///
+    /// let dvd = FrameDesc::new(PixelFormat::NV12, 720, 480)?.with_sample_aspect(Ratio::new(32, 27));
+    /// let chain = "scale=320:-2".parse::<Chain>()?.with_square_samples();
+    /// assert_eq!(chain.plan(&dvd)?.output().size(), Size::new(320, 180));
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_square_samples(self) -> Self {
+        Self {
+            has_square_samples: true,
+            ..self
+        }
+    }
+
     /// The format and the tags that this chain gives frames of any size, for a host that settles
     /// those before it knows the size. A tag that is left to its default is `None`.
     pub fn colors(&self, format: PixelFormat, tags: ColorTags) -> Result<(PixelFormat, ColorTags)> {
@@ -124,10 +147,23 @@ impl Chain {
     }
 
     fn own_ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
-        let mut picture = Op::Assume(ColorTags::default()).describe(source)?;
+        // Fields cannot take a quarter turn. The plan refuses them, unless the chain deinterlaces.
+        let deinterlace = source.turn().map(|_| Op::Deinterlace);
+        let picture = source.after(deinterlace.as_slice())?;
+        if self.has_square_samples {
+            return self.ops_for_square_samples(&picture);
+        }
+        self.evaluate(&picture, |_, op| op)
+    }
+
+    /// Works out each filter's operations from the picture that the filters before it leave.
+    /// `change` is given each operation with its index, and may put another in its place.
+    fn evaluate(&self, picture: &FrameDesc, change: impl Fn(usize, Op) -> Op) -> Result<Vec<Op>> {
+        let mut picture = *picture;
         let mut ops = Vec::new();
         for filter in &self.filters {
             for op in filter.ops(&picture)? {
+                let op = change(ops.len(), op);
                 picture = op.describe(&picture)?;
                 ops.push(op);
             }
@@ -153,7 +189,7 @@ impl FromIterator<Op> for Chain {
     fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
         Self {
             filters: vec![Parsed::Fixed(ops.into_iter().collect())],
-            fixed: None,
+            ..Self::default()
         }
     }
 }

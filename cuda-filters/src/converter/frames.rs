@@ -1,6 +1,6 @@
 //! Frames in either kind of memory.
 
-use crate::{DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef};
+use crate::{DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef, Turn};
 
 /// A frame to read, in host or device memory. Either kind of view converts into one.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,15 @@ impl FrameRef<'_> {
         match self {
             Self::Host(frame) => frame.desc(),
             Self::Device(frame) => frame.desc(),
+        }
+    }
+
+    /// The same frame, to be [set upright](FrameDesc::with_turn) by `turn`.
+    #[must_use]
+    pub fn with_turn(self, turn: Option<Turn>) -> Self {
+        match self {
+            Self::Host(frame) => Self::Host(frame.with_turn(turn)),
+            Self::Device(frame) => Self::Device(frame.with_turn(turn)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{ColorTags, Error, PixelFormat, Ratio, Rect, Result, Size};
+use crate::{ColorTags, Error, Op, PixelFormat, Ratio, Rect, Result, Size, Turn};
 
 /// The most bytes that a frame may take, without row padding.
 pub const MAX_FRAME_BYTES: u64 = 1 << 31;
@@ -40,7 +40,7 @@ pub struct PlaneSize {
     pub rows: usize,
 }
 
-/// A frame's format, size, crop rectangle and tags. A value is always within the limits.
+/// A frame's format, size, crop rectangle, tags and orientation. A value is always within the limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameDesc {
     format: PixelFormat,
@@ -49,6 +49,7 @@ pub struct FrameDesc {
     tags: ColorTags,
     sample_aspect: Option<Ratio>,
     field_order: FieldOrder,
+    turn: Option<Turn>,
 }
 
 impl FrameDesc {
@@ -62,6 +63,7 @@ impl FrameDesc {
             tags: ColorTags::default(),
             sample_aspect: None,
             field_order: FieldOrder::Progressive,
+            turn: None,
         };
         let bytes = desc
             .planes()
@@ -109,6 +111,24 @@ impl FrameDesc {
         }
     }
 
+    /// This description for a frame that `turn` sets upright, as a phone's portrait video is stored
+    /// on its side. A filter does that turn in the same pass, and its operations see the upright
+    /// picture. The size, the crop rectangle and the fields are still those of the stored frame.
+    ///
+    /// ```
+    /// use cuda_filters::{Chain, FrameDesc, PixelFormat, Size, Turn};
+    ///
+    /// let portrait = FrameDesc::new(PixelFormat::NV12, 1920, 1080)?.with_turn(Some(Turn::Clock));
+    /// let plan = "scale=540:-2".parse::<Chain>()?.plan(&portrait)?;
+    /// assert_eq!(plan.output().size(), Size::new(540, 960));
+    /// assert_eq!(plan.output().turn(), None);
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_turn(self, turn: Option<Turn>) -> Self {
+        Self { turn, ..self }
+    }
+
     /// The pixel format.
     pub fn format(&self) -> PixelFormat {
         self.format
@@ -139,6 +159,39 @@ impl FrameDesc {
         self.field_order
     }
 
+    /// The turn that sets the frame upright, if it is not stored so.
+    pub fn turn(&self) -> Option<Turn> {
+        self.turn
+    }
+
+    /// What `ops` make of the visible, upright picture. Tags that they leave to their defaults are
+    /// `None`; a [`Plan`](crate::Plan) fills them in.
+    pub fn after(&self, ops: &[Op]) -> Result<Self> {
+        let ops = self.ops_on_stored(ops);
+        ops.iter()
+            .try_fold(self.visible()?, |picture, op| op.describe(&picture))
+    }
+
+    /// `ops`, which are meant for the upright picture, with the turn that sets it upright.
+    ///
+    /// Fields and chroma siting belong to the rows as they are stored. So any tags that `ops` start
+    /// by assuming, and any deinterlacing, come before the turn.
+    pub(crate) fn ops_on_stored(&self, ops: &[Op]) -> Vec<Op> {
+        let Some(turn) = self.turn else {
+            return ops.to_vec();
+        };
+        let is_tag = |op: &&Op| matches!(op, Op::Assume(_) | Op::AssumeFieldOrder(_));
+        let (tags, rest) = ops.split_at(ops.iter().take_while(is_tag).count());
+        let deinterlace = rest.contains(&Op::Deinterlace).then_some(Op::Deinterlace);
+        [tags, deinterlace.as_slice(), &[Op::Turn(turn)], rest].concat()
+    }
+
+    /// The part inside the crop rectangle as a frame of its own, as it is stored.
+    pub(crate) fn visible(&self) -> Result<Self> {
+        let visible = self.reshaped(self.format, self.crop.size())?;
+        Ok(visible.with_field_order(self.field_order.shifted(self.crop.y)))
+    }
+
     /// The extent of each plane.
     pub fn planes(&self) -> impl ExactSizeIterator<Item = PlaneSize> + use<> {
         let Self { format, size, .. } = *self;
@@ -158,13 +211,14 @@ impl FrameDesc {
             .sum()
     }
 
-    /// A wholly visible frame of another format or size, with this one's tags.
+    /// A wholly visible, unturned frame of another format or size, with this one's tags.
     pub(crate) fn reshaped(&self, format: PixelFormat, size: Size) -> Result<Self> {
         let Self { crop, .. } = Self::new(format, size.width, size.height)?;
         Ok(Self {
             format,
             size,
             crop,
+            turn: None,
             ..*self
         })
     }

@@ -197,12 +197,16 @@ impl Op {
         })
     }
 
-    /// What this operation makes of the visible picture of `input`. Tags that it leaves to their
-    /// defaults are `None`; a [`Plan`](crate::Plan) fills them in.
+    /// What this operation makes of the visible, upright picture of `input`. Tags that it leaves
+    /// to their defaults are `None`; a [`Plan`](crate::Plan) fills them in.
     pub fn describe(&self, input: &FrameDesc) -> Result<FrameDesc> {
-        let (format, size) = (input.format(), input.crop().size());
-        let order = input.field_order().shifted(input.crop().y);
-        let input = input.reshaped(format, size)?.with_field_order(order);
+        if input.turn().is_some() {
+            return input.after(&[*self]);
+        }
+        let input = input.visible()?;
+        let format = input.format();
+        let size = input.size();
+        let order = input.field_order();
         match *self {
             Self::Crop(crop) => {
                 crop.check_crop_of(size)?;

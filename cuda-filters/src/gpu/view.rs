@@ -3,7 +3,7 @@
 use cuda_core::{DeviceMut, DeviceRef, Plane, PlaneMut, PlaneShape, Pod, Stream};
 
 use super::kernel::abi::pixels::Frame;
-use crate::{Error, FrameDesc, MAX_PLANES, Rect, Result};
+use crate::{Error, FrameDesc, MAX_PLANES, Rect, Result, Turn};
 
 /// The widest pitch. Kernels hold twice it, a field's, in 32 bits.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -142,6 +142,15 @@ impl<'a> DeviceFrameRef<'a> {
             desc: self.desc.with_crop(crop)?,
             ..self
         })
+    }
+
+    /// The same frame, to be [set upright](FrameDesc::with_turn) by `turn`.
+    #[must_use]
+    pub fn with_turn(self, turn: Option<Turn>) -> Self {
+        Self {
+            desc: self.desc.with_turn(turn),
+            ..self
+        }
     }
 
     /// The planes, in the format's order.

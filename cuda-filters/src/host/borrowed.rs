@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::{Error, FrameDesc, MAX_PLANES, Result};
+use crate::{Error, FrameDesc, MAX_PLANES, Result, Turn};
 
 /// One plane's memory: `B` is `&[u8]` or `&mut [u8]`. The last row needs no padding after it.
 #[derive(Clone, Copy, Default)]
@@ -68,6 +68,15 @@ impl<'a> HostFrameRef<'a> {
     /// The frame's description.
     pub fn desc(&self) -> &FrameDesc {
         &self.desc
+    }
+
+    /// The same frame, to be [set upright](FrameDesc::with_turn) by `turn`.
+    #[must_use]
+    pub fn with_turn(self, turn: Option<Turn>) -> Self {
+        Self {
+            desc: self.desc.with_turn(turn),
+            ..self
+        }
     }
 
     /// The planes. Each ends with its last row's last sample.

@@ -43,8 +43,9 @@ impl Plan {
         source: &FrameDesc,
         test: impl Fn(&Op, &FrameDesc, &FrameDesc) -> bool,
     ) -> bool {
-        let mut before = *source;
-        self.ops.iter().any(|op| match op.describe(&before) {
+        let mut before = source.with_turn(None);
+        let ops = self.source.ops_on_stored(&self.ops);
+        ops.iter().any(|op| match op.describe(&before) {
             Ok(after) => test(op, &std::mem::replace(&mut before, after), &after),
             Err(_) => true,
         })

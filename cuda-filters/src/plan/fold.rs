@@ -40,7 +40,7 @@ pub(super) struct Draft {
 
 /// The drafts that do `ops` to `source`: at least one.
 pub(super) fn drafts(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Draft>> {
-    let visible = Op::Assume(ColorTags::default()).describe(source)?;
+    let visible = source.visible()?;
     let mut described = vec![visible];
     for op in ops {
         described.push(op.describe(&described[described.len() - 1])?);

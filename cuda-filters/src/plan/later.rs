@@ -26,7 +26,10 @@ impl Plan {
         // Video that loses its tags is still what it was. That goes for an assumed matrix too,
         // which would otherwise change with the size.
         if later.format().family() == Family::Yuv {
-            let (tags, first) = (later.tags(), Self::new(&self.source, &[])?.output().tags());
+            let tags = later.tags();
+            let first = Self::new(&self.source.with_turn(None), &[])?
+                .output()
+                .tags();
             ops.push(Op::Assume(ColorTags {
                 matrix: tags.matrix.or(first.matrix),
                 primaries: tags.primaries.or(first.primaries),
@@ -35,7 +38,8 @@ impl Plan {
             }));
         }
         ops.extend(own);
-        let (made, wanted) = (described(later, &ops)?, self.output());
+        let made = later.after(&ops)?;
+        let wanted = self.output();
         let size = fitted(&made, wanted);
         if made.size() != size {
             resize(&mut ops, size);
@@ -73,11 +77,6 @@ impl Plan {
         }
         Self::new(&self.source, &ops)
     }
-}
-
-fn described(source: &FrameDesc, ops: &[Op]) -> Result<FrameDesc> {
-    let visible = Op::Assume(ColorTags::default()).describe(source)?;
-    ops.iter().try_fold(visible, |desc, op| op.describe(&desc))
 }
 
 /// What keeps an output SDR, PQ or HLG, as it began, when a frame is another of those.

@@ -1,13 +1,14 @@
 //! Where a place in a plan's output lies in its source.
 
 use super::{Geometry, Plan, SUBPIXELS, Span};
-use crate::{Rect, Result};
+use crate::{Rect, Result, Size, Turn};
 
 /// Takes places in a plan's output back to its source frame, through every crop, scale, turn and
 /// pad: to put a model's detections on the original picture, for example.
 ///
 /// Places are `[x, y]` in luma samples from the frame's top left corner, so the centre of the first
 /// pixel is `[0.5, 0.5]`. Nothing is clamped: a place on padding maps to one beyond the picture.
+/// Places in a source that [has a turn](crate::FrameDesc::with_turn) are those of the upright frame.
 ///
 /// ```
 /// use cuda_filters::{FrameDesc, Op, Pad, PixelFormat, Plan};
@@ -52,7 +53,10 @@ impl Plan {
         let later = self.passes[1..]
             .iter()
             .map(|pass| Mapping::of(&pass.geometries[0]));
-        later.fold(Mapping::of(first), Mapping::followed_by)
+        let to_stored = later.fold(Mapping::of(first), Mapping::followed_by);
+        self.source.turn().map_or(to_stored, |turn| {
+            Mapping::to_upright(self.source.size(), turn).followed_by(to_stored)
+        })
     }
 }
 
@@ -77,6 +81,23 @@ impl Mapping {
 
     pub(super) fn unturned(axes: [AxisMap; 2]) -> Self {
         Self { axes, swap: false }
+    }
+
+    /// The map from a stored frame of this size to the upright frame that `turn` makes of it.
+    fn to_upright(stored: Size, turn: Turn) -> Self {
+        let orientation = turn.orientation();
+        let mut sides = stored.sides();
+        sides.rotate_left(orientation.swap.into());
+        let axis_map = |i: usize| {
+            AxisMap::of(Span {
+                flip: orientation.flip[i],
+                ..Span::copying(0, sides[i])
+            })
+        };
+        Self {
+            axes: [0, 1].map(axis_map),
+            swap: orientation.swap,
+        }
     }
 
     fn of(geometry: &Geometry) -> Self {

@@ -63,14 +63,16 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Plans `ops` for frames like `source`. With no operations, the plan copies the visible picture.
+    /// Plans `ops` for frames like `source`. With no operations, the plan copies the visible picture
+    /// and sets it upright.
     pub fn new(source: &FrameDesc, ops: &[Op]) -> Result<Self> {
-        let drafts = fold::drafts(source, ops)?;
+        let stored = &source.with_turn(None);
+        let drafts = fold::drafts(stored, &source.ops_on_stored(ops))?;
         let assumptions = notes::assumptions(&drafts[0], source);
         let final_size = drafts[drafts.len() - 1].output.size();
         let mut passes: Vec<Pass> = Vec::new();
         for draft in &drafts {
-            let input = passes.last().map_or(source, |pass| &pass.output);
+            let input = passes.last().map_or(stored, |pass| &pass.output);
             passes.push(Pass::new(
                 input,
                 draft,

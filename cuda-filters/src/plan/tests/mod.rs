@@ -7,6 +7,7 @@ mod later;
 mod mapping;
 mod refusals;
 mod tags;
+mod turns;
 
 use crate::{FrameDesc, Op, PixelFormat, Plan, Rect};
 
