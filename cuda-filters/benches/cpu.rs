@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use criterion::Criterion;
 use cuda_filters::{
-    ColorTags, Convert, CpuFilter, FrameDesc, HostFrame, Matrix, Op, PixelFormat as F, Plan,
+    Backend, ColorTags, Convert, Converter, FrameDesc, HostFrame, Matrix, Op, PixelFormat as F,
     Result, Transfer, Turn,
 };
 
@@ -60,12 +60,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     ];
     for &(format, [width, height], name, ops) in jobs {
         let source = noise(format, width, height)?;
-        let mut filter = CpuFilter::new(&Plan::new(source.desc(), ops)?)?;
-        let mut output = HostFrame::new(filter.plan().output())?;
+        let converter = Converter::new(ops, Backend::Cpu);
+        let mut output = HostFrame::new(converter.plan(source.desc())?.output())?;
         criterion.bench_function(
             &format!("cpu/{format} {width}x{height} {name}"),
             |bencher| {
-                bencher.iter(|| filter.run(source.view(), output.view_mut()).unwrap());
+                bencher.iter(|| converter.run(source.view(), output.view_mut()).unwrap());
             },
         );
     }

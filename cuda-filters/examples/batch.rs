@@ -2,7 +2,7 @@
 
 use cuda_core::{Context, Device, DeviceBuffer, Stream};
 use cuda_filters::{
-    DeviceFrame, DeviceFrameMut, FrameDesc, GpuFilter, HostFrame, Op, PixelFormat, Plan,
+    Backend, Converter, DeviceFrame, DeviceFrameMut, FrameDesc, HostFrame, PixelFormat,
 };
 
 const CAMERAS: usize = 16;
@@ -11,14 +11,12 @@ const VALUES_IN_A_FRAME: usize = 3 * 288 * 512;
 fn main() -> anyhow::Result<()> {
     let stream = &Stream::new(&Context::primary(&Device::new(0)?)?)?;
     let source = FrameDesc::new(PixelFormat::NV12, 1280, 720)?;
-    let plan = Plan::new(
-        &source,
-        &[Op::scale(512, 288), Op::format(PixelFormat::RGBPF32)],
-    )?;
-    let mut filter = GpuFilter::for_batches(stream.context(), &plan)?;
+    let converter = Converter::parse("scale=512:288,format=rgbpf32", Backend::Auto)?;
+    let plan = converter.plan(&source)?;
 
     // Each frame is an allocation of its own, as it would be if a decoder had made it.
-    let (card, mut frames) = (HostFrame::test_card(&source)?, Vec::new());
+    let card = HostFrame::test_card(&source)?;
+    let mut frames = Vec::new();
     for _ in 0..CAMERAS {
         let mut frame = DeviceFrame::new(stream, &source)?;
         frame.upload(stream, card.view())?;
@@ -26,7 +24,8 @@ fn main() -> anyhow::Result<()> {
     }
 
     let mut tensor = DeviceBuffer::<f32>::zeroed(stream, CAMERAS * VALUES_IN_A_FRAME)?;
-    let (mut rest, mut pairs) = (tensor.view_mut(stream)?, Vec::new());
+    let mut rest = tensor.view_mut(stream)?;
+    let mut pairs = Vec::new();
     for frame in &frames {
         let slot;
         (slot, rest) = rest.split_at(VALUES_IN_A_FRAME)?;
@@ -35,7 +34,7 @@ fn main() -> anyhow::Result<()> {
             DeviceFrameMut::from_packed(plan.output(), slot)?,
         ));
     }
-    filter.run_batch(stream, pairs)?;
+    converter.run_batch(pairs)?;
 
     for (camera, values) in tensor.to_vec(stream)?.chunks(VALUES_IN_A_FRAME).enumerate() {
         let mean = values.iter().sum::<f32>() / values.len() as f32;

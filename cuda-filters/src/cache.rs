@@ -1,93 +1,63 @@
 //! A small cache that threads share.
 
-use std::collections::VecDeque;
+use std::hash::Hash;
+use std::num::NonZero;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use lru::LruCache;
 
 use crate::Result;
 
 /// Keeps the values that were used last. No lock is held while a value is made or dropped, since
 /// either may wait for a compiler or a GPU.
-pub(crate) struct Cache<K, V> {
-    /// The latest first.
-    entries: Mutex<VecDeque<(K, V)>>,
-    capacity: usize,
-}
+pub(crate) struct Cache<K, V>(Mutex<LruCache<K, V>>);
 
-impl<K: PartialEq, V> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self {
-            entries: Mutex::new(VecDeque::with_capacity(capacity + 1)),
-            capacity,
-        }
-    }
-
-    /// A cache that drops nothing.
-    pub fn unbounded() -> Self {
-        Self {
-            entries: Mutex::default(),
-            capacity: usize::MAX,
-        }
+        let capacity = NonZero::new(capacity).unwrap_or(NonZero::<usize>::MIN);
+        Self(Mutex::new(LruCache::new(capacity)))
     }
 
     /// A clone of the value under `key`. It does not allocate.
-    pub fn get(&self, key: &K) -> Option<V>
-    where
-        V: Clone,
-    {
-        let mut entries = self.lock();
-        let index = entries.iter().position(|entry| entry.0 == *key)?;
-        let entry = entries.remove(index)?;
-        let value = entry.1.clone();
-        entries.push_front(entry);
-        Some(value)
+    pub fn get(&self, key: &K) -> Option<V> {
+        get_cloned(&mut lock(&self.0), key)
     }
 
     /// As [`Self::get`], but a missing value is made and kept. Two threads may both make it,
     /// but both get the same one.
-    pub fn get_or_make(&self, key: &K, make: impl FnOnce() -> Result<V>) -> Result<V>
-    where
-        K: Clone,
-        V: Clone,
-    {
+    pub fn get_or_make(&self, key: &K, make: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some(value) = self.get(key) {
             return Ok(value);
         }
         let made = make()?;
-        let entries = self.lock();
-        if let Some((_, value)) = entries.iter().find(|entry| entry.0 == *key) {
+        let mut entries = lock(&self.0);
+        if let Some(value) = entries.get(key) {
             return Ok(value.clone());
         }
-        self.put_into(entries, key.clone(), made.clone());
+        let oldest = entries.push(key.clone(), made.clone());
+        drop(entries);
+        drop(oldest);
         Ok(made)
-    }
-
-    /// Takes a value out, so that the caller has it alone until it [puts](Self::put) it back.
-    pub fn take(&self, key: &K) -> Option<V> {
-        let mut entries = self.lock();
-        let index = entries.iter().position(|entry| entry.0 == *key)?;
-        entries.remove(index).map(|entry| entry.1)
-    }
-
-    /// Adds a value, beside any others under that key, and drops the oldest if there are too many.
-    pub fn put(&self, key: K, value: V) {
-        self.put_into(self.lock(), key, value);
     }
 
     /// The first answer that `find` gives, from the latest value to the oldest.
     pub fn find_map<T>(&self, find: impl Fn(&V) -> Option<T>) -> Option<T> {
-        self.lock().iter().find_map(|entry| find(&entry.1))
+        lock(&self.0).iter().find_map(|(_, value)| find(value))
     }
+}
 
-    fn put_into(&self, mut entries: MutexGuard<'_, VecDeque<(K, V)>>, key: K, value: V) {
-        entries.push_front((key, value));
-        let oldest = (entries.len() > self.capacity).then(|| entries.pop_back());
-        drop(entries);
-        drop(oldest);
+/// Looks `key` up, and marks it as used. A video's frames ask for the same key again and again,
+/// and comparing with the latest one is much faster than hashing.
+pub(crate) fn get_cloned<K: Eq + Hash, V: Clone>(map: &mut LruCache<K, V>, key: &K) -> Option<V> {
+    match map.peek_mru() {
+        Some((latest, value)) if latest == key => Some(value.clone()),
+        _ => map.get(key).cloned(),
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(K, V)>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// Locks a collection that a panic cannot leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -97,14 +67,12 @@ mod tests {
     #[test]
     fn the_value_that_was_used_longest_ago_goes() {
         let cache = Cache::new(2);
-        cache.put('a', 1);
-        cache.put('b', 2);
-        assert_eq!(cache.get_or_make(&'a', || Ok(9)).unwrap(), 1);
-        assert_eq!(cache.get_or_make(&'c', || Ok(3)).unwrap(), 3);
+        for (key, made, given) in [('a', 1, 1), ('b', 2, 2), ('a', 9, 1), ('c', 3, 3)] {
+            assert_eq!(cache.get_or_make(&key, || Ok(made)).unwrap(), given);
+        }
         assert_eq!(
-            ['a', 'b', 'c'].map(|key| cache.take(&key)),
+            ['a', 'b', 'c'].map(|key| cache.get(&key)),
             [Some(1), None, Some(3)]
         );
-        assert_eq!(cache.get(&'a'), None);
     }
 }

@@ -125,25 +125,11 @@ pub enum Error {
     #[error("a packed frame takes {needed} bytes, but {given} were given")]
     PackedLength { given: usize, needed: usize },
 
-    /// Boxes were asked of a plan that scales twice.
-    #[error("boxes need a plan of one pass, but this one has {0}")]
-    BoxesNeedOnePass(usize),
-
-    /// A box names a frame that was not given.
-    #[error("box {index} is in frame {frame}, but there are {frames} frames")]
-    BoxFrame {
-        index: usize,
-        frame: usize,
-        frames: usize,
-    },
-
-    /// A box is empty or overhangs its picture.
-    #[error("box {index}, {rect}, must be inside the picture, {picture}, and not empty")]
-    BoxOutside {
-        index: usize,
-        rect: Rect,
-        picture: Rect,
-    },
+    /// A converter that copies no frames was given one in host memory and one in device memory.
+    #[error(
+        "one frame is in host memory and the other on a GPU, but they must be in the same place"
+    )]
+    MixedMemory,
 
     /// A region names a source that was not given.
     #[error("region {index} is in source {frame}, but there are {frames} sources")]
@@ -169,7 +155,7 @@ pub enum Error {
         given: usize,
     },
 
-    /// A tensor has no room for all the boxes or regions.
+    /// A tensor has no room for all the regions.
     #[error("a tensor of {given} bytes cannot hold {boxes} slots of {each} bytes")]
     TensorTooSmall {
         given: usize,
@@ -199,10 +185,6 @@ pub enum Error {
     /// CUDA is absent, or refused a call.
     #[error(transparent)]
     Cuda(#[from] cuda_core::Error),
-
-    /// The plan at this index in a pipeline has another source than the first.
-    #[error("the plans of a pipeline must have one source, but plan {0} differs from plan 0")]
-    MixedSources(usize),
 
     /// A pipeline was not given one writer for each plan.
     #[error("the pipeline has {plans} plans, but {given} writers were given")]
@@ -288,14 +270,12 @@ impl Error {
             | Self::PlaneCount { .. }
             | Self::PlaneTooSmall { .. }
             | Self::PackedLength { .. }
-            | Self::BoxFrame { .. }
-            | Self::BoxOutside { .. }
+            | Self::MixedMemory
             | Self::RegionSource { .. }
             | Self::RegionEdges { .. }
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }
             | Self::WrongElement { .. }
-            | Self::MixedSources(_)
             | Self::WriterCount { .. } => ErrorKind::InvalidArgument,
             #[cfg(feature = "dlpack")]
             Self::Dlpack(_) => ErrorKind::InvalidArgument,
@@ -304,7 +284,6 @@ impl Error {
             | Self::UnsupportedPrimaries(_)
             | Self::UnsupportedTransfer(_)
             | Self::ZerosBeforeLastPass
-            | Self::BoxesNeedOnePass(_)
             | Self::NoTexture(_) => ErrorKind::Unsupported,
             Self::Thread(_) | Self::HostMemory(_) => ErrorKind::OutOfResources,
             Self::Cuda(error) => ErrorKind::of_cuda(error),

@@ -13,6 +13,7 @@ mod host;
 mod pattern;
 mod pipeline;
 mod plan;
+mod pool;
 mod regions;
 #[cfg(any(test, feature = "testing"))]
 #[doc(hidden)]
@@ -23,7 +24,6 @@ pub use cuda_core;
 
 pub use chain::{Chain, ChainError};
 pub use converter::{Backend, Converter, FrameMut, FrameRef};
-pub use cpu::CpuFilter;
 pub use describe::{
     AlphaMode, ChromaSiting, CodePoints, Color, ColorTags, Convert, Dither, Edge, Family,
     FieldOrder, Fit, Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES,
@@ -32,8 +32,8 @@ pub use describe::{
     TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use gpu::{BoxFilter, DeviceFrame, DeviceFrameMut, DeviceFrameRef, GpuFilter, KernelKind};
+pub use gpu::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
-pub use plan::{Assumption, Mapping, Plan, SourceBox, Warning};
+pub use plan::{Assumption, Mapping, Plan, Warning};
 pub use regions::{RegionFilter, RegionList};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    Convert, CpuFilter, FrameDesc, HostFrame, Matrix, Op, PixelFormat, Plan, Result, Size,
+    Backend, Convert, Converter, FrameDesc, HostFrame, Matrix, Op, PixelFormat, Result, Size,
 };
 
 /// The card is drawn in RGB and converted in bands. All of it in RGB could be past the limit of a frame.
@@ -52,14 +52,13 @@ impl HostFrame {
             siting: desc.tags().siting,
             ..Convert::to(desc.format())
         };
+        let converter = Converter::new(&[Op::Convert(convert)], Backend::Cpu);
         let mut card = Self::new(desc)?;
         for top in (0..size.height).step_by(BAND_ROWS as usize) {
             let first = top.saturating_sub(MARGIN_ROWS);
             let end = size.height.min(top + BAND_ROWS + MARGIN_ROWS);
             let drawn = draw(first..end, size)?;
-            let plan = Plan::new(drawn.desc(), &[Op::Convert(convert)])?;
-            let mut band = Self::new(plan.output())?;
-            CpuFilter::new(&plan)?.run(drawn.view(), band.view_mut())?;
+            let band = converter.convert(drawn.view())?;
             paste(&band, first, top, &mut card);
         }
         Ok(card)

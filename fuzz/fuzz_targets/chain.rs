@@ -3,18 +3,17 @@
 #![no_main]
 
 use cuda_filters::{
-    Chain, CpuFilter, FieldOrder, FrameDesc, HostFrame, PixelFormat, Ratio, Result,
+    Backend, Converter, FieldOrder, FrameDesc, HostFrame, PixelFormat, Ratio, Result,
 };
 
 /// Larger pictures are planned but not run, which would slow the search.
 const MOST_BYTES_RUN: usize = 1 << 14;
 
 fn run(text: &str, source: &FrameDesc) -> Result<()> {
-    let plan = text.parse::<Chain>()?.plan(source)?;
+    let converter = Converter::parse(text, Backend::Cpu)?;
+    let plan = converter.plan(source)?;
     if plan.pass_count() == 1 && plan.output().packed_bytes() <= MOST_BYTES_RUN {
-        let (input, mut output) = (HostFrame::new(source)?, HostFrame::new(plan.output())?);
-        let mut filter = CpuFilter::new(&plan).unwrap();
-        filter.run(input.view(), output.view_mut()).unwrap();
+        converter.convert(HostFrame::new(source)?.view()).unwrap();
     }
     Ok(())
 }

@@ -11,7 +11,9 @@ use std::{env, iter};
 
 use criterion::Criterion;
 use cuda_core::{Context, Device, Stream};
-use cuda_filters::{BoxFilter, Chain, FrameDesc, GpuFilter, PixelFormat, Plan, Rect, SourceBox};
+use cuda_filters::{
+    Backend, Converter, FrameDesc, PixelFormat, Region, RegionFilter, Resampler, Slots, Standardize,
+};
 
 use crate::start_up::{FIRST_FRAME, first_frame};
 use crate::timing::{beside_a_copy, buffer_pool, frame_pool, turn};
@@ -21,84 +23,85 @@ type Result<T = (), E = anyhow::Error> = anyhow::Result<T, E>;
 const BATCH: usize = 32;
 const BOXES: usize = 64;
 
-fn plan(format: PixelFormat, [width, height]: [u32; 2], chain: &str) -> Result<Plan> {
-    Ok(chain
-        .parse::<Chain>()?
-        .plan(&FrameDesc::new(format, width, height)?)?)
-}
-
 fn open_stream() -> Result<Stream> {
     Ok(Stream::new(&Context::primary(&Device::new(0)?)?)?)
 }
 
 /// Refuses to time the kernel that stands in when NVRTC is missing.
-fn tuned(filter: GpuFilter) -> Result<GpuFilter> {
-    match filter.missing_compiler() {
-        Some(cause) => anyhow::bail!("{cause}"),
-        None => Ok(filter),
-    }
+fn require_compiler(missing: Option<cuda_core::Error>) -> Result {
+    missing.map_or(Ok(()), |cause| Err(cause.into()))
 }
 
-/// One step filters `count` frames.
-fn frames(criterion: &mut Criterion, name: &str, stream: &Stream, plan: &Plan, count: usize) {
-    let bytes = count * (plan.source().packed_bytes() + plan.output().packed_bytes());
+/// One step filters `count` frames like `source`.
+fn frames(
+    criterion: &mut Criterion,
+    name: &str,
+    stream: &Stream,
+    source: &FrameDesc,
+    chain: &str,
+    count: usize,
+) -> Result {
+    let converter = &Converter::parse(chain, Backend::InPlace)?;
+    let output = *converter.plan(source)?.output();
+    let bytes = count * (source.packed_bytes() + output.packed_bytes());
     beside_a_copy(criterion, name, stream, bytes, || {
-        let new = if count == 1 {
-            GpuFilter::new
-        } else {
-            GpuFilter::for_batches
+        match count {
+            1 => converter.prepare(stream, source)?,
+            _ => converter.prepare_batch(stream, source)?,
         };
-        let mut filter = tuned(new(stream.context(), plan)?)?;
-        let mut sources = frame_pool(stream, plan.source())?;
-        let mut outputs = frame_pool(stream, plan.output())?;
+        require_compiler(converter.missing_compiler())?;
+        let mut sources = frame_pool(stream, source)?;
+        let mut outputs = frame_pool(stream, &output)?;
         Ok(move |number| {
             let pairs = iter::zip(
                 turn(&mut sources, number, count),
                 turn(&mut outputs, number, count),
             );
-            let views = pairs.map(|(source, output)| {
+            let mut views = pairs.map(|(source, output)| {
                 (
                     source.view(stream).unwrap(),
                     output.view_mut(stream).unwrap(),
                 )
             });
-            Ok(filter.run_batch(stream, views)?)
+            Ok(match count {
+                1 => views.try_for_each(|(source, output)| converter.run(source, output)),
+                _ => converter.run_batch(views),
+            }?)
         })
     });
+    Ok(())
 }
 
 /// One step takes 64 new boxes from one frame. `benches/peers/boxes.py` does the same in PyTorch.
 fn boxes(criterion: &mut Criterion, stream: &Stream) -> Result {
-    let chain = "scale=224:224:interp_algo=bilinear:format=rgbpf16,\
-                 standardize=mean=0.485|0.456|0.406:std=0.229|0.224|0.225";
-    let plan = plan(PixelFormat::NV12, [1920, 1080], chain)?;
+    let source = &FrameDesc::new(PixelFormat::NV12, 1920, 1080)?;
+    let slots = Slots::new(PixelFormat::RGBPF16, 224, 224)
+        .with_resampler(Resampler::BILINEAR)
+        .with_standardize(Standardize::IMAGENET);
+    let filter = &RegionFilter::new(&slots)?;
     let mut random = fastrand::Rng::with_seed(1);
     let draw = || {
-        let (width, height) = (random.u32(32..=512), random.u32(32..=512));
-        let rect = Rect::new(
-            random.u32(..=1920 - width),
-            random.u32(..=1080 - height),
-            width,
-            height,
-        );
-        SourceBox::new(0, rect)
+        let width = random.u32(32..=512);
+        let height = random.u32(32..=512);
+        let left = random.u32(..=1920 - width);
+        let top = random.u32(..=1080 - height);
+        let edges = [left, top, left + width, top + height];
+        Region::new(0, edges.map(|edge| edge as f32))
     };
     let sets = 1000;
     let drawn = &Vec::from_iter(iter::repeat_with(draw).take(sets * BOXES));
-    let pixels = drawn
-        .iter()
-        .map(|each| (each.rect.width * each.rect.height) as usize);
-    let (read, written) = (
-        pixels.sum::<usize>() * 3 / 2 / sets,
-        BOXES * plan.output().packed_bytes(),
-    );
+    let pixels = drawn.iter().map(|region| {
+        let [left, top, right, bottom] = region.edges;
+        ((right - left) * (bottom - top)) as usize
+    });
+    let read = pixels.sum::<usize>() * 3 / 2 / sets;
+    let written = BOXES * filter.slot().packed_bytes();
 
     beside_a_copy(criterion, "boxes", stream, read + written, || {
-        let mut filter = BoxFilter::new(stream.context(), &plan)?;
-        let (mut sources, mut tensors) = (
-            frame_pool(stream, plan.source())?,
-            buffer_pool(stream, written)?,
-        );
+        filter.prepare(stream.context(), source)?;
+        require_compiler(filter.missing_compiler())?;
+        let mut sources = frame_pool(stream, source)?;
+        let mut tensors = buffer_pool(stream, written)?;
         Ok(move |number| {
             let source = turn(&mut sources, number, 1)[0].view(stream)?;
             let tensor = turn(&mut tensors, number, 1)[0].view_mut(stream)?;
@@ -128,7 +131,7 @@ fn main() -> Result {
         .configure_from_args();
     let (nv12, uhd, hd) = (PixelFormat::NV12, [3840, 2160], [1920, 1080]);
     let letterbox = "scale=640:360:interp_algo=bilinear:format=rgbpf16,pad=640:640:0:140";
-    for (name, format, size, chain, count) in [
+    for (name, format, [width, height], chain, count) in [
         (
             "4K to 1080p",
             nv12,
@@ -153,7 +156,8 @@ fn main() -> Result {
             BATCH,
         ),
     ] {
-        frames(criterion, name, stream, &plan(format, size, chain)?, count);
+        let source = FrameDesc::new(format, width, height)?;
+        frames(criterion, name, stream, &source, chain, count)?;
     }
     boxes(criterion, stream)?;
     regions::add(criterion, stream)?;

@@ -1,4 +1,4 @@
-//! The time to a filter's first frame.
+//! The time to a converter's first frame.
 
 use std::cell::LazyCell;
 use std::env;
@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
 use cuda_core::Stream;
-use cuda_filters::{DeviceFrame, FrameDesc, GpuFilter, Op, PixelFormat, Plan};
+use cuda_filters::{Backend, Converter, DeviceFrame, FrameDesc, Op, PixelFormat};
 
-use crate::{Result, tuned};
+use crate::{Result, require_compiler};
 
 /// Holds the disk cache's folder in a process that only times its first frame.
 pub const FIRST_FRAME: &str = "CUFRAME_BENCH_FIRST_FRAME";
 
-/// The time to plan, make a filter and have its first frame, for halving a frame of this size.
+/// The time to make a converter and have its first frame, for halving a frame of this size.
 pub fn first_frame(stream: &Stream, [width, height]: [u32; 2]) -> Result<Duration> {
     let frame = |width, height| {
         DeviceFrame::new(stream, &FrameDesc::new(PixelFormat::NV12, width, height)?)
@@ -24,11 +24,12 @@ pub fn first_frame(stream: &Stream, [width, height]: [u32; 2]) -> Result<Duratio
     stream.synchronize()?;
 
     let start = Instant::now();
-    let plan = Plan::new(source.desc(), &[Op::scale(width / 2, height / 2)])?;
-    let mut filter = tuned(GpuFilter::new(stream.context(), &plan)?)?;
-    filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
+    let converter = Converter::new(&[Op::scale(width / 2, height / 2)], Backend::InPlace);
+    converter.run(source.view(stream)?, output.view_mut(stream)?)?;
     stream.synchronize()?;
-    Ok(start.elapsed())
+    let elapsed = start.elapsed();
+    require_compiler(converter.missing_compiler())?;
+    Ok(elapsed)
 }
 
 /// [`first_frame`] in a new process, which keeps its own disk cache and the driver's in `folder`.

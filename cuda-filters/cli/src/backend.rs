@@ -106,13 +106,11 @@ impl<'a> Site<'a> {
                 stream.context().clone(),
             )))?
         {
-            let filters = pipeline.gpu_filters();
-            warn_of_slower_kernel(
-                filters
-                    .iter()
-                    .find_map(|filter| filter.missing_compiler().cloned()),
-            );
-            let kernels = filters.iter().map(|filter| filter.kernels()).collect();
+            let converters = pipeline.converters();
+            warn_of_slower_kernel(converters.iter().find_map(Converter::missing_compiler));
+            let prepare =
+                |converter: &Converter| converter.prepare(stream, routes[0].plan.source());
+            let kernels = converters.iter().map(prepare).collect::<Result<_, _>>()?;
             return Ok((pipeline, kernels));
         }
         self.gpu = OnceCell::from(None);

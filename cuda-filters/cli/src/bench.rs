@@ -1,11 +1,11 @@
-//! `--bench`: times a plan on frames that stay on the GPU, through the public API.
+//! `--bench`: times a `Converter` on frames that stay on the GPU.
 
 use std::io::{self, Write};
 use std::ops::Range;
 
 use anyhow::Result;
 use cuda_core::{Context, Device, DeviceBuffer, Event, Kernel, LaunchConfig, Program, Stream};
-use cuda_filters::{DeviceFrame, FrameDesc, GpuFilter, HostFrame, Plan};
+use cuda_filters::{Converter, DeviceFrame, FrameDesc, HostFrame, Plan};
 
 use crate::args::{Args, Backend};
 use crate::report::{say, wrong_call};
@@ -48,27 +48,28 @@ pub fn run(args: &Args) -> Result<()> {
     let stream = &Stream::new(&context)?;
     let mut pool = pool_of_noise(stream, &plan)?;
 
-    let mut filter = GpuFilter::new(&context, &plan)?;
-    if let Some(cause) = filter.missing_compiler() {
+    let converter = Converter::from_chain(rung.chain.clone(), cuda_filters::Backend::InPlace);
+    converter.prepare(stream, &source)?;
+    converter.prepare_batch(stream, &source)?;
+    if let Some(cause) = converter.missing_compiler() {
         say(format_args!("timing a slower kernel: {cause}"));
     }
-    let mut run = |(source, output): &mut Pair| -> Result<()> {
-        Ok(filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?)
+    let run = |(source, output): &mut Pair| -> Result<()> {
+        Ok(converter.run(source.view(stream)?, output.view_mut(stream)?)?)
     };
     let frame = median_microseconds(stream, &mut pool, None, |pairs| {
-        pairs.iter_mut().try_for_each(&mut run)
+        pairs.iter_mut().try_for_each(run)
     })?;
     let behind = match Idler::new(&context) {
         Err(error) if error.is_compiler_unavailable() => None,
         idler => Some(time_behind(stream, &mut pool, &idler?, run)?),
     };
 
-    let mut filter = GpuFilter::for_batches(&context, &plan)?;
     let batch = median_microseconds(stream, &mut pool, None, |pairs| {
         let pairs = pairs
             .iter_mut()
             .map(|(source, output)| Ok((source.view(stream)?, output.view_mut(stream)?)));
-        Ok(filter.run_batch(stream, pairs.collect::<Result<Vec<_>>>()?)?)
+        Ok(converter.run_batch(pairs.collect::<Result<Vec<_>>>()?)?)
     })?;
     writeln!(io::stdout(), "frame\t{frame:.3}\nbatch\t{batch:.3}")?;
     if let Some(behind) = behind {

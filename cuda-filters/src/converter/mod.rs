@@ -2,28 +2,29 @@
 
 mod frames;
 mod gpu;
+mod launch;
+mod plans;
 #[cfg(test)]
 mod tests;
 
 pub use frames::{FrameMut, FrameRef};
+#[cfg(test)]
+pub(crate) use plans::near_corner;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use cuda_core::{Context, Device, Overlap, Stream};
 
-use self::gpu::OnGpu;
-use crate::cache::Cache;
+use self::gpu::{Gpus, KEPT_WORKSPACES};
+use self::launch::Batch;
+use self::plans::Plans;
+use crate::gpu::{BATCH, Choice};
+use crate::pool::Pool;
 use crate::{
-    Chain, DeviceFrame, DeviceFrameRef, FrameDesc, GpuFilter, HostFrame, HostFrameMut,
-    HostFrameRef, KernelKind, Op, Plan, Result, cpu,
+    Chain, DeviceFrame, DeviceFrameRef, Error, FrameDesc, HostFrame, HostFrameMut, HostFrameRef,
+    KernelKind, Op, Plan, Result, cpu,
 };
-
-/// How many descriptions a converter keeps weights for, on the CPU and in each context.
-const KEPT_PLACEMENTS: usize = 32;
-/// How many threads or streams it keeps scratch memory for.
-const KEPT_WORKSPACES: usize = 16;
-const KEPT_CONTEXTS: usize = 16;
 
 /// Where a [`Converter`] filters frames that are in host memory. A frame in device memory is
 /// always filtered on its own GPU.
@@ -37,6 +38,9 @@ pub enum Backend {
     Cpu,
     /// In this context.
     Gpu(Context),
+    /// Where the frames lie, so that none is ever copied to or from a GPU. Two host frames take the
+    /// CPU, and one host frame with one device frame is an error.
+    InPlace,
 }
 
 /// Does some operations to frames of any size, format, crop and tags. Threads and streams may share it.
@@ -57,17 +61,15 @@ pub enum Backend {
 /// # Ok::<(), cuda_filters::Error>(())
 /// ```
 pub struct Converter {
-    chain: Chain,
+    plans: Plans,
     backend: Backend,
     /// What [`Backend::Auto`] found.
     found: OnceLock<cuda_core::Result<Context>>,
     overlap: Overlap,
-    has_varied_sizes: bool,
-    cpu_placements: Cache<FrameDesc, Arc<cpu::Placement>>,
-    cpu_workspaces: Cache<(), cpu::Workspace>,
-    gpus: Cache<Context, Arc<OnGpu>>,
-    /// The contexts in which something was prepared, which stay even when `gpus` drops them.
-    prepared_gpus: Cache<Context, Arc<OnGpu>>,
+    cpu_workspaces: Pool<cpu::Workspace>,
+    gpus: Gpus,
+    /// Streams in the back end's context, for callers whose frames are both on the host.
+    streams: Pool<Stream>,
 }
 
 impl Converter {
@@ -78,16 +80,28 @@ impl Converter {
 
     /// A converter for a chain, whose expressions are worked out for each description.
     pub fn from_chain(chain: Chain, backend: Backend) -> Self {
+        Self::from_plans(Plans::new(move |source| chain.plan(source)), backend)
+    }
+
+    /// A converter that asks `ops_for` what to do to frames of each description. The answer must
+    /// depend on nothing else, as it is kept, and must not depend on where the crop rectangle lies.
+    pub fn from_fn(
+        ops_for: impl Fn(&FrameDesc) -> Result<Vec<Op>> + Send + Sync + 'static,
+        backend: Backend,
+    ) -> Self {
+        let planner = move |source: &FrameDesc| Plan::new(source, &ops_for(source)?);
+        Self::from_plans(Plans::new(planner), backend)
+    }
+
+    fn from_plans(plans: Plans, backend: Backend) -> Self {
         Self {
-            chain,
+            plans,
             backend,
             found: OnceLock::new(),
             overlap: Overlap::Programmatic,
-            has_varied_sizes: false,
-            cpu_placements: Cache::new(KEPT_PLACEMENTS),
-            cpu_workspaces: Cache::new(KEPT_WORKSPACES),
-            gpus: Cache::new(KEPT_CONTEXTS),
-            prepared_gpus: Cache::unbounded(),
+            cpu_workspaces: Pool::new(KEPT_WORKSPACES),
+            gpus: Gpus::new(),
+            streams: Pool::new(KEPT_WORKSPACES),
         }
     }
 
@@ -100,14 +114,13 @@ impl Converter {
     /// then takes a kernel that works out its own weights. That is slower for a steady video, but a
     /// new size compiles and uploads nothing.
     #[must_use]
-    pub fn with_varied_sizes(self) -> Self {
-        Self {
-            has_varied_sizes: true,
-            ..self
-        }
+    pub fn with_varied_sizes(mut self) -> Self {
+        self.plans.has_varied_sizes = true;
+        self
     }
 
-    /// As [`GpuFilter::with_overlap`].
+    /// This converter with launches that overlap the kernel before them, as by default, or with
+    /// [`Overlap::None`] that do not. A captured graph then has only plain edges.
     #[must_use]
     pub fn with_overlap(self, overlap: Overlap) -> Self {
         Self { overlap, ..self }
@@ -115,7 +128,7 @@ impl Converter {
 
     /// What the converter does to frames like `source`. [`Plan::output`] describes the result.
     pub fn plan(&self, source: &FrameDesc) -> Result<Plan> {
-        self.chain.plan(source)
+        Ok(self.plans.get(source)?.plan.clone())
     }
 
     /// The context that host frames are filtered in, or `None` for the CPU. With [`Backend::Auto`],
@@ -127,7 +140,7 @@ impl Converter {
                 .get_or_init(|| Context::primary(&Device::new(0)?))
                 .as_ref()
                 .ok(),
-            Backend::Cpu => None,
+            Backend::Cpu | Backend::InPlace => None,
             Backend::Gpu(context) => Some(context),
         }
     }
@@ -140,10 +153,7 @@ impl Converter {
     /// Why an embedded kernel stands in for a faster one, once a kernel has been asked
     /// for: NVRTC is missing, or does not know the GPU. The results are as right.
     pub fn missing_compiler(&self) -> Option<cuda_core::Error> {
-        let reason = |on_gpu: &Arc<OnGpu>| on_gpu.gpu.missing_compiler().cloned();
-        self.gpus
-            .find_map(reason)
-            .or_else(|| self.prepared_gpus.find_map(reason))
+        self.gpus.missing_compiler()
     }
 
     /// Gets the fastest kernels ready for frames of just this description on `stream`, and says
@@ -154,26 +164,39 @@ impl Converter {
     /// graph may rely on it. That is the description's tables, and any scratch memory for each stream.
     /// So prepare a few descriptions, and leave the rest to the converter's bounded cache.
     pub fn prepare(&self, stream: &Stream, source: &FrameDesc) -> Result<Vec<KernelKind>> {
-        let on_gpu = self.prepared_gpu(stream.context())?;
-        let placement = on_gpu.prepared(&self.chain, source)?;
-        on_gpu.prepare(stream, &placement)?;
-        Ok(placement.kinds())
+        self.prepare_for(stream, source, 1)
+    }
+
+    /// As [`Self::prepare`], for [`Self::run_batch`], which has kernels of its own.
+    pub fn prepare_batch(&self, stream: &Stream, source: &FrameDesc) -> Result<Vec<KernelKind>> {
+        self.prepare_for(stream, source, BATCH)
+    }
+
+    fn prepare_for(
+        &self,
+        stream: &Stream,
+        source: &FrameDesc,
+        frames: usize,
+    ) -> Result<Vec<KernelKind>> {
+        let entry = self.plans.prepared(source)?;
+        let on_gpu = self.gpus.prepare(&entry, stream, Choice::Fastest(frames))?;
+        Ok(on_gpu.placement.kinds())
     }
 
     /// Filters a frame in host or device memory into a new host frame. Blocks.
     pub fn convert<'a>(&self, source: impl Into<FrameRef<'a>>) -> Result<HostFrame> {
         let source = source.into();
-        let mut output = HostFrame::new(self.plan(source.desc())?.output())?;
+        let mut output = HostFrame::new(self.plans.get(source.desc())?.plan.output())?;
         self.run(source, output.view_mut())?;
         Ok(output)
     }
 
     /// Queues the filtering of a device frame into a new one, which is at home on the same stream.
     pub fn convert_on_device(&self, source: DeviceFrameRef<'_>) -> Result<DeviceFrame> {
-        let (stream, on_gpu) = (source.stream(), self.on_gpu(source.stream().context())?);
-        let placement = on_gpu.placement(&self.chain, source.desc(), self.has_varied_sizes)?;
-        let mut output = DeviceFrame::new(stream, placement.plan().output())?;
-        on_gpu.run(&placement, self.overlap, source, output.view_mut(stream)?)?;
+        let stream = source.stream();
+        let on_gpu = self.on_gpu(stream.context(), source.desc(), 1)?;
+        let mut output = DeviceFrame::new(stream, on_gpu.placement.plan().output())?;
+        self.launch(&on_gpu, source, output.view_mut(stream)?)?;
         Ok(output)
     }
 
@@ -188,32 +211,45 @@ impl Converter {
         output: impl Into<FrameMut<'b>>,
     ) -> Result<()> {
         match (source.into(), output.into()) {
-            (FrameRef::Device(source), output) => {
-                self.run_on_gpu(source.stream(), source.into(), output)
-            }
-            (source, FrameMut::Device(output)) => {
-                self.run_on_gpu(output.stream(), source, output.into())
+            (FrameRef::Device(source), FrameMut::Device(output)) => {
+                let on_gpu = self.on_gpu(source.stream().context(), source.desc(), 1)?;
+                self.launch(&on_gpu, source, output)
             }
             (FrameRef::Host(source), FrameMut::Host(output)) => match self.context() {
-                Some(context) => self.on_gpu(context)?.with_own_stream(|stream| {
-                    self.run_on_gpu(stream, source.into(), output.into())
-                }),
+                Some(context) => self.run_on_own_stream(context, source, output),
                 None => self.run_on_cpu(source, output),
             },
+            _ if matches!(self.backend, Backend::InPlace) => Err(Error::MixedMemory),
+            (FrameRef::Device(source), output) => {
+                self.run_with_copies(source.stream(), source.into(), output)
+            }
+            (source, FrameMut::Device(output)) => {
+                self.run_with_copies(output.stream(), source, output.into())
+            }
         }
     }
 
-    /// A filter that says what [`Self::prepare`] made for `source`.
-    pub(crate) fn describing_filter(
-        &self,
-        context: &Context,
-        source: &FrameDesc,
-    ) -> Result<GpuFilter> {
-        let on_gpu = self.prepared_gpu(context)?;
-        Ok(GpuFilter::describing(
-            &on_gpu.gpu,
-            on_gpu.prepared(&self.chain, source)?,
-        ))
+    /// Does what [`Self::run`] does for each pair of a source and its output. Device frames of one
+    /// description and stream share launches, up to 32 in each, in whatever order they come. Pairs
+    /// with a host frame are run one by one.
+    ///
+    /// The pairs are not filtered in order, so one's output cannot be another's source. If a pair is
+    /// refused, those before it are still queued.
+    pub fn run_batch<'a, Source, Output>(
+        &'a self,
+        pairs: impl IntoIterator<Item = (Source, Output)>,
+    ) -> Result<()>
+    where
+        Source: Into<FrameRef<'a>>,
+        Output: Into<FrameMut<'a>>,
+    {
+        let mut batch = Batch::new(self);
+        let mut pairs = pairs.into_iter();
+        let outcome = pairs.try_for_each(|(source, output)| match (source.into(), output.into()) {
+            (FrameRef::Device(source), FrameMut::Device(output)) => batch.push(source, output),
+            (source, output) => self.run(source, output),
+        });
+        outcome.and(batch.flush())
     }
 
     /// Makes the weights and the scratch memory that [`Self::run_on_cpu`] takes for `source`.
@@ -240,27 +276,37 @@ impl Converter {
         source: &FrameDesc,
         work: impl FnOnce(&cpu::Placement, &mut cpu::Workspace) -> Result<()>,
     ) -> Result<()> {
-        let placement = self.cpu_placements.get_or_make(source, || {
-            cpu::Placement::new(&self.plan(source)?, source.crop()).map(Arc::new)
-        })?;
-        let mut workspace = self.cpu_workspaces.take(&()).unwrap_or_default();
-        let outcome = work(&placement, &mut workspace);
-        self.cpu_workspaces.put((), workspace);
+        let entry = self.plans.get(source)?;
+        let mut workspace = self.cpu_workspaces.take(|_| true).unwrap_or_default();
+        let outcome = work(entry.on_cpu(), &mut workspace);
+        self.cpu_workspaces.put(workspace);
+        outcome
+    }
+
+    /// Filters two host frames on a stream that no other thread is using.
+    fn run_on_own_stream(
+        &self,
+        context: &Context,
+        source: HostFrameRef<'_>,
+        output: HostFrameMut<'_>,
+    ) -> Result<()> {
+        let idle = self.streams.take(|_| true);
+        let stream = idle.map_or_else(|| Stream::new(context), Ok)?;
+        let outcome = self.run_with_copies(&stream, source.into(), output.into());
+        self.streams.put(stream);
         outcome
     }
 
     /// A host frame passes through a device frame from the context's pool.
-    fn run_on_gpu(
+    fn run_with_copies(
         &self,
         stream: &Stream,
         source: FrameRef<'_>,
         output: FrameMut<'_>,
     ) -> Result<()> {
-        let on_gpu = self.on_gpu(stream.context())?;
-        let placement = on_gpu.placement(&self.chain, source.desc(), self.has_varied_sizes)?;
-        output
-            .desc()
-            .check_against(placement.plan().output(), "output")?;
+        let on_gpu = self.on_gpu(stream.context(), source.desc(), 1)?;
+        let planned = on_gpu.placement.plan().output();
+        output.desc().check_against(planned, "output")?;
         let mut uploaded;
         let source = match source {
             FrameRef::Device(source) => source,
@@ -271,33 +317,32 @@ impl Converter {
             }
         };
         match output {
-            FrameMut::Device(output) => on_gpu.run(&placement, self.overlap, source, output),
+            FrameMut::Device(output) => self.launch(&on_gpu, source, output),
             FrameMut::Host(output) => {
                 let mut made = DeviceFrame::new(stream, output.desc())?;
-                on_gpu.run(&placement, self.overlap, source, made.view_mut(stream)?)?;
+                self.launch(&on_gpu, source, made.view_mut(stream)?)?;
                 made.download(stream, output)
             }
         }
     }
+}
 
-    fn on_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
-        if let Some(prepared) = self.prepared_gpus.get(context) {
-            return Ok(prepared);
-        }
-        self.gpus
-            .get_or_make(context, || OnGpu::new(context).map(Arc::new))
+#[cfg(test)]
+impl Converter {
+    /// This converter as it is in `context` on a machine with no NVRTC.
+    pub(crate) fn without_compiler(self, context: &Context) -> Result<Self> {
+        self.gpus.hide_compiler(context).map(|()| self)
     }
 
-    fn prepared_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
-        self.prepared_gpus
-            .get_or_make(context, || self.on_gpu(context))
+    /// The kernels that [`Self::run`] takes for `source`, with nothing prepared that was not.
+    pub(crate) fn kernels(&self, context: &Context, source: &FrameDesc) -> Result<Vec<KernelKind>> {
+        Ok(self.on_gpu(context, source, 1)?.placement.kinds())
     }
 }
 
 impl fmt::Debug for Converter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Converter")
-            .field("chain", &self.chain)
             .field("backend", &self.backend)
             .finish_non_exhaustive()
     }

@@ -2,7 +2,6 @@
 //! it resamples down the columns, then along the rows, then finishes the pixels and stores them.
 //! Pixels that only change places are copied instead.
 
-mod filter;
 mod finish;
 mod integer;
 mod light;
@@ -25,6 +24,5 @@ mod tile;
 mod vectors;
 mod word;
 
-pub use filter::CpuFilter;
 pub(crate) use placement::{Placement, Workspace};
 pub(crate) use slots::fill_slots;

@@ -1,14 +1,14 @@
-//! A plan's weights for one crop rectangle, and the scratch memory that running them takes.
+//! A plan's weights, and the scratch memory that running them takes.
 
 use super::part::PartFilter;
 use super::vectors::InstructionSet;
 use crate::host::zeroed_bytes;
-use crate::{FrameDesc, HostFrameMut, HostFrameRef, Plan, Rect, Result};
+use crate::plan::Pass;
+use crate::{FrameDesc, HostFrameMut, HostFrameRef, Plan, Result};
 
 /// Running it changes nothing in it, so threads may share it.
 pub(crate) struct Placement {
     plan: Plan,
-    visible: Rect,
     /// For each pass, a filter for each part of each field.
     passes: Vec<Vec<PartFilter>>,
     pub(super) instructions: InstructionSet,
@@ -33,37 +33,23 @@ impl Workspace {
 }
 
 impl Placement {
-    /// The weights for source frames whose crop rectangle is `visible`.
-    pub fn new(plan: &Plan, visible: Rect) -> Result<Self> {
-        let mut passes = Vec::new();
-        for (index, pass) in plan.passes().iter().enumerate() {
-            let mut parts = Vec::new();
-            for &geometry in &pass.geometries {
-                let geometry = match index {
-                    0 => geometry.following(plan.source().crop(), visible)?,
-                    _ => geometry,
-                };
-                parts.extend(PartFilter::all_of(pass, geometry));
-            }
-            passes.push(parts);
-        }
-        Ok(Self {
+    pub fn new(plan: &Plan) -> Self {
+        let parts_of = |pass: &Pass| {
+            let geometries = pass.geometries.iter();
+            Vec::from_iter(geometries.flat_map(|&geometry| PartFilter::all_of(pass, geometry)))
+        };
+        Self {
             plan: plan.clone(),
-            visible,
-            passes,
+            passes: plan.passes().iter().map(parts_of).collect(),
             instructions: InstructionSet::widest(),
-        })
+        }
     }
 
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
-    pub fn visible(&self) -> Rect {
-        self.visible
-    }
-
-    /// `source` must have the planned format and size.
+    /// `source` must have the planned format, size and crop rectangle.
     pub fn run(
         &self,
         workspace: &mut Workspace,

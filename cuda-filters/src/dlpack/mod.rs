@@ -112,10 +112,10 @@ pub unsafe fn memory_mut<'a, M: ManagedTensorBase>(
 ///
 /// ```no_run
 /// # use cuda_filters::{cuda_core::*, *};
-/// # fn f(filter: &mut GpuFilter, stream: &Stream, source: DeviceFrameRef<'_>) -> cuda_filters::Result<()> {
-/// let desc = *filter.plan().output();
+/// # fn f(converter: &Converter, stream: &Stream, source: DeviceFrameRef<'_>) -> cuda_filters::Result<()> {
+/// let desc = *converter.plan(source.desc())?.output();
 /// let mut buffer = DeviceBuffer::<u8>::zeroed(stream, desc.packed_bytes())?;
-/// filter.run(stream, source, DeviceFrameMut::from_packed(&desc, buffer.view_mut(stream)?)?)?;
+/// converter.run(source, DeviceFrameMut::from_packed(&desc, buffer.view_mut(stream)?)?)?;
 /// let tensor = dlpack::export(stream, &desc, buffer)?;
 /// # Ok(()) }
 /// ```

@@ -7,7 +7,7 @@ use fake_driver::FakeDriver;
 
 use super::*;
 use crate::testing::{Case, Job};
-use crate::{GpuFilter, PixelFormat as F};
+use crate::{Backend, Converter, PixelFormat as F};
 
 const BASE: u64 = 0x1000;
 
@@ -300,11 +300,10 @@ fn a_filter_runs_from_one_tensor_to_another() -> Result<()> {
         export(stream, plan.source(), source)?,
         export(stream, plan.output(), output)?,
     );
-    let mut filter = GpuFilter::new(stream.context(), &plan)?;
+    let converter = Converter::new(&job.ops(), Backend::InPlace);
     // SAFETY: both tensors are used and freed on this stream alone.
     unsafe {
-        filter.run(
-            stream,
+        converter.run(
             frame(stream, plan.source(), &source)?,
             frame_mut(stream, plan.output(), &mut output)?,
         )?;

@@ -30,7 +30,7 @@ impl<M: Machine> JobKernel<M> {
     }
 
     /// The portable resampler, with nothing compiled for the pass.
-    pub fn embedded(machine: &M, pass: &Pass, geometry: &Geometry) -> Result<Self> {
+    fn embedded(machine: &M, pass: &Pass, geometry: &Geometry) -> Result<Self> {
         let recipe = JobRecipe::portable(pass, geometry);
         Ok(Self {
             kernel: machine.embedded(&recipe.variant)?,

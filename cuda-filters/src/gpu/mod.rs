@@ -6,8 +6,6 @@
 //! - A [`Placement`] applies them to one geometry, and may have tables. It never changes.
 //! - A [`Workspace`] is scratch memory, which one stream uses at a time.
 
-mod boxes;
-mod filter;
 mod frame;
 mod job_kernel;
 mod kernel;
@@ -21,12 +19,11 @@ mod texture;
 mod view;
 mod workspace;
 
-pub use boxes::BoxFilter;
-pub use filter::GpuFilter;
 pub use frame::DeviceFrame;
 pub use kernel::KernelKind;
+pub(crate) use kernel::{BATCH, abi::tiled::FramePair};
 pub(crate) use loaded::{Gpu, OnStream};
-pub(crate) use placement::{Choice, Placement};
+pub(crate) use placement::{Choice, Placement, Task};
 pub(crate) use slots::{RegionRows, SlotKernel, SlotQueue, first_slot};
 pub use view::{DeviceFrameMut, DeviceFrameRef};
 pub(crate) use workspace::Workspace;

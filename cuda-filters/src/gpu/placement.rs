@@ -1,5 +1,7 @@
 //! A plan's kernels and tables for one geometry, and the launches that run them on some frames.
 
+use arrayvec::ArrayVec;
+
 use super::job_kernel::{Job, JobKernel};
 use super::kernel::abi::pixels::Frame;
 use super::kernel::abi::tiled::FramePair;
@@ -16,17 +18,15 @@ const ALIGNMENT: usize = 256;
 pub(crate) enum Choice {
     /// The fastest, in launches of up to so many frames: 1 or [`BATCH`].
     Fastest(usize),
-    /// The fastest of those that need no tables. Another size then compiles and uploads nothing.
-    TableFree,
-    /// The portable resampler's embedded PTX alone.
-    Embedded,
+    /// The same among those that need no tables. Another size then compiles and uploads nothing.
+    TableFree(usize),
 }
 
 /// A frame to filter.
 #[derive(Clone, Copy)]
 pub(crate) struct Task {
     pub frames: FramePair,
-    /// The source's crop rectangle.
+    /// The source's crop rectangle. With no tables, it may lie elsewhere than the planned one.
     pub visible: Rect,
 }
 
@@ -53,29 +53,11 @@ pub(crate) struct Placement<M: Machine> {
     between_bytes: usize,
 }
 
-/// The kernels that do a plan's first pass for frames whose crop rectangle is not the planned one.
-/// There is one for the frame, or one for each field.
-pub(crate) fn crop_kernels<M: Machine>(
-    machine: &M,
-    plan: &Plan,
-    choice: Choice,
-) -> Result<Vec<JobKernel<M>>> {
-    let pass = &plan.passes()[0];
-    let kernel = |geometry| {
-        let regions = match choice {
-            Choice::Embedded => None,
-            _ => JobKernel::regions(machine, pass, geometry, params_bytes(choice))?,
-        };
-        regions.map_or_else(|| JobKernel::embedded(machine, pass, geometry), Ok)
-    };
-    pass.geometries.iter().map(kernel).collect()
-}
-
 /// A launch costs the host time for each byte of its parameters, so a single frame has few.
-fn params_bytes(choice: Choice) -> usize {
-    match choice {
-        Choice::Fastest(BATCH) => SMALL_PARAMS_BYTES,
-        _ => JobRecipe::params_bytes_for(1),
+fn params_bytes(frames: usize) -> usize {
+    match frames {
+        1 => JobRecipe::params_bytes_for(1),
+        _ => SMALL_PARAMS_BYTES,
     }
 }
 
@@ -83,12 +65,9 @@ impl<M: Machine> PassKernel<M> {
     fn new(machine: &M, pass: &Pass, geometry: &Geometry, choice: Choice) -> Result<Self> {
         let frames = match choice {
             Choice::Fastest(frames) => frames,
-            Choice::TableFree => {
-                return JobKernel::fastest(machine, pass, geometry, params_bytes(choice))
+            Choice::TableFree(frames) => {
+                return JobKernel::fastest(machine, pass, geometry, params_bytes(frames))
                     .map(Self::Jobs);
-            }
-            Choice::Embedded => {
-                return JobKernel::embedded(machine, pass, geometry).map(Self::Jobs);
             }
         };
         if let Some(recipe) = Recipe::new(pass, geometry, machine.hardware(), frames)
@@ -96,7 +75,7 @@ impl<M: Machine> PassKernel<M> {
         {
             return Self::tiled(machine, recipe, kernel);
         }
-        if let Some(kernel) = JobKernel::regions(machine, pass, geometry, params_bytes(choice))? {
+        if let Some(kernel) = JobKernel::regions(machine, pass, geometry, params_bytes(frames))? {
             return Ok(Self::Jobs(kernel));
         }
         if let Some(recipe) = Recipe::basic(pass, geometry, machine.hardware()) {
@@ -123,11 +102,12 @@ impl<M: Machine> PassKernel<M> {
 impl<M: Machine> Placement<M> {
     pub fn new(machine: &M, plan: &Plan, choice: Choice) -> Result<Self> {
         // A workspace has room for one frame between passes, so several passes take no batches.
-        let (choice, most_frames) = match choice {
-            Choice::Fastest(frames) if plan.pass_count() == 1 => (choice, frames),
-            Choice::Fastest(_) => (Choice::Fastest(1), 1),
-            _ => (choice, 1),
+        let choice = match choice {
+            _ if plan.pass_count() == 1 => choice,
+            Choice::Fastest(_) => Choice::Fastest(1),
+            Choice::TableFree(_) => Choice::TableFree(1),
         };
+        let (Choice::Fastest(most_frames) | Choice::TableFree(most_frames)) = choice;
         let kernels_of = |pass: &Pass| {
             pass.geometries
                 .iter()
@@ -164,7 +144,7 @@ impl<M: Machine> Placement<M> {
         &self.plan
     }
 
-    /// The kernel of each pass, or of each field of one, for a frame with the planned crop.
+    /// The kernel of each pass, or of each field of one.
     pub fn kinds(&self) -> Vec<KernelKind> {
         let kind = |kernel: &PassKernel<M>| match kernel {
             PassKernel::Tiled { recipe, .. } => recipe.variant.kind,
@@ -187,92 +167,42 @@ impl<M: Machine> Placement<M> {
         self.scratch_bytes + (self.passes.len() - 1).min(2) * self.between_bytes
     }
 
-    /// Queues the launches for `tasks`, without allocating. The tasks before one that is refused
-    /// are still done.
-    ///
-    /// `workspace` is the address of [`Self::workspace_bytes`]. `crop_kernels` are those of
-    /// [`crop_kernels`], and may be left out if no tiled kernel meets a changed crop.
-    pub fn run(
-        &self,
-        launcher: &impl Launcher<M>,
-        crop_kernels: &[JobKernel<M>],
-        workspace: u64,
-        mut tasks: impl Iterator<Item = Result<Task>>,
-    ) -> Result<()> {
-        let planned = self.plan.source().crop();
+    /// Queues the launches for `tasks`, without allocating. `workspace` is the address of
+    /// [`Self::workspace_bytes`].
+    pub fn run(&self, launcher: &impl Launcher<M>, workspace: u64, tasks: &[Task]) -> Result<()> {
         let together = if self.passes.len() == 1 { BATCH } else { 1 };
-        let (mut waiting, mut count) = (
-            [Task {
-                frames: FramePair::default(),
-                visible: planned,
-            }; BATCH],
-            0,
-        );
-        let run = |tasks: &[Task]| self.run_together(launcher, crop_kernels, workspace, tasks);
-        let outcome = tasks.try_for_each(|task| {
-            waiting[count] = task?;
-            if waiting[count].visible != planned {
-                self.plan.passes()[0].geometries[0].following(planned, waiting[count].visible)?;
-            }
-            count += 1;
-            if count == together {
-                run(&waiting[..std::mem::take(&mut count)])
-            } else {
-                Ok(())
-            }
-        });
-        outcome.and(run(&waiting[..count]))
+        let mut groups = tasks.chunks(together);
+        groups.try_for_each(|tasks| self.run_together(launcher, workspace, tasks))
     }
 
     fn run_together(
         &self,
         launcher: &impl Launcher<M>,
-        crop_kernels: &[JobKernel<M>],
         workspace: u64,
         tasks: &[Task],
     ) -> Result<()> {
         for (index, (pass, kernels)) in self.plan.passes().iter().zip(&self.passes).enumerate() {
-            let planned = pass.source.crop();
             let tasks = tasks
                 .iter()
                 .map(|task| self.in_pass(index, workspace, task));
-            for (field, (geometry, kernel)) in pass.geometries.iter().zip(kernels).enumerate() {
-                let job = |Task {
-                               frames: FramePair { source, output },
-                               visible,
-                           }| {
-                    Ok(Job {
-                        geometry: geometry.following(planned, visible)?,
-                        source,
-                        picture: visible,
-                        output,
-                    })
-                };
+            for (geometry, kernel) in pass.geometries.iter().zip(kernels) {
                 match kernel {
                     PassKernel::Jobs(kernel) => {
-                        kernel.run::<SMALL_PARAMS_BYTES>(launcher, tasks.clone().map(job))?
+                        let jobs = tasks.clone().map(|task| task.job(pass, geometry));
+                        kernel.run::<SMALL_PARAMS_BYTES>(launcher, jobs)?;
                     }
                     PassKernel::Tiled {
                         recipe,
                         kernel,
                         tables,
                     } => {
-                        let frames = tasks
-                            .clone()
-                            .filter(|task| task.visible == planned)
-                            .map(|task| task.frames);
-                        self.in_launches(recipe, geometry, frames, |frames| {
-                            recipe.for_each_launch(frames, workspace, |config, params| {
+                        let fields = tasks.clone().map(|task| task.field(geometry));
+                        let fields = ArrayVec::<_, BATCH>::from_iter(fields);
+                        let at_once = self.frames_at_once.min(recipe.variant.capacity);
+                        for fields in fields.chunks(at_once) {
+                            recipe.for_each_launch(fields, workspace, |config, params| {
                                 launcher.launch(kernel, Some(tables), config, params)
-                            })
-                        })?;
-                        let mut moved = tasks
-                            .clone()
-                            .filter(|task| task.visible != planned)
-                            .peekable();
-                        if moved.peek().is_some() {
-                            crop_kernels[field]
-                                .run::<SMALL_PARAMS_BYTES>(launcher, moved.map(job))?;
+                            })?;
                         }
                     }
                 }
@@ -301,26 +231,25 @@ impl<M: Machine> Placement<M> {
         }
         task
     }
+}
 
-    /// Calls `launch` for as many of `frames` at a time as a tiled kernel takes, or of their fields.
-    fn in_launches(
-        &self,
-        recipe: &Recipe,
-        geometry: &Geometry,
-        frames: impl Iterator<Item = FramePair>,
-        launch: impl Fn(&[FramePair]) -> Result<()>,
-    ) -> Result<()> {
-        let (mut fields, mut count) = ([FramePair::default(); BATCH], 0);
-        for pair in frames {
-            fields[count] = FramePair {
-                source: pair.source.field(geometry.source_field()),
-                output: pair.output.field(geometry.output_field()),
-            };
-            count += 1;
+impl Task {
+    /// The task as a kernel with no tables takes it.
+    fn job(self, pass: &Pass, geometry: &Geometry) -> Result<Job> {
+        Ok(Job {
+            geometry: geometry.following(pass.source.crop(), self.visible)?,
+            source: self.frames.source,
+            picture: self.visible,
+            output: self.frames.output,
+        })
+    }
+
+    /// The rows that `geometry` reads and writes: those of one field, or all.
+    fn field(self, geometry: &Geometry) -> FramePair {
+        FramePair {
+            source: self.frames.source.field(geometry.source_field()),
+            output: self.frames.output.field(geometry.output_field()),
         }
-        fields[..count]
-            .chunks(self.frames_at_once.min(recipe.variant.capacity))
-            .try_for_each(launch)
     }
 }
 

@@ -24,8 +24,8 @@ pub struct DeviceFrameRef<'a> {
 ///
 /// ```compile_fail,E0502
 /// # use cuda_filters::*;
-/// # fn f(filter: &mut GpuFilter, stream: &cuda_core::Stream, frame: &mut DeviceFrame) -> Result<()> {
-/// filter.run(stream, frame.view(stream)?, frame.view_mut(stream)?)
+/// # fn f(converter: &Converter, stream: &cuda_core::Stream, frame: &mut DeviceFrame) -> Result<()> {
+/// converter.run(frame.view(stream)?, frame.view_mut(stream)?)
 /// # }
 /// ```
 #[derive(Debug)]

@@ -94,9 +94,9 @@ impl<'a> HostFrameRef<'a> {
 /// It cannot share memory with a source, so a filter never runs in place:
 ///
 /// ```compile_fail,E0502
-/// # use cuda_filters::{CpuFilter, HostFrame};
-/// fn in_place(filter: &mut CpuFilter, frame: &mut HostFrame) {
-///     filter.run(frame.view(), frame.view_mut());
+/// # use cuda_filters::{Converter, HostFrame};
+/// fn in_place(converter: &Converter, frame: &mut HostFrame) {
+///     converter.run(frame.view(), frame.view_mut());
 /// }
 /// ```
 #[derive(Debug)]

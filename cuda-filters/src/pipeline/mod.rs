@@ -6,11 +6,9 @@ mod gpu;
 #[cfg(test)]
 mod tests;
 
-use cuda_core::Context;
-
 use self::cpu::CpuCarrier;
 use self::gpu::GpuCarrier;
-use crate::{Backend, Converter, Error, FrameDesc, GpuFilter, Plan, Result};
+use crate::{Converter, Error, FrameDesc, Plan, Result};
 
 /// Filters a stream of frames, with reading, filtering and writing overlapped and order kept.
 ///
@@ -19,10 +17,10 @@ use crate::{Backend, Converter, Error, FrameDesc, GpuFilter, Plan, Result};
 /// keep every station busy. A pipeline may move between threads, and may be run again.
 ///
 /// ```
-/// use cuda_filters::{Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
+/// use cuda_filters::{Backend, Converter, Error, FrameDesc, Pipeline, PixelFormat};
 ///
 /// let source = FrameDesc::new(PixelFormat::GRAY, 2, 1)?;
-/// let mut pipeline = Pipeline::cpu(&[Plan::new(&source, &[Op::Turn(Turn::Hflip)])?], 4)?;
+/// let mut pipeline = Pipeline::new(vec![Converter::parse("hflip", Backend::Cpu)?], &source, 4)?;
 ///
 /// let mut clip = [[1, 2], [3, 4]].into_iter();
 /// let read = |frame: &mut [u8]| Ok(clip.next().map(|next| frame.copy_from_slice(&next)).is_some());
@@ -37,7 +35,6 @@ use crate::{Backend, Converter, Error, FrameDesc, GpuFilter, Plan, Result};
 pub struct Pipeline {
     converters: Vec<Converter>,
     carriers: Carriers,
-    gpu_filters: Vec<GpuFilter>,
 }
 
 /// The memory of the frames in flight.
@@ -60,18 +57,13 @@ impl Pipeline {
         let plans = converters.iter().map(|converter| converter.plan(source));
         let plans: Vec<Plan> = plans.collect::<Result<_>>()?;
         check_counts(plans.len(), frames_in_flight)?;
-        let (frames, mut gpu_filters) = (0..frames_in_flight, Vec::new());
+        let frames = 0..frames_in_flight;
         let carriers = match converters[0].context() {
-            Some(context) => {
-                for converter in &converters {
-                    gpu_filters.push(converter.describing_filter(context, source)?);
-                }
-                Carriers::Gpu(
-                    frames
-                        .map(|_| GpuCarrier::new(context, &converters, &plans))
-                        .collect::<Result<_>>()?,
-                )
-            }
+            Some(context) => Carriers::Gpu(
+                frames
+                    .map(|_| GpuCarrier::new(context, &converters, &plans))
+                    .collect::<Result<_>>()?,
+            ),
             None => {
                 for converter in &converters {
                     converter.prepare_on_cpu(source)?;
@@ -86,36 +78,12 @@ impl Pipeline {
         Ok(Self {
             converters,
             carriers,
-            gpu_filters,
         })
     }
 
-    /// A pipeline that filters on the CPU. The plans must have the same source.
-    pub fn cpu(plans: &[Plan], frames_in_flight: usize) -> Result<Self> {
-        Self::for_plans(plans, &Backend::Cpu, frames_in_flight)
-    }
-
-    /// A pipeline that filters on a GPU. The plans must have the same source. Blocks while kernels
-    /// compile.
-    pub fn gpu(context: &Context, plans: &[Plan], frames_in_flight: usize) -> Result<Self> {
-        Self::for_plans(plans, &Backend::Gpu(context.clone()), frames_in_flight)
-    }
-
-    fn for_plans(plans: &[Plan], backend: &Backend, frames_in_flight: usize) -> Result<Self> {
-        check_counts(plans.len(), frames_in_flight)?;
-        let source = plans[0].source();
-        if let Some(index) = plans.iter().position(|plan| plan.source() != source) {
-            return Err(Error::MixedSources(index));
-        }
-        let converters = plans
-            .iter()
-            .map(|plan| Converter::new(plan.ops(), backend.clone()));
-        Self::new(converters.collect(), source, frames_in_flight)
-    }
-
-    /// The filter of each plan, which knows its kernels. A pipeline on the CPU has none.
-    pub fn gpu_filters(&self) -> &[GpuFilter] {
-        &self.gpu_filters
+    /// The converter of each output.
+    pub fn converters(&self) -> &[Converter] {
+        &self.converters
     }
 
     /// Filters frames until there are no more, and counts them. Blocks.

@@ -6,7 +6,7 @@ use std::sync::mpsc::channel;
 use cuda_core::{Context, Device};
 
 use super::Carriers;
-use crate::{Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
+use crate::{Backend, Converter, Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -15,6 +15,20 @@ fn plans(turns: &[Turn]) -> Vec<Plan> {
     let source = FrameDesc::new(PixelFormat::GRAY, 2, 2).unwrap();
     let plan = |&turn| Plan::new(&source, &[Op::Turn(turn)]).unwrap();
     turns.iter().map(plan).collect()
+}
+
+fn pipeline(backend: &Backend, plans: &[Plan], in_flight: usize) -> crate::Result<Pipeline> {
+    let source = FrameDesc::new(PixelFormat::GRAY, 2, 2)?;
+    let converter = |plan: &Plan| Converter::new(plan.ops(), backend.clone());
+    Pipeline::new(plans.iter().map(converter).collect(), &source, in_flight)
+}
+
+fn on_cpu(plans: &[Plan], in_flight: usize) -> crate::Result<Pipeline> {
+    pipeline(&Backend::Cpu, plans, in_flight)
+}
+
+fn on_gpu(context: &Context, plans: &[Plan], in_flight: usize) -> crate::Result<Pipeline> {
+    pipeline(&Backend::Gpu(context.clone()), plans, in_flight)
 }
 
 /// Frames that hold their own numbers.
@@ -56,14 +70,14 @@ fn check_order(new: impl Fn(&[Plan], usize) -> crate::Result<Pipeline>) {
 
 #[test]
 fn every_output_gets_every_frame_in_order() {
-    check_order(Pipeline::cpu);
+    check_order(on_cpu);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn every_output_gets_every_frame_in_order_from_a_gpu() {
     let context = Context::primary(&Device::new(0).unwrap()).unwrap();
-    check_order(|plans, in_flight| Pipeline::gpu(&context, plans, in_flight));
+    check_order(|plans, in_flight| on_gpu(&context, plans, in_flight));
 }
 
 #[test]
@@ -85,7 +99,7 @@ fn reading_runs_ahead_of_writing_by_just_the_frames_in_flight() {
         written.fetch_add(1, SeqCst);
         Ok(())
     };
-    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock]), 4).unwrap();
+    let mut pipeline = on_cpu(&plans(&[Turn::Clock]), 4).unwrap();
     assert_eq!(pipeline.run(read, [write]).unwrap(), 100);
 }
 
@@ -103,7 +117,7 @@ fn frames_before_a_failed_read_are_written() {
         written += 1;
         Ok(())
     };
-    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock]), 4).unwrap();
+    let mut pipeline = on_cpu(&plans(&[Turn::Clock]), 4).unwrap();
     assert_eq!(
         pipeline.run(read, [write]).unwrap_err().to_string(),
         "cut off"
@@ -113,7 +127,7 @@ fn frames_before_a_failed_read_are_written() {
 
 #[test]
 fn a_failed_writer_stops_an_endless_reader() {
-    let mut pipeline = Pipeline::cpu(&plans(&[Turn::Clock; 3]), 4).unwrap();
+    let mut pipeline = on_cpu(&plans(&[Turn::Clock; 3]), 4).unwrap();
     for failing in 0..3 {
         let mut writers = [discard as fn(&[u8]) -> Result<(), Fault>; 3];
         writers[failing] = |_| Err("full".into());
@@ -124,25 +138,14 @@ fn a_failed_writer_stops_an_endless_reader() {
 
 #[test]
 fn wrong_arguments_are_refused() {
-    let mut mixed = plans(&[Turn::Clock]);
-    assert!(matches!(
-        Pipeline::cpu(&mixed, 0),
-        Err(Error::OutOfRange { .. })
-    ));
-    assert!(matches!(
-        Pipeline::cpu(&[], 1),
-        Err(Error::OutOfRange { .. })
-    ));
-    let error = Pipeline::cpu(&mixed, 1)
+    let one = plans(&[Turn::Clock]);
+    assert!(matches!(on_cpu(&one, 0), Err(Error::OutOfRange { .. })));
+    assert!(matches!(on_cpu(&[], 1), Err(Error::OutOfRange { .. })));
+    let error = on_cpu(&one, 1)
         .unwrap()
         .run(numbered(1), [discard; 2])
         .unwrap_err();
     assert!(error.to_string().contains("2 writers"), "{error}");
-    mixed.push(Plan::new(&FrameDesc::new(PixelFormat::GRAY, 4, 1).unwrap(), &[]).unwrap());
-    assert!(matches!(
-        Pipeline::cpu(&mixed, 1),
-        Err(Error::MixedSources(1))
-    ));
 }
 
 /// A plan that keeps a frame of 1 MB between its passes.
@@ -153,7 +156,7 @@ fn two_passes() -> Plan {
 
 #[test]
 fn on_the_cpu_the_first_frame_allocates_no_more_than_the_second() {
-    let mut pipeline = Pipeline::cpu(&[two_passes()], 1).unwrap();
+    let mut pipeline = on_cpu(&[two_passes()], 1).unwrap();
     let Carriers::Cpu(carriers) = &mut pipeline.carriers else {
         panic!("it is not on the CPU");
     };
@@ -169,12 +172,11 @@ mod on_the_fake_driver {
     use fake_driver::{FakeDriver, Live};
 
     use super::*;
-    use crate::{Backend, Converter};
 
     #[test]
     fn a_ladder_uploads_once_and_allocates_nothing() {
         let fake = FakeDriver::new();
-        let mut pipeline = Pipeline::gpu(&fake.context(), &plans(&[Turn::Clock; 3]), 4).unwrap();
+        let mut pipeline = on_gpu(&fake.context(), &plans(&[Turn::Clock; 3]), 4).unwrap();
         let live = fake.live();
         fake.take_calls();
         pipeline.run(numbered(50), [discard; 3]).unwrap();
@@ -193,7 +195,7 @@ mod on_the_fake_driver {
     #[test]
     fn forty_frames_in_flight_each_keep_their_scratch_memory() {
         let fake = FakeDriver::new();
-        let mut pipeline = Pipeline::gpu(&fake.context(), &[two_passes()], 40).unwrap();
+        let mut pipeline = on_gpu(&fake.context(), &[two_passes()], 40).unwrap();
         fake.take_calls();
         assert_eq!(pipeline.run(numbered(100), [discard]).unwrap(), 100);
         let calls = fake.take_calls();
@@ -223,7 +225,7 @@ mod on_the_fake_driver {
     fn a_failed_launch_ends_the_run() {
         const OUT_OF_RESOURCES: u32 = 701;
         let fake = FakeDriver::new();
-        let mut pipeline = Pipeline::gpu(&fake.context(), &plans(&[Turn::Clock]), 4).unwrap();
+        let mut pipeline = on_gpu(&fake.context(), &plans(&[Turn::Clock]), 4).unwrap();
         fake.fail_function("cuLaunchKernel", OUT_OF_RESOURCES);
         fake.fail_function("cuLaunchKernelEx", OUT_OF_RESOURCES);
         let error = pipeline.run(|_| Ok(true), [discard]).unwrap_err();

@@ -187,7 +187,7 @@ impl Geometry {
     }
 
     /// This geometry with another window scaled to the same output.
-    pub fn reading(&self, window: Rect) -> Result<Self> {
+    fn reading(&self, window: Rect) -> Result<Self> {
         let mut moved = *self;
         let Size { width, height } = window.size();
         (moved.spans[0].origin, moved.spans[0].length) = (window.x, width);

@@ -2,7 +2,6 @@
 //! Planning is pure: it needs no device and reads no pixels.
 
 mod axis;
-mod boxes;
 mod changes;
 mod color;
 mod explain;
@@ -22,7 +21,6 @@ mod tone;
 mod weights;
 
 pub(crate) use axis::{Axis, MOST_OUTSIDE};
-pub use boxes::SourceBox;
 pub(crate) use color::{ColorProgram, dither_threshold};
 pub(crate) use geometry::{Geometry, Grid, SUBPIXELS, Span};
 pub(crate) use light::{Coding, HLG_CEILING, Light, PQ_C, PQ_CEILING, PQ_M1, PQ_M2};
@@ -36,7 +34,7 @@ pub(crate) use weights::Weights;
 
 use std::sync::Arc;
 
-use crate::{FrameDesc, Op, Rect, Result};
+use crate::{FrameDesc, Op, Result};
 
 /// Operations, checked and folded into passes. A plan is cheap to clone, threads may share it, and
 /// [`Display`](std::fmt::Display) explains it.
@@ -97,30 +95,6 @@ impl Plan {
     /// The frames that the plan writes, with every tag that applies to their format filled in.
     pub fn output(&self) -> &FrameDesc {
         &self.passes[self.passes.len() - 1].output
-    }
-
-    /// Whether a filter for this plan gives `frame` the pixels that a plan made for it would.
-    ///
-    /// A filter does not look at a frame's tags, and scales any crop rectangle to the planned size.
-    /// So a frame fits if it has the planned format, size, tags, sample aspect ratio and field
-    /// order, and its crop rectangle has at most moved: by whole chroma samples, if the plan does
-    /// not scale. A [`Converter`](crate::Converter) takes the frames that do not fit.
-    pub fn fits(&self, frame: &FrameDesc) -> bool {
-        let (crop, planned) = (frame.crop(), self.source.crop());
-        let first_field = |rect: Rect| frame.field_order().shifted(rect.y);
-        let [across, down] = frame.format().subsampling();
-        let among_chroma = |rect: Rect| [rect.x % across, rect.y % down];
-        let mut spans = self
-            .passes
-            .iter()
-            .flat_map(|pass| &pass.geometries[0].spans);
-        crop.size() == planned.size()
-            && (spans.any(Span::is_scaled) || among_chroma(crop) == among_chroma(planned))
-            && first_field(crop) == first_field(planned)
-            && self
-                .source
-                .with_crop(crop)
-                .is_ok_and(|moved| moved == *frame)
     }
 
     /// How often the picture goes through memory. On the GPU a pass is one launch, or two at a

@@ -18,7 +18,7 @@ use crate::{
 pub(crate) const MAX_SCALED: u32 = 1 << 18;
 
 /// All that the pixels of a region depend on in its source's description, apart from its size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SourceKind {
     format: PixelFormat,
     tags: ColorTags,

@@ -87,7 +87,7 @@ impl RegionFilter {
         })
     }
 
-    /// As [`GpuFilter::with_overlap`](crate::GpuFilter::with_overlap).
+    /// As [`Converter::with_overlap`](crate::Converter::with_overlap).
     #[must_use]
     pub fn with_overlap(self, overlap: Overlap) -> Self {
         Self { overlap, ..self }

@@ -104,7 +104,7 @@ impl Batch {
         let Some(source) = source.filter(|_| is_valid) else {
             return self.all_padding();
         };
-        let (visible, slot) = (source.planned_visible(), self.slot.size);
+        let (visible, slot) = (source.visible_rect(), self.slot.size);
         let scaled = self.scaled_size([edges[2] - edges[0], edges[3] - edges[1]]);
         let (turn, flips) = match region.flip {
             Flip::None => (None, [false, false]),

@@ -19,7 +19,7 @@ impl Case {
 
     /// The frame to run the job on.
     pub fn source(&self) -> HostFrame {
-        let desc = self.job.running_desc();
+        let desc = self.job.desc();
         let frame = Guarded::source(&desc, &self.picture, Memory::TIGHT);
         let planes = frame.view().planes().zip(desc.planes());
         let planes = planes.map(|(plane, size)| &plane.bytes[..size.row_bytes * size.rows]);
@@ -54,7 +54,7 @@ mod tests {
 
     fn check_with_seeds(made_from: u64, held_against: u64) {
         let job = Job::new(PixelFormat::NV12, 40, 30).scale(16, 16);
-        let job = job.shown(3, 5, 21, 9).output(PixelFormat::RGBPF16);
+        let job = job.visible(3, 5, 21, 9).output(PixelFormat::RGBPF16);
         let (plan, source) = (job.plan(), Case::new(job, made_from).source());
         let mut output = HostFrame::new(plan.output()).unwrap();
         cpu(&plan, source.view(), output.view_mut()).unwrap();

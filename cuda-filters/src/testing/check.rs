@@ -5,7 +5,7 @@ use super::guarded::Guarded;
 use super::picture::Samples;
 use super::reference::Expected;
 use super::{Backend, Job, Memory, Picture, reference};
-use crate::{FrameDesc, Plan};
+use crate::Plan;
 
 /// An integer sample is the floor or the ceiling of the exact value.
 const CODE_TOLERANCE: f64 = 0.999;
@@ -41,14 +41,14 @@ pub fn check(job: &Job, memory: Memory, backend: &mut Backend<'_>) {
 /// What `plan` makes of `picture`. Panics if anything but samples was written.
 #[track_caller]
 pub fn apply(plan: &Plan, picture: &Picture, memory: Memory, backend: &mut Backend<'_>) -> Picture {
-    match run(plan, plan.source(), picture, memory, backend) {
+    match run(plan, picture, memory, backend) {
         Ok(output) => output,
         Err(fault) => panic!("{fault}\n{memory:?}\n{plan}"),
     }
 }
 
 fn noise_for(job: &Job) -> Picture {
-    let desc = job.running_desc();
+    let desc = job.desc();
     job.noise(desc.packed_bytes() as u64)
 }
 
@@ -59,10 +59,10 @@ pub(super) fn check_picture(
     memories: &[Memory],
     backend: &mut Backend<'_>,
 ) {
-    let (plan, desc) = (job.plan(), job.running_desc());
+    let plan = job.plan();
     let expected = reference::expected(job, source);
     for &memory in memories {
-        let verdict = run(&plan, &desc, source, memory, backend).and_then(|output| {
+        let verdict = run(&plan, source, memory, backend).and_then(|output| {
             let mut components = expected.iter();
             components.try_for_each(|(&name, exact)| compare(job, name, &output.0[&name], exact))
         });
@@ -74,12 +74,11 @@ pub(super) fn check_picture(
 
 fn run(
     plan: &Plan,
-    desc: &FrameDesc,
     picture: &Picture,
     memory: Memory,
     backend: &mut Backend<'_>,
 ) -> Result<Picture, String> {
-    let source = Guarded::source(desc, picture, memory);
+    let source = Guarded::source(plan.source(), picture, memory);
     let mut output = Guarded::output(plan.output(), memory.output);
     backend(plan, source.view(), output.view_mut()).map_err(|error| error.to_string())?;
     output.picture()

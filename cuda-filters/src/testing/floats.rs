@@ -19,7 +19,7 @@ pub fn unclipped_floats() -> Vec<Job> {
     let photo = Job::new(F::RGBF32LE, 50, 40).magnitude(256.0);
     jobs.extend([
         photo.turn(Turn::Clock).pad([60, 60], [4, 2], Color::WHITE),
-        photo.scale(31, 24).shown(5, 3, 40, 31),
+        photo.scale(31, 24).visible(5, 3, 40, 31),
         photo
             .scale(31, 24)
             .output(F::RGBPF16)

@@ -16,10 +16,8 @@ pub struct Job {
     /// For floats that are not clipped: the source's noise runs from minus this power of two to plus
     /// it, and errors count against it. With `None` the noise runs from about 0 to 1.
     pub magnitude: Option<f64>,
-    /// The source's crop rectangle when the job is planned.
+    /// The source's crop rectangle.
     pub visible: Option<Rect>,
-    /// The source's crop rectangle when the job is run, if that is another.
-    pub shown: Option<Rect>,
     pub fields: FieldOrder,
     pub in_range: Option<Range>,
     pub in_matrix: Option<Matrix>,
@@ -72,7 +70,6 @@ impl Job {
             size: Size::new(width, height),
             magnitude: None,
             visible: None,
-            shown: None,
             fields: FieldOrder::Progressive,
             in_range: None,
             in_matrix: None,
@@ -105,7 +102,6 @@ impl Job {
     setters! {
         magnitude(largest: f64) = Some(largest);
         visible(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
-        shown(x: u32, y: u32, width: u32, height: u32) = Some(Rect::new(x, y, width, height));
         fields(order: FieldOrder) = order;
         in_range(range: Range) = Some(range);
         in_matrix(matrix: Matrix) = Some(matrix);
@@ -134,7 +130,7 @@ impl Job {
         standardize(statistics: Standardize) = Some(statistics);
     }
 
-    /// The frames that the job is planned for.
+    /// The source.
     pub fn desc(&self) -> FrameDesc {
         let tags = ColorTags {
             range: self.in_range,
@@ -147,13 +143,7 @@ impl Job {
         };
         let desc = FrameDesc::new(self.source, self.size.width, self.size.height).unwrap();
         let desc = desc.with_tags(tags).with_field_order(self.fields);
-        desc.with_crop(self.planned_visible()).unwrap()
-    }
-
-    /// The frame that the job is run on.
-    pub fn running_desc(&self) -> FrameDesc {
-        let shown = self.shown.unwrap_or(self.planned_visible());
-        self.desc().with_crop(shown).unwrap()
+        desc.with_crop(self.visible_rect()).unwrap()
     }
 
     /// A source of noise of the job's magnitude.
@@ -245,13 +235,13 @@ impl Job {
         })
     }
 
-    pub(super) fn planned_visible(&self) -> Rect {
+    pub(super) fn visible_rect(&self) -> Rect {
         self.visible.unwrap_or(self.size.into())
     }
 
-    /// The size that is planned to be scaled.
+    /// The size that is scaled.
     pub(super) fn cropped_size(&self) -> Size {
-        self.crop.unwrap_or(self.planned_visible()).size()
+        self.crop.unwrap_or(self.visible_rect()).size()
     }
 
     pub(super) fn scaled_size(&self) -> Size {

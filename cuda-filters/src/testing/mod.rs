@@ -32,6 +32,7 @@ mod random;
 mod reference;
 pub mod shaded;
 pub mod tables;
+mod tally;
 
 pub use batch::{Batch, RegionBackend};
 pub use case::Case;
@@ -40,20 +41,21 @@ pub use guarded::Memory;
 pub use job::Job;
 pub use picture::Picture;
 pub use random::check_random;
+pub use tally::Tally;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rayon::prelude::*;
 
-use crate::{CpuFilter, HostFrameMut, HostFrameRef, Plan, Result};
+use crate::{Converter, HostFrameMut, HostFrameRef, Plan, Result};
 
-/// Runs a plan once. One that works on copies of the frames should give them the same pitches and
+/// Runs a plan once, on a frame like its source. One that works on copies of the frames should give them the same pitches and
 /// alignments, and copy the output's row padding both ways, so that the checks see its faults.
 pub type Backend<'a> = dyn FnMut(&Plan, HostFrameRef<'_>, HostFrameMut<'_>) -> Result<()> + 'a;
 
 /// The CPU as a [`Backend`].
 pub fn cpu(plan: &Plan, source: HostFrameRef<'_>, output: HostFrameMut<'_>) -> Result<()> {
-    CpuFilter::new(plan)?.run(source, output)
+    Converter::new(plan.ops(), crate::Backend::Cpu).run(source, output)
 }
 
 /// The random jobs that every back end runs.
@@ -78,19 +80,19 @@ pub fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
 }
 
 /// Defines a test for each table and each known answer. Each test evaluates the expression to get
-/// its back end, and carries an attribute that precedes it:
+/// its back end, and carries an attribute that precedes it. The expression may use the test's [`Tally`]:
 ///
 /// ```text
-/// backend_tests!(#[ignore = "needs a GPU"] gpu_backend());
+/// backend_tests!(#[ignore = "needs a GPU"] |tally| gpu_backend(tally));
 /// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! backend_tests {
-    (#[$attribute:meta] $backend:expr) => {
-        $crate::testing::backend_tests!(@all [#[$attribute]] $backend);
+    (#[$attribute:meta] |$tally:ident| $backend:expr) => {
+        $crate::testing::backend_tests!(@all [#[$attribute]] |$tally| $backend);
     };
     ($backend:expr) => {
-        $crate::testing::backend_tests!(@all [] $backend);
+        $crate::testing::backend_tests!(@all [] |_| $backend);
     };
     (@all $attributes:tt $backend:expr) => {
         $crate::testing::backend_tests!(@each $attributes $backend;
@@ -111,7 +113,7 @@ macro_rules! backend_tests {
             table unclipped_floats,
             table dithered_outputs,
             table areas_and_dropped_edges,
-            table changing_crops,
+            table crop_rectangles,
             table steep_ratios,
             table thin_bands,
             table extreme_ratios,
@@ -157,8 +159,10 @@ macro_rules! backend_tests {
         #[test]
         $($attribute)*
         fn $name() {
+            let tally = $crate::testing::Tally::new(concat!(module_path!(), "::", stringify!($name)));
+            let backend = $backend;
             $crate::testing::in_parallel(&$crate::testing::tables::$name(), |job| {
-                $crate::testing::check_all(&[job], &mut $backend);
+                $crate::testing::check_all(&[job], &mut backend(tally.clone()));
             });
         }
     };
@@ -166,8 +170,10 @@ macro_rules! backend_tests {
         #[test]
         $($attribute)*
         fn $name() {
+            let tally = $crate::testing::Tally::new(concat!(module_path!(), "::", stringify!($name)));
+            let backend = $backend;
             $crate::testing::in_parallel(&Vec::from_iter($crate::testing::SEEDS), |seed| {
-                $crate::testing::check_random(seed..seed + 1, $crate::testing::LONGEST_SIDE, &mut $backend);
+                $crate::testing::check_random(seed..seed + 1, $crate::testing::LONGEST_SIDE, &mut backend(tally.clone()));
             });
         }
     };
@@ -175,7 +181,9 @@ macro_rules! backend_tests {
         #[test]
         $($attribute)*
         fn $name() {
-            $crate::testing::$module::$name(&mut $backend);
+            let tally = $crate::testing::Tally::new(concat!(module_path!(), "::", stringify!($name)));
+            let backend = $backend;
+            $crate::testing::$module::$name(&mut backend(tally.clone()));
         }
     };
 }

@@ -34,7 +34,7 @@ impl Draw {
         self.add_color(&mut job);
         let tall_enough = |rect: Rect| rect.height >= 4;
         if !job.swaps()
-            && [job.visible, job.shown, job.crop, Some(size.into())]
+            && [job.visible, job.crop, Some(size.into())]
                 .into_iter()
                 .flatten()
                 .all(tall_enough)
@@ -49,9 +49,9 @@ impl Draw {
     fn add_geometry(&mut self, job: &mut Job, longest: u32) {
         job.visible = self.chance(15).then(|| self.rect(job.size));
         if self.chance(15) {
-            job.shown = Some(self.rect(job.size));
+            job.visible = Some(self.rect(job.size));
         } else if self.chance(35) {
-            job.crop = Some(self.rect(job.planned_visible().size()));
+            job.crop = Some(self.rect(job.visible_rect().size()));
         }
         job.scale = self.chance(70).then(|| self.size(longest));
         job.resampler = self.resampler();

@@ -44,7 +44,7 @@ pub fn tone_maps() -> Vec<Job> {
             .standardize(Standardize::IMAGENET),
         hlg.output(F::GRAY),
         tone_mapped(PQ, 640, 360).scale(20, 12),
-        pq.scale(48, 32).shown(5, 3, 80, 51),
+        pq.scale(48, 32).visible(5, 3, 80, 51),
     ];
     for (job, output) in iproduct!([pq, hlg], [F::NV12, F::YUV420P10LE, F::RGB24]) {
         jobs.extend([job.output(output), job.output(output).scale(62, 44)]);
@@ -123,7 +123,7 @@ pub fn opacities() -> Vec<Job> {
         rgba.output(F::YUVA420P),
         rgba.fields(FieldOrder::BottomFirst).deinterlaces(),
         rgba.fields(FieldOrder::TopFirst).scale(31, 24),
-        rgba.scale(31, 24).shown(5, 3, 40, 31),
+        rgba.scale(31, 24).visible(5, 3, 40, 31),
         rgba.scale(31, 24).in_light(P3).out_light(SRGB),
         rgba.in_light(P3).out_light(SRGB).background(BLUE),
         Job::new(F::RGBA, 400, 6)

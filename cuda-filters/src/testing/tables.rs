@@ -328,7 +328,7 @@ pub fn areas_and_dropped_edges() -> Vec<Job> {
             of(F::YUV420P).scale(3, 2).output(F::RGBPF32),
             of(F::RGBPF32).scale(70, 50).keep(9, 0, 50, 50),
             of(F::P010LE).scale(60, 50).fields(FieldOrder::TopFirst),
-            of(F::NV12).scale(40, 30).shown(5, 3, 2, 77),
+            of(F::NV12).scale(40, 30).visible(5, 3, 2, 77),
             // The last chroma sample has its centre outside the picture.
             of(F::YUV444P)
                 .scale(129, 89)
@@ -343,8 +343,8 @@ pub fn areas_and_dropped_edges() -> Vec<Job> {
     jobs
 }
 
-/// Frames whose crop rectangle is not the one that was planned for.
-pub fn changing_crops() -> Vec<Job> {
+/// Frames with a crop rectangle, on the chroma grid and off it.
+pub fn crop_rectangles() -> Vec<Job> {
     let mut jobs = Vec::new();
     let rectangles = [
         (8, 6, 64, 48),
@@ -353,9 +353,7 @@ pub fn changing_crops() -> Vec<Job> {
         (50, 40, 40, 30),
     ];
     for (format, (x, y, width, height)) in iproduct!([F::NV12, F::BGRA], rectangles) {
-        let job = Job::new(format, 96, 80)
-            .visible(0, 0, 64, 48)
-            .shown(x, y, width, height);
+        let job = Job::new(format, 96, 80).visible(x, y, width, height);
         jobs.extend([
             job,
             job.turn(Turn::Clock),
@@ -463,7 +461,7 @@ pub fn deinterlaced_fields() -> Vec<Job> {
             job.scale(32, 25).resampler(Resampler::NEAREST),
             job.scale(4, 3)
                 .resampler(Resampler::LANCZOS.with_edge(Edge::Drop)),
-            job.scale(32, 20).shown(2, 3, 51, 40),
+            job.scale(32, 20).visible(2, 3, 51, 40),
             Job::new(F::YUV420P, 9, 3).fields(order).deinterlaces(),
         ]);
     }

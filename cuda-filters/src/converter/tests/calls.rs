@@ -6,7 +6,8 @@ use fake_driver::{FakeDriver, Live};
 use super::on_gpu::{MIXES, run_mixed};
 use super::{LETTERBOX, letterboxes};
 use crate::KernelKind::{self, Regions, TensorCore, TwoStep};
-use crate::converter::{KEPT_CONTEXTS, KEPT_PLACEMENTS, KEPT_WORKSPACES};
+use crate::converter::gpu::{KEPT_CONTEXTS, KEPT_WORKSPACES};
+use crate::converter::plans::KEPT_PLANS;
 use crate::gpu::tests::assert_only_launches;
 use crate::{
     Backend, Converter, DeviceFrame, Error, FrameDesc, HostFrame, PixelFormat as F, Ratio, Rect,
@@ -121,6 +122,21 @@ fn a_zoom_from_the_corner_neither_compiles_nor_makes_tables() {
 }
 
 #[test]
+fn a_zoom_pushes_no_steady_description_out() {
+    let rig = Rig::new(SCALE);
+    let steady = [whole(), showing(0, 0, 640, 360)];
+    for source in &steady {
+        rig.assert_takes(TensorCore, source);
+    }
+    for n in 0..3 * KEPT_PLANS as u32 {
+        rig.assert_takes(Regions, &showing(n, n, 600 - 2 * n, 360 - 2 * n));
+    }
+    for source in &steady {
+        rig.assert_only_launches(&[TensorCore], source);
+    }
+}
+
+#[test]
 fn only_a_crop_that_may_hide_padding_counts_as_steady() {
     for (kernel, source) in [
         (TensorCore, showing(0, 0, 640 - 127, 368 - 127)),
@@ -167,7 +183,7 @@ fn what_was_prepared_outlasts_other_descriptions_streams_and_contexts() -> Resul
     assert_eq!(rig.fake.live().device_allocations, before + 2);
 
     let streams = [(); KEPT_WORKSPACES + 1].map(|()| Stream::new(context).unwrap());
-    let sources = many_descriptions().take(KEPT_PLACEMENTS + 1);
+    let sources = many_descriptions().take(KEPT_PLANS + 1);
     for (source, stream) in sources.zip(streams.iter().cycle()) {
         rig.convert_on(stream, &source);
     }
@@ -184,12 +200,12 @@ fn what_was_prepared_outlasts_other_descriptions_streams_and_contexts() -> Resul
 fn device_memory_stops_growing_however_many_descriptions_and_streams_come() {
     let rig = Rig::new(STEEP_SCALE);
     let streams = [(); 3 * KEPT_WORKSPACES].map(|()| Stream::new(rig.stream.context()).unwrap());
-    let sources = many_descriptions().take(3 * KEPT_PLACEMENTS);
+    let sources = many_descriptions().take(3 * KEPT_PLANS);
     for (source, stream) in sources.zip(streams.iter().cycle()) {
         rig.convert_on(stream, &source);
     }
     let kept = rig.fake.live().device_allocations;
-    assert_eq!(kept, KEPT_PLACEMENTS + KEPT_WORKSPACES);
+    assert_eq!(kept, KEPT_PLANS + KEPT_WORKSPACES);
 
     drop((rig.converter, rig.stream, streams));
     assert_eq!(rig.fake.live(), Live::default());
@@ -200,10 +216,9 @@ fn a_letterbox_follows_a_changed_crop() -> Result<()> {
     let Rig {
         converter, stream, ..
     } = &Rig::new(LETTERBOX);
-    let on_gpu = converter.on_gpu(stream.context())?;
     for job in letterboxes() {
-        let placement = on_gpu.placement(&converter.chain, &job.desc(), false)?;
-        let mapping = placement.plan().mapping_for(job.desc().crop())?;
+        let on_gpu = converter.on_gpu(stream.context(), &job.desc(), 1)?;
+        let mapping = on_gpu.placement.plan().mapping_for(job.desc().crop())?;
         assert_eq!(mapping, job.plan().mapping());
     }
     Ok(())

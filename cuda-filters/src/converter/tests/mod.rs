@@ -5,10 +5,11 @@
 mod calls;
 mod on_gpu;
 
-use std::thread;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::{iter, thread};
 
-use super::KEPT_PLACEMENTS;
-use super::gpu::near_corner;
+use super::plans::KEPT_PLANS;
 use crate::gpu::tests::alone_without_driver;
 use crate::testing::{self, Case, Job, Memory, check};
 use crate::{
@@ -107,17 +108,45 @@ fn each_frame_gets_what_its_own_plan_gives() {
     }
 }
 
-/// On a GPU, the crops that lie alike among the chroma samples and the fields share one plan.
 #[test]
-fn the_plan_for_a_crop_near_the_corner_serves_one_far_from_it() {
-    for work in WORKS {
-        let converter = converter_for(work, Backend::Cpu);
-        check_stream(work, &moving_crops(), &mut |own, source, output| {
-            let shared = converter.plan(&near_corner(source.desc())?)?;
-            assert_eq!(shared.output(), own.output());
-            testing::cpu(&shared, source, output)
-        });
+fn a_batch_of_host_frames_gets_what_each_plan_gives() -> Result<()> {
+    let converter = converter_for(WORKS[0], Backend::Cpu);
+    let jobs = changing_sources().into_iter().map(WORKS[0]);
+    let cases = Vec::from_iter(jobs.map(|job| Case::new(job, 1)));
+    let sources = Vec::from_iter(cases.iter().map(Case::source));
+    let mut outputs = vec![HostFrame::new(cases[0].job.plan().output())?; cases.len()];
+    converter.run_batch(iter::zip(
+        sources.iter().map(HostFrame::view),
+        outputs.iter_mut().map(HostFrame::view_mut),
+    ))?;
+    for (case, output) in iter::zip(&cases, &outputs) {
+        case.assert_made(output.as_bytes());
     }
+    Ok(())
+}
+
+#[test]
+fn a_description_is_planned_once() -> Result<()> {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counted = calls.clone();
+    let halve = move |source: &FrameDesc| {
+        counted.fetch_add(1, SeqCst);
+        Ok(vec![Op::scale(source.size().width / 2, 2)])
+    };
+    let converter = Converter::from_fn(halve, Backend::Cpu);
+    for width in [8, 12, 8, 12] {
+        let frame = HostFrame::new(&FrameDesc::new(F::GRAY, width, 2)?)?;
+        assert_eq!(
+            converter.plan(frame.desc())?.output().size().width,
+            width / 2
+        );
+        assert_eq!(
+            converter.convert(frame.view())?.desc().size().width,
+            width / 2
+        );
+    }
+    assert_eq!(calls.load(SeqCst), 2);
+    Ok(())
 }
 
 #[test]
@@ -161,8 +190,8 @@ fn only_the_latest_descriptions_keep_their_weights() -> Result<()> {
     for desc in &descs {
         converter.convert(HostFrame::new(desc)?.view())?;
     }
-    let is_kept = |desc: &&FrameDesc| converter.cpu_placements.get(desc).is_some();
-    let latest = &descs[descs.len() - KEPT_PLACEMENTS..];
+    let is_kept = |desc: &&FrameDesc| converter.plans.contains(desc);
+    let latest = &descs[descs.len() - KEPT_PLANS..];
     assert!(descs.iter().filter(is_kept).eq(latest));
     Ok(())
 }

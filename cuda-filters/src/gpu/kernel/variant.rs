@@ -50,7 +50,7 @@ const HEADERS: &[(&str, &str)] = &kernel_files![
 ];
 
 /// All that is compiled. It holds no frame size, so many placements share one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
     pub kind: KernelKind,
     /// The kernel's `SHAPE`.

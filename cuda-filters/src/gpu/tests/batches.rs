@@ -4,14 +4,15 @@ use super::on_gpu::stream;
 use super::transfer::{download, upload};
 use crate::testing::{Case, Job};
 use crate::{
-    DeviceFrame, FieldOrder, GpuFilter, KernelKind, PixelFormat as F, Resampler, Standardize, Turn,
+    Backend, Converter, DeviceFrame, FieldOrder, KernelKind, PixelFormat as F, Range, Resampler,
+    Standardize, Turn,
 };
 
 /// Two full launches and part of a third.
 const FRAMES: u64 = 70;
 
 /// Runs one batch, whose frame `n` has noise of its own and the job `job_for(n)`.
-/// Returns the filter's kernels.
+/// Returns the first frame's kernels.
 fn check_batch(job_for: impl Fn(u64) -> Job) -> Vec<KernelKind> {
     let (stream, plan) = (&stream(), job_for(0).plan());
     let cases = Vec::from_iter((0..FRAMES).map(|n| Case::new(job_for(n), n)));
@@ -19,19 +20,23 @@ fn check_batch(job_for: impl Fn(u64) -> Job) -> Vec<KernelKind> {
     let blank = |_| DeviceFrame::new(stream, plan.output()).unwrap();
     let mut outputs = Vec::from_iter((0..FRAMES).map(blank));
 
-    let mut filter = GpuFilter::for_batches(stream.context(), &plan).unwrap();
-    assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
+    let converter = Converter::new(plan.ops(), Backend::InPlace);
+    let kernels = converter.prepare_batch(stream, plan.source()).unwrap();
+    assert!(
+        converter.missing_compiler().is_none(),
+        "this test needs NVRTC"
+    );
     let pairs = sources.iter().zip(&mut outputs).map(|(source, output)| {
         (
             source.view(stream).unwrap(),
             output.view_mut(stream).unwrap(),
         )
     });
-    filter.run_batch(stream, pairs).unwrap();
+    converter.run_batch(pairs).unwrap();
     for (case, output) in cases.iter().zip(&outputs) {
         case.assert_made(&download(stream, output));
     }
-    filter.kernels().to_vec()
+    kernels
 }
 
 #[test]
@@ -58,12 +63,14 @@ fn moved_frames_match_the_reference() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn each_frame_has_its_own_crop() {
+fn each_frame_has_its_own_crop_and_tags() {
     let job = Job::new(F::NV12, 192, 128)
         .visible(0, 0, 160, 120)
         .scale(96, 64);
     check_batch(|n| match n as u32 {
-        n if n % 3 == 1 => job.shown(n % 31, n % 7, 40 + n, 120 - n),
+        n if n % 3 == 1 => job.visible(n % 31, n % 7, 40 + n, 120 - n),
+        n if n % 6 == 2 => job.visible(n % 31, n % 7, 100, 90),
+        n if n % 6 == 5 => job.in_range(Range::Full),
         _ => job,
     });
 }
@@ -75,7 +82,7 @@ fn interlaced_frames_match_the_reference() {
         let job = Job::new(F::YUV420P, 144, 96).fields(order).scale(96, 64);
         check_batch(|n| {
             if n % 5 == 4 {
-                job.shown(8, 4, 120, 80)
+                job.visible(8, 4, 120, 80)
             } else {
                 job
             }

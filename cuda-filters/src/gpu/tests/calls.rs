@@ -2,15 +2,15 @@
 
 use std::{iter, panic};
 
-use cuda_core::{Context, DeviceBuffer, Overlap, Stream};
+use cuda_core::{DeviceBuffer, Overlap, Stream};
 use fake_driver::{FakeDriver, Live};
 
 use super::alone::alone_with_nvrtc;
 use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::testing::Job;
 use crate::{
-    Backend, BoxFilter, Converter, DeviceFrame, Error, FieldOrder, GpuFilter, Op, PixelFormat as F,
-    Plan, Rect, Region, RegionFilter, Result, Slots, SourceBox, Turn,
+    Backend, Converter, DeviceFrame, Error, FieldOrder, FrameDesc, Op, PixelFormat as F, Plan,
+    Range, Rect, Region, RegionFilter, Result, Slots, Turn,
 };
 
 /// Requires `work` to launch these kernels, make no other driver call, and leave the heap alone.
@@ -37,39 +37,46 @@ pub(crate) fn assert_only_launches(
     );
 }
 
-/// Requires a batch of `count` frames to take these launches. Frame `n` shows `crop(n)`, if any.
+fn converter_for(plan: &Plan) -> Converter {
+    Converter::new(plan.ops(), Backend::InPlace)
+}
+
+/// Requires the second batch of frames like `sources` to take these launches.
 #[track_caller]
-fn assert_batch_takes(
-    kernels: &[KernelKind],
-    new: fn(&Context, &Plan) -> Result<GpuFilter>,
-    plan: &Plan,
-    count: usize,
-    crop: fn(usize) -> Option<Rect>,
-) {
+fn assert_batch_takes(kernels: &[KernelKind], plan: &Plan, sources: &[FrameDesc]) {
     let fake = FakeDriver::new();
     let stream = &Stream::new(&fake.context()).unwrap();
-    let mut filter = new(stream.context(), plan).unwrap();
+    let converter = converter_for(plan);
     let frame = |desc| DeviceFrame::new(stream, desc).unwrap();
-    let mut pairs =
-        Vec::from_iter((0..count).map(|_| (frame(plan.source()), frame(plan.output()))));
-    filter.prepare(stream).unwrap();
-    assert_only_launches(&fake, kernels, || {
-        let views = pairs.iter_mut().enumerate().map(|(n, (source, output))| {
-            source
-                .set_crop(crop(n).unwrap_or(plan.source().crop()))
-                .unwrap();
+    let mut pairs = Vec::from_iter(
+        sources
+            .iter()
+            .map(|source| (frame(source), frame(plan.output()))),
+    );
+    let mut run = || {
+        converter.run_batch(pairs.iter_mut().map(|(source, output)| {
             (
                 source.view(stream).unwrap(),
                 output.view_mut(stream).unwrap(),
             )
-        });
-        filter.run_batch(stream, views)
-    });
+        }))
+    };
+    run().unwrap();
+    assert_only_launches(&fake, kernels, run);
 }
 
+/// Requires the first frame after `prepare` to take these launches.
 #[track_caller]
 fn assert_frame_takes(kernels: &[KernelKind], plan: &Plan) {
-    assert_batch_takes(kernels, GpuFilter::new, plan, 1, |_| None);
+    let fake = FakeDriver::new();
+    let stream = &Stream::new(&fake.context()).unwrap();
+    let converter = converter_for(plan);
+    let source = DeviceFrame::new(stream, plan.source()).unwrap();
+    let mut output = DeviceFrame::new(stream, plan.output()).unwrap();
+    converter.prepare(stream, plan.source()).unwrap();
+    assert_only_launches(&fake, kernels, || {
+        converter.run(source.view(stream)?, output.view_mut(stream)?)
+    });
 }
 
 fn scale() -> Job {
@@ -94,35 +101,14 @@ fn a_turn_is_one_launch() {
 fn a_steep_ratio_is_two_launches() {
     let plan = scale().scale(16, 10).plan();
     assert_frame_takes(&[TwoStep; 2], &plan);
-    assert_batch_takes(&[TwoStep; 2], GpuFilter::for_batches, &plan, 32, |_| None);
+    assert_batch_takes(&[TwoStep; 2], &plan, &[*plan.source(); 32]);
 }
 
 #[test]
 fn frames_that_need_much_scratch_go_a_few_at_a_time() {
     // Each needs 14.7 MB.
     let plan = Job::new(F::RGBPF16, 2560, 1920).scale(640, 480).plan();
-    assert_batch_takes(&[TwoStep; 6], GpuFilter::for_batches, &plan, 5, |_| None);
-}
-
-#[test]
-fn on_another_stream_a_filter_waits_for_its_scratch() -> Result<()> {
-    let waits = |plan: Plan| -> Result<usize> {
-        let fake = FakeDriver::new();
-        let mut filter = GpuFilter::new(&fake.context(), &plan)?;
-        let streams = [Stream::new(&fake.context())?, Stream::new(&fake.context())?];
-        filter.prepare(&streams[0])?;
-        for stream in &streams {
-            let source = DeviceFrame::new(stream, plan.source())?;
-            let mut output = DeviceFrame::new(stream, plan.output())?;
-            fake.take_calls();
-            filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
-        }
-        let calls = fake.take_work_calls();
-        let waits = calls.iter().filter(|&call| call == "cuStreamWaitEvent");
-        Ok(waits.count())
-    };
-    assert!(waits(scale().scale(16, 10).plan())? > waits(scale().plan())?);
-    Ok(())
+    assert_batch_takes(&[TwoStep; 6], &plan, &[*plan.source(); 5]);
 }
 
 #[test]
@@ -136,134 +122,132 @@ fn each_pass_and_each_field_is_one_launch() {
 }
 
 #[test]
-fn a_changed_crop_is_one_launch_of_the_region_resampler() {
-    let crop = |_| Some(Rect::new(3, 5, 301, 200));
-    assert_batch_takes(&[Regions], GpuFilter::new, &scale().plan(), 1, crop);
-}
-
-#[test]
 fn a_batch_is_one_launch_for_each_32_frames() {
     for (frames, launches) in [(0, 0), (1, 1), (32, 1), (33, 2), (70, 3)] {
-        let kernels = vec![TensorCore; launches];
-        assert_batch_takes(
-            &kernels,
-            GpuFilter::for_batches,
-            &scale().plan(),
-            frames,
-            |_| None,
-        );
+        let sources = vec![scale().desc(); frames];
+        assert_batch_takes(&vec![TensorCore; launches], &scale().plan(), &sources);
     }
 }
 
 #[test]
-fn the_changed_crops_of_a_batch_share_a_launch() {
-    let crop = |n| (n % 2 == 1).then_some(Rect::new(n as u32, 0, 100, 100));
-    assert_batch_takes(
-        &[TensorCore, Regions],
-        GpuFilter::for_batches,
-        &scale().plan(),
-        10,
-        crop,
-    );
+fn frames_of_one_description_share_launches_in_any_order() {
+    let descs = [
+        scale().desc(),
+        scale().in_range(Range::Full).desc(),
+        Job::new(F::NV12, 480, 270).desc(),
+    ];
+    assert_batch_takes(&[TensorCore; 3], &scale().plan(), &descs.repeat(20));
+}
+
+#[test]
+fn a_batch_of_many_descriptions_loses_no_frame() {
+    let sources = Vec::from_iter((0..20).map(|n| Job::new(F::NV12, 640 + 2 * n, 360).desc()));
+    assert_batch_takes(&[TensorCore; 20], &scale().plan(), &sources);
+}
+
+#[test]
+fn the_moved_crops_of_a_batch_share_a_launch() {
+    let moved = |n: u32| [scale().desc(), scale().visible(4 * n, 8, 100, 100).desc()];
+    let sources = Vec::from_iter((0..10).flat_map(moved));
+    assert_batch_takes(&[TensorCore, Regions], &scale().plan(), &sources);
+}
+
+#[test]
+fn a_prepared_batch_only_launches_and_keeps_each_streams_frames_apart() -> Result<()> {
+    let fake = FakeDriver::new();
+    let plan = scale().scale(16, 10).plan();
+    let converter = converter_for(&plan);
+    let streams = [Stream::new(&fake.context())?, Stream::new(&fake.context())?];
+    let mut frames = Vec::new();
+    for stream in streams.iter().cycle().take(6) {
+        assert_eq!(converter.prepare_batch(stream, plan.source())?, [TwoStep]);
+        let source = DeviceFrame::new(stream, plan.source())?;
+        frames.push((stream, source, DeviceFrame::new(stream, plan.output())?));
+    }
+    assert_only_launches(&fake, &[TwoStep; 4], || {
+        converter.run_batch(frames.iter_mut().map(|(stream, source, output)| {
+            (
+                source.view(stream).unwrap(),
+                output.view_mut(stream).unwrap(),
+            )
+        }))
+    });
+    Ok(())
+}
+
+#[test]
+fn the_pairs_before_a_refused_one_are_queued() -> Result<()> {
+    let fake = FakeDriver::new();
+    let plan = scale().plan();
+    let stream = &Stream::new(&fake.context())?;
+    let source = DeviceFrame::new(stream, plan.source())?;
+    let mut outputs =
+        [plan.output(), plan.source()].map(|desc| DeviceFrame::new(stream, desc).unwrap());
+    let pairs = outputs.iter_mut().map(|output| {
+        (
+            source.view(stream).unwrap(),
+            output.view_mut(stream).unwrap(),
+        )
+    });
+    let outcome = converter_for(&plan).run_batch(pairs);
+    assert!(matches!(outcome, Err(Error::WrongFrame { .. })));
+    assert_eq!(fake.take_launches().len(), 1);
+    Ok(())
 }
 
 #[test]
 fn frames_from_an_iterator_that_panicked_are_not_launched_later() -> Result<()> {
-    let (fake, plan) = (FakeDriver::new(), scale().plan());
+    let fake = FakeDriver::new();
+    let plan = scale().plan();
     let stream = &Stream::new(&fake.context())?;
-    let mut filter = GpuFilter::portable(stream.context(), &plan)?;
+    let converter = converter_for(&plan);
     let source = DeviceFrame::new(stream, plan.source())?;
     let mut output = DeviceFrame::new(stream, plan.output())?;
 
     let pairs = iter::once((source.view(stream)?, output.view_mut(stream)?))
         .chain(iter::from_fn(|| panic::resume_unwind(Box::new(()))));
-    let run = panic::AssertUnwindSafe(|| filter.run_batch(stream, pairs));
+    let run = panic::AssertUnwindSafe(|| converter.run_batch(pairs));
     assert!(panic::catch_unwind(run).is_err());
-    drop((source, output));
 
-    assert_only_launches(&fake, &[], || filter.run_batch(stream, []));
-    Ok(())
-}
-
-#[test]
-fn boxes_go_hundreds_to_a_launch() -> Result<()> {
-    const MANY: u32 = 2000;
-    let fake = FakeDriver::new();
-    let stream = &Stream::new(&fake.context())?;
-    let plan = scale().scale(16, 16).output(F::RGBPF32).plan();
-    let mut filter = BoxFilter::new(stream.context(), &plan)?;
-    assert_eq!(filter.kernel(), Regions);
-    assert!(filter.missing_compiler().is_none());
-    let frames = [(); 2].map(|()| DeviceFrame::new(stream, plan.source()).unwrap());
-    let views = frames.each_ref().map(|frame| frame.view(stream).unwrap());
-    let mut tensor = DeviceBuffer::<f32>::zeroed(stream, MANY as usize * 3 * 16 * 16)?;
-    let boxes = Vec::from_iter((0..MANY).map(|n| n % 150).map(|n| SourceBox {
-        frame: n as usize % 2,
-        rect: Rect::new(n, n, 1 + 3 * n, 1 + n),
-    }));
-    let mut run = |boxes| filter.run(stream, &views, boxes, tensor.view_mut(stream)?);
-    for (count, launches) in [(0, 0), (1, 1), (200, 1)] {
-        assert_only_launches(&fake, &vec![Regions; launches], || run(&boxes[..count]));
-    }
-
-    run(&boxes)?;
-    let launches = fake.take_launches().len();
-    assert!((2..=10).contains(&launches), "{launches} launches");
-    assert_only_launches(&fake, &vec![Regions; launches], || run(&boxes));
-    Ok(())
-}
-
-#[test]
-fn a_box_filter_is_ready_for_any_stream_of_its_own_context() -> Result<()> {
-    let fake = FakeDriver::new();
-    fake.set_device_count(2);
-    let mut filter = BoxFilter::new(&fake.context(), &scale().plan())?;
-    let own = Stream::new(&fake.context())?;
-    assert_only_launches(&fake, &[], || filter.prepare(&own));
-    let other = Stream::new(&Context::primary(&fake.driver().device(1)?)?)?;
-    let error = filter.prepare(&other).unwrap_err();
-    assert!(matches!(error, Error::Cuda(cuda_core::Error::WrongContext)));
+    let none = iter::once((source.view(stream)?, output.view_mut(stream)?)).take(0);
+    assert_only_launches(&fake, &[], || converter.run_batch(none));
     Ok(())
 }
 
 #[test]
 fn with_overlap_off_every_launch_is_a_plain_one() -> Result<()> {
-    let (fake, plan) = (FakeDriver::new(), scale().plan());
+    let fake = FakeDriver::new();
+    let plan = scale().plan();
     let stream = &Stream::new(&fake.context())?;
     let source = DeviceFrame::new(stream, plan.source())?;
+    let source = source.view(stream)?;
     let mut output = DeviceFrame::new(stream, plan.output())?;
     let mut tensor = DeviceBuffer::<u8>::zeroed(stream, plan.output().packed_bytes())?;
-    let (source, rect) = (source.view(stream)?, Rect::new(3, 5, 301, 200));
-    let (boxes, regions) = ([SourceBox::new(0, rect)], [Region::whole(0, source.desc())]);
+    let regions = [Region::whole(0, source.desc())];
 
-    let mut filter = GpuFilter::new(stream.context(), &plan)?;
-    let mut converter = Converter::new(plan.ops(), Backend::Cpu);
-    let mut box_filter = BoxFilter::new(stream.context(), &plan)?;
+    let mut converter = converter_for(&plan);
     let mut region_filter = RegionFilter::new(&Slots::new(F::NV12, 320, 180))?;
     for overlaps in [true, false] {
-        for source in [source, source.with_crop(rect)?] {
-            filter.run(stream, source, output.view_mut(stream)?)?;
+        for source in [source, source.with_crop(Rect::new(3, 5, 301, 200))?] {
             converter.run(source, output.view_mut(stream)?)?;
+            converter.run_batch([(source, output.view_mut(stream)?)])?;
         }
-        box_filter.run(stream, &[source], &boxes, tensor.view_mut(stream)?)?;
         region_filter.run(stream, &[source], &regions, tensor.view_mut(stream)?)?;
         let launches = Vec::from_iter(fake.take_launches().iter().map(|launch| launch.overlaps));
-        assert_eq!(launches, [overlaps; 6]);
+        assert_eq!(launches, [overlaps; 5]);
 
-        filter = filter.with_overlap(Overlap::None);
         converter = converter.with_overlap(Overlap::None);
-        box_filter = box_filter.with_overlap(Overlap::None);
         region_filter = region_filter.with_overlap(Overlap::None);
     }
     Ok(())
 }
 
 #[test]
-fn filters_outlive_a_borrowed_stream_that_was_destroyed() -> Result<()> {
+fn a_converter_outlives_a_borrowed_stream_that_was_destroyed() -> Result<()> {
+    let fake = FakeDriver::new();
     // This plan has both tables and scratch memory.
-    let (fake, plan) = (FakeDriver::new(), scale().scale(16, 10).plan());
-    let mut filter = GpuFilter::new(&fake.context(), &plan)?;
-    let converter = Converter::new(plan.ops(), Backend::Cpu);
+    let plan = scale().scale(16, 10).plan();
+    let converter = converter_for(&plan);
     for is_prepared in [false, false, true, true] {
         let owner = Stream::new(&fake.context())?;
         // SAFETY: the wrapper, and the frames whose home it is, are dropped before `owner`.
@@ -271,24 +255,23 @@ fn filters_outlive_a_borrowed_stream_that_was_destroyed() -> Result<()> {
         let source = DeviceFrame::new(stream, plan.source())?;
         let mut output = DeviceFrame::new(stream, plan.output())?;
         if is_prepared {
-            filter.prepare(stream)?;
             converter.prepare(stream, plan.source())?;
         }
-        filter.run(stream, source.view(stream)?, output.view_mut(stream)?)?;
         converter.run(source.view(stream)?, output.view_mut(stream)?)?;
     }
-    drop((filter, converter));
+    drop(converter);
     assert_eq!(fake.take_violations(), [""; 0]);
     assert_eq!(fake.live(), Live::default());
     Ok(())
 }
 
 #[test]
-fn a_filter_outlives_a_stream_that_could_not_be_waited_for() -> Result<()> {
-    let (fake, plan) = (FakeDriver::new(), scale().scale(16, 10).plan());
-    let mut filter = GpuFilter::new(&fake.context(), &plan)?;
+fn a_converter_outlives_a_stream_that_could_not_be_waited_for() -> Result<()> {
+    let fake = FakeDriver::new();
+    let plan = scale().scale(16, 10).plan();
+    let converter = converter_for(&plan);
     let lost = Stream::new(&fake.context())?;
-    filter.prepare(&lost)?;
+    converter.prepare(&lost, plan.source())?;
     fake.fail_function("cuStreamSynchronize", 999);
     drop(lost);
     fake.fail_function("cuStreamSynchronize", 0);
@@ -296,7 +279,7 @@ fn a_filter_outlives_a_stream_that_could_not_be_waited_for() -> Result<()> {
     let stream = &Stream::new(&fake.context())?;
     let source = DeviceFrame::new(stream, plan.source())?;
     let mut output = DeviceFrame::new(stream, plan.output())?;
-    let mut run = || filter.run(stream, source.view(stream)?, output.view_mut(stream)?);
+    let mut run = || converter.run(source.view(stream)?, output.view_mut(stream)?);
     run()?;
     assert_only_launches(&fake, &[TwoStep; 2], run);
     Ok(())
@@ -311,37 +294,25 @@ fn with_no_nvrtc_an_embedded_kernel_stands_in_and_says_why() {
             (Job::new(F::NV12, 64, 48).turn(Turn::Clock).plan(), Basic),
             (Job::new(F::RGBPF32, 64, 48).scale(32, 24).plan(), Portable),
         ] {
-            let filter = GpuFilter::new(&fake.context(), &plan).unwrap();
-            assert_eq!(filter.kernels(), [kernel]);
-            let reason = filter.missing_compiler().unwrap().to_string();
+            let converter = converter_for(&plan);
+            let kernels = converter.kernels(&fake.context(), plan.source());
+            assert_eq!(kernels.unwrap(), [kernel]);
+            let reason = converter.missing_compiler().unwrap().to_string();
             assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
             assert_frame_takes(&[kernel], &plan);
-            assert_batch_takes(&[kernel], GpuFilter::for_batches, &plan, 10, |_| None);
+            assert_batch_takes(&[kernel], &plan, &[*plan.source(); 10]);
         }
     });
 }
 
 #[test]
-fn with_no_nvrtc_converters_boxes_and_regions_say_why_too() {
+fn with_no_nvrtc_regions_say_why_too() {
     alone_with_nvrtc("/no/such/libnvrtc.so".as_ref(), || {
-        let (fake, plan) = (FakeDriver::new(), scale().plan());
-        let stream = &Stream::new(&fake.context()).unwrap();
-        let converter = Converter::new(plan.ops(), Backend::Cpu);
-        let boxes = BoxFilter::new(stream.context(), &plan).unwrap();
+        let fake = FakeDriver::new();
         let regions = RegionFilter::new(&Slots::new(F::RGBPF32, 16, 16)).unwrap();
-        let kernels = [
-            converter.prepare(stream, plan.source()).unwrap()[0],
-            boxes.kernel(),
-            regions.prepare(stream.context(), plan.source()).unwrap(),
-        ];
-        assert_eq!(kernels, [Basic, Portable, Portable]);
-        for reason in [
-            converter.missing_compiler(),
-            boxes.missing_compiler().cloned(),
-            regions.missing_compiler(),
-        ] {
-            let reason = reason.unwrap().to_string();
-            assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
-        }
+        let kernel = regions.prepare(&fake.context(), &scale().desc());
+        assert_eq!(kernel.unwrap(), Portable);
+        let reason = regions.missing_compiler().unwrap().to_string();
+        assert!(reason.contains("/no/such/libnvrtc.so"), "{reason}");
     });
 }

@@ -9,8 +9,8 @@ use cudarc::driver::{CudaContext, CudaGraph, CudaSlice, CudaStream, DevicePtr, r
 use super::alone::alone;
 use crate::testing::{Case, Job};
 use crate::{
-    BoxFilter, DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, Op, PixelFormat as F, Plan,
-    Rect, SourceBox, Turn,
+    Backend, Converter, DeviceFrameMut, DeviceFrameRef, FrameDesc, Op, PixelFormat as F, Plan,
+    Region, RegionFilter, Slots, Turn,
 };
 
 /// What a surface holds outside its picture.
@@ -127,12 +127,12 @@ fn a_decoders_surfaces_are_read_and_written_in_place() {
                 let mut output = Surface::new(&owner, plan.output(), pitches[1]);
                 current.bind_to_thread().unwrap();
                 let stream = borrow(&owner);
-                let mut filter = GpuFilter::new(stream.context(), &plan).unwrap();
-                filter
-                    .run(&stream, source.view(&stream), output.view_mut(&stream))
+                let converter = Converter::new(plan.ops(), Backend::InPlace);
+                converter
+                    .run(source.view(&stream), output.view_mut(&stream))
                     .unwrap();
                 assert_eq!(result::ctx::get_current().unwrap(), Some(current.cu_ctx()));
-                drop((filter, stream));
+                drop((converter, stream));
                 assert_eq!(result::ctx::get_current().unwrap(), Some(current.cu_ctx()));
 
                 context.bind_to_thread().unwrap();
@@ -157,25 +157,29 @@ fn capture(owner: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn filters_and_boxes_replay_in_the_owners_graph() {
+fn frames_batches_and_regions_replay_in_the_owners_graph() {
     alone(|| {
         let owner = CudaContext::new(0).unwrap().new_stream().unwrap();
         let (stream, job) = (&borrow(&owner), scale_and_turn());
         let box_job = Job::new(F::NV12, 642, 360).scale(32, 32).output(F::RGBPF32);
-        let (plan, rect) = (job.plan(), Rect::new(11, 20, 100, 75));
+        let plan = job.plan();
+        let regions = [Region::new(0, [11.0, 20.0, 111.0, 95.0])];
         let mut source = Surface::new(&owner, plan.source(), 651);
-        let mut output = Surface::new(&owner, plan.output(), 256);
+        let [mut output, mut batched] = [(); 2].map(|()| Surface::new(&owner, plan.output(), 256));
         let mut tensor = DeviceBuffer::<u8>::zeroed(stream, 3 * 32 * 32 * 4).unwrap();
-        let mut filter = GpuFilter::new(stream.context(), &plan).unwrap();
-        let mut boxes = BoxFilter::new(stream.context(), &box_job.plan()).unwrap();
+        let converter = Converter::new(plan.ops(), Backend::InPlace);
+        let boxes = RegionFilter::new(&Slots::new(F::RGBPF32, 32, 32)).unwrap();
 
-        filter.prepare(stream).unwrap();
+        converter.prepare(stream, plan.source()).unwrap();
+        converter.prepare_batch(stream, plan.source()).unwrap();
+        boxes.prepare(stream.context(), plan.source()).unwrap();
         let graph = capture(&owner, || {
             let (source, slots) = (source.view(stream), tensor.view_mut(stream).unwrap());
-            filter.run(stream, source, output.view_mut(stream)).unwrap();
-            boxes
-                .run(stream, &[source], &[SourceBox { frame: 0, rect }], slots)
+            converter.run(source, output.view_mut(stream)).unwrap();
+            converter
+                .run_batch([(source, batched.view_mut(stream))])
                 .unwrap();
+            boxes.run(stream, &[source], &regions, slots).unwrap();
         });
         assert!(
             output.read().iter().all(|&byte| byte == PADDING),
@@ -187,10 +191,11 @@ fn filters_and_boxes_replay_in_the_owners_graph() {
             source.write(case.source().as_bytes());
             graph.launch().unwrap();
             case.assert_made(&output.read());
-            let boxed = box_job.shown(rect.x, rect.y, rect.width, rect.height);
+            case.assert_made(&batched.read());
+            let boxed = box_job.visible(11, 20, 100, 75);
             Case::new(boxed, seed).assert_made(&tensor.to_vec(stream).unwrap());
         }
-        drop((graph, filter, boxes, tensor));
+        drop((graph, converter, boxes, tensor));
         let fresh = DeviceBuffer::from_slice(stream, &[7u8; 100]).unwrap();
         assert_eq!(fresh.to_vec(stream).unwrap(), [7; 100]);
         assert!(stream.context().take_drop_error().is_none());
@@ -206,22 +211,22 @@ fn two_passes_replay_as_they_run_directly() {
         let plan = Plan::new(&job.desc(), &[Op::scale(160, 10), Op::scale(400, 226)]).unwrap();
         let mut source = Surface::new(&owner, plan.source(), 768);
         let [mut replayed, mut direct] = [(); 2].map(|()| Surface::new(&owner, plan.output(), 512));
-        let mut filter = GpuFilter::new(stream.context(), &plan).unwrap();
-        assert_eq!(filter.kernels().len(), 2);
-        assert_eq!(filter.kernels()[0], crate::KernelKind::TwoStep);
+        let converter = Converter::new(plan.ops(), Backend::InPlace);
+        let kernels = converter.prepare(stream, plan.source()).unwrap();
+        assert_eq!(kernels.len(), 2);
+        assert_eq!(kernels[0], crate::KernelKind::TwoStep);
 
-        filter.prepare(stream).unwrap();
         let graph = capture(&owner, || {
-            filter
-                .run(stream, source.view(stream), replayed.view_mut(stream))
+            converter
+                .run(source.view(stream), replayed.view_mut(stream))
                 .unwrap();
         });
         for seed in 0..3 {
             let before = replayed.read();
             source.write(Case::new(job, seed).source().as_bytes());
             graph.launch().unwrap();
-            filter
-                .run(stream, source.view(stream), direct.view_mut(stream))
+            converter
+                .run(source.view(stream), direct.view_mut(stream))
                 .unwrap();
             assert!(replayed.read() == direct.read() && replayed.read() != before);
         }

@@ -11,7 +11,7 @@ use super::alone::alone;
 use super::on_gpu::stream;
 use super::transfer::{download, upload};
 use crate::testing::{Case, Job};
-use crate::{DeviceFrame, Error, GpuFilter, Pipeline, PixelFormat as F, Turn};
+use crate::{Backend, Converter, DeviceFrame, Error, Pipeline, PixelFormat as F, Turn};
 
 const MIB: usize = 1 << 20;
 
@@ -36,22 +36,24 @@ fn filter_sizes(
             .scale(320, 180)
             .plan();
         let stream = &Stream::new(context).unwrap();
-        let mut filter = GpuFilter::new(context, &plan).unwrap();
-        assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
+        let converter = Converter::new(plan.ops(), Backend::InPlace);
         let mut output = DeviceFrame::new(stream, plan.output()).unwrap();
         for plane in output.view_mut(stream).unwrap().into_planes() {
             stream.fill_plane(plane, 0xff).unwrap();
         }
         for _ in 0..10 {
             let source = DeviceFrame::new(stream, plan.source()).unwrap();
-            filter
+            converter
                 .run(
-                    stream,
                     source.view(stream).unwrap(),
                     output.view_mut(stream).unwrap(),
                 )
                 .unwrap();
         }
+        assert!(
+            converter.missing_compiler().is_none(),
+            "this test needs NVRTC"
+        );
         inspect(stream, &output);
     });
 }
@@ -82,8 +84,9 @@ fn ten_thousand_frames_of_a_thousand_sizes_take_bounded_memory() {
 fn a_pipeline_holds_as_much_after_ten_thousand_frames_as_after_a_thousand() {
     alone(|| {
         let (stream, job) = (stream(), Job::new(F::NV12, 640, 360));
-        let plans = [job.scale(426, 240).plan(), job.turn(Turn::Clock).plan()];
-        let mut pipeline = Pipeline::gpu(stream.context(), &plans, 5).unwrap();
+        let rungs = [job.scale(426, 240), job.turn(Turn::Clock)]
+            .map(|rung| Converter::new(&rung.ops(), Backend::Gpu(stream.context().clone())));
+        let mut pipeline = Pipeline::new(rungs.into(), &job.desc(), 5).unwrap();
         let (mut frames, mut held) = (0, Vec::with_capacity(2));
         let read = |frame: &mut [u8]| {
             if frames == 1000 || frames == 10_000 {
@@ -104,7 +107,7 @@ fn a_pipeline_holds_as_much_after_ten_thousand_frames_as_after_a_thousand() {
 /// The request is larger than the GPU, so that the tests beside this one keep their memory.
 #[test]
 #[ignore = "needs a GPU"]
-fn a_filter_works_after_an_allocation_fails() {
+fn a_converter_works_after_an_allocation_fails() {
     let (stream, job) = (&stream(), Job::new(F::NV12, 320, 180).scale(212, 120));
     let (context, plan, case) = (stream.context(), job.plan(), Case::new(job, 1));
     let source = upload(stream, &case.source());
@@ -113,11 +116,10 @@ fn a_filter_works_after_an_allocation_fails() {
     let error = DeviceBuffer::<u8>::zeroed(stream, too_much).unwrap_err();
     assert!(error.is_out_of_memory() && !error.is_fatal(), "{error}");
 
-    let mut filter = GpuFilter::new(context, &plan).unwrap();
+    let converter = Converter::new(plan.ops(), Backend::InPlace);
     let mut output = DeviceFrame::new(stream, plan.output()).unwrap();
-    filter
+    converter
         .run(
-            stream,
             source.view(stream).unwrap(),
             output.view_mut(stream).unwrap(),
         )
@@ -131,7 +133,7 @@ mod on_the_fake_driver {
 
     use super::super::alone::alone_with_nvrtc;
     use super::*;
-    use crate::{Op, Plan};
+    use crate::Op;
 
     #[test]
     fn a_thousand_sizes_leave_a_bounded_number_of_modules() {
@@ -160,10 +162,11 @@ mod on_the_fake_driver {
         let fake = FakeDriver::new();
         let context = fake.context();
         let source = Job::new(F::NV12, 320, 180).desc();
-        let plans = [Plan::new(&source, &[Op::scale(160, 90), Op::scale(200, 100)]).unwrap()];
+        let ops = [Op::scale(160, 90), Op::scale(200, 100)];
         let fits = |kibibytes: &u64| {
             fake.set_memory(0, kibibytes << 10);
-            let outcome = Pipeline::gpu(&context, &plans, 2).map(drop);
+            let converter = Converter::new(&ops, Backend::Gpu(context.clone()));
+            let outcome = Pipeline::new(vec![converter], &source, 2).map(drop);
             assert_eq!(fake.live().device_allocations, 0);
             match outcome {
                 Err(Error::Cuda(error)) if error.is_out_of_memory() && !error.is_fatal() => false,

@@ -2,7 +2,6 @@
 
 mod alone;
 mod batches;
-mod boxes;
 #[cfg(target_os = "linux")]
 mod calls;
 mod compile;
@@ -14,6 +13,7 @@ mod on_host;
 #[cfg(target_os = "linux")]
 mod refusals;
 mod regions;
+mod rule;
 mod textures;
 mod threads;
 mod transfer;

@@ -1,12 +1,12 @@
 //! The shared tests on a real GPU.
 
-use cuda_core::{Context, Device, DeviceBuffer, Overlap, Plane, PlaneShape, Stream};
+use cuda_core::{ComputeCapability, Context, Device, DeviceBuffer, Plane, PlaneShape, Stream};
 
-use crate::gpu::placement::crop_kernels;
-use crate::gpu::{Choice, Gpu, Placement, Workspace};
-use crate::testing::{Backend, backend_tests};
+use super::rule::{Rule, assert_follows, fastest, without_compiler, without_tables};
+use crate::testing::{Backend, Tally, backend_tests};
 use crate::{
-    DeviceFrameMut, DeviceFrameRef, FrameDesc, GpuFilter, HostFrameMut, HostFrameRef, Plan, Result,
+    Converter, DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef, KernelKind,
+    Result,
 };
 
 /// A stream on the first GPU. Kernels are kept on disk, so that a second run need not compile them.
@@ -105,86 +105,94 @@ pub(crate) fn on_twins(
     Ok(())
 }
 
-fn with(make: fn(&Context, &Plan) -> Result<GpuFilter>) -> Box<Backend<'static>> {
+/// How a test's converter is set up.
+#[derive(Clone, Copy)]
+struct Setup {
+    has_tables: bool,
+    has_compiler: bool,
+    rule: Rule,
+}
+
+/// Runs each plan through a converter of its own, which must take the kernels of the rule.
+fn converting(tally: Tally, setup: Setup) -> Box<Backend<'static>> {
     let stream = stream();
     Box::new(move |plan, source, output| {
-        let mut filter = make(stream.context(), plan)?;
-        assert!(filter.missing_compiler().is_none(), "this test needs NVRTC");
-        on_twins(&stream, source, output, |source, output| {
-            filter.run(&stream, source, output)
-        })
-    })
-}
-
-/// Runs a placement alone, so that no kernel for changed crops has to be compiled beside it. Only a
-/// frame that needs one takes a whole filter.
-fn placed(choice: Choice) -> Box<Backend<'static>> {
-    let (stream, mut filtered) = (stream(), with(GpuFilter::new));
-    Box::new(move |plan, source, output| {
-        if choice != Choice::TableFree && source.desc().crop() != plan.source().crop() {
-            return filtered(plan, source, output);
+        let context = stream.context();
+        let mut converter = Converter::new(plan.ops(), crate::Backend::InPlace);
+        if !setup.has_compiler {
+            converter = converter.without_compiler(context)?;
         }
-        let gpu = Gpu::new(stream.context())?;
-        let placement = Placement::new(&gpu, plan, choice)?;
-        assert!(gpu.missing_compiler().is_none(), "this test needs NVRTC");
-        let mut workspace = Workspace::default();
-        workspace.make_room(&gpu, &placement)?;
-        on_twins(&stream, source, output, |source, mut output| {
-            let frames = [(source, output.reborrow())];
-            workspace.run(&stream, Overlap::Programmatic, (&placement, &[]), frames)
-        })
-    })
-}
-
-/// Runs a plan as a machine with no NVRTC does.
-fn uncompiled() -> Box<Backend<'static>> {
-    let (stream, choice) = (stream(), Choice::Fastest(1));
-    Box::new(move |plan, source, output| {
-        let gpu = Gpu::new(stream.context())?.without_compiler();
-        let placement = Placement::new(&gpu, plan, choice)?;
-        let for_crops = crop_kernels(&gpu, plan, choice)?;
-        let mut workspace = Workspace::default();
-        workspace.make_room(&gpu, &placement)?;
-        on_twins(&stream, source, output, |source, mut output| {
-            let frames = [(source, output.reborrow())];
-            workspace.run(
-                &stream,
-                Overlap::Programmatic,
-                (&placement, &for_crops),
-                frames,
-            )
+        if setup.has_tables {
+            converter.prepare(&stream, source.desc())?;
+        } else {
+            converter = converter.with_varied_sizes();
+        }
+        let kernels = converter.kernels(context, source.desc())?;
+        let has_compiler = converter.missing_compiler().is_none();
+        assert_eq!(has_compiler, setup.has_compiler, "this test needs NVRTC");
+        // The rules that need a compiler are those of cards whose tensor cores the kernels use.
+        if !has_compiler || context.compute_capability() >= ComputeCapability::new(8, 0) {
+            assert_follows(setup.rule, plan, &kernels);
+        }
+        tally.add(&kernels);
+        on_twins(&stream, source, output, |source, output| {
+            converter.run(source, output)
         })
     })
 }
 
 mod tuned {
     use super::*;
+
+    const SETUP: Setup = Setup {
+        has_tables: true,
+        has_compiler: true,
+        rule: fastest,
+    };
     backend_tests!(
         #[ignore = "needs a GPU"]
-        placed(Choice::Fastest(1))
+        |tally| converting(tally, SETUP)
     );
 }
 
 mod table_free {
     use super::*;
+
+    const SETUP: Setup = Setup {
+        has_tables: false,
+        has_compiler: true,
+        rule: without_tables,
+    };
     backend_tests!(
         #[ignore = "needs a GPU"]
-        placed(Choice::TableFree)
+        |tally| converting(tally, SETUP)
     );
 }
 
 mod basic {
     use super::*;
+
+    const SETUP: Setup = Setup {
+        has_tables: true,
+        has_compiler: false,
+        rule: without_compiler,
+    };
     backend_tests!(
         #[ignore = "needs a GPU"]
-        uncompiled()
+        |tally| converting(tally, SETUP)
     );
 }
 
 mod portable {
     use super::*;
+
+    const SETUP: Setup = Setup {
+        has_tables: false,
+        has_compiler: false,
+        rule: |_| &[KernelKind::Portable],
+    };
     backend_tests!(
         #[ignore = "needs a GPU"]
-        with(GpuFilter::portable)
+        |tally| converting(tally, SETUP)
     );
 }

@@ -1,12 +1,13 @@
 //! The real kernels, built for the host, under real placements.
 
 use super::host::{Host, OLD_CARD, SMALL_CARD};
+use super::rule::{Rule, assert_follows, fastest, without_compiler, without_tables};
 use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
+use crate::converter::near_corner;
 use crate::gpu::kernel::abi::tiled::FramePair;
 use crate::gpu::kernel::{BATCH, Hardware};
-use crate::gpu::placement::{Choice, Placement, Task, crop_kernels};
-use crate::plan::Part;
-use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_random};
+use crate::gpu::placement::{Choice, Placement, Task};
+use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_all, check_random};
 use crate::{
     Color, FieldOrder, HostFrameMut, HostFrameRef, PixelFormat as F, Plan, Resampler, Result, Turn,
 };
@@ -23,109 +24,35 @@ fn run<'a, 'b>(
             source: host.source(source),
             output: host.output(&mut output),
         };
-        Ok(Task {
+        Task {
             frames,
             visible: source.desc().crop(),
-        })
+        }
     }));
     let placement = Placement::new(&host, plan, choice)?;
     // As floats, these bits are NaNs.
     let mut workspace = vec![u128::MAX; placement.workspace_bytes() / size_of::<u128>()];
     let workspace = host.writable(&mut workspace);
-    placement.run(
-        &host,
-        &crop_kernels(&host, plan, choice)?,
-        workspace,
-        tasks.into_iter(),
-    )?;
+    placement.run(&host, workspace, &tasks)?;
     Ok(host.launched())
 }
 
-/// A back end that requires each launch of a plan of one pass to be of a kernel that `expected` gives.
-/// Otherwise a kernel that declined a job would pass its tests on a slower one.
-fn on(
-    hardware: Hardware,
-    choice: Choice,
-    expected: fn(&Plan, bool) -> &'static [KernelKind],
-) -> Box<Backend<'static>> {
-    on_each(move || Host::new(hardware), choice, expected)
+/// A back end that requires the kernels of `rule`.
+fn on(hardware: Hardware, choice: Choice, rule: Rule) -> Box<Backend<'static>> {
+    on_each(move || Host::new(hardware), choice, rule)
 }
 
 /// As [`on`], with a machine from `host` for each frame.
-fn on_each(
-    host: impl Fn() -> Host + 'static,
-    choice: Choice,
-    expected: fn(&Plan, bool) -> &'static [KernelKind],
-) -> Box<Backend<'static>> {
+fn on_each(host: impl Fn() -> Host + 'static, choice: Choice, rule: Rule) -> Box<Backend<'static>> {
     Box::new(move |plan, source, output| {
-        let expected = expected(plan, source.desc().crop() != plan.source().crop());
-        for kernel in run(host(), choice, plan, [(source, output)])? {
-            assert!(
-                plan.pass_count() > 1 || expected.contains(&kernel),
-                "the {kernel} ran, and not {expected:?}\n{plan}"
-            );
-        }
+        // With no tables, a converter plans a crop near the corner, wherever it lies.
+        let plan = &match choice {
+            Choice::Fastest(_) => plan.clone(),
+            Choice::TableFree(_) => Plan::new(&near_corner(plan.source())?, plan.ops())?,
+        };
+        assert_follows(rule, plan, &run(host(), choice, plan, [(source, output)])?);
         Ok(())
     })
-}
-
-/// The rule of `docs/kernels.md`.
-fn fastest(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
-    let (pass, output) = (&plan.passes()[0], plan.output().format());
-    let geometry = &pass.geometries[0];
-    let [across, down] = geometry.ratios();
-    let (ratio, reads_floats) = (across.max(down), plan.source().format().is_float());
-    // A tile of the mover reads pixels of one length, and the planes of nv24 have two.
-    let mixes_layouts = pass.parts.iter().any(|part| part.inputs.len() > 1);
-    // Dither leaves 0.005 of a code for all other errors. At 12 bits, a colour matrix can multiply
-    // what the tensor cores cut off a sum to more than that.
-    let mixes_dithered_colours = |part: &Part| {
-        let mixes = |shares: &[f32; 4]| shares.iter().filter(|&&share| share != 0.0).count() > 1;
-        part.color.is_dithered() && part.color.mix.iter().any(mixes)
-    };
-    // Shading multiplies it too, which only an output of 8 bits is sure to have room for.
-    let shades_deep_codes =
-        output.depth() > 8 && !output.is_float() && pass.parts[0].color.shading.is_some();
-    let may_need_f32 =
-        shades_deep_codes || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
-    match ratio {
-        _ if has_other_crop || pass.premultiplies() => without_tables(plan, true),
-        4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
-        _ if reads_floats => &[Portable],
-        _ if geometry.only_moves() && !mixes_layouts => &[Mover],
-        4.0.. if may_need_f32 => &[TensorCore, TwoStep],
-        _ if may_need_f32 => &[TensorCore, Basic, Portable],
-        _ if geometry.only_moves() => &[TensorCore],
-        // Whether chroma has to be resampled depends on its siting.
-        _ if [across, down] == [1.0, 1.0] => &[Mover, TensorCore],
-        // Shared memory may not hold all that a patch of wide pixels reads.
-        8.0.. => &[TensorCore, TwoStep],
-        _ => &[TensorCore],
-    }
-}
-
-fn without_tables(plan: &Plan, _: bool) -> &'static [KernelKind] {
-    let (source, output) = (plan.source().format(), plan.output().format());
-    let has_small_codes = source.depth() <= 10 && (output.is_float() || output.depth() <= 10);
-    if has_small_codes && !plan.passes()[0].premultiplies() {
-        &[Regions]
-    } else {
-        &[Portable]
-    }
-}
-
-fn without_compiler(plan: &Plan, has_other_crop: bool) -> &'static [KernelKind] {
-    let (pass, formats) = (&plan.passes()[0], [plan.source(), plan.output()]);
-    let [across, down] = pass.geometries[0].ratios();
-    let shades = pass.parts.iter().any(|part| part.color.shading.is_some());
-    let shares_bytes = |format: F| format.channels().any(|channel| channel.bit % 8 == 2);
-    match across.max(down) {
-        _ if has_other_crop || shades || formats[0].format().is_float() => &[Portable],
-        _ if formats.iter().any(|desc| shares_bytes(desc.format())) => &[Basic, Portable],
-        // Shared memory may not hold all that one column reads.
-        12.0.. => &[Basic, Portable],
-        _ => &[Basic],
-    }
 }
 
 fn uncompiled() -> Box<Backend<'static>> {
@@ -169,17 +96,21 @@ mod with_rings {
 
 mod table_free {
     use super::*;
-    backend_tests!(on(SMALL_CARD, Choice::TableFree, without_tables));
+    backend_tests!(on(SMALL_CARD, Choice::TableFree(1), without_tables));
 }
 
 mod portable {
     use super::*;
-    backend_tests!(on(OLD_CARD, Choice::TableFree, |_, _| &[Portable]));
+    backend_tests!(on(OLD_CARD, Choice::TableFree(1), |_| &[Portable]));
 }
 
 mod embedded {
     use super::*;
-    backend_tests!(on(Hardware::H100, Choice::Embedded, |_, _| &[Portable]));
+    backend_tests!(on_each(
+        || Host::new(Hardware::H100).without_compiler(),
+        Choice::TableFree(1),
+        |_| &[Portable]
+    ));
 }
 
 #[test]
@@ -202,7 +133,7 @@ fn frames_of_many_tiles_match_the_reference() {
     check_random(
         560..580,
         500,
-        &mut on(Hardware::H100, Choice::TableFree, without_tables),
+        &mut on(Hardware::H100, Choice::TableFree(1), without_tables),
     );
     check_random(580..610, 500, &mut uncompiled());
 }
@@ -262,22 +193,40 @@ fn with_no_compiler_sixteen_frames_share_a_launch() {
 }
 
 #[test]
-fn crops_of_any_size_share_a_launch() {
+fn crops_that_have_moved_share_a_launch() {
     let job = Job::new(F::NV12, 120, 90)
         .scale(24, 24)
         .resampler(Resampler::BILINEAR)
         .output(F::RGBPF16);
-    let cases = Vec::from_iter(
-        (0..20).map(|n| Case::new(job.shown(n, 2 * n, 1 + 5 * n, 90 - 4 * n), n.into())),
-    );
+    let moved = |n: u32| Case::new(job.visible(1 + 4 * n, 2 + 4 * (n / 2), 41, 50), n.into());
+    let cases = Vec::from_iter((0..20).map(moved));
+    let choice = Choice::TableFree(BATCH);
     assert_eq!(
-        check_together(Host::new(SMALL_CARD), &cases, Choice::Fastest(BATCH)),
+        check_together(Host::new(SMALL_CARD), &cases, choice),
         [Regions]
     );
-    assert_eq!(
-        check_together(Host::new(SMALL_CARD), &cases, Choice::Embedded),
-        [Portable]
-    );
+    let host = Host::new(SMALL_CARD).without_compiler();
+    assert_eq!(check_together(host, &cases, choice), [Portable]);
+}
+
+/// The crops that lie alike among the chroma samples and the fields share one plan.
+#[test]
+fn the_plan_for_a_crop_near_the_corner_serves_one_far_from_it() {
+    let orders = [FieldOrder::Progressive, FieldOrder::TopFirst];
+    for (order, n) in itertools::iproduct!(orders, 0..16) {
+        let frame = Job::new(F::NV12, 200, 72).fields(order);
+        let job = frame.visible(20 + n % 4, 20 + n / 4, 42, 36);
+        let jobs = [
+            job,
+            job.scale(50, 36).turn(Turn::Vflip).output(F::RGBPF32),
+            job.crop(3, 1, 20, 16).output(F::YUV420P),
+            job.scale(6, 4).pad([16, 12], [4, 4], Color::BLACK),
+        ];
+        check_all(
+            &jobs,
+            &mut on(SMALL_CARD, Choice::TableFree(1), without_tables),
+        );
+    }
 }
 
 /// Long tiles, in both directions: direct, and with a ring that wraps round.
@@ -307,13 +256,13 @@ fn tiles_march_through_tall_frames() {
                 check(
                     &job,
                     Memory::ALIGNED,
-                    &mut on(one_tile, Choice::Fastest(frames), |_, _| &[TensorCore]),
+                    &mut on(one_tile, Choice::Fastest(frames), |_| &[TensorCore]),
                 );
             }
             check(
                 &job,
                 Memory::ALIGNED,
-                &mut on(one_tile, Choice::TableFree, |_, _| &[Regions]),
+                &mut on(one_tile, Choice::TableFree(1), |_| &[Regions]),
             );
         }
     }

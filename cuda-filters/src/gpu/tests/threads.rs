@@ -1,4 +1,4 @@
-//! Threads that share a context, each with its own stream and filters.
+//! Threads that share a context, each with its own stream and converter.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,14 +8,16 @@ use cuda_core::{Context, Stream};
 use super::on_gpu::stream;
 use super::transfer::{download, upload};
 use crate::testing::{Case, Job};
-use crate::{Color, DeviceFrame, FieldOrder, GpuFilter, PixelFormat as F, Resampler, Turn};
+use crate::{
+    Backend, Color, Converter, DeviceFrame, FieldOrder, PixelFormat as F, Resampler, Turn,
+};
 
 const LENGTH: Duration = Duration::from_secs(60);
 
 /// Frames that are queued before any is looked at.
 const IN_FLIGHT: usize = 4;
 
-/// The rounds after which a thread takes a new stream and a new filter.
+/// The rounds after which a thread takes a new stream and a new converter.
 const ROUNDS: usize = 50;
 
 /// The first output for each source is held against the reference, and every later one against that.
@@ -27,7 +29,7 @@ fn keep_filtering(context: &Context, job: Job, end: Instant) {
     let mut proven = [const { None }; IN_FLIGHT];
     loop {
         let stream = &Stream::new(context).unwrap();
-        let mut filter = GpuFilter::new(context, &plan).unwrap();
+        let converter = Converter::new(plan.ops(), Backend::InPlace);
         for round in 0..ROUNDS {
             // Each output gets another source than last time, so a lost launch shows.
             outputs.rotate_left(1);
@@ -36,7 +38,7 @@ fn keep_filtering(context: &Context, job: Job, end: Instant) {
                     source.view(stream).unwrap(),
                     output.view_mut(stream).unwrap(),
                 );
-                filter.run(stream, source, output).unwrap();
+                converter.run(source, output).unwrap();
             }
             for (case, output, proven) in itertools::izip!(&cases, &outputs, &mut proven) {
                 let bytes = download(stream, output);
@@ -61,7 +63,7 @@ fn eight_threads_get_right_pixels_for_a_minute() {
         nv12.scale(426, 240).turn(Turn::Clock),
         nv12.scale(426, 240).turn(Turn::Clock),
         nv12.turn(Turn::Clock),
-        nv12.shown(33, 17, 500, 301).scale(320, 180),
+        nv12.visible(33, 17, 500, 301).scale(320, 180),
         nv12.fields(FieldOrder::TopFirst).scale(20, 12),
         nv12.scale(224, 126)
             .output(F::RGBPF16)

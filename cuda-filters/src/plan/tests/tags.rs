@@ -76,37 +76,6 @@ fn a_default_matrix_goes_by_the_stored_size_whatever_the_crop() {
 }
 
 #[test]
-fn a_frame_fits_a_plan_if_its_crop_has_at_most_moved() {
-    let shown = |x, y, width| {
-        frame(F::NV12)
-            .with_crop(Rect::new(x, y, width, 30))
-            .unwrap()
-    };
-    let planned = shown(2, 2, 40);
-    let fits = |planned, frame| plan(planned, &[Op::scale(16, 16)]).fits(&frame);
-    assert!(fits(planned, planned) && fits(planned, shown(7, 5, 40)));
-
-    let like_planned = |desc: FrameDesc| desc.with_crop(planned.crop()).unwrap();
-    let fields = |desc: FrameDesc| desc.with_field_order(FieldOrder::TopFirst);
-    for other in [
-        shown(2, 2, 42),
-        like_planned(frame(F::NV21)),
-        like_planned(FrameDesc::new(F::NV12, 66, 48).unwrap()),
-        planned.with_tags(ColorTags::default().with_range(Range::Full)),
-        planned.with_sample_aspect(Ratio::new(4, 3)),
-        fields(planned),
-    ] {
-        assert!(!fits(planned, other), "{other:?}");
-    }
-    // A plan that does not scale copies chroma only from some places.
-    let copy = plan(planned, &[]);
-    assert!(copy.fits(&shown(6, 4, 40)) && !copy.fits(&shown(7, 4, 40)));
-    // An odd number of rows puts the other field first.
-    assert!(fits(fields(planned), fields(shown(3, 4, 40))));
-    assert!(!fits(fields(planned), fields(shown(2, 3, 40))));
-}
-
-#[test]
 fn only_missing_tags_that_matter_are_assumed() {
     let (limited, sd) = (
         Assumption::Range(Range::Limited),

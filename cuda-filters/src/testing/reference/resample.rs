@@ -74,15 +74,17 @@ fn along_rows(source: &Samples, terms: &[Terms]) -> Samples {
     })
 }
 
-/// The rectangle of the source that is read when the job runs.
+/// The rectangle of the source that is read.
 fn window(job: &Job) -> Rect {
-    let shown = job.running_desc().crop();
-    match job.crop {
-        Some(crop) if crop.size() != job.planned_visible().size() => {
-            Rect::new(shown.x + crop.x, shown.y + crop.y, crop.width, crop.height)
-        }
-        _ => shown,
-    }
+    let visible = job.visible_rect();
+    job.crop.map_or(visible, |crop| {
+        Rect::new(
+            visible.x + crop.x,
+            visible.y + crop.y,
+            crop.width,
+            crop.height,
+        )
+    })
 }
 
 fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Line; 2] {
@@ -109,7 +111,7 @@ fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Lin
     } else {
         scaled
     };
-    let rows_moved = job.planned_visible().y
+    let rows_moved = job.visible_rect().y
         + job.crop.map_or(0, |crop| crop.y)
         + if mirrored[1] { flipped.height - 1 } else { 0 }
         + job.kept().y

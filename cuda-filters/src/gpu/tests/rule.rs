@@ -1,0 +1,77 @@
+//! Which kernel a plan must take: the rule of `docs/kernels.md`. Without this check, a kernel that
+//! declined a job would pass its tests on a slower one.
+
+use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
+use crate::plan::Part;
+use crate::{PixelFormat as F, Plan};
+
+/// The kernels that a plan of one pass may take.
+pub(super) type Rule = fn(&Plan) -> &'static [KernelKind];
+
+pub(super) fn assert_follows(rule: Rule, plan: &Plan, kernels: &[KernelKind]) {
+    let expected = rule(plan);
+    for kernel in kernels {
+        assert!(
+            plan.pass_count() > 1 || expected.contains(kernel),
+            "the {kernel} ran, and not {expected:?}\n{plan}"
+        );
+    }
+}
+
+pub(super) fn fastest(plan: &Plan) -> &'static [KernelKind] {
+    let (pass, output) = (&plan.passes()[0], plan.output().format());
+    let geometry = &pass.geometries[0];
+    let [across, down] = geometry.ratios();
+    let (ratio, reads_floats) = (across.max(down), plan.source().format().is_float());
+    // A tile of the mover reads pixels of one length, and the planes of nv24 have two.
+    let mixes_layouts = pass.parts.iter().any(|part| part.inputs.len() > 1);
+    // Dither leaves 0.005 of a code for all other errors. At 12 bits, a colour matrix can multiply
+    // what the tensor cores cut off a sum to more than that.
+    let mixes_dithered_colours = |part: &Part| {
+        let mixes = |shares: &[f32; 4]| shares.iter().filter(|&&share| share != 0.0).count() > 1;
+        part.color.is_dithered() && part.color.mix.iter().any(mixes)
+    };
+    // Shading multiplies it too, which only an output of 8 bits is sure to have room for.
+    let shades_deep_codes =
+        output.depth() > 8 && !output.is_float() && pass.parts[0].color.shading.is_some();
+    let may_need_f32 =
+        shades_deep_codes || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
+    match ratio {
+        _ if pass.premultiplies() => without_tables(plan),
+        4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
+        _ if reads_floats => &[Portable],
+        _ if geometry.only_moves() && !mixes_layouts => &[Mover],
+        4.0.. if may_need_f32 => &[TensorCore, TwoStep],
+        _ if may_need_f32 => &[TensorCore, Basic, Portable],
+        _ if geometry.only_moves() => &[TensorCore],
+        // Whether chroma has to be resampled depends on its siting.
+        _ if [across, down] == [1.0, 1.0] => &[Mover, TensorCore],
+        // Shared memory may not hold all that a patch of wide pixels reads.
+        8.0.. => &[TensorCore, TwoStep],
+        _ => &[TensorCore],
+    }
+}
+
+pub(super) fn without_tables(plan: &Plan) -> &'static [KernelKind] {
+    let (source, output) = (plan.source().format(), plan.output().format());
+    let has_small_codes = source.depth() <= 10 && (output.is_float() || output.depth() <= 10);
+    if has_small_codes && !plan.passes()[0].premultiplies() {
+        &[Regions]
+    } else {
+        &[Portable]
+    }
+}
+
+pub(super) fn without_compiler(plan: &Plan) -> &'static [KernelKind] {
+    let (pass, formats) = (&plan.passes()[0], [plan.source(), plan.output()]);
+    let [across, down] = pass.geometries[0].ratios();
+    let shades = pass.parts.iter().any(|part| part.color.shading.is_some());
+    let shares_bytes = |format: F| format.channels().any(|channel| channel.bit % 8 == 2);
+    match across.max(down) {
+        _ if shades || formats[0].format().is_float() => &[Portable],
+        _ if formats.iter().any(|desc| shares_bytes(desc.format())) => &[Basic, Portable],
+        // Shared memory may not hold all that one column reads.
+        12.0.. => &[Basic, Portable],
+        _ => &[Basic],
+    }
+}
