@@ -88,7 +88,7 @@ pub unsafe fn memory<'a, M: ManagedTensorBase>(
 }
 
 /// Borrows the bytes of a contiguous tensor to write, such as the batch that a
-/// [`BoxFilter`](crate::BoxFilter) fills, unless it is marked read-only. Does not block.
+/// [`RegionFilter`](crate::RegionFilter) fills, unless it is marked read-only. Does not block.
 ///
 /// # Safety
 ///

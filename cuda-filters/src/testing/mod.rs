@@ -64,15 +64,20 @@ pub const LONGEST_SIDE: u32 = 100;
 
 /// On a GPU nearly every job compiles a kernel, which takes most of a second.
 pub fn in_parallel<T: Copy + Sync>(items: &[T], test: impl Fn(T) + Sync) {
-    assert!(!items.is_empty());
+    each_in_parallel(items.len(), &|index| test(items[index]));
+}
+
+/// This is not generic, since a copy of rayon's code for each test would take minutes to compile.
+fn each_in_parallel(count: usize, test: &(dyn Fn(usize) + Sync)) {
+    assert!(count > 0);
     // What the pool's threads print goes to whichever test started them, so say it again here.
-    let failure = |&item: &T| {
-        let panic = catch_unwind(AssertUnwindSafe(|| test(item))).err()?;
+    let failure = |index| {
+        let panic = catch_unwind(AssertUnwindSafe(|| test(index))).err()?;
         let message = panic.downcast::<String>();
         Some(message.map_or("a panic: see --nocapture".into(), |message| *message))
     };
-    let failures: Vec<_> = items
-        .par_iter()
+    let failures: Vec<_> = (0..count)
+        .into_par_iter()
         .with_max_len(1)
         .filter_map(failure)
         .collect();
