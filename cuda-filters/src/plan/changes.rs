@@ -31,9 +31,9 @@ impl Plan {
     /// Whether it converts to another transfer or other primaries than the picture is tagged with.
     /// The source's HDR metadata and ICC profile then do not hold for the output.
     pub fn converts_light(&self) -> bool {
-        let light = |desc: &FrameDesc| (desc.tags().transfer, desc.tags().primaries);
+        let color_space = |desc: &FrameDesc| (desc.tags().transfer, desc.tags().primaries);
         self.any_step(&self.source, |op, before, after| {
-            matches!(op, Op::Convert(_)) && light(before) != light(after)
+            matches!(op, Op::Convert(_)) && color_space(before) != color_space(after)
         })
     }
 

@@ -56,7 +56,8 @@ impl Plan {
     /// This plan, changed to end in the size and format of `wanted`, and in those of its range,
     /// matrix and siting that are tagged.
     pub(crate) fn ending_in(&self, wanted: &FrameDesc) -> Result<Self> {
-        let (mut ops, made) = (self.ops.to_vec(), self.output());
+        let mut ops = self.ops.to_vec();
+        let made = self.output();
         if made.size() != wanted.size() {
             // The output's sample aspect ratio then records the stretch, even if the source has none.
             if made.sample_aspect().is_none() {
@@ -64,7 +65,8 @@ impl Plan {
             }
             resize(&mut ops, wanted.size());
         }
-        let (has, asked) = (made.tags(), wanted.tags());
+        let has = made.tags();
+        let asked = wanted.tags();
         let convert = Convert {
             format: Some(wanted.format()).filter(|&format| format != made.format()),
             range: asked.range.filter(|_| asked.range != has.range),

@@ -46,7 +46,7 @@ impl Conversion {
             memory: Memory::of(&input.caps),
             converter: match previous {
                 Some(previous) if previous.ops == ops => previous.converter.clone(),
-                _ => Arc::new(Converter::new(&ops, Backend::Cpu)),
+                _ => Arc::new(Converter::new(&ops, Backend::InPlace)),
             },
             mapping: plan.mapping(),
             changes_nothing: plan.is_copy(),
@@ -65,16 +65,14 @@ impl Conversion {
 
     /// Which field comes first in what the conversion makes of `source`. A flip or a crop may swap them.
     pub fn field_order(&self, source: &FrameDesc) -> Result<FieldOrder> {
-        let mut ops = self.ops.iter();
-        let made = ops.try_fold(*source, |frame, op| op.describe(&frame))?;
-        Ok(made.field_order())
+        Ok(source.after(&self.ops)?.field_order())
     }
 }
 
 /// `source` as the settings turn it.
 pub fn turned(source: &FrameDesc, settings: &Settings) -> Result<FrameDesc> {
     let turn = settings.turn().map(Op::Turn);
-    Ok(turn.map_or(Ok(*source), |turn| turn.describe(source))?)
+    Ok(source.after(turn.as_slice())?)
 }
 
 pub fn ops(source: &FrameDesc, output: &FrameDesc, settings: &Settings) -> Result<Vec<Op>> {

@@ -77,8 +77,7 @@ impl Filter {
         }
         let by_shape = |array: &Array| shape::in_axis_order(array, self.layout);
         let source = read_frame(&mut call, "frame", &frame, by_shape)?;
-        // That back end is for host arrays. Those on a GPU are filtered there.
-        let make = || Ok(Converter::from_chain(self.chain.clone(), Backend::Cpu));
+        let make = || Ok(Converter::from_chain(self.chain.clone(), Backend::InPlace));
         let converter = self.converter.get(py, make)?;
         let plan = converter.plan(&source.desc);
         let desc = *plan.map_err(|error| wrong("chain", error))?.output();

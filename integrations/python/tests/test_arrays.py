@@ -274,3 +274,21 @@ def test_a_filter_converts_tags_and_warns_of_what_it_approximates():
         to_sdr = Filter("tonemap_cuda=desat=1")
     made = to_sdr(Frame(np.zeros((3, 2), "u2"), "p010le", transfer="hlg"))
     assert (made.matrix, made.primaries, made.transfer) == ("bt709",) * 3
+
+
+@pytest.mark.parametrize(
+    ("tag", "given", "printed"),
+    [
+        ("matrix", "smpte170m", "bt601"),
+        ("range", "pc", "full"),
+        ("siting", "TopLeft", "topleft"),
+        ("primaries", "smpte432", "p3"),
+        ("primaries", "bt470bg", "5"),
+        ("primaries", "unknown", None),
+        ("transfer", "smpte2084", "pq"),
+        ("transfer", "6", "6"),
+    ],
+)
+def test_a_result_has_the_usual_name_of_each_tag(tag, given, printed):
+    frame = Frame(np.zeros((6, 4), "u1"), "nv12", **{tag: given})
+    assert getattr(Filter("null")(frame), tag) == printed
