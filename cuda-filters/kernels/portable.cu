@@ -366,12 +366,13 @@ DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offs
     }
 }
 
-DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& grids, const JobPart& part,
-                      const Job& job) {
+DEVICE void make_tile(const JobList& list, const Shape& shape, int p, const Job& job) {
     const PassShape& pass = shape.pass;
+    const PartGrids& grids = pass.parts[p];
+    const JobPart& part = list.parts[p];
     const PartLayout& layout = grids.layout;
     Range tile[2];
-    find_tile(part, tile);
+    find_tile(list, pass, job, p, tile);
     const int rows_each = part.tile_size[1] / WARPS, x = tile[0].first + lane(), y = tile[1].first + warp() * rows_each;
     tile[1] = overlap(tile[1], {y, y + rows_each});
     if (length(tile[1]) <= 0) return;
@@ -408,18 +409,23 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, const PartGrids& 
 KERNEL(WARPS * WARP, 4) resample_portably(Given<Params> params) {
     let_next_kernel_start();
     const JobList& list = params.list;
+#ifdef SHAPE_WORDS
+    const Shape& shape = SHAPE;
+#else
+    const Shape& shape = params.shape;
+#endif
     Job& job = room().job;
-    if (lane() == 0) job = job_of_block(list);
+    if (lane() == 0) job = job_of_block(list, shape.pass);
     __syncwarp();
     if (job.source == NO_RECORD) return;
 #ifdef SHAPE_WORDS
-    if (makes_second_part(list, SHAPE.pass)) {
-        make_tile(list, SHAPE, SHAPE.pass.parts[1], list.parts[1], job);
+    // Each call gets a copy of the code, with its own part's shape folded in.
+    if (makes_second_part(list, shape.pass, job)) {
+        make_tile(list, shape, 1, job);
     } else {
-        make_tile(list, SHAPE, SHAPE.pass.parts[0], list.parts[0], job);
+        make_tile(list, shape, 0, job);
     }
 #else
-    const int part = makes_second_part(list, params.shape.pass);
-    make_tile(list, params.shape, params.shape.pass.parts[part], list.parts[part], job);
+    make_tile(list, shape, makes_second_part(list, shape.pass, job), job);
 #endif
 }

@@ -94,7 +94,7 @@ template <int P> DEVICE void make_tile(const JobList& list) {
     Tile<P> tile = {list.parts[P], {}, {}};
     const PartGrids& grids = tile.grids();
     Range groups[2];
-    find_tile(tile.part, groups);
+    find_tile(list, SHAPE.pass, job, P, groups);
     #pragma unroll
     for (int d = 0; d < 2; d++) {
         tile.picture[d] = picture_of(list, SHAPE.pass, grids, job, d);
@@ -120,6 +120,10 @@ template <int P> DEVICE void make_tile(const JobList& list) {
         header().source_width = source.picture[0][1];
         header().output = output;
         header().output_alignment = alignment_of(output, grids.layout.output);
+        if (SHAPE.pass.listing == PLACES) {
+            #pragma unroll
+            for (int d = 0; d < 2; d++) header().canvas[d] = canvas_side(list, SHAPE.pass, job, P, d);
+        }
     }
     __syncthreads();
     if (reads_source) prefetch_source(tile, {0, length(tile.groups[0])}, {0, length(tile.groups[1])});
@@ -139,10 +143,10 @@ template <int P> DEVICE void make_tile(const JobList& list) {
 KERNEL(SHAPE.warps * WARP, SHAPE.blocks) resample_regions(Given<Params> params) {
     let_next_kernel_start();
     const JobList& list = params.list;
-    if (threadIdx.x == 0) header().job = job_of_block(list);
+    if (threadIdx.x == 0) header().job = job_of_block(list, SHAPE.pass);
     __syncthreads();
     if (header().job.source == NO_RECORD) return;
-    if (makes_second_part(list, SHAPE.pass)) {
+    if (makes_second_part(list, SHAPE.pass, header().job)) {
         make_tile<1>(list);
     } else {
         make_tile<0>(list);

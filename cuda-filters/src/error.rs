@@ -146,7 +146,48 @@ pub enum Error {
     )]
     RegionEdges { index: usize, region: Region },
 
-    /// A list of regions in device memory has the wrong length.
+    /// A place's rectangle is empty, leaves its frame, or cuts through a chroma sample.
+    #[error(
+        "place {index}, {rect}, must be inside its {frame} {format} frame and not empty, with its \
+         edges on the chroma grid"
+    )]
+    PlaceRect {
+        index: usize,
+        rect: Rect,
+        frame: Size,
+        format: PixelFormat,
+    },
+
+    /// Two places share pixels, or lie in different frames that share bytes.
+    #[error("places {first} and {second} overlap")]
+    PlacesOverlap { first: usize, second: usize },
+
+    /// Places were checked for another format than that of the filter's slots.
+    #[error("the places are in {places} frames, but the filter makes {slots}")]
+    PlacesFormat {
+        places: PixelFormat,
+        slots: PixelFormat,
+    },
+
+    /// A place lies in a frame that ends past the end of the output.
+    #[error("the places need an output of {needed} bytes, but {given} were given")]
+    PlacesPastOutput { given: usize, needed: usize },
+
+    /// The output is one frame, and a place lies in another.
+    #[error(
+        "the output is one {size} {format} frame, but place {index} is not in such a frame at offset 0"
+    )]
+    PlaceInOtherFrame {
+        index: usize,
+        size: Size,
+        format: PixelFormat,
+    },
+
+    /// A source is in device memory, and the output of its regions is not.
+    #[error("source {0} is in device memory, but the output is on the host: give a device output")]
+    DeviceSourceForHost(usize),
+
+    /// A list of regions, or of their flips or places, has the wrong length.
     #[error("{regions} regions need {needed} {what}, but {given} were given")]
     RegionListLength {
         what: &'static str,
@@ -273,6 +314,12 @@ impl Error {
             | Self::MixedMemory
             | Self::RegionSource { .. }
             | Self::RegionEdges { .. }
+            | Self::PlaceRect { .. }
+            | Self::PlacesOverlap { .. }
+            | Self::PlacesFormat { .. }
+            | Self::PlacesPastOutput { .. }
+            | Self::PlaceInOtherFrame { .. }
+            | Self::DeviceSourceForHost(_)
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }
             | Self::WrongElement { .. }

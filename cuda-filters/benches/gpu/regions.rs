@@ -5,8 +5,8 @@ use std::iter;
 use criterion::{Criterion, SamplingMode};
 use cuda_core::{DeviceBuffer, Stream};
 use cuda_filters::{
-    Backend, Converter, DeviceFrameRef, Edge, FrameDesc, KernelKind, PixelFormat, Rect, Region,
-    RegionFilter, Resampler, Slots, Standardize,
+    Backend, Converter, DeviceFrameRef, Edge, FrameDesc, HostFrame, KernelKind, PixelFormat,
+    Places, Rect, Region, RegionFilter, Resampler, Size, Slots, Standardize, Turn,
 };
 use fastrand::Rng;
 
@@ -14,11 +14,14 @@ use crate::timing::{POOL_BYTES, buffer_pool, frame_pool, measure, turn};
 use crate::{Result, floor};
 
 /// A batch of standardised f16 tensors, with edges dropped as torchvision's are.
+#[derive(Clone)]
 pub struct Batch {
     pub name: &'static str,
     sources: Vec<FrameDesc>,
     regions: Vec<Region>,
     slots: Slots,
+    /// Each region's own size, if it has one.
+    places: Option<Places>,
 }
 
 /// A rectangle of this size, anywhere in source `index`.
@@ -48,7 +51,7 @@ fn random_crops(random: &mut Rng, sources: &[FrameDesc]) -> Vec<Region> {
     sources.iter().enumerate().map(crop).collect()
 }
 
-pub fn batches() -> Result<[Batch; 4]> {
+pub fn batches() -> Result<Vec<Batch>> {
     let random = &mut Rng::with_seed(1);
     let mut photos = |count, widths: [u32; 2], heights: [u32; 2]| {
         let photo = |_| {
@@ -83,8 +86,9 @@ pub fn batches() -> Result<[Batch; 4]> {
         slots: Slots::new(PixelFormat::RGBPF16, side, side)
             .with_resampler(resampler.with_edge(Edge::Drop))
             .with_standardize(Standardize::IMAGENET),
+        places: None,
     };
-    Ok([
+    let mut batches = vec![
         batch(
             "crops of 256 small photos",
             random_crops(random, &small),
@@ -101,7 +105,34 @@ pub fn batches() -> Result<[Batch; 4]> {
         ),
         batch("64 whole photos", whole, large, 336, Resampler::BICUBIC),
         batch("512 detections", boxes, frames, 224, Resampler::BILINEAR),
-    ])
+    ];
+    batches.extend([on_their_sides(&batches[2]), with_own_sizes(&batches[2])?]);
+    Ok(batches)
+}
+
+/// The same whole photos, with every second one stored on its side.
+fn on_their_sides(photos: &Batch) -> Batch {
+    let mut batch = photos.clone();
+    batch.name = "64 whole photos, half of them turned";
+    for (index, source) in batch.sources.iter_mut().enumerate().step_by(2) {
+        *source = source.with_turn(Some(Turn::Clock));
+        batch.regions[index] = Region::whole(index, source);
+    }
+    batch
+}
+
+/// The same whole photos, each from 3 to 10 times smaller, with sides that are multiples of 28.
+fn with_own_sizes(photos: &Batch) -> Result<Batch> {
+    let size = |(source, ratio): (&FrameDesc, u32)| {
+        let side = |stored: u32| (stored / ratio).next_multiple_of(28);
+        Size::new(side(source.size().width), side(source.size().height))
+    };
+    let sizes = photos.sources.iter().zip((3..=10).cycle()).map(size);
+    Ok(Batch {
+        name: "64 whole photos, each to its own size",
+        places: Some(Places::packed(PixelFormat::RGBPF16, sizes)?),
+        ..photos.clone()
+    })
 }
 
 impl Batch {
@@ -114,7 +145,9 @@ impl Batch {
             share * source.packed_bytes() as f64
         });
         let slot_bytes = RegionFilter::new(&self.slots)?.slot().packed_bytes();
-        Ok([read.sum::<f64>() as usize, self.regions.len() * slot_bytes])
+        let places = self.places.as_ref();
+        let written = places.map_or(self.regions.len() * slot_bytes, Places::output_bytes);
+        Ok([read.sum::<f64>() as usize, written])
     }
 
     /// Sets of sources that fill a pool. Their rows are packed, so most are not aligned.
@@ -156,7 +189,24 @@ impl Batch {
         for (desc, source) in iter::zip(&self.sources, sources) {
             views.push(DeviceFrameRef::from_packed(desc, source.view(stream)?)?);
         }
-        Ok(filter.run(stream, &views, &self.regions, tensor.view_mut(stream)?)?)
+        let tensor = tensor.view_mut(stream)?;
+        match &self.places {
+            None => Ok(filter.run(stream, &views, &self.regions, tensor)?),
+            Some(places) => Ok(filter.run_placed(&views, &self.regions, places, tensor)?),
+        }
+    }
+
+    /// One step makes the batch from sources in ordinary host memory.
+    fn with_uploads(&self, stream: &Stream) -> Result<impl FnMut(usize) -> Result> {
+        let filter = self.filter(stream)?;
+        let sources = self.sources.iter().map(HostFrame::test_card);
+        let sources = sources.collect::<Result<Vec<_>, _>>()?;
+        let mut tensors = buffer_pool(stream, self.bytes()?[1])?;
+        Ok(move |number: usize| {
+            let views = Vec::from_iter(sources.iter().map(HostFrame::view));
+            let tensor = turn(&mut tensors, number, 1)[0].view_mut(stream)?;
+            Ok(filter.run(stream, &views, &self.regions, tensor)?)
+        })
     }
 }
 
@@ -184,7 +234,8 @@ pub fn moving_crop(stream: &Stream) -> Result<impl FnMut(usize) -> Result> {
 }
 
 pub fn add(criterion: &mut Criterion, stream: &Stream) -> Result {
-    for batch in &batches()? {
+    let batches = batches()?;
+    for batch in &batches {
         let [read, written] = batch.bytes()?;
         let mut group = criterion.benchmark_group(format!("regions, {}", batch.name));
         group.sampling_mode(SamplingMode::Flat);
@@ -203,6 +254,12 @@ pub fn add(criterion: &mut Criterion, stream: &Stream) -> Result {
         });
         floor::add(&mut group, stream, read, written);
     }
+    let mut group = criterion.benchmark_group(format!("regions, {}, uploaded", batches[0].name));
+    group.sampling_mode(SamplingMode::Flat);
+    measure(&mut group, "filter", stream, || {
+        batches[0].with_uploads(stream)
+    });
+    group.finish();
     let mut group = criterion.benchmark_group("regions, a moving crop");
     group.sampling_mode(SamplingMode::Flat);
     measure(&mut group, "filter", stream, || moving_crop(stream));

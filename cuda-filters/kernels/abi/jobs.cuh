@@ -36,6 +36,16 @@ constexpr int STRETCH = 0;
 constexpr int FIT = 1;
 constexpr int FILL = 2;
 
+// The kinds of list. Each is compiled apart, so the usual one has no code for the others.
+// With SLOTS all the outputs have one size, and a list in device memory is only flipped.
+constexpr int SLOTS = 0;
+
+// As SLOTS, but a list in device memory is turned as its `FirstSlot` says.
+constexpr int TURNED_SLOTS = 1;
+
+// Each job has a `Canvas` of its own. The first record is a `JobCount`, and the jobs follow it.
+constexpr int PLACES = 2;
+
 struct Curve {
     int interpolation;
     int antialiases;
@@ -62,6 +72,8 @@ struct PartGrids {
 
 // What all the jobs of a pass have in common. It holds no size.
 struct PassShape {
+    // SLOTS, TURNED_SLOTS or PLACES.
+    int listing;
     int swaps;
     int reads_field;
     int writes_field;
@@ -100,8 +112,34 @@ struct ListedFrame {
     u16 picture[2][2];
 };
 
+// The output of one job, in a list of PLACES.
+struct Canvas {
+    Frame frame;
+    // Its luma samples along the source's x and y.
+    u16 size[2];
+    // The block that makes its first tile. The tiles of its second part follow those of the first.
+    int first_tile;
+};
+
+struct JobCount {
+    int jobs;
+};
+
+// The first record of a list in device memory: the first output, and the turns of this launch.
+struct FirstSlot {
+    Frame frame;
+    // The turn that sets the sources upright: whether it swaps their axes, and whether it then
+    // mirrors x (bit 0) and y (bit 1).
+    u16 source_swaps;
+    u16 source_flips;
+    // The bit of a region's byte that transposes it, or zero if none does.
+    u16 transpose_bit;
+    // Whether this launch makes the regions that are transposed, or the others.
+    u16 transposes;
+};
+
 // Regions in device memory, from which the kernel makes its own jobs. The first record is then
-// the first slot, and the others are sources.
+// a `FirstSlot`, and the others are sources. Sizes are along the upright source's x and y.
 struct DeviceList {
     // Null if the jobs are in the records.
     float* boxes;
@@ -126,7 +164,8 @@ struct DeviceList {
 
 struct JobPart {
     ColorProgram color;
-    // The output's samples along the source's x and y.
+    // The output's samples along the source's x and y. A list of PLACES uses only `color` and
+    // `tile_size`.
     int canvas[2];
     // The same for a tile, which is the work of one block.
     int tile_size[2];
@@ -136,7 +175,8 @@ struct JobPart {
 };
 
 // What the records follow in the parameters. The launch has a block for each tile (x) of each
-// job (y). Jobs fill the records from the first on, and frames from the last back.
+// job (y). For a list of PLACES it has one row of blocks, with the tiles of one job after another.
+// Jobs fill the records from the front, and frames from the back.
 struct JobSetup {
     JobPart parts[MAX_PARTS];
     // The first rows of the two fields, if the pass is over a field.

@@ -1,5 +1,5 @@
-// Makes jobs from regions that lie in device memory. `src/plan/regions.rs` does the same sums for
-// a list on the host, and explains them.
+// Makes jobs from regions that lie in device memory. `src/plan/regions.rs` does the same arithmetic
+// for a list on the host, and explains them.
 //
 // The host has not seen these numbers, so they may be anything. A region that the host would have
 // refused becomes a job that shows nothing, and its slot is all padding.
@@ -10,6 +10,8 @@
 
 constexpr u16 NO_RECORD = 0xffff;
 constexpr i64 SUBPIXELS = 1 << EDGE_BITS;
+// One of the SUBPIXELS, as a position.
+constexpr i64 TO_POSITION = 1 << (POSITION_BITS - EDGE_BITS);
 
 // The quotient, rounded down, of two numbers that are not negative.
 NOT_INLINED i64 quotient(u64 dividend, u64 divisor) { return dividend / divisor; }
@@ -52,7 +54,6 @@ DEVICE Span span_of(i64 start, i64 end, bool flips, int scaled, int corner, int 
     if (length(shown) <= 0) return span;
     const Range window =
         overlap({static_cast<int>(start >> EDGE_BITS), static_cast<int>((end + SUBPIXELS - 1) >> EDGE_BITS)}, picture);
-    constexpr i64 TO_POSITION = 1 << (POSITION_BITS - EDGE_BITS);
     const i64 stride = quotient((end - start) * TO_POSITION + scaled / 2, scaled);
     span.stride = flips ? -stride : stride;
     span.start = (flips ? end : start) * TO_POSITION + span.stride * (shown.first - corner);
@@ -61,8 +62,26 @@ DEVICE Span span_of(i64 start, i64 end, bool flips, int scaled, int corner, int 
     return span;
 }
 
+// A span of an upright picture as one of the stored frame, where the picture lies between `stored`.
+DEVICE Span in_stored_frame(Span span, Range stored, bool is_mirrored, const Curve& curve) {
+    const Range window = {span.window[0], span.window[1]};
+    if (is_mirrored) {
+        const i64 tie_shift = curve.interpolation == NEAREST ? TO_POSITION : 0;
+        span.start = stored.end * SUBPIXELS * TO_POSITION - span.start - tie_shift;
+        span.stride = -span.stride;
+    } else {
+        span.start += stored.first * SUBPIXELS * TO_POSITION;
+    }
+    span.window[0] = is_mirrored ? stored.end - window.end : stored.first + window.first;
+    span.window[1] = span.window[0] + length(window);
+    return span;
+}
+
 // The job for slot `slot`. `record(n)` gives the launch's `n`th record.
-template <class Record> DEVICE Job job_from_device(const DeviceList& list, u32 slot, Record record) {
+template <class Record>
+DEVICE Job job_from_device(const DeviceList& list, const PassShape& pass, const FirstSlot& turns, u32 slot,
+                           Record record) {
+    const bool has_turns = pass.listing == TURNED_SLOTS;
     float row[BOX_FLOATS];
     #pragma unroll
     for (int i = 0; i < BOX_FLOATS; i++) row[i] = load<float>(list.boxes + slot * BOX_FLOATS + i);
@@ -78,7 +97,8 @@ template <class Record> DEVICE Job job_from_device(const DeviceList& list, u32 s
     const int source = row[0];
     const bool is_listed = contains({list.first_source, list.end_source}, source);
     job.source = is_listed ? 1 + source - list.first_source : NO_RECORD;
-    if (!is_listed || record(job.source).picture[0][1] == 0) {
+    const bool has_other_turn = has_turns && ((flip & turns.transpose_bit) != 0) != (turns.transposes != 0);
+    if (!is_listed || has_other_turn || record(job.source).picture[0][1] == 0) {
         job.source = NO_RECORD;
         return job;
     }
@@ -93,12 +113,24 @@ template <class Record> DEVICE Job job_from_device(const DeviceList& list, u32 s
 
     int scaled[2];
     find_scaled_size(list, lengths, scaled);
+    const bool transposes = has_turns && turns.transposes;
+    const bool source_swaps = has_turns && turns.source_swaps;
+    const bool is_source_turned = has_turns && (turns.source_swaps || turns.source_flips);
+    // `d` counts the upright picture's axes.
     #pragma unroll
     for (int d = 0; d < 2; d++) {
-        const u16(&picture)[2] = record(job.source).picture[d];
-        job.spans[d] =
-            span_of(edges[d], edges[2 + d], flip >> d & 1, scaled[d], corner_of(list, scaled[d], list.slot_size[d]),
-                    list.slot_size[d], {picture[0], picture[1]});
+        const u16(&picture)[2] = record(job.source).picture[d ^ source_swaps];
+        const Range stored = {picture[0], picture[1]};
+        job.spans[d] = span_of(edges[d], edges[2 + d], flip >> (d ^ transposes) & 1, scaled[d],
+                               corner_of(list, scaled[d], list.slot_size[d]), list.slot_size[d],
+                               is_source_turned ? Range{0, length(stored)} : stored);
+        if (is_source_turned)
+            job.spans[d] = in_stored_frame(job.spans[d], stored, turns.source_flips >> d & 1, pass.curve);
+    }
+    if (source_swaps) {
+        const Span first = job.spans[0];
+        job.spans[0] = job.spans[1];
+        job.spans[1] = first;
     }
     return job;
 }

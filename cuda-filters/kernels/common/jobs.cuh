@@ -5,21 +5,39 @@
 #include "common/device_list.cuh"
 
 struct JobList : JobSetup {
-    u64 records[CAPACITY][sizeof(Job) / sizeof(u64)];  // each is a Job or a ListedFrame
+    u64 records[CAPACITY][sizeof(Job) / sizeof(u64)];  // jobs, and the frames that they name
 };
 
-static_assert(sizeof(ListedFrame) == sizeof(Job));
+template <class Record> DEVICE const Record& record_in(const JobList& list, int record) {
+    static_assert(sizeof(Record) <= sizeof(Job));
+    return *reinterpret_cast<const Record*>(list.records[record]);
+}
 
-DEVICE const ListedFrame& frame_in(const JobList& list, int record) {
-    return *reinterpret_cast<const ListedFrame*>(list.records[record]);
+// A `Canvas` and a `FirstSlot` start with their frames too.
+DEVICE const ListedFrame& frame_in(const JobList& list, int record) { return record_in<ListedFrame>(list, record); }
+
+// In a list of PLACES: the last job whose tiles start at this block or before it.
+DEVICE const Job& job_with_tile(const JobList& list) {
+    Range records = {1, 1 + record_in<JobCount>(list, 0).jobs};
+    #pragma unroll 1
+    while (length(records) > 1) {
+        const int middle = (records.first + records.end) / 2;
+        if (record_in<Canvas>(list, record_in<Job>(list, middle).output).first_tile <= static_cast<int>(blockIdx.x)) {
+            records.first = middle;
+        } else {
+            records.end = middle;
+        }
+    }
+    return record_in<Job>(list, records.first);
 }
 
 // The job of this block. It is another launch's if its source is NO_RECORD.
-DEVICE Job job_of_block(const JobList& list) {
-    if (list.device_list.boxes == nullptr) return *reinterpret_cast<const Job*>(list.records[blockIdx.y]);
+DEVICE Job job_of_block(const JobList& list, const PassShape& pass) {
+    if (pass.listing == PLACES) return job_with_tile(list);
+    if (list.device_list.boxes == nullptr) return record_in<Job>(list, blockIdx.y);
     // The kernel before this one may be the detector that writes the list.
     wait_for_previous_kernel();
-    return job_from_device(list.device_list, blockIdx.y,
+    return job_from_device(list.device_list, pass, record_in<FirstSlot>(list, 0), blockIdx.y,
                            [&](int record) -> const ListedFrame& { return frame_in(list, record); });
 }
 
@@ -31,18 +49,40 @@ DEVICE Frame output_of(const JobList& list, const Job& job) {
     return frame;
 }
 
-// Whether this block's tile is one of the second part's.
-DEVICE bool makes_second_part(const JobList& list, const PassShape& pass) {
-    return pass.part_count == 2 && static_cast<int>(blockIdx.x) >= list.parts[1].first_tile;
+// The output samples of part `p` of a job, along the source's x (`d` 0) or y (1).
+DEVICE int canvas_side(const JobList& list, const PassShape& pass, const Job& job, int p, int d) {
+    if (pass.listing != PLACES) return list.parts[p].canvas[d];
+    return coarser({0, record_in<Canvas>(list, job.output).size[d]}, pass.parts[p].output[d].shift).end;
 }
 
-// The output samples of this block's tile, along the source's x and y.
-DEVICE void find_tile(const JobPart& part, Range (&tile)[2]) {
-    const u32 index = blockIdx.x - part.first_tile, places[2] = {index % part.tiles_across, index / part.tiles_across};
+// How many tiles cover that side.
+DEVICE int tiles_along(const JobList& list, const PassShape& pass, const Job& job, int p, int d) {
+    const u32 tile_side = list.parts[p].tile_size[d];
+    return (canvas_side(list, pass, job, p, d) + tile_side - 1) / tile_side;
+}
+
+// The block that makes the first tile of part `p` of a job.
+DEVICE int first_tile_of(const JobList& list, const PassShape& pass, const Job& job, int p) {
+    if (pass.listing != PLACES) return list.parts[p].first_tile;
+    const int before = p == 0 ? 0 : tiles_along(list, pass, job, 0, 0) * tiles_along(list, pass, job, 0, 1);
+    return record_in<Canvas>(list, job.output).first_tile + before;
+}
+
+// Whether this block's tile is one of the second part's.
+DEVICE bool makes_second_part(const JobList& list, const PassShape& pass, const Job& job) {
+    return pass.part_count == 2 && static_cast<int>(blockIdx.x) >= first_tile_of(list, pass, job, 1);
+}
+
+// The output samples of this block's tile in part `p`, along the source's x and y.
+DEVICE void find_tile(const JobList& list, const PassShape& pass, const Job& job, int p, Range (&tile)[2]) {
+    const JobPart& part = list.parts[p];
+    const u32 index = blockIdx.x - first_tile_of(list, pass, job, p);
+    const u32 tiles_across = pass.listing == PLACES ? tiles_along(list, pass, job, p, 0) : part.tiles_across;
+    const u32 places[2] = {index % tiles_across, index / tiles_across};
     #pragma unroll
     for (int d = 0; d < 2; d++) {
         const int first = places[d] * part.tile_size[d];
-        tile[d] = {first, min(first + part.tile_size[d], part.canvas[d])};
+        tile[d] = {first, min(first + part.tile_size[d], canvas_side(list, pass, job, p, d))};
     }
 }
 

@@ -57,6 +57,7 @@ struct Header {
     int output_alignment;
     March march;
     Reads reads[MAX_INPUTS][2];
+    int canvas[2];  // of the job's part, in a list of PLACES
 };
 
 static_assert(sizeof(Header) <= HEADER_BYTES);

@@ -109,8 +109,9 @@ template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, C
             contains(tile.picture[swaps], own.x + k % RUN) && contains(tile.picture[!swaps], own.y + 8 * (k / RUN));
         cell.runs[k / RUN][k % RUN] = shown_or_padding(tile.part.color, is_shown, cell.runs[k / RUN][k % RUN]);
     }
-    write_cell(header().output, header().output_alignment, tile.layout(), corner,
-               {tile.part.canvas[swaps], tile.part.canvas[!swaps]}, cell);
+    const int* const canvas = SHAPE.pass.listing == PLACES ? header().canvas : tile.part.canvas;
+    write_cell(header().output, header().output_alignment, tile.layout(), corner, {canvas[swaps], canvas[!swaps]},
+               cell);
 }
 
 // The groups that lie whole in the picture.

@@ -8,8 +8,8 @@ use super::vectors::InstructionSet;
 use super::{Placement, Workspace};
 use crate::RegionFilter;
 use crate::testing::{
-    Backend, Job, Memory, RegionBackend, backend_tests, check, check_all, check_random, cpu,
-    region_tests, tables,
+    Backend, Job, Memory, PlaceBackend, RegionBackend, backend_tests, check, check_all,
+    check_random, cpu, place_tests, region_tests, tables,
 };
 use crate::{Color, Converter, FrameDesc, HostFrame, Op, PixelFormat as F, Plan, Size, Turn};
 
@@ -18,6 +18,14 @@ region_tests!(on_cpu());
 fn on_cpu() -> Box<RegionBackend<'static>> {
     Box::new(|slots, sources, regions, batch| {
         RegionFilter::new(slots)?.run_on_cpu(sources, regions, batch)
+    })
+}
+
+place_tests!(placed_on_cpu());
+
+fn placed_on_cpu() -> Box<PlaceBackend<'static>> {
+    Box::new(|slots, sources, regions, places, output| {
+        RegionFilter::new(slots)?.run_placed(sources, regions, places, output)
     })
 }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::Fill;
-use crate::{Color, Convert, FrameDesc, PixelFormat, Rect, Resampler, Rounding, Size, Standardize};
+use crate::{
+    Color, Convert, FrameDesc, PixelFormat, Rect, Resampler, Rounding, Size, Standardize, Turn,
+};
 
 /// How far a region's edges may lie from a frame's top left corner, either way, in pixels.
 pub const MAX_REGION_EDGE: u32 = 65_536;
@@ -11,7 +13,8 @@ pub const MAX_REGION_EDGE: u32 = 65_536;
 /// A rectangle of one source, which fills one slot of a batch.
 ///
 /// Edges are in luma samples from the stored frame's top left corner, so the first pixel runs from
-/// 0 to 1. They may be fractional, and may overhang the visible picture.
+/// 0 to 1. If the source [has a turn](FrameDesc::with_turn), they count from the top left corner of
+/// its visible picture, set upright. They may be fractional, and may overhang the visible picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Region {
@@ -19,7 +22,9 @@ pub struct Region {
     pub source: usize,
     /// Left, top, right and bottom.
     pub edges: [f32; 4],
-    /// How the rectangle is mirrored.
+    /// How the rectangle is turned, if it is.
+    pub turn: Option<Turn>,
+    /// How the rectangle is mirrored, after any turn.
     pub flip: Flip,
 }
 
@@ -51,28 +56,45 @@ impl Region {
         Self {
             source,
             edges,
+            turn: None,
             flip: Flip::None,
         }
     }
 
-    /// All of the visible picture of the source of index `source`, which `desc` describes.
+    /// All of the visible, upright picture of the source of index `source`, which `desc` describes.
     pub fn whole(source: usize, desc: &FrameDesc) -> Self {
         let Rect {
             x,
             y,
             width,
             height,
-        } = desc.crop();
+        } = upright_picture(desc.crop(), desc.turn());
         Self::new(
             source,
             [x, y, x + width, y + height].map(|edge| edge as f32),
         )
     }
 
-    /// This region, mirrored.
+    /// This region, turned. It is fitted to its slot as it lies after the turn.
+    #[must_use]
+    pub const fn with_turn(self, turn: Option<Turn>) -> Self {
+        Self { turn, ..self }
+    }
+
+    /// This region, mirrored after any turn.
     #[must_use]
     pub const fn with_flip(self, flip: Flip) -> Self {
         Self { flip, ..self }
+    }
+}
+
+/// A source's picture in the coordinates of its regions, from its crop rectangle and its turn.
+#[inline]
+pub(crate) fn upright_picture(crop: Rect, turn: Option<Turn>) -> Rect {
+    match turn {
+        None => crop,
+        Some(turn) if turn.orientation().swap => Rect::new(0, 0, crop.height, crop.width),
+        Some(_) => crop.size().into(),
     }
 }
 

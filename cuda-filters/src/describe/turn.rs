@@ -31,6 +31,7 @@ impl Turn {
         Self::Vflip,
     ];
 
+    #[inline]
     pub(crate) fn orientation(self) -> Orientation {
         let (swap, flip) = match self {
             Self::CclockFlip => (true, [false, false]),
@@ -46,8 +47,15 @@ impl Turn {
 }
 
 /// A turn as its steps: first swap the axes, then mirror the result's x and y.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Orientation {
     pub swap: bool,
     pub flip: [bool; 2],
+}
+
+impl Orientation {
+    #[inline]
+    pub fn of(turn: Option<Turn>) -> Self {
+        turn.map(Turn::orientation).unwrap_or_default()
+    }
 }

@@ -1,7 +1,8 @@
 //! A kernel that works out its own weights, loaded and ready for any window.
 
 use super::kernel::abi::pixels::Frame;
-use super::kernel::{JobRecipe, Jobs, KernelKind};
+use super::kernel::abi::{Int, jobs::SLOTS};
+use super::kernel::{JobRecipe, Jobs, KernelKind, LARGE_PARAMS_BYTES, PlacedJobs};
 use super::machine::{Launcher, Machine};
 use crate::plan::{Geometry, Pass};
 use crate::{Rect, Result};
@@ -25,28 +26,42 @@ impl<M: Machine> JobKernel<M> {
 
     /// The portable resampler, compiled for the pass if there is a compiler.
     pub fn portable(machine: &M, pass: &Pass, geometry: &Geometry) -> Result<Self> {
-        let compiled = Self::compiled(machine, JobRecipe::portable(pass, geometry))?;
-        compiled.map_or_else(|| Self::embedded(machine, pass, geometry), Ok)
+        Self::compiled_or_embedded(machine, JobRecipe::portable(pass, geometry))
     }
 
-    /// The portable resampler, with nothing compiled for the pass.
-    fn embedded(machine: &M, pass: &Pass, geometry: &Geometry) -> Result<Self> {
-        let recipe = JobRecipe::portable(pass, geometry);
-        Ok(Self {
-            kernel: machine.embedded(&recipe.variant)?,
-            recipe,
-        })
-    }
-
-    /// The fastest of the three.
+    /// The region resampler if it can do the pass, or else the portable one.
     pub fn fastest(
         machine: &M,
         pass: &Pass,
         geometry: &Geometry,
         params_bytes: usize,
     ) -> Result<Self> {
-        let regions = Self::regions(machine, pass, geometry, params_bytes)?;
-        regions.map_or_else(|| Self::portable(machine, pass, geometry), Ok)
+        Self::for_listing(machine, pass, geometry, params_bytes, SLOTS)
+    }
+
+    /// As [`Self::fastest`], for any kind of list.
+    pub fn for_listing(
+        machine: &M,
+        pass: &Pass,
+        geometry: &Geometry,
+        params_bytes: usize,
+        listing: Int,
+    ) -> Result<Self> {
+        if let Some(recipe) = JobRecipe::regions(pass, geometry, machine.hardware(), params_bytes)
+            && let Some(kernel) = Self::compiled(machine, recipe.with_listing(listing))?
+        {
+            return Ok(kernel);
+        }
+        let recipe = JobRecipe::portable(pass, geometry).with_listing(listing);
+        Self::compiled_or_embedded(machine, recipe)
+    }
+
+    fn compiled_or_embedded(machine: &M, recipe: JobRecipe) -> Result<Self> {
+        let kernel = match machine.compiled(&recipe.variant, recipe.shared_bytes)? {
+            Some(kernel) => kernel,
+            None => machine.embedded(&recipe.variant)?,
+        };
+        Ok(Self { recipe, kernel })
     }
 
     fn compiled(machine: &M, recipe: JobRecipe) -> Result<Option<Self>> {
@@ -84,6 +99,26 @@ impl<M: Machine> JobKernel<M> {
             list.push(&geometry, source, picture, output);
         }
         self.flush(launcher, &mut list)
+    }
+
+    /// As [`Self::run`], for a kernel whose list is of `PLACES`. Each job's geometry gives its own
+    /// canvas, and none is over a field.
+    pub fn run_placed(
+        &self,
+        launcher: &impl Launcher<M>,
+        jobs: impl Iterator<Item = Result<Job>>,
+    ) -> Result<()> {
+        let launch = |config, params: &[u8]| launcher.launch(&self.kernel, None, config, params);
+        let mut memory = [0; LARGE_PARAMS_BYTES];
+        let mut list = PlacedJobs::new(&self.recipe, &mut memory);
+        for job in jobs {
+            let job = job?;
+            if list.is_full() {
+                list.flush(launch)?;
+            }
+            list.push(&job.geometry, job.source, job.picture, job.output);
+        }
+        list.flush(launch)
     }
 
     pub fn flush(&self, launcher: &impl Launcher<M>, list: &mut Jobs<'_>) -> Result<()> {

@@ -13,6 +13,7 @@ mod loaded;
 mod machine;
 mod placement;
 mod slots;
+mod staging;
 #[cfg(test)]
 pub(crate) mod tests;
 mod texture;
@@ -21,9 +22,13 @@ mod workspace;
 
 pub use frame::DeviceFrame;
 pub use kernel::KernelKind;
+pub(crate) use kernel::abi::pixels::Frame as FrameAddresses;
 pub(crate) use kernel::{BATCH, abi::tiled::FramePair};
 pub(crate) use loaded::{Gpu, OnStream};
 pub(crate) use placement::{Choice, Placement, Task};
-pub(crate) use slots::{RegionRows, SlotKernel, SlotQueue, first_slot};
+pub(crate) use slots::{
+    KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotQueue, Work, first_slot,
+};
+pub(crate) use staging::Staging;
 pub use view::{DeviceFrameMut, DeviceFrameRef};
 pub(crate) use workspace::Workspace;

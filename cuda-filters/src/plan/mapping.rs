@@ -1,14 +1,15 @@
 //! Where a place in a plan's output lies in its source.
 
 use super::{Geometry, Plan, SUBPIXELS, Span};
-use crate::{Rect, Result, Size, Turn};
+use crate::{Rect, Result, Turn};
 
 /// Takes places in a plan's output back to its source frame, through every crop, scale, turn and
 /// pad: to put a model's detections on the original picture, for example.
 ///
 /// Places are `[x, y]` in luma samples from the frame's top left corner, so the centre of the first
 /// pixel is `[0.5, 0.5]`. Nothing is clamped: a place on padding maps to one beyond the picture.
-/// Places in a source that [has a turn](crate::FrameDesc::with_turn) are those of the upright frame.
+/// Places in a source that [has a turn](crate::FrameDesc::with_turn) count from the top left corner
+/// of its visible picture, set upright, as a [`Region`](crate::Region)'s edges do.
 ///
 /// ```
 /// use cuda_filters::{FrameDesc, Op, Pad, PixelFormat, Plan};
@@ -38,7 +39,7 @@ pub(super) struct AxisMap {
 impl Plan {
     /// The map from the output to a source frame with the planned crop rectangle.
     pub fn mapping(&self) -> Mapping {
-        self.mapping_from(&self.passes[0].geometries[0])
+        self.mapping_from(&self.passes[0].geometries[0], self.source.crop())
     }
 
     /// The map from the output to a source frame whose crop rectangle is `crop`.
@@ -46,16 +47,16 @@ impl Plan {
     pub fn mapping_for(&self, crop: Rect) -> Result<Mapping> {
         crop.check_crop_of(self.source.size())?;
         let first = self.passes[0].geometries[0].following(self.source.crop(), crop)?;
-        Ok(self.mapping_from(&first))
+        Ok(self.mapping_from(&first, crop))
     }
 
-    fn mapping_from(&self, first: &Geometry) -> Mapping {
+    fn mapping_from(&self, first: &Geometry, crop: Rect) -> Mapping {
         let later = self.passes[1..]
             .iter()
             .map(|pass| Mapping::of(&pass.geometries[0]));
         let to_stored = later.fold(Mapping::of(first), Mapping::followed_by);
         self.source.turn().map_or(to_stored, |turn| {
-            Mapping::to_upright(self.source.size(), turn).followed_by(to_stored)
+            Mapping::to_upright(crop, turn).followed_by(to_stored)
         })
     }
 }
@@ -79,19 +80,20 @@ impl Mapping {
         [x0.min(x1), y0.min(y1), x0.max(x1), y0.max(y1)]
     }
 
-    pub(super) fn unturned(axes: [AxisMap; 2]) -> Self {
-        Self { axes, swap: false }
+    pub(super) fn from_axes(axes: [AxisMap; 2], swap: bool) -> Self {
+        Self { axes, swap }
     }
 
-    /// The map from a stored frame of this size to the upright frame that `turn` makes of it.
-    fn to_upright(stored: Size, turn: Turn) -> Self {
+    /// The map from a stored frame to the upright picture that `turn` makes of its `crop` rectangle.
+    fn to_upright(crop: Rect, turn: Turn) -> Self {
         let orientation = turn.orientation();
-        let mut sides = stored.sides();
-        sides.rotate_left(orientation.swap.into());
         let axis_map = |i: usize| {
+            let stored_axis = i ^ usize::from(orientation.swap);
+            let side = crop.size().sides()[stored_axis];
             AxisMap::of(Span {
                 flip: orientation.flip[i],
-                ..Span::copying(0, sides[i])
+                offset: crop.corner()[stored_axis],
+                ..Span::copying(0, side)
             })
         };
         Self {

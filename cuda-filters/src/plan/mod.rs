@@ -27,7 +27,7 @@ pub(crate) use light::{Coding, HLG_CEILING, Light, PQ_C, PQ_CEILING, PQ_M1, PQ_M
 pub use mapping::Mapping;
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
-pub(crate) use regions::{MAX_SCALED, SourceKind};
+pub(crate) use regions::{MAX_SCALED, SourceKind, SourcePicture};
 pub(crate) use shading::{ALPHA, Shading, Steps};
 pub(crate) use tone::{COARSE_TONE_TERMS, Tone};
 pub(crate) use weights::Weights;

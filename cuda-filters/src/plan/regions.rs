@@ -2,22 +2,26 @@
 //! `kernels/common/device_list.cuh` repeats the geometry for lists in device memory. Both count in whole
 //! numbers, so they agree exactly.
 //!
-//! The GPU makes a small region in 0.3 µs, and the host must keep up. So what runs for each region
-//! is inlined, and avoids `array::map`, which the compiler leaves as a call.
+//! The GPU makes a small region in 0.3 µs, and the host must keep up. The code that runs for each
+//! region is therefore inlined, and avoids `array::map`, which the compiler leaves as a call.
+//!
+//! A turned region is worked out as an unturned one: along the axes of the upright source, into a
+//! slot that is transposed if the region is. Its spans are then moved to the stored frame.
 
 use super::mapping::AxisMap;
 use super::notes::Meaning;
 use super::{Geometry, Mapping, Pass, SUBPIXELS, Span, fold};
+use crate::describe::{Orientation, upright_picture};
 use crate::{
-    ColorTags, Convert, Error, Family, Fit, Fitting, FrameDesc, MAX_REGION_EDGE, MAX_SIDE, Op,
-    PixelFormat, Rect, Region, Result, Size, Slots,
+    ColorTags, Convert, Error, Family, Fit, Fitting, Flip, FrameDesc, Interpolation,
+    MAX_REGION_EDGE, MAX_SIDE, Op, PixelFormat, Place, Rect, Region, Result, Size, Slots, Turn,
 };
 
-/// The most that a region's long side is scaled to. Only a sliver that must cover its slot gets
-/// there, and it is squeezed.
+/// The most that a region's long side is scaled to. Only a very thin region that must cover its
+/// slot reaches this limit, and then loses its proportions.
 pub(crate) const MAX_SCALED: u32 = 1 << 18;
 
-/// All that the pixels of a region depend on in its source's description, apart from its size.
+/// A source's format and the tags that affect its pixels. Sources of one kind share a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SourceKind {
     format: PixelFormat,
@@ -38,7 +42,9 @@ impl SourceKind {
 
     #[inline]
     fn at_size(source: &FrameDesc, slots: &Slots, size: Size) -> Self {
-        let (format, family, tags) = (source.format(), source.format().family(), source.tags());
+        let format = source.format();
+        let family = format.family();
+        let tags = source.tags();
         // Tags that change no pixel are left out, so that more sources share a launch.
         let counted = if slots.convert.tags_for(&tags).names_light() {
             tags
@@ -52,6 +58,57 @@ impl SourceKind {
             format,
             tags: Meaning::of(&tags, family, size).written_into(counted, family),
         }
+    }
+}
+
+/// Where a source's picture lies in its stored frame, and the turn that sets it upright.
+#[derive(Clone, Copy)]
+pub(crate) struct SourcePicture {
+    pub crop: Rect,
+    pub turn: Option<Turn>,
+}
+
+impl SourcePicture {
+    #[inline]
+    pub fn of(source: &FrameDesc) -> Self {
+        Self {
+            crop: source.crop(),
+            turn: source.turn(),
+        }
+    }
+
+    /// Whether the stored frame's x becomes the slot's y, once both turns are done.
+    #[inline]
+    pub fn swaps_for(self, region: &Region) -> bool {
+        Orientation::of(self.turn).swap != Orientation::of(region.turn).swap
+    }
+
+    /// Spans along the upright picture's x and y, as spans along the stored frame's.
+    fn stored_spans(self, upright: [Span; 2], interpolation: Interpolation) -> [Span; 2] {
+        let Some(turn) = self.turn.map(Turn::orientation) else {
+            return upright;
+        };
+        // Nearest takes the later sample when a centre lies on the edge between two. Along a mirrored
+        // axis, the upright picture's later sample is the stored frame's earlier one.
+        let tie_shift = i64::from(interpolation == Interpolation::Nearest);
+        let stored = |d: usize| {
+            let upright_axis = d ^ usize::from(turn.swap);
+            let span = upright[upright_axis];
+            let first = self.crop.corner()[d];
+            if !turn.flip[upright_axis] {
+                return Span {
+                    origin: first + span.origin,
+                    ..span
+                };
+            }
+            Span {
+                origin: first + self.crop.size().sides()[d] - span.origin - span.length,
+                shifts: [-span.shifts[1] - tie_shift, -span.shifts[0] - tie_shift],
+                flip: !span.flip,
+                ..span
+            }
+        };
+        [stored(0), stored(1)]
     }
 }
 
@@ -73,7 +130,8 @@ impl Slots {
     pub fn desc(&self) -> Result<FrameDesc> {
         let any_source = FrameDesc::new(self.format, 1, 1)?;
         let slot = self.pass(SourceKind::of(&any_source, self))?.output;
-        // Unless the conversion names the primaries or the transfer, each slot has its source's.
+        // A slot keeps its own source's primaries and transfer unless the conversion names them.
+        // The batch as a whole can be tagged only with those that are named.
         Ok(slot.with_tags(ColorTags {
             primaries: self.convert.primaries,
             transfer: self.convert.transfer,
@@ -81,12 +139,57 @@ impl Slots {
         }))
     }
 
-    /// The map from a slot to the source frame of the region that fills it.
-    /// It is an error if a filter would refuse the region.
+    /// The map from a slot to the source of the region that fills it, in the coordinates of the
+    /// region's edges. It is an error if a filter would refuse the region.
     pub fn mapping(&self, region: &Region) -> Result<Mapping> {
-        self.check_sizes()?;
-        let axis_map = |axis: Scaled| AxisMap::new(axis.edges, axis.flip, axis.length, axis.corner);
-        Ok(Mapping::unturned(self.scaled(0, region)?.map(axis_map)))
+        self.mapping_in(region, self.size.into())
+    }
+
+    /// As [`Self::mapping`], from the frame in which the region fills `place`.
+    pub fn mapping_at(&self, region: &Region, place: &Place) -> Result<Mapping> {
+        self.mapping_in(region, place.rect)
+    }
+
+    fn mapping_in(&self, region: &Region, rect: Rect) -> Result<Mapping> {
+        let resized = self.resized(rect.size());
+        resized.check_sizes()?;
+        let swap = Orientation::of(region.turn).swap;
+        let (slots, unturned) = resized.before_turn(region);
+        let scaled = slots.scaled(0, &unturned)?;
+        let axis_map = |d: usize| {
+            let axis = scaled[d];
+            let offset = i64::from(rect.corner()[d ^ usize::from(swap)]);
+            AxisMap::new(axis.edges, axis.flip, axis.length, axis.corner + offset)
+        };
+        Ok(Mapping::from_axes([0, 1].map(axis_map), swap))
+    }
+
+    /// These slots with another size, for a geometry. The pass must come from the original slots,
+    /// whose size picks the default matrix.
+    pub(crate) fn resized(&self, size: Size) -> Self {
+        Self { size, ..*self }
+    }
+
+    /// These slots with their width and height swapped, for a geometry.
+    pub(crate) fn transposed(&self) -> Self {
+        self.resized(Size::new(self.size.height, self.size.width))
+    }
+
+    /// The slots and the unturned region that give `region`'s picture, or its transpose.
+    fn before_turn(&self, region: &Region) -> (Self, Region) {
+        let turn = Orientation::of(region.turn);
+        let mirrors = |d: usize| {
+            let in_slot = d ^ usize::from(turn.swap);
+            turn.flip[in_slot] != region.flip.axes()[in_slot]
+        };
+        let flip = match [mirrors(0), mirrors(1)] {
+            [false, false] => Flip::None,
+            [true, false] => Flip::Horizontal,
+            [false, true] => Flip::Vertical,
+            [true, true] => Flip::Both,
+        };
+        let slots = if turn.swap { self.transposed() } else { *self };
+        (slots, region.with_turn(None).with_flip(flip))
     }
 
     /// Refuses a list with a region that has no source among `sources`, or no valid rectangle.
@@ -106,7 +209,7 @@ impl Slots {
     /// The pass that makes slots from one kind of source. Each region replaces its geometry's spans.
     pub(crate) fn pass(&self, kind: SourceKind) -> Result<Pass> {
         self.check_sizes()?;
-        // Any size will do that is not the slots', so that the pass scales.
+        // The source is a stand-in. Its size only has to differ from the slots', to make the pass scale.
         let side = if self.size == Size::new(1, 1) { 2 } else { 1 };
         let source = FrameDesc::new(kind.format, side, side)?.with_tags(kind.tags);
         let mut ops = vec![
@@ -124,26 +227,50 @@ impl Slots {
         Ok(pass)
     }
 
-    /// The geometry of the region at `index` of its list, in a source that shows `picture`.
+    /// The geometry of the region at `index` of its list. Its pass is that of the source's kind.
     #[inline]
     pub(crate) fn geometry(
         &self,
         pass: &Pass,
         index: usize,
         region: &Region,
-        picture: Rect,
+        source: SourcePicture,
     ) -> Result<Geometry> {
-        let (scaled, corner, sides) = (
-            self.scaled(index, region)?,
-            picture.corner(),
-            picture.size().sides(),
-        );
-        let span =
-            |d: usize| scaled[d].span([corner[d], corner[d] + sides[d]], self.size.sides()[d]);
+        if source.turn.is_some() || region.turn.is_some() {
+            return self.turned_geometry(pass, index, region, source);
+        }
         Ok(Geometry {
-            spans: [span(0), span(1)],
+            spans: self.spans(index, region, source.crop)?,
             ..pass.geometries[0]
         })
+    }
+
+    fn turned_geometry(
+        &self,
+        pass: &Pass,
+        index: usize,
+        region: &Region,
+        source: SourcePicture,
+    ) -> Result<Geometry> {
+        let (slots, unturned) = self.before_turn(region);
+        let picture = upright_picture(source.crop, source.turn);
+        let upright = slots.spans(index, &unturned, picture)?;
+        Ok(Geometry {
+            spans: source.stored_spans(upright, self.resampler.interpolation),
+            swap: source.swaps_for(region),
+            ..pass.geometries[0]
+        })
+    }
+
+    /// The spans of a region with no turn, in a source that shows `picture`.
+    #[inline(always)]
+    fn spans(&self, index: usize, region: &Region, picture: Rect) -> Result<[Span; 2]> {
+        let scaled = self.scaled(index, region)?;
+        let corner = picture.corner();
+        let sides = picture.size().sides();
+        let span =
+            |d: usize| scaled[d].span([corner[d], corner[d] + sides[d]], self.size.sides()[d]);
+        Ok([span(0), span(1)])
     }
 
     /// How a region's proportions are treated, and the size that it is fitted to.
@@ -242,12 +369,11 @@ impl Scaled {
     /// The span, for a source whose picture lies between `picture`, and a slot's side of `canvas`.
     #[inline]
     fn span(self, picture: [u32; 2], canvas: u32) -> Span {
-        let ([start, end], length) = (self.edges, i64::from(self.length));
+        let [start, end] = self.edges;
+        let length = i64::from(self.length);
         // The scaled samples that have their centres in the picture, and lie in the slot.
-        let (low, high) = (
-            self.centres_before(picture[0]),
-            self.centres_before(picture[1]),
-        );
+        let low = self.centres_before(picture[0]);
+        let high = self.centres_before(picture[1]);
         let [low, high] = if self.flip {
             [length - high, length - low]
         } else {
@@ -284,10 +410,8 @@ impl Scaled {
     #[inline]
     fn centres_before(self, edge: u32) -> i64 {
         let [start, end] = self.edges;
-        let (distance, whole) = (
-            (i64::from(edge) * SUBPIXELS).clamp(start, end) - start,
-            end - start,
-        );
+        let distance = (i64::from(edge) * SUBPIXELS).clamp(start, end) - start;
+        let whole = end - start;
         match distance {
             0 => 0,
             _ if distance == whole => self.length.into(),

@@ -1,52 +1,40 @@
-//! Regions of pictures of any sizes into one batch, on either back end.
+//! Regions of pictures of any sizes into one output, on either back end.
 
+mod list;
+mod on_gpu;
+mod output;
+mod source;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::sync::Arc;
 
-use cuda_core::{Context, DeviceMut, DeviceRef, Overlap, Pod, Stream};
+use cuda_core::{Context, DeviceMut, Overlap, Pod, Stream};
+use rayon::prelude::*;
 
+pub use self::list::RegionList;
+use self::on_gpu::OnGpu;
+pub use self::output::RegionOutput;
+use self::output::{Element, Memory};
+pub use self::source::RegionSource;
 use crate::cache::Cache;
-use crate::gpu::{Gpu, OnStream, RegionRows, SlotKernel, SlotQueue, first_slot};
-use crate::plan::{Pass, SourceKind};
+use crate::gpu::{KernelKey, PlacedOutput, Work, first_slot};
+use crate::plan::{Pass, SourceKind, SourcePicture};
 use crate::{
-    DeviceFrameRef, Error, FrameDesc, HostFrameRef, KernelKind, Region, Result, Slots, cpu,
+    Error, FrameDesc, HostFrameMut, HostFrameRef, KernelKind, Places, Region, Result, Slots, cpu,
 };
 
-/// The contexts that a filter keeps kernels for, and the kinds of source in each.
+/// The contexts that a filter keeps kernels for, and the kinds of source that it keeps passes for.
 const KEPT_CONTEXTS: usize = 16;
 const KEPT_KINDS: usize = 64;
-
-/// A list of regions for a GPU. A slice of [`Region`]s converts into one.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum RegionList<'a> {
-    /// Regions that the host knows. It refuses the list if one has no source or no valid rectangle.
-    Host(&'a [Region]),
-    /// Regions in device memory, such as a detector's boxes. The kernel reads them after the work
-    /// that is already on the stream. Whatever the host would refuse fills its slot with padding.
-    Device {
-        /// Five floats for each region: its source's index, and its left, top, right and bottom.
-        boxes: DeviceRef<'a, f32>,
-        /// A byte for each region, whose two low bits are its [`Flip`](crate::Flip). With `None`,
-        /// no region is flipped.
-        flips: Option<DeviceRef<'a, u8>>,
-    },
-}
-
-impl<'a, List: AsRef<[Region]> + ?Sized> From<&'a List> for RegionList<'a> {
-    fn from(regions: &'a List) -> Self {
-        Self::Host(regions.as_ref())
-    }
-}
 
 /// Fills the slots of a batch from regions of sources of any sizes, formats and tags. Region `n`
 /// fills slot `n`, and is antialiased by its own ratio. Threads and streams may share a filter.
 ///
-/// Host frames are filtered on the CPU, and device frames on their own GPU. An interlaced source is
-/// taken as one picture, and samples are taken as square.
+/// The work is done where the output lies: on the CPU for host memory, and on its own GPU for device
+/// memory. A source that [has a turn](FrameDesc::with_turn) is set upright in the same pass. An
+/// interlaced source is taken as one picture, and samples are taken as square.
 ///
 /// ```
 /// use cuda_filters::{Fit, FrameDesc, HostFrame, PixelFormat, Region, RegionFilter, Slots};
@@ -67,12 +55,6 @@ pub struct RegionFilter {
     overlap: Overlap,
     passes: Cache<SourceKind, Arc<Pass>>,
     gpus: Cache<Context, Arc<OnGpu>>,
-}
-
-/// What a filter keeps for one context.
-struct OnGpu {
-    gpu: Gpu,
-    kernels: Cache<SourceKind, Arc<SlotKernel<Gpu>>>,
 }
 
 impl RegionFilter {
@@ -111,53 +93,33 @@ impl RegionFilter {
         regions: &[Region],
         batch: &mut [T],
     ) -> Result<()> {
-        self.check_element::<T>()?;
+        Element::of::<T>().check(self.slot.format())?;
         let batch = bytemuck::cast_slice_mut(batch);
         self.slot.check_slots(batch.len(), regions.len())?;
         Slots::check(regions, sources.len())?;
-        let pass_for = |source: &HostFrameRef<'_>| {
-            let kind = SourceKind::of(source.desc(), &self.slots);
-            self.passes
-                .get_or_make(&kind, || self.slots.pass(kind).map(Arc::new))
-        };
-        let passes: Vec<_> = sources.iter().map(pass_for).collect::<Result<_>>()?;
+        let passes = self.passes_for(sources)?;
         cpu::fill_slots(&self.slot, regions.len(), batch, |index| {
             let region = &regions[index];
-            let (pass, source) = (&*passes[region.source], sources[region.source]);
-            Ok((
-                pass,
-                vec![
-                    self.slots
-                        .geometry(pass, index, region, source.desc().crop())?,
-                ],
-                source,
-            ))
+            let pass = &*passes[region.source];
+            let source = sources[region.source];
+            let picture = SourcePicture::of(source.desc());
+            let geometry = self.slots.geometry(pass, index, region, picture)?;
+            Ok((pass, geometry, source))
         })
     }
 
-    /// A batch may be longer than its slots, so its length would not show a wrong type.
-    fn check_element<T>(&self) -> Result<()> {
-        let format = self.slot.format();
-        let sample_bytes = format.word_bytes() as usize;
-        // An array of samples, such as a pixel, has their alignment.
-        if [1, sample_bytes].contains(&align_of::<T>()) {
-            return Ok(());
-        }
-        Err(Error::WrongElement {
-            element: std::any::type_name::<T>(),
-            format,
-            sample_bytes,
-        })
-    }
-
-    /// Compiles the kernel for sources of this format and these tags, of any size, and says which
-    /// it is. Blocks. [`Self::run`] does this when it first meets them: call it to take that time
-    /// now, or before a graph capture.
+    /// Compiles the kernel for sources of this format, these tags and this turn, of any size, and
+    /// says which it is. Blocks. [`Self::run`] does this when it first meets them: call it to take
+    /// that time now, or before a graph capture.
+    ///
+    /// Regions that are given a quarter turn, a [`RegionList::DeviceTurned`] and
+    /// [`Self::run_placed`] each have kernels of their own. Their first run compiles those.
     pub fn prepare(&self, context: &Context, source: &FrameDesc) -> Result<KernelKind> {
         let on_gpu = self.on_gpu(context)?;
-        let [small, large] =
-            SourceKind::at_any_size(source, &self.slots).map(|kind| self.kernel(&on_gpu, kind));
-        small.and(large).map(|kernel| kernel.kind())
+        let kind = SourceKind::of(source, &self.slots);
+        let [for_host_list, for_device_list] = KernelKey::for_source(kind, source.turn());
+        self.kernel(&on_gpu, for_device_list, source)?;
+        Ok(self.kernel(&on_gpu, for_host_list, source)?.kind())
     }
 
     /// Why the embedded portable kernel stands in for a faster one, once a kernel has been asked
@@ -170,116 +132,131 @@ impl RegionFilter {
     /// Queues the regions on `stream`. They fill the first slots of `batch`, and the rest are left
     /// as they are. If any region is refused, nothing is queued.
     ///
-    /// Once it has met the sources' formats and tags, it does not compile, allocate or wait,
-    /// whatever their sizes and the regions.
+    /// Once it has met the sources' formats, tags and turns, a run on device sources does not
+    /// compile, allocate or wait, whatever their sizes and the regions' edges and flips.
+    ///
+    /// Host sources are uploaded through pinned memory, and may be changed once this returns. Such
+    /// a run waits while 32 MiB of uploads are unfinished, and cannot be captured in a graph.
     pub fn run<'a, T: Pod>(
         &self,
         stream: &Stream,
-        sources: &[DeviceFrameRef<'_>],
+        sources: &[impl RegionSource],
         regions: impl Into<RegionList<'a>>,
         batch: DeviceMut<'_, T>,
     ) -> Result<()> {
-        self.check_element::<T>()?;
+        Element::of::<T>().check(self.slot.format())?;
         let regions = regions.into();
         let count = regions.checked_count(stream, sources.len())?;
         let Some(first_slot) = first_slot(stream, &self.slot, count, batch)? else {
             return Ok(());
         };
-        sources
-            .iter()
-            .try_for_each(|source| source.addresses(stream).map(drop))?;
-        let source = |index: usize| {
-            (
-                sources[index].desc(),
-                sources[index].addresses_on_any_stream(),
-            )
-        };
-        let queue = SlotQueue::new(&self.slots, sources.len(), source, first_slot);
-
-        let on_gpu = self.on_gpu(stream.context())?;
-        for (index, kind) in queue.kinds() {
-            if on_gpu.kernels.get(&kind).is_none() {
-                self.prepare(stream.context(), sources[index].desc())?;
-            }
-        }
-        let kernel_for = |kind| self.kernel(&on_gpu, kind);
-        // SAFETY: the streams of the sources, the list and the batch are checked above, and the
-        // slots are disjoint parts of the batch. All of them are borrowed for the whole of this
-        // call. Each source takes the kernel for its own format, and is read only inside its rows.
-        let launcher = unsafe { OnStream::new(stream, self.overlap) };
-        match regions {
-            RegionList::Host(regions) => queue.run(&launcher, kernel_for, regions),
-            RegionList::Device { boxes, flips } => {
-                let rows = RegionRows {
-                    boxes: boxes.address(),
-                    flips: flips.map(|flips| flips.address()),
-                    count,
-                };
-                queue.run_from_device(&launcher, kernel_for, rows)
-            }
-        }
+        // SAFETY: the list and the batch are on `stream`, and are borrowed for all of this call. The
+        // regions are checked, and the batch has a slot for each.
+        unsafe { self.queue(stream, sources, regions.work(count, first_slot)) }
     }
 
-    fn on_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
-        self.gpus.get_or_make(context, || {
-            Ok(Arc::new(OnGpu {
-                gpu: Gpu::new(context)?,
-                kernels: Cache::new(KEPT_KINDS),
-            }))
-        })
-    }
-
-    fn kernel(
+    /// Fills place `n` of `output` from region `n`, as it would a slot of that place's size. The
+    /// rest of the output is left as it is. If anything is refused, nothing is written or queued.
+    ///
+    /// A host output needs host sources, and is filled as by [`Self::run_on_cpu`]. A device output
+    /// is filled as by [`Self::run`], on the stream of its view.
+    ///
+    /// ```
+    /// use cuda_filters::{FrameDesc, HostFrame, PixelFormat, Places, Region, RegionFilter, Size, Slots};
+    ///
+    /// let filter = RegionFilter::new(&Slots::new(PixelFormat::RGBPF32, 224, 224))?;
+    /// let photo = HostFrame::test_card(&FrameDesc::new(PixelFormat::RGB24, 640, 480)?)?;
+    /// let regions = [Region::whole(0, photo.desc()), Region::new(0, [0.0, 0.0, 100.0, 200.0])];
+    /// let places = Places::packed(PixelFormat::RGBPF32, [Size::new(448, 336), Size::new(28, 56)])?;
+    /// let mut floats = vec![0_f32; places.output_bytes() / 4];
+    /// filter.run_placed(&[photo.view()], &regions, &places, &mut floats)?;
+    /// # Ok::<(), cuda_filters::Error>(())
+    /// ```
+    pub fn run_placed<'a>(
         &self,
-        OnGpu { gpu, kernels }: &OnGpu,
-        kind: SourceKind,
-    ) -> Result<Arc<SlotKernel<Gpu>>> {
-        kernels.get_or_make(&kind, || {
-            SlotKernel::new(gpu, &self.slots, kind, gpu.list_bytes()).map(Arc::new)
+        sources: &[impl RegionSource],
+        regions: &[Region],
+        places: &Places,
+        output: impl Into<RegionOutput<'a>>,
+    ) -> Result<()> {
+        self.check_places(places, regions.len())?;
+        Slots::check(regions, sources.len())?;
+        let on_gpu = |stream, output| {
+            let work = Work::Places {
+                regions,
+                places: places.as_slice(),
+                output,
+            };
+            // SAFETY: the output is on `stream`, and is borrowed for all of this call. The regions
+            // are checked, and their places lie apart from each other in the output.
+            unsafe { self.queue(stream, sources, work) }
+        };
+        match output.into().holding(places)? {
+            Memory::DeviceBytes(bytes) => {
+                on_gpu(bytes.stream(), PlacedOutput::Packed(bytes.address()))
+            }
+            Memory::DeviceFrame(frame) => {
+                let addresses = frame.as_ref().addresses(frame.stream())?;
+                on_gpu(frame.stream(), PlacedOutput::Frame(addresses))
+            }
+            Memory::HostBytes(bytes) => {
+                let frames = output::split_into_frames(bytes, places)?;
+                self.fill_places_on_cpu(&source::all_on_host(sources)?, regions, places, frames)
+            }
+            Memory::HostFrame(frame) => self.fill_places_on_cpu(
+                &source::all_on_host(sources)?,
+                regions,
+                places,
+                vec![frame],
+            ),
+        }
+    }
+
+    fn check_places(&self, places: &Places, regions: usize) -> Result<()> {
+        if places.format() != self.slot.format() {
+            return Err(Error::PlacesFormat {
+                places: places.format(),
+                slots: self.slot.format(),
+            });
+        }
+        list::check_length("places", regions, regions, places.as_slice().len())
+    }
+
+    /// `frames` are those of [`Places::frames`]. Threads take a frame each, and also share out the
+    /// rows of each place.
+    fn fill_places_on_cpu(
+        &self,
+        sources: &[HostFrameRef<'_>],
+        regions: &[Region],
+        places: &Places,
+        frames: Vec<HostFrameMut<'_>>,
+    ) -> Result<()> {
+        let passes = self.passes_for(sources)?;
+        let frames = Vec::from_iter(frames.into_iter().zip(places.frames()));
+        frames.into_par_iter().try_for_each(|(mut frame, indices)| {
+            indices.iter().try_for_each(|&index| {
+                let region = &regions[index];
+                let place = &places.as_slice()[index];
+                let pass = &*passes[region.source];
+                let source = sources[region.source];
+                let slots = self.slots.resized(place.rect.size());
+                let geometry =
+                    slots.geometry(pass, index, region, SourcePicture::of(source.desc()))?;
+                cpu::fill_place(pass, geometry, source, place, &mut frame)
+            })
         })
     }
-}
 
-impl RegionList<'_> {
-    /// How many regions there are, if the list will do for so many `sources` on `stream`.
-    fn checked_count(&self, stream: &Stream, sources: usize) -> Result<usize> {
-        let (boxes, flips) = match *self {
-            Self::Host(regions) => return Slots::check(regions, sources).map(|()| regions.len()),
-            Self::Device { boxes, flips } => (boxes, flips),
-        };
-        if boxes.stream() != stream || flips.is_some_and(|flips| flips.stream() != stream) {
-            return Err(cuda_core::Error::WrongStream.into());
-        }
-        let regions = boxes.len().div_ceil(5);
-        let flip_count = flips.map_or(regions, |flips| flips.len());
-        for (what, given, needed) in [
-            ("floats", boxes.len(), 5 * regions),
-            ("flips", flip_count, regions),
-        ] {
-            if given != needed {
-                return Err(Error::RegionListLength {
-                    what,
-                    regions,
-                    needed,
-                    given,
-                });
-            }
-        }
-        if boxes.address() % align_of::<f32>() as u64 != 0 {
-            return Err(Error::OutOfRange {
-                name: "the address of the boxes",
-                value: boxes.address() as f64,
-                allowed: "a multiple of 4",
-            });
-        }
-        if regions > 0 && sources == 0 {
-            return Err(Error::RegionSource {
-                index: 0,
-                frame: 0,
-                frames: 0,
-            });
-        }
-        Ok(regions)
+    fn passes_for(&self, sources: &[HostFrameRef<'_>]) -> Result<Vec<Arc<Pass>>> {
+        let kinds = sources
+            .iter()
+            .map(|source| SourceKind::of(source.desc(), &self.slots));
+        kinds.map(|kind| self.pass(kind)).collect()
+    }
+
+    fn pass(&self, kind: SourceKind) -> Result<Arc<Pass>> {
+        self.passes
+            .get_or_make(&kind, || self.slots.pass(kind).map(Arc::new))
     }
 }
 

@@ -4,14 +4,20 @@ use std::ops::Range;
 
 use super::formats::Storage;
 use super::guarded::Guarded;
-use super::{Case, Job, Memory};
+use super::upright::{Steps, Stored};
+use super::{Case, Job, Memory, Picture};
 use crate::{
-    ChromaSiting, Color, Fit, Flip, HostFrameRef, Rect, Region, Result, Rounding, Size, Slots, Turn,
+    ChromaSiting, Color, Fit, Flip, FrameDesc, HostFrameRef, Interpolation, Place, Places, Rect,
+    Region, Result, Rounding, Size, Slots, Turn,
 };
 
 /// Fills the first slots of a batch from regions of sources.
 pub type RegionBackend<'a> =
     dyn FnMut(&Slots, &[HostFrameRef<'_>], &[Region], &mut [u8]) -> Result<()> + 'a;
+
+/// Fills places in an output from regions of sources.
+pub type PlaceBackend<'a> =
+    dyn FnMut(&Slots, &[HostFrameRef<'_>], &[Region], &Places, &mut [u8]) -> Result<()> + 'a;
 
 const UNTOUCHED: u8 = 0x5a;
 
@@ -25,6 +31,8 @@ pub struct Batch {
     pub rounding: Rounding,
     /// Each gives a source's format, size, visible rectangle and tags.
     pub sources: Vec<Job>,
+    /// The turn that sets each source upright.
+    pub source_turns: Vec<Option<Turn>>,
     pub regions: Vec<Region>,
     pub memory: Memory,
 }
@@ -36,6 +44,7 @@ impl Batch {
             fit: Fit::Stretch,
             rounding: Rounding::Nearest,
             sources: sources.to_vec(),
+            source_turns: vec![None; sources.len()],
             regions: regions.into_iter().collect(),
             memory: Memory::TIGHT,
         }
@@ -59,14 +68,11 @@ impl Batch {
     /// Runs the batch on noise. Panics unless every slot is within the reference's tolerance, and
     /// the slot after the last is untouched. A region that the host would refuse must be all padding.
     pub fn check(&self, backend: &mut RegionBackend<'_>) {
-        let noise = |(source, seed): (&Job, u64)| source.plain_noise(seed);
-        let pictures = Vec::from_iter(self.sources.iter().zip(0..).map(noise));
-        let frame =
-            |(source, picture): (&Job, _)| Guarded::source(&source.desc(), picture, self.memory);
-        let frames = Vec::from_iter(self.sources.iter().zip(&pictures).map(frame));
+        let (pictures, frames) = self.noise();
         let views = Vec::from_iter(frames.iter().map(Guarded::view));
 
-        let (slots, before) = (self.slots(), self.memory.output.misalignment);
+        let slots = self.slots();
+        let before = self.memory.output.misalignment;
         let slot_bytes = slots.desc().unwrap().packed_bytes();
         let mut bytes = vec![UNTOUCHED; before + (self.regions.len() + 1) * slot_bytes];
         backend(&slots, &views, &self.regions, &mut bytes[before..])
@@ -76,7 +82,7 @@ impl Batch {
         for (region, slot) in self.regions.iter().zip(made.by_ref()) {
             let picture = pictures.get(region.source).unwrap_or(&pictures[0]).clone();
             Case {
-                job: self.job(region),
+                job: self.job(region, self.slot.size),
                 picture,
             }
             .assert_made(slot);
@@ -88,12 +94,80 @@ impl Batch {
         );
     }
 
+    /// As [`Self::check`], with each region at its place. Every byte outside the places must be untouched.
+    pub fn check_placed(&self, places: &[Place], backend: &mut PlaceBackend<'_>) {
+        let (pictures, frames) = self.noise();
+        let views = Vec::from_iter(frames.iter().map(Guarded::view));
+
+        let checked = Places::new(self.slot.output, places.iter().copied()).unwrap();
+        let before = 64 + self.memory.output.misalignment;
+        let mut bytes = vec![UNTOUCHED; before + checked.output_bytes() + 64];
+        backend(
+            &self.slots(),
+            &views,
+            &self.regions,
+            &checked,
+            &mut bytes[before..],
+        )
+        .unwrap_or_else(|error| panic!("{error}\n{self:?}"));
+
+        for (region, place) in self.regions.iter().zip(places) {
+            let case = Case {
+                job: self.job(region, place.rect.size()),
+                picture: pictures[region.source].clone(),
+            };
+            case.assert_made(&self.take_place(place, &mut bytes[before..]));
+        }
+        assert!(
+            bytes.iter().all(|&byte| byte == UNTOUCHED),
+            "a byte outside the places was written\n{self:?}\n{places:?}"
+        );
+    }
+
+    /// The description of the source of this index.
+    pub fn source_desc(&self, index: usize) -> FrameDesc {
+        self.sources[index]
+            .desc()
+            .with_turn(self.source_turns[index])
+    }
+
+    /// Noise for each source, and a frame that holds it.
+    fn noise(&self) -> (Vec<Picture>, Vec<Guarded>) {
+        let noise = |(index, source): (usize, &Job)| {
+            let picture = source.plain_noise(index as u64);
+            let frame = Guarded::source(&self.source_desc(index), &picture, self.memory);
+            (picture, frame)
+        };
+        self.sources.iter().enumerate().map(noise).unzip()
+    }
+
+    /// Cuts a place out of `output` as a packed frame, and leaves its bytes as if untouched.
+    fn take_place(&self, place: &Place, output: &mut [u8]) -> Vec<u8> {
+        let storage = Storage::of(self.slot.output);
+        let planes = itertools::izip!(
+            storage.planes(place.frame),
+            storage.planes(Size::new(place.rect.x, place.rect.y)),
+            storage.planes(place.rect.size())
+        );
+        let mut taken = Vec::new();
+        let mut plane_start = place.offset_bytes;
+        for ([pitch, frame_rows], [first_byte, first_row], [row_bytes, rows]) in planes {
+            for row in first_row..first_row + rows {
+                let row = &mut output[plane_start + row * pitch + first_byte..][..row_bytes];
+                taken.extend_from_slice(row);
+                row.fill(UNTOUCHED);
+            }
+            plane_start += pitch * frame_rows;
+        }
+        taken
+    }
+
     fn pad_color(&self) -> Color {
         self.slot.pad.map_or(Color::BLACK, |(.., color)| color)
     }
 
-    /// The job that makes a region's slot, as `docs/pixels.md` defines it.
-    fn job(&self, region: &Region) -> Job {
+    /// The job that makes a region's slot of size `slot`, as `docs/pixels.md` defines it.
+    fn job(&self, region: &Region, slot: Size) -> Job {
         let source = self.sources.get(region.source);
         let edges = region
             .edges
@@ -102,54 +176,74 @@ impl Batch {
             && edges[0] < edges[2]
             && edges[1] < edges[3];
         let Some(source) = source.filter(|_| is_valid) else {
-            return self.all_padding();
+            return self.all_padding(slot);
         };
-        let (visible, slot) = (source.visible_rect(), self.slot.size);
-        let scaled = self.scaled_size([edges[2] - edges[0], edges[3] - edges[1]]);
-        let (turn, flips) = match region.flip {
-            Flip::None => (None, [false, false]),
-            Flip::Horizontal => (Some(Turn::Hflip), [true, false]),
-            Flip::Vertical => (Some(Turn::Vflip), [false, true]),
-            Flip::Both => (Some(Turn::Reversal), [true, true]),
+        let stored = Stored {
+            visible: source.visible_rect(),
+            turn: Steps::of(self.source_turns[region.source]),
         };
-        let pictures = [
-            visible.x..visible.x + visible.width,
-            visible.y..visible.y + visible.height,
-        ];
+        let turn = Steps::of(region.turn).then(Steps::of(match region.flip {
+            Flip::None => None,
+            Flip::Horizontal => Some(Turn::Hflip),
+            Flip::Vertical => Some(Turn::Vflip),
+            Flip::Both => Some(Turn::Reversal),
+        }));
+        // These pairs are along the slot's x and y.
+        let edges = turn.swapped([[edges[0], edges[2]], [edges[1], edges[3]]]);
+        let pictures = turn.swapped(stored.upright_picture());
+        let scaled = self.scaled_size(edges.map(|[start, end]| end - start), slot);
         let [Some(x), Some(y)] = [0, 1].map(|d| {
             let line = Line {
-                edges: [edges[d], edges[d + 2]],
-                flips: flips[d],
+                edges: edges[d],
+                flips: turn.mirrors[d],
                 scaled: scaled[d],
             };
             let canvas = [slot.width, slot.height][d];
             line.place(&pictures[d], canvas, self.corner(scaled[d], canvas))
         }) else {
-            return self.all_padding();
+            return self.all_padding(slot);
         };
+
+        // Nearest takes the later sample of the upright picture when a centre lies between two.
+        let is_nearest = self.slot.resampler.interpolation == Interpolation::Nearest;
+        let nudge = if is_nearest && stored.turn != Steps::of(None) {
+            1e-8
+        } else {
+            0.0
+        };
+        let nudged = edges.map(|pair| pair.map(|edge| edge + nudge));
+        let [[left, right], [top, bottom]] = stored.in_frame(turn.swapped(nudged));
+        let window = [&x, &y].map(|axis| [axis.window.start, axis.window.end].map(f64::from));
+        let [columns, rows] = stored
+            .in_frame(turn.swapped(window))
+            .map(|[start, end]| start as u32..end as u32);
         let rect = |x: &Range<u32>, y: &Range<u32>| {
             Rect::new(x.start, y.start, x.end - x.start, y.end - y.start)
         };
-        let window = rect(&x.window, &y.window);
+        let window = rect(&columns, &rows);
+        let both_turns = stored.turn.then(turn);
+        let [width, height] = both_turns.swapped(scaled);
         Job {
             crop: Some(Rect {
-                x: window.x - visible.x,
-                y: window.y - visible.y,
+                x: window.x - stored.visible.x,
+                y: window.y - stored.visible.y,
                 ..window
             }),
-            edges: Some(edges),
-            scale: Some(Size::new(scaled[0] as u32, scaled[1] as u32)),
-            turn,
+            edges: Some([left, top, right, bottom]),
+            scale: Some(Size::new(width as u32, height as u32)),
+            turn: Turn::ALL
+                .into_iter()
+                .find(|&turn| Steps::of(Some(turn)) == both_turns),
             keep: Some(rect(&x.kept, &y.kept)),
             pad: Some((slot, [x.corner, y.corner], self.pad_color())),
             ..self.colors_from(source)
         }
     }
 
-    fn all_padding(&self) -> Job {
+    fn all_padding(&self, slot: Size) -> Job {
         Job {
             keep: Some(Rect::new(0, 0, 0, 0)),
-            pad: Some((self.slot.size, [0, 0], self.pad_color())),
+            pad: Some((slot, [0, 0], self.pad_color())),
             ..self.colors_from(&self.sources[0])
         }
     }
@@ -182,10 +276,10 @@ impl Batch {
         }
     }
 
-    fn scaled_size(&self, region: [f64; 2]) -> [f64; 2] {
+    fn scaled_size(&self, region: [f64; 2], slot: Size) -> [f64; 2] {
         let target = match self.fit {
             Fit::ResizeAndCenterCrop(side) => [side; 2],
-            _ => [self.slot.size.width, self.slot.size.height],
+            _ => [slot.width, slot.height],
         }
         .map(f64::from);
         let width_shrinks_more = target[0] * region[1] <= target[1] * region[0];

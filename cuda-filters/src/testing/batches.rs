@@ -8,13 +8,14 @@ pub use super::floats::unclipped_regions;
 use super::random::Draw;
 pub use super::shaded::{deep_alpha_regions, shaded_regions};
 use super::tables::RESAMPLERS;
+pub use super::turned_batches::{random_turned_batches, turned_regions, turned_sources};
 use super::{Batch, Job, Memory};
 use crate::{
     ChromaSiting, Color, Edge, Fit, Flip, Matrix, PixelFormat as F, Range, Region, Resampler,
     Rounding, Standardize,
 };
 
-const FLIPS: [Flip; 4] = [Flip::None, Flip::Horizontal, Flip::Vertical, Flip::Both];
+pub(super) const FLIPS: [Flip; 4] = [Flip::None, Flip::Horizontal, Flip::Vertical, Flip::Both];
 const FITS: [Fit; 6] = [
     Fit::Stretch,
     Fit::Letterbox,
@@ -244,7 +245,7 @@ pub fn random_batches() -> Vec<Batch> {
         .collect()
 }
 
-fn random_batch(draw: &mut Draw) -> Batch {
+pub(super) fn random_batch(draw: &mut Draw) -> Batch {
     let size = draw.size(70);
     let mut slot = slot(draw.format(), size.width, size.height).resampler(draw.resampler());
     slot.source = draw.format();

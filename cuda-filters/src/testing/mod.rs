@@ -28,13 +28,16 @@ mod guarded;
 mod job;
 pub mod known;
 mod picture;
+pub mod placed_batches;
 mod random;
 mod reference;
 pub mod shaded;
 pub mod tables;
 mod tally;
+mod turned_batches;
+mod upright;
 
-pub use batch::{Batch, RegionBackend};
+pub use batch::{Batch, PlaceBackend, RegionBackend};
 pub use case::Case;
 pub use check::{apply, check, check_all};
 pub use guarded::Memory;
@@ -42,6 +45,7 @@ pub use job::Job;
 pub use picture::Picture;
 pub use random::check_random;
 pub use tally::Tally;
+pub use upright::Steps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -213,6 +217,9 @@ macro_rules! region_tests {
             unclipped_regions,
             regions_of_large_frames,
             random_batches,
+            turned_regions,
+            turned_sources,
+            random_turned_batches,
         );
     };
     (@each $attributes:tt $backend:expr; $($name:ident,)+) => {
@@ -228,3 +235,31 @@ macro_rules! region_tests {
     };
 }
 pub use region_tests;
+
+/// As [`region_tests!`], for each table of batches with places and a [`PlaceBackend`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! place_tests {
+    ($(#[$attribute:meta])? $backend:ident($($argument:expr),*)) => {
+        $crate::testing::place_tests!(@each [$(#[$attribute])?] $backend($($argument),*);
+            ragged_tensors,
+            padded_batches,
+            mosaics,
+            random_places,
+        );
+    };
+    (@each $attributes:tt $backend:expr; $($name:ident,)+) => {
+        $($crate::testing::place_tests!(@test $attributes $backend; $name);)+
+    };
+    (@test [$($attribute:tt)*] $backend:expr; $name:ident) => {
+        #[test]
+        $($attribute)*
+        fn $name() {
+            let batches = $crate::testing::placed_batches::$name();
+            $crate::testing::in_parallel(&Vec::from_iter(&batches), |(batch, places)| {
+                batch.check_placed(places, &mut $backend);
+            });
+        }
+    };
+}
+pub use place_tests;

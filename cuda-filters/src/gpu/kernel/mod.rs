@@ -18,7 +18,7 @@ use std::fmt;
 
 use cuda_core::ComputeCapability;
 
-pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
+pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, PlacedJobs, SMALL_PARAMS_BYTES};
 use recipe::TableBytes;
 pub(crate) use recipe::{BATCH, Recipe};
 pub(crate) use tuning::Tuning;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
+use crate::gpu::kernel::abi::jobs::{PLACES, TURNED_SLOTS};
 use crate::gpu::kernel::abi::pixels::Frame;
 use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
@@ -143,6 +144,25 @@ fn weights_and_sums_stay_in_registers() {
     ] {
         let program = region_resampler(&job, &Hardware::H100, LARGE_PARAMS_BYTES);
         assert!(stack_bytes(program, &Hardware::H100) <= 128, "{job:?}");
+    }
+}
+
+#[test]
+fn turned_lists_and_places_stay_in_registers() {
+    let hardware = &Hardware::H100;
+    let job = uhd(F::NV12).scale(224, 224);
+    for (job, listing) in [
+        (job.turn(Turn::Clock).output(F::RGBPF16), TURNED_SLOTS),
+        (job, PLACES),
+    ] {
+        let plan = job.plan();
+        let pass = &plan.passes()[0];
+        let geometry = &pass.geometries[0];
+        let regions = JobRecipe::regions(pass, geometry, hardware, LARGE_PARAMS_BYTES).unwrap();
+        for recipe in [regions, JobRecipe::portable(pass, geometry)] {
+            let program = recipe.with_listing(listing).variant.program();
+            assert!(stack_bytes(program, hardware) <= 128, "{job:?}");
+        }
     }
 }
 

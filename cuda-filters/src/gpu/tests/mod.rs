@@ -10,6 +10,7 @@ mod host;
 mod memory;
 mod on_gpu;
 mod on_host;
+mod places;
 #[cfg(target_os = "linux")]
 mod refusals;
 mod regions;

@@ -29,6 +29,14 @@ pub const STRETCH: Int = 0;
 pub const FIT: Int = 1;
 pub const FILL: Int = 2;
 
+/// The kinds of list. Each is compiled apart, so the usual one has no code for the others.
+/// With SLOTS all the outputs have one size, and a list in device memory is only flipped.
+pub const SLOTS: Int = 0;
+/// As SLOTS, but a list in device memory is turned as its `FirstSlot` says.
+pub const TURNED_SLOTS: Int = 1;
+/// Each job has a `Canvas` of its own. The first record is a `JobCount`, and the jobs follow it.
+pub const PLACES: Int = 2;
+
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Curve {
@@ -63,6 +71,8 @@ pub struct PartGrids {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct PassShape {
+    /// SLOTS, TURNED_SLOTS or PLACES.
+    pub listing: Int,
     pub swaps: Int,
     pub reads_field: Int,
     pub writes_field: Int,
@@ -107,8 +117,40 @@ pub struct ListedFrame {
     pub picture: [[u16; 2]; 2],
 }
 
+/// The output of one job, in a list of PLACES.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct Canvas {
+    pub frame: Frame,
+    /// Its luma samples along the source's x and y.
+    pub size: [u16; 2],
+    /// The block that makes its first tile. The tiles of its second part follow those of the first.
+    pub first_tile: Int,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct JobCount {
+    pub jobs: Int,
+}
+
+/// The first record of a list in device memory: the first output, and the turns of this launch.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct FirstSlot {
+    pub frame: Frame,
+    /// The turn that sets the sources upright: whether it swaps their axes, and whether it then
+    /// mirrors x (bit 0) and y (bit 1).
+    pub source_swaps: u16,
+    pub source_flips: u16,
+    /// The bit of a region's byte that transposes it, or zero if none does.
+    pub transpose_bit: u16,
+    /// Whether this launch makes the regions that are transposed, or the others.
+    pub transposes: u16,
+}
+
 /// Regions in device memory, from which the kernel makes its own jobs. The first record is then
-/// the first slot, and the others are sources.
+/// a `FirstSlot`, and the others are sources. Sizes are along the upright source's x and y.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct DeviceList {
@@ -137,7 +179,8 @@ pub struct DeviceList {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct JobPart {
     pub color: ColorProgram,
-    /// The output's samples along the source's x and y.
+    /// The output's samples along the source's x and y. A list of PLACES uses only `color` and
+    /// `tile_size`.
     pub canvas: [Int; 2],
     /// The same for a tile, which is the work of one block.
     pub tile_size: [Int; 2],
@@ -147,7 +190,8 @@ pub struct JobPart {
 }
 
 /// What the records follow in the parameters. The launch has a block for each tile (x) of each
-/// job (y). Jobs fill the records from the first on, and frames from the last back.
+/// job (y). For a list of PLACES it has one row of blocks, with the tiles of one job after another.
+/// Jobs fill the records from the front, and frames from the back.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct JobSetup {

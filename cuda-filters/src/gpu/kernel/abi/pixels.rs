@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::shading::{Shading, Steps, used_gains};
 use super::{BytesAt, Int, padded};
 use crate::describe::Encoding;
-use crate::plan;
+use crate::{FrameDesc, plan};
 
 pub const MAX_PLANES: usize = 4;
 pub const MAX_CHANNELS: usize = 4;
@@ -91,6 +91,17 @@ pub struct ColorProgram {
 }
 
 impl Frame {
+    /// The frame whose rows and planes follow each other with no gap, from `address` on.
+    pub fn packed(desc: &FrameDesc, mut address: u64) -> Self {
+        let mut frame = Self::default();
+        for (plane, size) in desc.planes().enumerate() {
+            frame.planes[plane] = address;
+            frame.pitches[plane] = size.row_bytes as u32;
+            address += (size.row_bytes * size.rows) as u64;
+        }
+        frame
+    }
+
     /// The frame that lies `bytes` further on.
     #[inline]
     pub fn shifted(mut self, bytes: u64) -> Self {

@@ -1,18 +1,22 @@
 //! Lists of jobs for the kernels that work out their own weights: see `kernels/common/jobs.cuh`.
-//! What runs for each job is kept cheap, as in `plan/regions.rs`.
+//! The code that runs for each job is kept cheap, as in `plan/regions.rs`.
+
+mod places;
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use cuda_core::LaunchConfig;
 
+pub(crate) use self::places::PlacedJobs;
 use super::abi::jobs::{
-    self as abi, Curve, DeviceList, Job, JobPart, JobSetup, ListedFrame, PartGrids, PassShape,
-    Spacing,
+    self as abi, Curve, DeviceList, FirstSlot, Job, JobPart, JobSetup, ListedFrame, PartGrids,
+    PassShape, Spacing,
 };
-use super::abi::padded;
 use super::abi::pixels::{ColorProgram, Frame, MAX_PARTS, PartLayout, WARP};
 use super::abi::portable::{EMBEDDED_RECORDS, ROOM_BYTES, WARPS};
+use super::abi::{Int, padded};
 use super::regions::TileRule;
 use super::{Hardware, KernelKind, Variant, centred, portable, regions, turned};
 use crate::plan::{self, Geometry, Grid, Part, Pass, SUBPIXELS};
@@ -81,6 +85,26 @@ impl JobRecipe {
         }
     }
 
+    /// This recipe for another kind of list than [`abi::SLOTS`].
+    pub fn with_listing(mut self, listing: Int) -> Self {
+        self.variant.shape[std::mem::offset_of!(PassShape, listing) / size_of::<Int>()] = listing;
+        self
+    }
+
+    /// The shapes of both kernels start with this.
+    fn pass_shape(&self) -> &PassShape {
+        let shape: &[u8] = bytemuck::cast_slice(&self.variant.shape);
+        bytemuck::from_bytes(&shape[..size_of::<PassShape>()])
+    }
+
+    /// The size of each part's tiles.
+    fn tile_sizes(&self, parts: &[JobPart; MAX_PARTS], load: &Load) -> [[u32; 2]; MAX_PARTS] {
+        match &self.tile_rule {
+            Some(rule) => rule.tile_sizes(parts, load),
+            None => [portable::tile_size(load); MAX_PARTS],
+        }
+    }
+
     /// The size of the region resampler's parameters, with room for this many jobs and their frames.
     pub const fn params_bytes_for(jobs: usize) -> usize {
         size_of::<JobSetup>() + jobs * RECORDS_EACH * RECORD_BYTES
@@ -142,6 +166,7 @@ pub(super) fn pass_shape(
         Interpolation::Area => (abi::AREA, 0.0),
     };
     PassShape {
+        listing: abi::SLOTS,
         swaps: geometry.swap.into(),
         reads_field: geometry.source_field().is_some().into(),
         writes_field: geometry.output_field().is_some().into(),
@@ -190,7 +215,7 @@ pub(crate) struct Jobs<'a> {
     device_list: DeviceList,
     load: Load,
     /// The records that are free. Jobs take them from the front, and frames from the back.
-    free: std::ops::Range<usize>,
+    free: Range<usize>,
     /// The record and the contents of the last source, and of the last output that got a record.
     source: Option<(u16, ListedFrame)>,
     output: Option<(u16, Frame)>,
@@ -225,17 +250,30 @@ impl<'a> Jobs<'a> {
     /// that lies a whole number of packed frames past the last one shares its record too.
     #[inline]
     pub fn push(&mut self, geometry: &Geometry, source: Frame, picture: Rect, output: Frame) {
+        let source = self.put_source(source, picture);
+        let output = self.place_output(output);
+        self.put_job(geometry, source, output);
+    }
+
+    /// Returns the record of a source, which is new unless the last job had the same source.
+    #[inline(always)]
+    fn put_source(&mut self, source: Frame, picture: Rect) -> u16 {
         let listed = listed(source, picture);
-        let source = match self.source {
+        let record = match self.source {
             Some((record, known)) if known == listed => record,
             _ => self.put_frame(&listed),
         };
-        self.source = Some((source, listed));
+        self.source = Some((record, listed));
+        record
+    }
+
+    #[inline(always)]
+    fn put_job(&mut self, geometry: &Geometry, source: u16, output: u16) {
         let [x, y] = &geometry.spans;
         let job = Job {
             spans: [span(x), span(y)],
             source,
-            output: self.place_output(output),
+            output,
             slot: self.slot,
             only_moves: geometry.only_moves().into(),
         };
@@ -245,22 +283,16 @@ impl<'a> Jobs<'a> {
             .add(f64::from(x.length * y.length), geometry.ratios());
     }
 
-    /// Makes this empty list one of `count` regions in device memory. `first_slot` is the first one's
-    /// output. `sources` are those from `list.first_source` on, or `None` if left to another launch.
+    /// Makes this empty list one of `count` regions in device memory. `sources` are those
+    /// from `list.first_source` on, or `None` if left to another launch.
     pub fn take_from_device(
         &mut self,
         list: DeviceList,
         count: u16,
-        first_slot: Frame,
+        first_slot: &FirstSlot,
         sources: impl Iterator<Item = Option<(Frame, Rect)>>,
     ) {
-        self.put(
-            0,
-            &ListedFrame {
-                frame: first_slot,
-                ..ListedFrame::default()
-            },
-        );
+        self.put(0, first_slot);
         let mut largest = [1.0_f64; 2];
         for (source, record) in sources.zip(1..) {
             self.put(
@@ -275,7 +307,7 @@ impl<'a> Jobs<'a> {
         // The regions' sizes are not known here. The region resampler's tiles are sized for a ratio
         // of 2, as is usual for a detector's boxes. The portable one's are sized for a whole source,
         // which would otherwise be left to a few warps.
-        let slot = list.slot_size.map(f64::from);
+        let slot = turned(list.slot_size.map(f64::from), first_slot.source_swaps != 0);
         let samples = (4.0 * slot[0] * slot[1]).min(largest[0] * largest[1]);
         self.load = Load {
             jobs: count.into(),
@@ -291,48 +323,63 @@ impl<'a> Jobs<'a> {
         &mut self,
         launch: impl FnOnce(LaunchConfig, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (recipe, load) = (self.recipe, std::mem::take(&mut self.load));
+        let recipe = self.recipe;
+        let load = std::mem::take(&mut self.load);
         let mut setup = JobSetup {
             device_list: std::mem::take(&mut self.device_list),
             ..recipe.setup
         };
         if setup.device_list.boxes == 0 {
-            self.put_largest_first(load.jobs as usize);
+            self.put_largest_first(0..load.jobs as usize);
         }
-        (self.free, self.source, self.output) = (0..recipe.variant.capacity, None, None);
+        self.free_all_records();
         if load.jobs == 0 {
             return Ok(());
         }
-        let sizes = match &recipe.tile_rule {
-            Some(rule) => rule.tile_sizes(&setup.parts, &load),
-            None => [portable::tile_size(&load); MAX_PARTS],
-        };
+        let sizes = recipe.tile_sizes(&setup.parts, &load);
         let mut tiles = 0;
         for (part, size) in setup.parts.iter_mut().zip(sizes) {
-            (part.tile_size, part.tiles_across, part.first_tile) =
-                (size, part.canvas[0].div_ceil(size[0]), tiles);
+            part.tile_size = size;
+            part.tiles_across = part.canvas[0].div_ceil(size[0]);
+            part.first_tile = tiles;
             tiles += part.tiles_across * part.canvas[1].div_ceil(size[1]);
         }
         // A field may have no rows.
         if tiles == 0 {
             return Ok(());
         }
+        self.launch(&setup, [tiles, load.jobs, 1], launch)
+    }
+
+    fn free_all_records(&mut self) {
+        self.free = 0..self.recipe.variant.capacity;
+        self.source = None;
+        self.output = None;
+    }
+
+    /// Puts the shape and `setup` in front of the records, and calls `launch`.
+    fn launch<E>(
+        &mut self,
+        setup: &JobSetup,
+        grid: [u32; 3],
+        launch: impl FnOnce(LaunchConfig, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let recipe = self.recipe;
         if recipe.shape_bytes > 0 {
             let shape: &[u8] = bytemuck::cast_slice(&recipe.variant.shape);
             self.params[..shape.len()].copy_from_slice(shape);
         }
-        self.params[recipe.shape_bytes..][..size_of::<JobSetup>()]
-            .copy_from_slice(bytes_of(&setup));
-        let config = LaunchConfig::new([tiles, load.jobs, 1], [recipe.threads, 1, 1])
-            .with_shared_memory(recipe.shared_bytes);
+        self.params[recipe.shape_bytes..][..size_of::<JobSetup>()].copy_from_slice(bytes_of(setup));
+        let config =
+            LaunchConfig::new(grid, [recipe.threads, 1, 1]).with_shared_memory(recipe.shared_bytes);
         launch(config, self.params)
     }
 
     /// Blocks start in the order of their jobs. With the small jobs last, the multiprocessors all
     /// finish at about the same time.
-    fn put_largest_first(&mut self, jobs: usize) {
+    fn put_largest_first(&mut self, jobs: Range<usize>) {
         let records = &mut self.params[self.recipe.shape_bytes + size_of::<JobSetup>()..];
-        records.as_chunks_mut::<RECORD_BYTES>().0[..jobs].sort_unstable_by_key(|record| {
+        records.as_chunks_mut::<RECORD_BYTES>().0[jobs].sort_unstable_by_key(|record| {
             let [x, y] = pod_read_unaligned::<Job>(record).spans;
             let length = |span: abi::Span| u32::from(span.window[1] - span.window[0]);
             Reverse(length(x) * length(y))
@@ -361,15 +408,24 @@ impl<'a> Jobs<'a> {
     }
 
     #[inline]
-    fn put_frame(&mut self, frame: &ListedFrame) -> u16 {
+    fn put_frame(&mut self, frame: &impl Pod) -> u16 {
         self.free.end -= 1;
         self.put(self.free.end, frame);
         self.free.end as u16
     }
 
     fn put(&mut self, record: usize, contents: &impl Pod) {
-        let at = self.recipe.shape_bytes + size_of::<JobSetup>() + record * RECORD_BYTES;
-        self.params[at..at + RECORD_BYTES].copy_from_slice(bytes_of(contents));
+        let at = self.offset_of(record);
+        self.params[at..at + size_of_val(contents)].copy_from_slice(bytes_of(contents));
+    }
+
+    fn get<T: Pod>(&self, record: usize) -> T {
+        pod_read_unaligned(&self.params[self.offset_of(record)..][..size_of::<T>()])
+    }
+
+    #[inline]
+    fn offset_of(&self, record: usize) -> usize {
+        self.recipe.shape_bytes + size_of::<JobSetup>() + record * RECORD_BYTES
     }
 }
 
@@ -392,8 +448,9 @@ fn edges(first: u32, length: u32) -> [u16; 2] {
 #[inline]
 fn span(span: &plan::Span) -> abi::Span {
     const SHIFT: u32 = abi::POSITION_BITS - abi::EDGE_BITS;
-    let [start, end] = span.edges();
-    let (start, end) = (start << SHIFT, end << SHIFT);
+    let edges_in_subpixels = span.edges();
+    let start = edges_in_subpixels[0] << SHIFT;
+    let end = edges_in_subpixels[1] << SHIFT;
     let scaled = i64::from(span.scaled);
     let stride = (end - start + scaled / 2) / scaled;
     let (start, stride) = if span.flip {

@@ -1,8 +1,13 @@
 //! What a region filter promises beyond its pixels, which each back end's own tests check.
 
+mod places;
+mod turns;
+#[cfg(target_os = "linux")]
+mod uploads;
+
 use crate::{
     ColorTags, Convert, Error, Fit, Flip, FrameDesc, HostFrame, PixelFormat as F, Primaries,
-    Region, RegionFilter, Resampler, Result, Slots, Transfer,
+    Region, RegionFilter, Resampler, Result, Slots, Transfer, Turn,
 };
 
 const GOOD: Region = Region::new(0, [1.0, 2.0, 30.5, 20.0]);
@@ -92,11 +97,12 @@ fn each_pixel_of_a_slot_comes_from_where_the_mapping_says() -> Result<()> {
         [3.137, 5.291, 50.713, 21.877],
         [-6.413, 9.059, 14.771, 47.303],
     ];
-    for (fit, flip, edges) in itertools::iproduct!(fits, flips, rectangles) {
+    let turns = Vec::from_iter([None].into_iter().chain(Turn::ALL.map(Some)));
+    for (fit, turn, flip, edges) in itertools::iproduct!(fits, turns, flips, rectangles) {
         let slots = Slots::new(F::RGB24, 20, 16)
             .with_fit(fit)
             .with_resampler(Resampler::NEAREST);
-        let region = Region::new(0, edges).with_flip(flip);
+        let region = Region::new(0, edges).with_turn(turn).with_flip(flip);
         let mut slot = [[0_u8; 3]; 20 * 16];
         RegionFilter::new(&slots)?.run_on_cpu(&[source.view()], &[region], &mut slot)?;
 
@@ -155,6 +161,31 @@ mod on_the_fake_driver {
     }
 
     #[test]
+    fn a_prepared_turn_only_launches() -> Result<()> {
+        let fake = FakeDriver::new();
+        let stream = &Stream::new(&fake.context())?;
+        let mut batch = DeviceBuffer::<u16>::zeroed(stream, 3 * 32 * 32)?;
+        let boxes = DeviceBuffer::<f32>::zeroed(stream, 5)?;
+        let on_device = RegionList::Device {
+            boxes: boxes.view(stream)?,
+            flips: None,
+        };
+        let filter = RegionFilter::new(&Slots::new(F::RGBPF16, 32, 32))?;
+        for turn in [Turn::Reversal, Turn::Clock] {
+            let desc = FrameDesc::new(F::NV12, 64, 48)?.with_turn(Some(turn));
+            filter.prepare(stream.context(), &desc)?;
+            let frame = DeviceFrame::new(stream, &desc)?;
+            let sources = [frame.view(stream)?];
+            for list in [RegionList::Host(&[GOOD]), on_device] {
+                assert_only_launches(&fake, &[Regions], || {
+                    filter.run(stream, &sources, list, batch.view_mut(stream)?)
+                });
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
     fn a_refused_list_queues_nothing() -> Result<()> {
         let fake = FakeDriver::new();
         let (stream, other) = (
@@ -190,6 +221,13 @@ mod on_the_fake_driver {
             (
                 list(stream, 10, Some(bytes.view(stream)?)),
                 "2 regions need 2 flips, but 3",
+            ),
+            (
+                RegionList::DeviceTurned {
+                    boxes: floats.view(stream)?.slice(..10)?,
+                    turns: bytes.view(stream)?,
+                },
+                "2 regions need 2 turns, but 3",
             ),
             (list(stream, 20, None), "cannot hold 4"),
             (list(other, 10, None), "another stream"),

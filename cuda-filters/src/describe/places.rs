@@ -1,0 +1,194 @@
+//! Where regions of different sizes lie in one output.
+
+use std::ops::Range;
+
+use crate::{Error, FrameDesc, MAX_PLANES, PixelFormat, Rect, Result, Size};
+
+/// The pixels of an output that one region fills: a packed frame, or a rectangle of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// From the start of the output to the start of the frame.
+    pub offset_bytes: usize,
+    /// The frame's size.
+    pub frame: Size,
+    /// The part of the frame that the region fills, as it would a slot of that size.
+    pub rect: Rect,
+}
+
+impl Place {
+    /// All of a frame of this size, at the start of the output.
+    pub const fn new(frame: Size) -> Self {
+        Self {
+            offset_bytes: 0,
+            frame,
+            rect: Rect::new(0, 0, frame.width, frame.height),
+        }
+    }
+
+    /// This place in a frame that starts `offset_bytes` into the output.
+    #[must_use]
+    pub const fn at(self, offset_bytes: usize) -> Self {
+        Self {
+            offset_bytes,
+            ..self
+        }
+    }
+
+    /// Only this rectangle of the frame. In a format with subsampled chroma, each of its edges must
+    /// lie between two chroma samples or on the frame's edge.
+    #[must_use]
+    pub const fn with_rect(self, rect: Rect) -> Self {
+        Self { rect, ..self }
+    }
+
+    /// The byte of a row, and the row, at which the rectangle starts in each plane.
+    pub(crate) fn plane_corners(&self, format: PixelFormat) -> [[usize; 2]; MAX_PLANES] {
+        let mut corners = [[0; 2]; MAX_PLANES];
+        for (plane, corner) in corners[..format.plane_count()].iter_mut().enumerate() {
+            let (group_bytes, [columns, rows]) = format.plane_group(plane);
+            let byte = self.rect.x / columns * group_bytes;
+            *corner = [byte as usize, (self.rect.y / rows) as usize];
+        }
+        corners
+    }
+
+    /// The description of the whole frame, with no tags.
+    pub(crate) fn frame_desc(&self, format: PixelFormat) -> Result<FrameDesc> {
+        FrameDesc::new(format, self.frame.width, self.frame.height)
+    }
+
+    /// The bytes of the output that the frame takes. It is an error if the place is not valid.
+    fn frame_bytes(&self, index: usize, format: PixelFormat) -> Result<Range<usize>> {
+        let length = self.frame_desc(format)?.packed_bytes();
+        let is_on_grid = |d: usize| {
+            let step = format.subsampling()[d];
+            let first = self.rect.corner()[d];
+            let end = first + self.rect.size().sides()[d];
+            first.is_multiple_of(step) && (end.is_multiple_of(step) || end == self.frame.sides()[d])
+        };
+        if !(self.rect.is_inside(self.frame) && is_on_grid(0) && is_on_grid(1)) {
+            return Err(Error::PlaceRect {
+                index,
+                rect: self.rect,
+                frame: self.frame,
+                format,
+            });
+        }
+        // No output is as long as the largest offset, so a run refuses a frame that ends there.
+        Ok(self.offset_bytes..self.offset_bytes.saturating_add(length))
+    }
+}
+
+/// A place for each region of a list, checked so that no two overlap. Making one allocates, and
+/// running with it does not. Threads may share it.
+///
+/// ```
+/// use cuda_filters::{PixelFormat, Place, Places, Rect, Size};
+///
+/// let sizes = [Size::new(448, 336), Size::new(28, 56)];
+/// let ragged = Places::packed(PixelFormat::RGBPF32, sizes)?;
+/// assert_eq!(ragged.as_slice()[1].offset_bytes, 3 * 336 * 448 * 4);
+///
+/// let screen = Place::new(Size::new(1920, 1080));
+/// let halves = [0, 960].map(|x| screen.with_rect(Rect::new(x, 0, 960, 1080)));
+/// let mosaic = Places::new(PixelFormat::NV12, halves)?;
+/// assert_eq!(mosaic.output_bytes(), 1920 * 1080 * 3 / 2);
+/// # Ok::<(), cuda_filters::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Places {
+    format: PixelFormat,
+    places: Vec<Place>,
+    /// The indices of the places, by their frames' offsets and then from the top down.
+    in_memory_order: Vec<usize>,
+    output_bytes: usize,
+}
+
+impl Places {
+    /// Checks places in frames of `format`. Places with one offset and one size of frame share that
+    /// frame. It is an error if two of its rectangles overlap, or if any other frames do.
+    pub fn new(format: PixelFormat, places: impl IntoIterator<Item = Place>) -> Result<Self> {
+        let places = Vec::from_iter(places);
+        let frame_bytes = |(index, place): (usize, &Place)| place.frame_bytes(index, format);
+        let bytes = places.iter().enumerate().map(frame_bytes);
+        let bytes = bytes.collect::<Result<Vec<_>>>()?;
+        let mut in_memory_order = Vec::from_iter(0..places.len());
+        in_memory_order.sort_by_key(|&index| (places[index].offset_bytes, places[index].rect.y));
+        let checked = Self {
+            format,
+            places,
+            in_memory_order,
+            output_bytes: bytes.iter().map(|bytes| bytes.end).max().unwrap_or(0),
+        };
+        let mut previous: Option<usize> = None;
+        for indices in checked.frames() {
+            if let Some(other) =
+                previous.filter(|&other| bytes[other].end > bytes[indices[0]].start)
+            {
+                return Err(overlap(other, indices[0]));
+            }
+            checked.check_rects(indices)?;
+            previous = Some(indices[0]);
+        }
+        Ok(checked)
+    }
+
+    /// Packed frames of these sizes, one after another with no gaps.
+    pub fn packed(format: PixelFormat, sizes: impl IntoIterator<Item = Size>) -> Result<Self> {
+        let mut places = Vec::new();
+        let mut offset_bytes = 0;
+        for (index, size) in sizes.into_iter().enumerate() {
+            let place = Place::new(size).at(offset_bytes);
+            offset_bytes = place.frame_bytes(index, format)?.end;
+            places.push(place);
+        }
+        Self::new(format, places)
+    }
+
+    /// The format of the frames.
+    pub fn format(&self) -> PixelFormat {
+        self.format
+    }
+
+    /// The places, in the order of their regions.
+    pub fn as_slice(&self) -> &[Place] {
+        &self.places
+    }
+
+    /// The least length of an output: up to the end of the last frame.
+    pub fn output_bytes(&self) -> usize {
+        self.output_bytes
+    }
+
+    /// The indices of each frame's places. The frames are in the order of their offsets.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = &[usize]> {
+        let frame = |index: usize| (self.places[index].offset_bytes, self.places[index].frame);
+        self.in_memory_order
+            .chunk_by(move |&one, &next| frame(one) == frame(next))
+    }
+
+    /// Refuses rectangles of one frame that overlap. `indices` run from the top down.
+    fn check_rects(&self, indices: &[usize]) -> Result<()> {
+        for (position, &index) in indices.iter().enumerate() {
+            let rect = self.places[index].rect;
+            let shares_rows = |other: &&usize| self.places[**other].rect.y < rect.y + rect.height;
+            let shares_columns = |other: &&usize| {
+                let other = self.places[**other].rect;
+                other.x < rect.x + rect.width && rect.x < other.x + other.width
+            };
+            let later = indices[position + 1..].iter();
+            if let Some(&other) = later.take_while(shares_rows).find(shares_columns) {
+                return Err(overlap(index, other));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn overlap(one: usize, other: usize) -> Error {
+    Error::PlacesOverlap {
+        first: one.min(other),
+        second: one.max(other),
+    }
+}

@@ -1,0 +1,184 @@
+//! Queues a filter's regions on a GPU, and uploads the sources that are on the host.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use cuda_core::{Context, Stream};
+
+use super::source::{Location, RegionSource};
+use super::{KEPT_KINDS, RegionFilter};
+use crate::cache::{Cache, lock};
+use crate::gpu::{FrameAddresses, Gpu, KernelKey, OnStream, SlotKernel, SlotQueue, Staging, Work};
+use crate::plan::SourceKind;
+use crate::{FrameDesc, Result};
+
+/// A kind of source has up to five kernels: one for plain slots, and one with and one without a
+/// transpose for turned slots and for places.
+const KEPT_KERNELS: usize = 5 * KEPT_KINDS;
+
+/// Each call in progress has a [`Staging`] of its own, and this many are kept between calls.
+const KEPT_STAGINGS: usize = 4;
+
+/// What a filter keeps for one context.
+pub(super) struct OnGpu {
+    pub gpu: Gpu,
+    kernels: Cache<KernelKey, Arc<SlotKernel<Gpu>>>,
+    stagings: Mutex<Vec<Staging>>,
+}
+
+impl OnGpu {
+    fn with_staging(&self, work: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
+        let mut staging = lock(&self.stagings).pop().unwrap_or_default();
+        let outcome = work(&mut staging);
+        // Dropping pinned memory waits for the GPU, so `staging` outlives this lock.
+        let mut idle = lock(&self.stagings);
+        if idle.len() < KEPT_STAGINGS {
+            idle.push(staging);
+        }
+        outcome
+    }
+}
+
+impl RegionFilter {
+    pub(super) fn on_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
+        self.gpus.get_or_make(context, || {
+            Ok(Arc::new(OnGpu {
+                gpu: Gpu::new(context)?,
+                kernels: Cache::new(KEPT_KERNELS),
+                stagings: Mutex::default(),
+            }))
+        })
+    }
+
+    /// The kernel for `key`, whose kind is `source`'s. A new one is made for the other sizes of
+    /// such a source too, since an untagged source's size picks its matrix.
+    pub(super) fn kernel(
+        &self,
+        OnGpu { gpu, kernels, .. }: &OnGpu,
+        key: KernelKey,
+        source: &FrameDesc,
+    ) -> Result<Arc<SlotKernel<Gpu>>> {
+        if let Some(kernel) = kernels.get(&key) {
+            return Ok(kernel);
+        }
+        let made = |key: KernelKey| {
+            kernels.get_or_make(&key, || {
+                SlotKernel::new(gpu, self.pass(key.kind)?, key, gpu.list_bytes()).map(Arc::new)
+            })
+        };
+        for kind in SourceKind::at_any_size(source, &self.slots) {
+            made(key.with_kind(kind))?;
+        }
+        made(key)
+    }
+
+    /// Queues `work` on `stream`, unless a source is refused.
+    ///
+    /// # Safety
+    ///
+    /// `work`'s addresses must come from views on `stream` that are alive during the call, and its
+    /// output's from a mutable one. That output must hold every slot or place, with none overlapping.
+    /// Regions on the host must have passed [`Slots::check`](crate::Slots::check) for `sources`.
+    pub(super) unsafe fn queue(
+        &self,
+        stream: &Stream,
+        sources: &[impl RegionSource],
+        work: Work<'_>,
+    ) -> Result<()> {
+        let mut has_host_sources = false;
+        for source in sources {
+            match source.location() {
+                Location::Host(_) => has_host_sources = true,
+                Location::Device(frame) => drop(frame.addresses(stream)?),
+            }
+        }
+        let source = |index: usize| {
+            let location = sources[index].location();
+            let addresses = match location {
+                Location::Host(_) => FrameAddresses::default(),
+                Location::Device(frame) => frame.addresses_on_any_stream(),
+            };
+            (location.desc(), addresses)
+        };
+        let all = SlotQueue::new(&self.slots, sources.len(), 0..sources.len(), source);
+        // A source whose tags cannot be converted must be refused before the first launch.
+        for (_, kind) in all.kinds() {
+            self.pass(kind)?;
+        }
+
+        let on_gpu = self.on_gpu(stream.context())?;
+        let kernel_for = |key, source: &FrameDesc| self.kernel(&on_gpu, key, source);
+        // SAFETY: the caller vouches for the list and the output. The device sources are on `stream`
+        // and are borrowed for all of this call, and each host source that a region may name is read
+        // from its upload. Each source takes the kernel for its own format.
+        let launcher = unsafe { OnStream::new(stream, self.overlap) };
+        if !has_host_sources {
+            return all.run(&launcher, kernel_for, work);
+        }
+        if stream.is_capturing()? {
+            return Err(cuda_core::Error::Capturing.into());
+        }
+
+        let is_named = work.named_sources(sources.len());
+        let to_upload = |index: usize| {
+            sources[index]
+                .location()
+                .on_host()
+                .filter(|_| is_named[index])
+        };
+        let bytes = (0..sources.len())
+            .map(|index| to_upload(index).map_or(0, |frame| Staging::bytes_for(frame.desc())));
+        on_gpu.with_staging(|staging| {
+            for group in groups(bytes, Staging::DEVICE_BYTES) {
+                let (indices, frames): (Vec<_>, Vec<_>) = group
+                    .clone()
+                    .filter_map(|index| Some((index, to_upload(index)?)))
+                    .unzip();
+                staging.upload(on_gpu.gpu.home(), stream, &frames, |uploads| {
+                    let source = |index: usize| match indices.binary_search(&index) {
+                        Ok(upload) => (source(index).0, uploads[upload]),
+                        Err(_) => source(index),
+                    };
+                    let queue = SlotQueue::new(&self.slots, sources.len(), group, source);
+                    queue.run(&launcher, kernel_for, work)
+                })?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Cuts the sources, which each upload so many `bytes`, into runs that upload at most `most_bytes`.
+/// A larger source is the only upload of its run.
+fn groups(bytes: impl Iterator<Item = usize>, most_bytes: usize) -> Vec<Range<usize>> {
+    let mut groups: Vec<Range<usize>> = Vec::new();
+    let mut group_bytes = 0;
+    for (index, own) in bytes.enumerate() {
+        let fits = own == 0 || group_bytes == 0 || group_bytes + own <= most_bytes;
+        match groups.last_mut().filter(|_| fits) {
+            Some(last) => {
+                last.end += 1;
+                group_bytes += own;
+            }
+            None => {
+                groups.push(index..index + 1);
+                group_bytes = own;
+            }
+        }
+    }
+    groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::groups;
+
+    #[test]
+    fn a_group_uploads_no_more_than_the_limit_or_one_source() {
+        let bytes = [0, 4, 6, 0, 1, 30, 0, 5, 5, 1];
+        assert_eq!(
+            groups(bytes.into_iter(), 10),
+            [0..4, 4..5, 5..7, 7..9, 9..10]
+        );
+    }
+}
