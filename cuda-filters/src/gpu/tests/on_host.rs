@@ -99,9 +99,18 @@ mod table_free {
     backend_tests!(on(SMALL_CARD, Choice::TableFree(1), without_tables));
 }
 
+/// On the host, this is the code that `embedded` runs every table through. Only where it reads its shape differs.
 mod portable {
     use super::*;
-    backend_tests!(on(OLD_CARD, Choice::TableFree(1), |_| &[Portable]));
+    use crate::testing::{LONGEST_SIDE, SEEDS, in_parallel};
+
+    #[test]
+    fn random_jobs_match_the_reference() {
+        in_parallel(&Vec::from_iter(SEEDS), |seed| {
+            let mut backend = on(OLD_CARD, Choice::TableFree(1), |_| &[Portable]);
+            check_random(seed..seed + 1, LONGEST_SIDE, &mut backend);
+        });
+    }
 }
 
 mod embedded {
