@@ -1,20 +1,35 @@
 //! Gathers what a GPU machine needs to run the programs, tests and benchmarks without Rust.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Artifact, Message, TargetKind};
+use clap::Args;
 use xshell::{Shell, cmd};
 
-use crate::PRODUCT;
+use crate::{PRODUCT, test_kernels};
 
+/// For the executables. The kernels come on top.
 const LIMIT_BYTES: u64 = 40_000_000;
 const SCRIPTS: [&str; 2] = ["run-tests", "run-bench"];
 /// Those that need a GPU.
 const BENCHMARKS: [&str; 2] = ["--bench=gpu", "--bench=launch"];
 
-pub fn run(shell: &Shell, folder: &Path) -> Result<()> {
+#[derive(Args)]
+pub struct Request {
+    /// A new folder, an empty one or an earlier bundle
+    folder: PathBuf,
+    /// Compile only the kernels of the tests whose names contain this; may be repeated
+    #[arg(long, value_name = "NAME")]
+    kernels_for: Vec<String>,
+    /// Compile no kernels, and take only those that are compiled already
+    #[arg(long, conflicts_with = "kernels_for")]
+    no_compile: bool,
+}
+
+pub fn run(shell: &Shell, request: &Request) -> Result<()> {
+    let folder = &std::path::absolute(&request.folder)?;
     let is_new = !folder.exists() || shell.read_dir(folder)?.is_empty();
     ensure!(
         is_new || SCRIPTS.iter().all(|script| folder.join(script).exists()),
@@ -31,20 +46,55 @@ pub fn run(shell: &Shell, folder: &Path) -> Result<()> {
         shell.remove_path(folder.join(part))?;
         shell.create_dir(folder.join(part))?;
     }
+    // `run-tests` makes these two.
+    shell.remove_path(folder.join("kernels"))?;
+    shell.remove_path(folder.join("logs"))?;
     for script in SCRIPTS {
         shell.copy_file(Path::new("xtask/bundle").join(script), folder)?;
     }
     let mut total = 0;
+    let mut library_tests = None;
+    let mut fake_driver = None;
     for message in Message::parse_stream(messages.as_bytes()) {
-        if let Message::CompilerArtifact(artifact) = message? {
-            total += add(shell, folder, &artifact)?;
+        match message? {
+            Message::CompilerArtifact(artifact) => {
+                total += add(shell, folder, &artifact)?;
+                if artifact.profile.test && artifact.target.name == "cuda_filters" {
+                    library_tests = artifact.executable;
+                }
+            }
+            Message::BuildScriptExecuted(script)
+                if script.package_id.repr.contains("cuframe-fake-driver") =>
+            {
+                fake_driver = Some(script.out_dir.join("driver.so"));
+            }
+            _ => {}
         }
     }
-    eprintln!("{:5.1} MB  in {}", megabytes(total), folder.display());
     ensure!(
         total < LIMIT_BYTES,
-        "the bundle is over {} MB",
+        "the bundle's executables are over {} MB",
         megabytes(LIMIT_BYTES)
+    );
+
+    if !request.no_compile {
+        let tests = library_tests.context("cargo built no tests of cuda-filters")?;
+        let fake_driver = fake_driver.context("cargo built no fake driver")?;
+        test_kernels::compile(
+            shell,
+            tests.as_ref(),
+            fake_driver.as_ref(),
+            &request.kernels_for,
+        )?;
+    }
+    let archive = folder.join("kernels.tar.xz");
+    test_kernels::pack(shell, &archive)?;
+    let packed = fs::metadata(archive)?.len();
+    eprintln!("{:5.1} MB  kernels.tar.xz", megabytes(packed));
+    eprintln!(
+        "{:5.1} MB  in {}",
+        megabytes(total + packed),
+        folder.display()
     );
     Ok(())
 }

@@ -43,9 +43,10 @@ impl Built {
         Self::new(shell, &["--release"])
     }
 
-    /// The library and the program `cuframe`, which the tests compare it with.
+    /// Naming the program's package builds nothing of it. It gives most dependencies the features that they have in
+    /// `cargo xtask test`, so that they are not built again.
     pub fn for_tests(shell: &Shell) -> Result<Self> {
-        Self::new(shell, &["--package=cuframe"])
+        Self::new(shell, &["--package=cuframe", "--lib"])
     }
 
     fn new(shell: &Shell, arguments: &[&str]) -> Result<Self> {
@@ -66,7 +67,7 @@ impl Built {
         Ok(Self { files, version })
     }
 
-    pub fn file(&self, name: &str) -> Result<&PathBuf> {
+    fn file(&self, name: &str) -> Result<&PathBuf> {
         let file = self.files.iter().find(|file| file.ends_with(name));
         file.with_context(|| format!("cargo built no {name}"))
     }
@@ -105,7 +106,9 @@ impl Built {
 
 /// Runs the example and the C tests under valgrind, against each library, and the crate's own tests.
 pub fn test(shell: &Shell) -> Result<()> {
-    let (built, folder) = (Built::for_tests(shell)?, shell.current_dir().join(FOLDER));
+    let built = Built::for_tests(shell)?;
+    let cuframe = crate::test::build_program(shell)?;
+    let folder = shell.current_dir().join(FOLDER);
     // With the same packages as that build, this one shares its dependencies.
     cmd!(
         shell,
@@ -143,7 +146,7 @@ pub fn test(shell: &Shell) -> Result<()> {
             );
         }
         cmd!(shell, "valgrind {VALGRIND...} ./calls").run()?;
-        check_example(shell, built.file("cuframe")?)?;
+        check_example(shell, &cuframe)?;
     }
     Ok(())
 }

@@ -20,7 +20,6 @@ pub const RELEASES: [(u32, &str); 5] = [
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     /// FFmpeg's own package, whose libraries cannot be loaded without the others.
-    #[cfg_attr(not(feature = "codegen"), allow(dead_code))]
     Headers,
     Whole,
 }

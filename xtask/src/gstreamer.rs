@@ -11,7 +11,7 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
         .quiet()
         .run()
         .context("this needs GStreamer 1.22 or later, with its headers: see docs/gstreamer.md")?;
-    cmd!(shell, "cargo build --package cuframe").run()?;
+    let program = crate::test::build_program(shell)?;
     // With the tests, the plugin is built on the same features of its dependencies as they are.
     cmd!(
         shell,
@@ -31,6 +31,6 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     )
     .env("GST_PLUGIN_PATH", plugins)
     .env("GST_REGISTRY", target.join("gstreamer/registry.bin"))
-    .env("CUFRAME_PROGRAM", target.join("debug/cuframe"))
+    .env("CUFRAME_PROGRAM", program)
     .run()?)
 }

@@ -5,14 +5,14 @@ mod bundle;
 mod c;
 #[cfg(feature = "codegen")]
 mod codegen;
+mod fetch;
 mod ffmpeg;
 mod filters;
 mod gstreamer;
 mod package;
 mod python;
 mod test;
-// Most of the wheels are for code generation alone.
-#[cfg_attr(not(feature = "codegen"), allow(dead_code))]
+mod test_kernels;
 mod wheel;
 
 use std::env;
@@ -61,11 +61,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Build the programs, tests and benchmarks into a folder, for a GPU machine without Rust
-    Bundle {
-        /// A new folder, an empty one or an earlier bundle
-        folder: PathBuf,
-    },
+    /// Build the programs, the tests with their kernels, and the benchmarks, for a GPU machine without Rust
+    Bundle(bundle::Request),
     /// Install libcuframe's header, libraries and pkg-config file
     InstallC {
         /// Where include/ and lib/ go
@@ -83,6 +80,8 @@ enum Task {
         /// The releases of FFmpeg to test; all, if none is given
         releases: Vec<filters::Series>,
     },
+    /// Download all that CI's tasks need, which each otherwise does for itself (needs pip, micromamba and apt)
+    Fetch,
     /// Package the crates, then install and depend on them from outside the checkout
     Package,
     /// Check that what the manual showed at the commit in xtask/released-commit still builds
@@ -111,7 +110,8 @@ fn main() -> Result<()> {
         Task::TestFfmpeg { majors } => ffmpeg::test(&shell, &majors),
         Task::TestPython { arguments } => python::test(&shell, &arguments),
         Task::TestGstreamer { arguments } => gstreamer::test(&shell, &arguments),
-        Task::Bundle { folder } => bundle::run(&shell, &std::path::absolute(folder)?),
+        Task::Bundle(request) => bundle::run(&shell, &request),
+        Task::Fetch => fetch::run(&shell),
         Task::Package => package::run(&shell),
         Task::InstallC {
             prefix,

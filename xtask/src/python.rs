@@ -61,7 +61,7 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
 }
 
 /// Returns a Python that has what the tests need, fetching it the first time.
-fn environment(shell: &Shell) -> Result<PathBuf> {
+pub fn environment(shell: &Shell) -> Result<PathBuf> {
     let prefix = shell.create_dir("target")?.join("python-tests");
     let (python, mark) = (prefix.join("bin/python"), prefix.join("fetched"));
     let requirements = format!("{FOLDER}/tests/requirements.txt");

@@ -1,6 +1,9 @@
 //! Runs the workspace's tests, with an NVRTC for those that compile kernels.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cargo_metadata::Message;
 use cuda_core::{ComputeCapability, Nvrtc};
 use nvrtc_sys::NVRTC_VARIABLE;
 use xshell::{Shell, cmd};
@@ -23,4 +26,20 @@ pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
         "cargo test {PRODUCT...} --no-fail-fast {arguments...}"
     )
     .run()?)
+}
+
+/// Builds the program `cuframe`, whose bytes the integrations are compared with, and returns its path.
+///
+/// Asking for a test too gives every crate the features that it has in [`run`], after which nothing is left to build.
+pub fn build_program(shell: &Shell) -> Result<PathBuf> {
+    let messages = cmd!(
+        shell,
+        "cargo build {PRODUCT...} --bin=cuframe --test=program --message-format=json-render-diagnostics"
+    )
+    .read()?;
+    let program = Message::parse_stream(messages.as_bytes()).find_map(|message| match message {
+        Ok(Message::CompilerArtifact(built)) if built.target.name == "cuframe" => built.executable,
+        _ => None,
+    });
+    Ok(program.context("cargo built no program cuframe")?.into())
 }

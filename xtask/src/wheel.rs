@@ -33,6 +33,13 @@ pub const OLDEST_NVRTC: Wheel = Wheel {
     ..NVRTC
 };
 
+/// The compiler of a bundle's kernels. They are used only on a machine whose own NVRTC is 13.0 too.
+pub const NVRTC_13: Wheel = Wheel {
+    name: "nvidia-cuda-nvrtc",
+    version: "13.0.88",
+    folder: "cu13",
+};
+
 impl Wheel {
     /// Returns the folder that holds the wheel's shared libraries, fetching it the first time.
     pub fn fetch_libraries(&self, shell: &Shell) -> Result<PathBuf> {

@@ -6,6 +6,8 @@ use cuda_core::{Context, DeviceBuffer, LaunchConfig, Nvrtc, Overlap, Stream, Unt
 
 use super::kernel::{Hardware, SMALL_PARAMS_BYTES, Tuning, Variant};
 use super::machine::{Launcher, Machine};
+#[cfg(test)]
+use super::tests::load_variant;
 use crate::Result;
 use crate::cache::Cache;
 
@@ -83,6 +85,12 @@ fn tuning() -> Result<Tuning> {
     Ok(Tuning::H100)
 }
 
+/// The crate's own tests have another, which can load kernels that were compiled on another machine.
+#[cfg(not(test))]
+fn load_variant(context: &Context, variant: &Variant) -> cuda_core::Result<cuda_core::Module> {
+    context.load_program(&variant.program())
+}
+
 impl Machine for Gpu {
     type Kernel = UntypedKernel;
     type Tables = DeviceBuffer<u8>;
@@ -96,7 +104,7 @@ impl Machine for Gpu {
             return Ok(None);
         }
         let kernel = self.kernels.get_or_make(variant, || {
-            let module = self.home.context().load_program(&variant.program())?;
+            let module = load_variant(self.home.context(), variant)?;
             Ok(module.untyped_kernel(variant.kind.entry_point(), variant.params_bytes)?)
         });
         match kernel {

@@ -64,9 +64,19 @@ pub fn build(shell: &Shell, mut request: Request) -> Result<()> {
     Ok(())
 }
 
+/// Downloads the source of every release that there is a patch for.
+pub fn fetch_sources(shell: &Shell) -> Result<()> {
+    for release in Series::value_variants() {
+        release.archive().fetch(shell)?;
+    }
+    Ok(())
+}
+
 /// Runs the tests that need no GPU in a minimal build of each of `releases`, or else of all.
 pub fn test(shell: &Shell, releases: &[Series]) -> Result<()> {
-    let (built, all) = (Built::for_tests(shell)?, Series::value_variants());
+    let built = Built::for_tests(shell)?;
+    let program = crate::test::build_program(shell)?;
+    let all = Series::value_variants();
     // A stock FFmpeg makes the clips, and its libraries read them for the program.
     let [.., (_, newest)] = ffmpeg::RELEASES;
     let stock = ffmpeg::fetch(shell, newest, Extent::Whole)?;
@@ -90,7 +100,7 @@ pub fn test(shell: &Shell, releases: &[Series]) -> Result<()> {
         .env("PATH", before(shell, "PATH", stock.join("bin"))?)
         .env("CUFRAME_FFMPEG", stock.join("lib"))
         .env("PATCHED_FFMPEG", tree.join("ffmpeg"))
-        .env("CUFRAME_PROGRAM", built.file("cuframe")?)
+        .env("CUFRAME_PROGRAM", &program)
         .run()?;
     }
     Ok(())

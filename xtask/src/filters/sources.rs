@@ -75,7 +75,7 @@ impl Archive {
         Ok(cmd!(shell, "tar -xJf {file} -C {folder} --strip-components=1").run()?)
     }
 
-    fn fetch(&self, shell: &Shell) -> Result<PathBuf> {
+    pub fn fetch(&self, shell: &Shell) -> Result<PathBuf> {
         let file = shell.create_dir("target/ffmpeg-sources")?.join(self.name());
         if file.exists() {
             return Ok(file);

@@ -22,6 +22,8 @@ pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, PlacedJobs, SMALL_PAR
 use recipe::TableBytes;
 pub(crate) use recipe::{BATCH, Recipe};
 pub(crate) use tuning::Tuning;
+#[cfg(test)]
+pub(crate) use variant::HEADERS;
 pub(crate) use variant::Variant;
 
 /// One of the kernels.

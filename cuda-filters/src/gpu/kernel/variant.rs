@@ -11,7 +11,7 @@ macro_rules! kernel_files {
     };
 }
 
-const HEADERS: &[(&str, &str)] = &kernel_files![
+pub(crate) const HEADERS: &[(&str, &str)] = &kernel_files![
     "abi/basic.cuh",
     "abi/jobs.cuh",
     "abi/mover.cuh",
@@ -73,6 +73,26 @@ impl KernelKind {
         }
     }
 
+    /// The name and the text of the kernel's file.
+    pub(crate) fn source(self) -> (&'static str, &'static str) {
+        let [mover, tensor, two_step, portable, regions, basic] = kernel_files![
+            "mover.cu",
+            "tensor.cu",
+            "two_step.cu",
+            "portable.cu",
+            "regions.cu",
+            "basic.cu"
+        ];
+        match self {
+            Self::Mover => mover,
+            Self::TensorCore => tensor,
+            Self::TwoStep => two_step,
+            Self::Portable => portable,
+            Self::Regions => regions,
+            Self::Basic => basic,
+        }
+    }
+
     /// The kernel as PTX that reads its shape from its parameters, for the two that have that.
     pub(crate) fn ptx(self) -> Option<&'static str> {
         match self {
@@ -100,30 +120,18 @@ impl Variant {
     }
 
     pub fn program(&self) -> Program {
-        let [mover, tensor, two_step, portable, regions, basic] = kernel_files![
-            "mover.cu",
-            "tensor.cu",
-            "two_step.cu",
-            "portable.cu",
-            "regions.cu",
-            "basic.cu"
-        ];
-        let (name, source) = match self.kind {
-            KernelKind::Mover => mover,
-            KernelKind::TensorCore => tensor,
-            KernelKind::TwoStep => two_step,
-            KernelKind::Portable => portable,
-            KernelKind::Regions => regions,
-            KernelKind::Basic => basic,
-        };
+        let (name, source) = self.kind.source();
+        let add = |program: Program, &(name, source)| program.header(name, source);
+        HEADERS.iter().fold(self.program_of(name, source), add)
+    }
+
+    /// `source` with this variant's options, and no headers.
+    pub fn program_of(&self, name: &'static str, source: &str) -> Program {
         let words = Vec::from_iter(self.shape.iter().map(|word| word.cast_signed().to_string()));
         let check = format!("static_assert(sizeof(Params) == {});\n", self.params_bytes);
-        let program = Program::new(name, [source, &check].concat())
+        Program::new(name, [source, &check].concat())
             .option("--std=c++17")
             .define("SHAPE_WORDS", words.join(","))
-            .define("CAPACITY", self.capacity);
-        HEADERS.iter().fold(program, |program, &(name, source)| {
-            program.header(name, source)
-        })
+            .define("CAPACITY", self.capacity)
     }
 }

@@ -11,6 +11,7 @@ mod memory;
 mod on_gpu;
 mod on_host;
 mod places;
+mod precompiled;
 #[cfg(target_os = "linux")]
 mod refusals;
 mod regions;
@@ -23,4 +24,5 @@ pub(crate) use alone::alone_without_driver;
 #[cfg(target_os = "linux")]
 pub(crate) use calls::assert_only_launches;
 pub(crate) use on_gpu::{on_twins, stream};
+pub(crate) use precompiled::load_variant;
 pub(crate) use transfer::{download, upload};

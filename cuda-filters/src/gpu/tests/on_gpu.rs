@@ -2,6 +2,7 @@
 
 use cuda_core::{ComputeCapability, Context, Device, DeviceBuffer, Plane, PlaneShape, Stream};
 
+use super::precompiled;
 use super::rule::{Rule, assert_follows, fastest, without_compiler, without_tables};
 use crate::testing::{Backend, Tally, backend_tests};
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
 
 /// A stream on the first GPU. Kernels are kept on disk, so that a second run need not compile them.
 pub(crate) fn stream() -> Stream {
-    cuda_core::set_user_disk_cache();
+    precompiled::keep_kernels();
     let device = Device::new(0).expect("this test needs a GPU");
     Stream::new(&Context::primary(&device).unwrap()).unwrap()
 }
@@ -135,6 +136,10 @@ fn converting(tally: Tally, setup: Setup) -> Box<Backend<'static>> {
             assert_follows(setup.rule, plan, &kernels);
         }
         tally.add(&kernels);
+        if precompiled::is_dry_run() {
+            // The fake driver writes no pixels, and a test that failed here would not reach its later kernels.
+            return crate::testing::cpu(plan, source, output);
+        }
         on_twins(&stream, source, output, |source, output| {
             converter.run(source, output)
         })
