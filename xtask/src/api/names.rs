@@ -135,10 +135,13 @@ fn members<'a>(docs: &'a Value, owner: &'a Value) -> Vec<&'a str> {
     let mut traits = Vec::new();
     for id in list(&inner["struct"]["impls"]).chain(list(&inner["enum"]["impls"])) {
         let block = &item(docs, id)["inner"]["impl"];
-        if block["blanket_impl"].is_null() && block["is_negative"] == false {
+        let path = block["trait"]["path"].as_str();
+        let trait_name = path.and_then(|path| path.rsplit("::").next());
+        // No program can call `Drop::drop`, so a type may lose it.
+        let is_drop = trait_name == Some("Drop");
+        if block["blanket_impl"].is_null() && block["is_negative"] == false && !is_drop {
             ids.extend(list(&block["items"]));
-            let path = block["trait"]["path"].as_str();
-            traits.extend(path.and_then(|path| path.rsplit("::").next()));
+            traits.extend(trait_name);
         }
     }
     let names = ids.iter().filter_map(|id| item(docs, id)["name"].as_str());
