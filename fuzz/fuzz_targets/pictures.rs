@@ -1,41 +1,33 @@
 //! Any bytes are refused, or are pictures whose times follow each other. Their profiles are applied too.
 
 #![no_main]
-#![allow(dead_code, unused_imports, reason = "only the readers are called")]
 
-#[path = "../../cuda-filters/cli/src/input"]
-mod input {
-    pub mod pictures;
-}
-#[path = "../../cuda-filters/cli/src/metadata.rs"]
-mod metadata;
-
-use std::io::Cursor;
-use std::time::Duration;
-
-use av::Time;
-use cuda_filters::Ratio;
-use input::pictures::{Item, Pictures, is_animated_jxl, is_picture, to_srgb};
+use media::av::Time;
+use media::{Item, Source, SourceOptions, Timing, decode_picture, is_picture};
 
 /// A few bytes can list very many frames.
 const MOST_ITEMS: usize = 8;
 
+/// FFmpeg decodes JPEG XL, but its header is parsed here first.
+const JXL_STARTS: [&[u8]; 2] = [b"\xff\x0a", b"\0\0\0\x0cJXL "];
+
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    is_animated_jxl(file);
-    if !is_picture(file) {
+    if !is_picture(file) && !JXL_STARTS.iter().any(|start| file.starts_with(start)) {
         return;
     }
-    let bytes = Cursor::new(file.to_vec());
-    let Ok(mut pictures) = Pictures::open(bytes, Ratio::ONE, Duration::ZERO, None) else {
+    let _ = decode_picture(file);
+    let source = Source::open(file.to_vec(), &SourceOptions::default());
+    let Some(source) = source.ok().filter(Source::is_pictures) else {
         return;
     };
     let mut end = Time::ZERO;
-    for item in std::iter::from_fn(|| pictures.next_item().ok()?).take(MOST_ITEMS) {
-        if let Item::Picture(picture, [time, duration]) = item {
+    for item in source.take(MOST_ITEMS) {
+        if let Ok(Item::Frame(frame)) = item {
+            let Timing { time, duration } = frame.timing();
             assert!(time == end && duration > Time::ZERO);
             end = time + duration;
-            if picture.metadata.has_unusual_colors() {
-                let _ = to_srgb(picture.frame.view().into(), &picture.metadata);
+            if frame.info().metadata.has_unusual_colors() {
+                let _ = frame.to_srgb();
             }
         }
     }

@@ -2,11 +2,7 @@
 
 #![no_main]
 
-#[path = "../../cuda-filters/cli/src/y4m.rs"]
-#[allow(dead_code, reason = "only the parser is called")]
-mod y4m;
-
-use y4m::Header;
+use media::y4m::Header;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let mut rest = file;

@@ -7,9 +7,14 @@ use cargo_metadata::MetadataCommand;
 use xshell::{Shell, cmd};
 
 const PROGRAMS: [&str; 2] = ["cuframe", "cuframe-device-query"];
-const LIBRARIES: [&str; 3] = ["cuframe-av", "cuframe-cuda-filters", "cuframe-device-query"];
+const LIBRARIES: [&str; 4] = [
+    "cuframe-av",
+    "cuframe-cuda-filters",
+    "cuframe-device-query",
+    "cuframe-media",
+];
 /// What only the programs may depend on.
-const PROGRAM_ONLY: [&str; 4] = ["clap", "image", "indicatif", "serde_json"];
+const PROGRAM_ONLY: [&str; 4] = ["anyhow", "clap", "indicatif", "serde_json"];
 
 /// Where a user gets the packages.
 enum Origin {
@@ -138,5 +143,14 @@ fn depend_on_libraries(shell: &Shell, origin: &Origin) -> Result<()> {
             "the libraries depend on {name}"
         );
     }
+    let tree = cmd!(
+        shell,
+        "cargo tree --quiet --prefix=none --prune=cuframe-media"
+    )
+    .read()?;
+    ensure!(
+        !tree.lines().any(|line| line.starts_with("image ")),
+        "another library than cuframe-media depends on image"
+    );
     Ok(())
 }

@@ -7,9 +7,8 @@ use anyhow::Result;
 use av::{Audio, Settings};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 use cuda_filters::{Chain, FrameDesc};
+use media::{Fps, Kind};
 
-use crate::fps::{self, Fps};
-use crate::output::container_of;
 use crate::report::wrong_call;
 
 const EXAMPLES: &str = "\
@@ -128,6 +127,8 @@ pub struct Rung {
     pub output: Option<PathBuf>,
     /// For an output that is encoded.
     pub settings: Settings,
+    /// The encoder that those name.
+    pub codec: Option<String>,
 }
 
 impl Args {
@@ -144,13 +145,13 @@ impl Args {
         let chains = args.chain_of_each_output(&matches)?;
         for (index, chain) in chains.into_iter().enumerate() {
             let chain = chain.map_or("", |chain| &args.vf[chain]);
-            let (chain, fps) = fps::split(chain).map_err(wrong_call)?;
-            let (output, settings) = (args.output.get(index).cloned(), Settings::default());
+            let (chain, fps) = Fps::split_chain(chain).map_err(wrong_call)?;
             args.rungs.push(Rung {
                 chain,
                 fps,
-                output,
-                settings,
+                output: args.output.get(index).cloned(),
+                settings: Settings::default(),
+                codec: None,
             });
         }
         args.share_out_settings()?;
@@ -163,8 +164,8 @@ impl Args {
             self.rungs[index]
                 .output
                 .as_deref()
-                .and_then(container_of)
-                .is_some()
+                .and_then(Kind::from_path)
+                .is_some_and(Kind::is_video)
         };
         let videos = Vec::from_iter((0..self.rungs.len()).filter(is_encoded));
         let given =
@@ -176,6 +177,8 @@ impl Args {
         }
         for (index, &rung) in videos.iter().enumerate() {
             self.rungs[rung].settings = self.settings_of(index, videos.len())?;
+            self.rungs[rung].codec =
+                own_value("--codec", &self.codec, index, videos.len())?.cloned();
         }
         Ok(())
     }

@@ -19,12 +19,19 @@ impl Identity {
         file.metadata().map(Self::new)
     }
 
+    pub fn of_input_path(path: &Path) -> Option<Self> {
+        Self::of_input(path.metadata().ok()?)
+    }
+
+    pub fn of_input_file(file: &File) -> Option<Self> {
+        Self::of_input(file.metadata().ok()?)
+    }
+
     /// `None` for a terminal or a socket, where what is written is not what is read.
-    pub fn of_input(file: &File) -> io::Result<Option<Self>> {
+    fn of_input(metadata: std::fs::Metadata) -> Option<Self> {
         use std::os::unix::fs::FileTypeExt;
-        let metadata = file.metadata()?;
         let kind = metadata.file_type();
-        Ok((!kind.is_char_device() && !kind.is_socket()).then(|| Self::new(metadata)))
+        (!kind.is_char_device() && !kind.is_socket()).then(|| Self::new(metadata))
     }
 
     fn new(metadata: std::fs::Metadata) -> Self {
@@ -49,8 +56,12 @@ impl Identity {
         ))
     }
 
-    pub fn of_input(file: &File) -> io::Result<Option<Self>> {
-        let is_regular = file.metadata()?.is_file();
-        is_regular.then(|| Self::of_file(file)).transpose()
+    pub fn of_input_path(path: &Path) -> Option<Self> {
+        path.is_file().then(|| Self::of_path(path))?.ok()
+    }
+
+    pub fn of_input_file(file: &File) -> Option<Self> {
+        let is_regular = file.metadata().ok()?.is_file();
+        is_regular.then(|| Self::of_file(file))?.ok()
     }
 }

@@ -1,24 +1,16 @@
-//! The `cuframe` program: files, pipes and progress round the `cuda_filters` library.
+//! The `cuframe` program: files, pipes and progress round the `media` and `cuda_filters` libraries.
 
 mod args;
 mod backend;
 mod bench;
-mod colors;
-mod encoding;
-mod feed;
-mod fps;
 mod identity;
 mod input;
-mod job;
-mod lanes;
-mod metadata;
+mod messages;
 mod output;
 mod report;
-mod route;
-mod shape;
+mod run;
 mod signals;
 mod stream;
-mod y4m;
 
 use std::process::ExitCode;
 
@@ -29,7 +21,7 @@ use crate::report::{WrongCall, say};
 
 fn main() -> ExitCode {
     cuda_core::set_user_disk_cache();
-    match run() {
+    match start() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // A signal that reaches a whole pipeline also breaks its pipes.
@@ -40,7 +32,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<()> {
+fn start() -> Result<()> {
     let args = Args::from_command_line()?;
     signals::watch()?;
     // Left to start at its first use, rayon's pool panics if it gets no threads.
@@ -49,5 +41,5 @@ fn run() -> Result<()> {
         .map_err(|error| {
             anyhow!("cannot start a thread for each core: {error}; RAYON_NUM_THREADS sets fewer")
         })?;
-    job::run(&args)
+    run::run(&args)
 }

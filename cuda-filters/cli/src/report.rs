@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use av::Warning;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use media::Warning;
 
 /// Further damage is only counted.
 pub const MOST_DAMAGE_WARNINGS: u64 = 100;
@@ -68,19 +68,17 @@ impl Progress {
         if self.last_warning.replace(Some(warning.clone())).as_ref() == Some(warning) {
             return;
         }
-        let is_damage = matches!(warning, Warning::Damage { .. } | Warning::Jump { .. });
+        let is_damage = matches!(
+            warning,
+            Warning::Video(av::Warning::Damage { .. } | av::Warning::Jump { .. })
+        );
         self.damaged_places
             .set(self.damaged_places.get() + u64::from(is_damage));
         self.bar.suspend(|| match warning {
-            Warning::SoftwareDecoding { .. } => say(warning),
+            Warning::Video(av::Warning::SoftwareDecoding { .. }) => say(warning),
             _ if is_damage && self.damaged_places.get() > MOST_DAMAGE_WARNINGS => {}
             _ => say(format_args!("warning: {input}: {warning}")),
         });
-    }
-
-    pub fn warn_of_picture(&self, input: &str, warning: &str) {
-        self.bar
-            .suspend(|| warn(format_args!("{input}: {warning}")));
     }
 
     pub fn finish(&self) {
@@ -102,7 +100,8 @@ pub fn frame_count(frames: u64) -> String {
 }
 
 pub fn closing_line(frames: u64, elapsed: Duration, backend: &str) {
-    let (count, rate) = (frame_count(frames), frames as f64 / elapsed.as_secs_f64());
+    let count = frame_count(frames);
+    let rate = frames as f64 / elapsed.as_secs_f64();
     say(format_args!(
         "{count}, {rate:.1} frames a second, {backend}"
     ));

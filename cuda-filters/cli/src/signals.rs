@@ -14,9 +14,7 @@ use indicatif::ProgressBar;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
-use crate::output::Output;
 use crate::report::say;
-use crate::stream::{Shared, lock};
 
 /// `timeout` sends its signal to the process and then to its group, and a wrapper may pass on a Ctrl-C
 /// that has come here already. So signals this soon after the first count as the same one.
@@ -26,7 +24,7 @@ const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(500);
 /// program that feeds this one, it is set before the end of the input can be seen.
 static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-static JOB: Mutex<Job> = Mutex::new(Job {
+static CLEANUP: Mutex<Cleanup> = Mutex::new(Cleanup {
     files: Vec::new(),
     bar: None,
     is_settled: false,
@@ -35,11 +33,18 @@ static JOB: Mutex<Job> = Mutex::new(Job {
 /// Each thread that is writing a numbered picture holds this for reading.
 static PICTURES_UNDER_WAY: RwLock<()> = RwLock::new(());
 
+/// An output that can be ended early.
+pub trait Abandon: Send {
+    /// Keeps its whole frames, and any old file too. Gives what the user must be told.
+    #[must_use]
+    fn abandon(&mut self) -> Option<String>;
+}
+
 /// What a signal must clear up.
-struct Job {
+struct Cleanup {
     /// Pipes are not among them, as a pipe's reader may never take the frame that is being written.
     /// Nor are numbered pictures, as any of them may be a pipe.
-    files: Vec<Weak<Mutex<Output>>>,
+    files: Vec<Weak<Mutex<dyn Abandon>>>,
     bar: Option<ProgressBar>,
     /// The outputs are as they will stay, so a signal is too late.
     is_settled: bool,
@@ -91,42 +96,44 @@ fn end_at_second(signals: &[c_int]) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes an output that is a regular file. No signal can come between its draft and its place here.
-pub fn guard(create: impl FnOnce() -> Result<Shared>) -> Result<Shared> {
-    let mut job = job();
+/// Makes an output that is a regular file. A signal waits until its temporary file is listed here.
+pub fn guard<T: Abandon + 'static>(
+    create: impl FnOnce() -> Result<Arc<Mutex<T>>>,
+) -> Result<Arc<Mutex<T>>> {
+    let mut cleanup = lock(&CLEANUP);
     let output = create()?;
-    job.files.push(Arc::downgrade(&output));
+    cleanup.files.push(Arc::<Mutex<T>>::downgrade(&output));
     Ok(output)
 }
 
-/// Writes a numbered picture that is a regular file. A signal waits for it, and so finds no draft.
+/// Writes a numbered picture that is a regular file. A signal waits for it, and so finds no temporary file.
 pub fn guard_picture<T>(write: impl FnOnce() -> T) -> T {
     let _under_way = PICTURES_UNDER_WAY.read();
     write()
 }
 
 pub fn clear_at_end(bar: ProgressBar) {
-    job().bar = Some(bar);
+    lock(&CLEANUP).bar = Some(bar);
 }
 
 /// Runs the last step, which puts the outputs in place, unless a signal has come.
 pub fn settle<T>(last_step: impl FnOnce() -> T) -> T {
-    let mut job = job();
-    job.end_if_caught();
-    job.is_settled = true;
+    let mut cleanup = lock(&CLEANUP);
+    cleanup.end_if_caught();
+    cleanup.is_settled = true;
     last_step()
 }
 
 /// Does not return if a signal has come in time.
 pub fn end_if_caught() {
-    job().end_if_caught();
+    lock(&CLEANUP).end_if_caught();
 }
 
-fn job() -> MutexGuard<'static, Job> {
-    JOB.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Job {
+impl Cleanup {
     fn end_if_caught(&self) {
         let signal = CAUGHT.load(Ordering::SeqCst) as c_int;
         if signal == 0 || self.is_settled {
@@ -134,8 +141,9 @@ impl Job {
         }
         let files = Vec::from_iter(self.files.iter().filter_map(Weak::upgrade));
         // The locks are held to the end, so that nothing more is written.
-        let (mut locked, mut messages) = (Vec::new(), Vec::new());
-        for mut output in files.iter().map(lock) {
+        let mut locked = Vec::new();
+        let mut messages = Vec::new();
+        for mut output in files.iter().map(|file| lock(file)) {
             messages.extend(output.abandon());
             locked.push(output);
         }

@@ -1,89 +1,94 @@
 //! Streams the input to the outputs, and ends them well whatever happens.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
-use cuda_filters::Pipeline;
+use indicatif::ProgressBar;
+use media::{Destination, Event, Route, Sink, Summary, Transcoder};
 
-use crate::input::{self, Input};
-use crate::lanes::{self, Lane};
-use crate::output::Output;
+use crate::input::Input;
+use crate::messages;
+use crate::output::{SharedOutput, lock};
 use crate::report::{self, Progress, say};
-use crate::signals;
+use crate::signals::{self, Abandon};
 
-/// An output that is locked while a frame is written, so that a signal finds only whole frames.
-pub type Shared = Arc<Mutex<Output>>;
-
-/// What carries the frames.
-pub enum Engine {
-    /// Packed frames in and out, and each output gets them all, as far as this many. It is the faster
-    /// one for those, as it reads into pinned memory and overlaps the copies.
-    Pipeline(Pipeline, Option<u64>),
-    Lanes(Vec<Lane>),
-}
-
-/// How streaming ended, if no output failed.
-pub struct Streamed {
-    pub frames: u64,
-    pub input_fault: Option<anyhow::Error>,
-}
-
-/// `length` is how many frames will be read, if that is known, and `site` is where they are filtered.
+/// `frame_count` is how many frames will be read, if that is known.
 pub fn run(
-    engine: Engine,
+    mut transcoder: Transcoder,
     mut input: Input,
-    outputs: &[Shared],
-    length: Option<u64>,
-    site: &str,
+    outputs: &[SharedOutput],
+    frame_count: Option<u64>,
+    backend_name: &str,
 ) -> Result<()> {
-    let progress = Progress::new(length)?;
+    let progress = Progress::new(frame_count)?;
     signals::clear_at_end(progress.bar.clone());
 
     let start = Instant::now();
-    let streamed = match engine {
-        Engine::Pipeline(pipeline, limit) => {
-            run_pipeline(pipeline, limit, &mut input, outputs, &progress)
-        }
-        Engine::Lanes(lanes) => lanes::run(&mut input, lanes, outputs, &progress),
-    };
+    let bar = &progress.bar;
+    let destinations = outputs.iter().map(|output| Reporting { output, bar });
+    let summary = transcoder.run(&mut input.source, destinations, |event| match event {
+        Event::Warning(warning) => progress.warn(&input.name, &warning),
+        Event::Frame => progress.count_frame(),
+        _ => {}
+    });
     progress.finish();
     // Closing a URL can block, so it is done while a signal still ends the program.
-    drop(input);
+    drop(input.source);
 
-    let closed = streamed.and_then(
-        |Streamed {
-             frames,
-             input_fault,
-         }| match input_fault {
-            // The frames before a cut-off one are all that the input has, so the job is done.
-            Some(fault) if frames == 0 || !input::is_cut_off(&fault) => Err(fault),
-            input_fault => {
-                for output in outputs {
-                    let warnings = lock(output).finish()?;
-                    warnings.iter().for_each(report::warn);
-                }
-                Ok(Streamed {
-                    frames,
-                    input_fault,
-                })
-            }
-        },
-    );
-    let streamed = signals::settle(|| {
-        if closed.is_err() {
+    let finished = summary.and_then(|summary| finish(summary, &input.name, outputs));
+    let summary = signals::settle(|| {
+        if finished.is_err() {
             let messages = outputs.iter().filter_map(|output| lock(output).abandon());
             // All are abandoned first, as printing may block.
             Vec::from_iter(messages).iter().for_each(say);
         }
-        closed.and_then(|streamed| publish(outputs).map(|()| streamed))
+        finished.and_then(|summary| publish(outputs).map(|()| summary))
     })?;
-    report::closing_line(streamed.frames, start.elapsed(), site);
-    streamed.input_fault.map_or(Ok(()), Err)
+    report::closing_line(summary.frames, start.elapsed(), backend_name);
+    match summary.source_error {
+        Some(error) => Err(messages::of_reading(error, &input.name)),
+        None => Ok(()),
+    }
+}
+
+/// An output whose warnings are printed as they come.
+struct Reporting<'a> {
+    output: &'a SharedOutput,
+    bar: &'a ProgressBar,
+}
+
+impl Destination for Reporting<'_> {
+    type Error = anyhow::Error;
+
+    fn with_sink(
+        &mut self,
+        route: &Route,
+        work: impl FnOnce(&mut Sink) -> media::Result<()>,
+    ) -> Result<()> {
+        let warnings = lock(self.output).with_sink(route, work)?;
+        for warning in warnings {
+            self.bar.suspend(|| report::warn(warning));
+        }
+        Ok(())
+    }
+}
+
+/// Finishes the outputs, if they have all that the input has. The frames before a cut are that too.
+fn finish(mut summary: Summary, input_name: &str, outputs: &[SharedOutput]) -> Result<Summary> {
+    let has_frames = summary.frames > 0;
+    if let Some(error) = (summary.source_error).take_if(|error| !(has_frames && error.is_cut_off()))
+    {
+        return Err(messages::of_reading(error, input_name));
+    }
+    for output in outputs {
+        let warnings = lock(output).finish()?;
+        warnings.iter().for_each(report::warn);
+    }
+    Ok(summary)
 }
 
 /// Puts every output in its place, even after one has failed.
-fn publish(outputs: &[Shared]) -> Result<()> {
+fn publish(outputs: &[SharedOutput]) -> Result<()> {
     let outcomes = outputs.iter().map(|output| lock(output).publish());
     let mut faults = Vec::from_iter(outcomes.filter_map(Result::err));
     let last = faults.pop();
@@ -91,36 +96,4 @@ fn publish(outputs: &[Shared]) -> Result<()> {
         .iter()
         .for_each(|fault| say(format_args!("{fault:#}")));
     last.map_or(Ok(()), Err)
-}
-
-fn run_pipeline(
-    mut pipeline: Pipeline,
-    limit: Option<u64>,
-    input: &mut Input,
-    outputs: &[Shared],
-    progress: &Progress,
-) -> Result<Streamed> {
-    let mut input_fault = None;
-    let read = |frame: &mut [u8]| {
-        if Some(progress.bar.position()) == limit {
-            return Ok(false);
-        }
-        let has_frame = input.read(frame).map_err(|fault| input_fault = Some(fault)) == Ok(true);
-        if has_frame {
-            progress.count_frame();
-        }
-        Ok(has_frame)
-    };
-    let writers = outputs
-        .iter()
-        .map(|output| |frame: &[u8]| lock(output).write(frame));
-    let frames = pipeline.run(read, writers)?;
-    Ok(Streamed {
-        frames,
-        input_fault,
-    })
-}
-
-pub fn lock(output: &Shared) -> MutexGuard<'_, Output> {
-    output.lock().unwrap_or_else(PoisonError::into_inner)
 }

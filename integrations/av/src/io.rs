@@ -2,10 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::Arc;
 
 use av_sys::{AVERROR_EOF, AVERROR_EXTERNAL, AVIOContext, AVSEEK_FORCE, AVSEEK_SIZE};
 use positioned_io::ReadAt;
@@ -16,10 +17,21 @@ use crate::{Error, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// A whole file in memory, which any number of readers may share.
+#[derive(Clone)]
+pub(crate) struct Memory(pub Arc<dyn AsRef<[u8]> + Send + Sync>);
+
+impl AsRef<[u8]> for Memory {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
+
 /// Where the bytes come from or go.
 pub(crate) enum Channel {
     /// A regular file, which can seek, or else a pipe or a device.
     File(File),
+    Memory(Cursor<Memory>),
     Pipe(Box<dyn Read + Send>),
     /// A file that something else is writing, and the place to read next.
     Shared(File, u64),
@@ -51,6 +63,9 @@ pub(crate) struct Edges {
 
 struct State {
     channel: Channel,
+    /// What a read fills first. FFmpeg's own buffer may be uninitialised, and at the end of the input
+    /// it must stay as it is.
+    scratch: Vec<u8>,
     /// The last bytes that were read, if the channel cannot seek.
     tail: Option<Vec<u8>>,
     /// The first failure. FFmpeg only learns that there was one.
@@ -79,10 +94,11 @@ impl Io {
         let can_seek = match &channel {
             Channel::File(file) => file.metadata()?.is_file(),
             Channel::Pipe(_) => false,
-            Channel::Shared(..) | Channel::Sink => true,
+            Channel::Memory(_) | Channel::Shared(..) | Channel::Sink => true,
         };
         let state = NonNull::from(Box::leak(Box::new(State {
             channel,
+            scratch: Vec::new(),
             tail: (!can_seek).then(Vec::new),
             error: None,
         })));
@@ -126,6 +142,14 @@ impl Io {
     pub fn edges(&self) -> Edges {
         // SAFETY: no callback is running, as no call into FFmpeg is.
         let state = unsafe { self.state.as_ref() };
+        if let Channel::Memory(memory) = &state.channel {
+            let bytes = memory.get_ref().as_ref();
+            let count = bytes.len().min(BUFFER_BYTES);
+            return Edges {
+                head: bytes[..count].to_vec(),
+                tail: bytes[bytes.len() - count..].to_vec(),
+            };
+        }
         let (Channel::File(file), None) = (&state.channel, &state.tail) else {
             return Edges {
                 head: Vec::new(),
@@ -189,14 +213,17 @@ unsafe fn on_channel(
 }
 
 unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c_int {
-    // FFmpeg's buffer may be uninitialised, and at the end of the input it must stay as it is.
-    let mut bytes = vec![0; BUFFER_BYTES.min(size as usize)];
+    // SAFETY: FFmpeg passes our state, and nothing else uses it during the call.
+    let mut scratch = std::mem::take(unsafe { &mut (*state.cast::<State>()).scratch });
+    scratch.resize(BUFFER_BYTES, 0);
+    let bytes = &mut scratch[..BUFFER_BYTES.min(size as usize)];
     let work = |channel: &mut Channel| {
         let count = match channel {
-            Channel::File(file) => file.read(&mut bytes)?,
-            Channel::Pipe(pipe) => pipe.read(&mut bytes)?.min(bytes.len()),
+            Channel::File(file) => file.read(bytes)?,
+            Channel::Memory(memory) => memory.read(bytes)?,
+            Channel::Pipe(pipe) => pipe.read(bytes)?.min(bytes.len()),
             Channel::Shared(file, place) => {
-                let count = file.read_at(*place, &mut bytes)?;
+                let count = file.read_at(*place, bytes)?;
                 *place += count as u64;
                 count
             }
@@ -218,6 +245,7 @@ unsafe extern "C" fn read(state: *mut c_void, buffer: *mut u8, size: c_int) -> c
             tail.drain(..tail.len() - BUFFER_BYTES);
         }
     }
+    state.scratch = scratch;
     count as c_int
 }
 
@@ -236,8 +264,14 @@ unsafe extern "C" fn write(state: *mut c_void, bytes: *const u8, size: c_int) ->
 
 unsafe extern "C" fn seek(state: *mut c_void, offset: i64, whence: c_int) -> i64 {
     let work = |channel: &mut Channel| {
-        let file = match channel {
+        let wants_length = whence & !AVSEEK_FORCE == AVSEEK_SIZE;
+        let file: &mut dyn Seek = match channel {
+            Channel::File(file) if wants_length => return Ok(file.metadata()?.len() as i64),
+            Channel::Memory(memory) if wants_length => {
+                return Ok(memory.get_ref().as_ref().len() as i64);
+            }
             Channel::File(file) => file,
+            Channel::Memory(memory) => memory,
             Channel::Shared(_, place) if whence & !AVSEEK_FORCE == libc::SEEK_SET => {
                 *place = offset as u64;
                 return Ok(offset);
@@ -246,9 +280,9 @@ unsafe extern "C" fn seek(state: *mut c_void, offset: i64, whence: c_int) -> i64
             Channel::Sink => return Ok(offset),
         };
         let to = match whence & !AVSEEK_FORCE {
-            AVSEEK_SIZE => return Ok(file.metadata()?.len() as i64),
             libc::SEEK_CUR => SeekFrom::Current(offset),
             libc::SEEK_END => SeekFrom::End(offset),
+            _ if offset < 0 => return Ok(-i64::from(libc::EINVAL)),
             _ => SeekFrom::Start(offset as u64),
         };
         // A damaged file may ask for any place. FFmpeg copes with a refusal, so it is no failure.

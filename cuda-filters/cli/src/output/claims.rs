@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
+use media::Kind;
 
 use super::numbered::Numbered;
-use super::{Kind, target};
+use super::target;
 use crate::identity::Identity;
 use crate::report::wrong_call;
 

@@ -2,12 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-
-use super::still::Pictures;
-use super::target::{self, Draft};
-use super::{Claims, Kind};
-use crate::signals;
+use media::Kind;
 
 pub struct Numbered {
     /// The name before the number and after it.
@@ -40,34 +35,9 @@ impl Numbered {
     }
 
     pub fn path(&self, number: u64) -> PathBuf {
-        let ([before, after], digits) = (&self.ends, self.digits);
+        let [before, after] = &self.ends;
+        let digits = self.digits;
         format!("{before}{number:0digits$}{after}").into()
-    }
-
-    /// Writes one picture, which takes the place of an old one only once it is whole.
-    pub fn write(
-        &self,
-        number: u64,
-        frame: &[u8],
-        pictures: &Pictures,
-        claims: &Claims,
-    ) -> Result<()> {
-        let path = self.path(number);
-        let write = || {
-            if number > 1 {
-                claims.take_later(&path)?;
-            }
-            let (file, draft) = target::open(&path)?;
-            pictures.write(frame, &file)?;
-            draft.map_or(Ok(()), Draft::publish)
-        };
-        // A pipe may block for good, and no signal must wait for that.
-        let written = if target::is_stream(&path) {
-            write()
-        } else {
-            signals::guard_picture(write)
-        };
-        written.with_context(|| path.display().to_string())
     }
 }
 

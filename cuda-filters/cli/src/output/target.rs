@@ -40,8 +40,8 @@ pub fn resolved(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Opens `path` for writing. A regular file comes with its draft.
-pub fn open(path: &Path) -> Result<(File, Option<Draft>)> {
+/// Opens `path` for writing. A regular file is written under a temporary name.
+pub fn open(path: &Path) -> Result<(File, Option<TemporaryFile>)> {
     if path.as_os_str() == "-" {
         return Ok((stdout()?, None));
     }
@@ -70,15 +70,21 @@ pub fn open(path: &Path) -> Result<(File, Option<Draft>)> {
             path.display()
         ));
     }
-    Ok((file, Some(Draft { temporary, path })))
+    Ok((
+        file,
+        Some(TemporaryFile {
+            temporary,
+            destination: path,
+        }),
+    ))
 }
 
-/// Gives a draft the old file's permissions, and says whether it could have its owner and group too.
+/// Gives a temporary file the old file's permissions, and says whether it could have its owner and group too.
 #[cfg(unix)]
-fn inherit(draft: &File, old: &Metadata) -> Result<bool> {
+fn inherit(file: &File, old: &Metadata) -> Result<bool> {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-    let new = draft.metadata()?;
-    let has_group = new.gid() == old.gid() || fchown(draft, None, Some(old.gid())).is_ok();
+    let new = file.metadata()?;
+    let has_group = new.gid() == old.gid() || fchown(file, None, Some(old.gid())).is_ok();
     // The set-uid and set-gid bits were given to other contents. And another group than the old
     // one gets no more than everybody had.
     let group_bits = if has_group {
@@ -86,43 +92,44 @@ fn inherit(draft: &File, old: &Metadata) -> Result<bool> {
     } else {
         (old.mode() & 0o007) << 3
     };
-    draft.set_permissions(fs::Permissions::from_mode(
+    file.set_permissions(fs::Permissions::from_mode(
         old.mode() & (0o707 | group_bits),
     ))?;
-    let has_owner = new.uid() == old.uid() || fchown(draft, Some(old.uid()), None).is_ok();
+    let has_owner = new.uid() == old.uid() || fchown(file, Some(old.uid()), None).is_ok();
     Ok(has_group && has_owner)
 }
 
 #[cfg(not(unix))]
-fn inherit(draft: &File, old: &Metadata) -> Result<bool> {
-    draft.set_permissions(old.permissions())?;
+fn inherit(file: &File, old: &Metadata) -> Result<bool> {
+    file.set_permissions(old.permissions())?;
     Ok(true)
 }
 
 /// A file beside the output. Dropping it deletes it.
-pub struct Draft {
+pub struct TemporaryFile {
     temporary: TempPath,
-    path: PathBuf,
+    destination: PathBuf,
 }
 
-impl Draft {
-    /// Makes the draft the output, in place of any old file. If that fails, the draft is kept.
+impl TemporaryFile {
+    /// Makes the temporary file the output, in place of any old file. If that fails, the temporary file is kept.
     pub fn publish(self) -> Result<()> {
-        let Err(failure) = self.temporary.persist(self.path) else {
+        let Err(failure) = self.temporary.persist(self.destination) else {
             return Ok(());
         };
         let kept = failure.path.keep()?;
-        let (cause, name) = (failure.error, kept.display());
+        let cause = failure.error;
+        let name = kept.display();
         Err(match kept.exists() {
             true => anyhow!("{cause}; the finished file is kept as {name}"),
-            false => anyhow!("its draft, {name}, has been removed"),
+            false => anyhow!("its temporary file, {name}, has been removed"),
         })
     }
 
-    /// Keeps the draft and any old file, and says where the draft is.
+    /// Keeps the temporary file and any old file, and says where the temporary file is.
     pub fn set_aside(self) -> Result<PathBuf> {
-        match self.temporary.persist_noclobber(&self.path) {
-            Ok(()) => Ok(self.path),
+        match self.temporary.persist_noclobber(&self.destination) {
+            Ok(()) => Ok(self.destination),
             Err(failure) => Ok(failure.path.keep()?),
         }
     }

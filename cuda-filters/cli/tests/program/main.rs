@@ -25,8 +25,4 @@ mod streams;
 mod support;
 #[cfg(target_os = "linux")]
 mod with_ffmpeg;
-#[path = "../../src/y4m.rs"]
-#[allow(dead_code, reason = "only the parser is called directly")]
-mod y4m;
 mod y4m_files;
-mod y4m_properties;

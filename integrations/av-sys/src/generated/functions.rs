@@ -120,6 +120,7 @@ pub struct Functions {
     ) -> *mut AVIOContext,
     pub avio_context_free: unsafe extern "C" fn(*mut *mut AVIOContext),
     pub avio_size: unsafe extern "C" fn(*mut AVIOContext) -> i64,
+    pub avio_seek: unsafe extern "C" fn(*mut AVIOContext, i64, c_int) -> i64,
     pub avio_open2: unsafe extern "C" fn(
         *mut *mut AVIOContext,
         *const c_char,
@@ -306,6 +307,7 @@ impl Functions {
                 avio_alloc_context: symbol(libraries, "avio_alloc_context")?,
                 avio_context_free: symbol(libraries, "avio_context_free")?,
                 avio_size: symbol(libraries, "avio_size")?,
+                avio_seek: symbol(libraries, "avio_seek")?,
                 avio_open2: symbol(libraries, "avio_open2")?,
                 avio_read_partial: symbol(libraries, "avio_read_partial")?,
                 avio_closep: symbol(libraries, "avio_closep")?,

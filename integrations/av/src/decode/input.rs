@@ -2,15 +2,16 @@
 
 use std::ffi::{CString, c_int};
 use std::fs::File;
-use std::io::{self, ErrorKind, Seek};
+use std::io::{Cursor, Seek};
 use std::ptr;
 use std::sync::Arc;
 
 use av_sys::{AVERROR_EOF, AVFormatContext, AVIOContext, AVInputFormat};
 use cuda_filters::Ratio;
 
-use super::patience::{MOST_SILENCE, Patience};
-use crate::io::{Channel, Edges, Io};
+use super::download::Download;
+use super::patience::{self, Patience};
+use crate::io::{Channel, Edges, Io, Memory};
 use crate::library::av;
 use crate::log::{self, Watch};
 use crate::raw::{Borrowed, Dictionary, Fields, Owned, text};
@@ -21,16 +22,25 @@ pub(super) struct Address {
     pub name: CString,
     /// What else FFmpeg may open, such as the segments of a playlist. `None` is anything.
     pub protocols: Option<&'static str>,
-    pub file: Option<File>,
+    /// `None` for a URL or a pipe.
+    pub contents: Option<Contents>,
+}
+
+/// Bytes that can be read again.
+pub(super) enum Contents {
+    File(File),
+    Memory(Memory),
 }
 
 pub(super) struct Input {
     // The fields are dropped in this order: the watch's key is the context's address, and the
-    // context uses `io` and `patience`.
+    // context uses `io`, the download and `patience`.
     watch: Watch,
     pub context: Owned<AVFormatContext>,
     /// `None` for a URL.
     io: Option<Io>,
+    /// The connection to a URL, if that was made before the context.
+    _download: Option<Download>,
     patience: Arc<Patience>,
     address: Arc<Address>,
 }
@@ -38,25 +48,37 @@ pub(super) struct Input {
 impl Input {
     /// With no channel, the address's name is a URL.
     pub fn open(address: impl Into<Arc<Address>>, channel: Option<Channel>) -> Result<Self> {
-        let address: Arc<Address> = address.into();
-        let mut io = channel.map(Io::reading).transpose()?;
-        let patience = Arc::new(Patience::default());
+        Self::start(address.into(), channel.map(Io::reading).transpose()?, None)
+    }
+
+    /// Reads the address's URL through a connection that is open, and is at its first byte.
+    pub fn from_download(address: Address, download: Download) -> Result<Self> {
+        Self::start(address.into(), None, Some(download))
+    }
+
+    fn start(
+        address: Arc<Address>,
+        mut io: Option<Io>,
+        download: Option<Download>,
+    ) -> Result<Self> {
+        let patience = download
+            .as_ref()
+            .map(Download::patience)
+            .unwrap_or_default();
+        let bytes = (io.as_ref().map(Io::raw)).or(download.as_ref().map(Download::raw));
         let options = match address.protocols {
             Some(list) => vec![("protocol_whitelist", list.to_owned())],
             None => Patience::options(address.name.as_bytes()),
         };
         let mut options =
             Dictionary::new(options.iter().map(|(key, value)| (*key, value.as_str())))?;
-        // SAFETY: the context is new, and FFmpeg frees it if it cannot be opened. It leaves our `io`
-        // to us, and that and `patience` outlive it.
+        // SAFETY: the context is new, and FFmpeg frees it if it cannot be opened. It leaves `bytes`
+        // to us, and their owner and `patience` outlive it.
         let context = unsafe {
             let mut context = (av().avformat_alloc_context)();
             let new = Borrowed::new(context).ok_or_else(Error::out_of_memory)?;
-            new.set(
-                AVFormatContext::pb,
-                io.as_ref().map_or(ptr::null_mut(), Io::raw),
-            );
-            patience.watch(&new);
+            new.set(AVFormatContext::pb, bytes.unwrap_or(ptr::null_mut()));
+            patience.watch(&new.member(AVFormatContext::interrupt_callback));
             let name = address.name.as_ptr();
             let open =
                 || (av().avformat_open_input)(&mut context, name, ptr::null(), &mut options.0);
@@ -67,6 +89,7 @@ impl Input {
             watch: Watch::new(context.raw()),
             context,
             io,
+            _download: download,
             patience,
             address,
         })
@@ -74,14 +97,16 @@ impl Input {
 
     /// The same file or URL from its start. This input must not be read afterwards.
     pub fn reopen(&self) -> Result<Self> {
-        let mut file = self
-            .address
-            .file
-            .as_ref()
-            .map(File::try_clone)
-            .transpose()?;
-        file.iter_mut().try_for_each(Seek::rewind)?;
-        Self::open(self.address.clone(), file.map(Channel::File))
+        let channel = match &self.address.contents {
+            Some(Contents::File(file)) => {
+                let mut file = file.try_clone()?;
+                file.rewind()?;
+                Some(Channel::File(file))
+            }
+            Some(Contents::Memory(memory)) => Some(Channel::Memory(Cursor::new(memory.clone()))),
+            None => None,
+        };
+        Self::open(self.address.clone(), channel)
     }
 
     /// Reads ahead, to learn what the header does not say of the streams.
@@ -105,8 +130,7 @@ impl Input {
         explain(&mut self.io, Ok(()))?;
         if status < 0 && (self.patience.has_run_out() || self.channel_status() == -libc::ETIMEDOUT)
         {
-            let message = format!("it has sent nothing for {} s", MOST_SILENCE.as_secs());
-            return Err(io::Error::new(ErrorKind::TimedOut, message).into());
+            return Err(patience::timed_out().into());
         }
         Ok(if status < 0 { Err(status) } else { Ok(packet) })
     }
@@ -146,7 +170,7 @@ impl Input {
         self.is_one_of(&["hls", "dash", "concat"])
     }
 
-    /// Whether it is a regular file, which costs little to read twice.
+    /// Whether it is a regular file or memory, which costs little to read twice.
     pub fn is_local(&self) -> bool {
         self.io.as_ref().is_some_and(Io::can_seek)
     }

@@ -1,14 +1,20 @@
 //! Gives up on a network input that has gone silent.
 
 use std::ffi::{c_int, c_void};
+use std::io::{self, ErrorKind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use av_sys::{AVFormatContext, AVIOInterruptCB};
+use av_sys::AVIOInterruptCB;
 
 use crate::raw::Fields;
 
-pub(super) const MOST_SILENCE: Duration = Duration::from_secs(30);
+const MOST_SILENCE: Duration = Duration::from_secs(30);
+
+pub(super) fn timed_out() -> io::Error {
+    let message = format!("it has sent nothing for {} s", MOST_SILENCE.as_secs());
+    io::Error::new(ErrorKind::TimedOut, message)
+}
 
 /// When the wait for a packet ends. Once that has passed, it stays passed. FFmpeg's own time-outs
 /// are not enough, since a playlist would go on to wait as long for each of its segments.
@@ -28,9 +34,8 @@ impl Patience {
 
     /// # Safety
     ///
-    /// The context must not be open yet, and this value must stay where it is until that is closed.
-    pub unsafe fn watch(&self, context: &impl Fields<AVFormatContext>) {
-        let interrupt = context.member(AVFormatContext::interrupt_callback);
+    /// FFmpeg must not be using `interrupt` yet, and this value must stay where it is for as long as it does.
+    pub unsafe fn watch(&self, interrupt: &impl Fields<AVIOInterruptCB>) {
         // SAFETY: the caller vouches for both, and the callback only takes a shared reference.
         unsafe {
             interrupt.set(AVIOInterruptCB::callback, Some(should_interrupt));

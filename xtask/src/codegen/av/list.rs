@@ -128,7 +128,7 @@ pub const FUNCTIONS: &str = "
     avcodec_alloc_context3 avcodec_open2 avcodec_flush_buffers avcodec_free_context
     avcodec_parameters_copy avcodec_parameters_from_context avcodec_parameters_to_context
     avcodec_send_packet avcodec_receive_frame avcodec_send_frame avcodec_receive_packet
-    avio_alloc_context avio_context_free avio_size avio_open2 avio_read_partial avio_closep
+    avio_alloc_context avio_context_free avio_size avio_seek avio_open2 avio_read_partial avio_closep
     avformat_alloc_context avformat_open_input avformat_find_stream_info avformat_close_input
     av_read_frame avformat_seek_file avformat_index_get_entries_count avformat_index_get_entry
     av_guess_frame_rate av_guess_sample_aspect_ratio av_stream_get_side_data av_stream_new_side_data

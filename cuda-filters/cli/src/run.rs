@@ -1,0 +1,187 @@
+//! One call of the program: plans every output, and only then opens and writes any.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use av::{Encoder, Ffmpeg};
+use cuda_core::{Context, Stream};
+use media::{Kind, Route, Source, SourceOptions, Transcoder};
+
+use crate::args::{Args, Rung};
+use crate::backend::{self, BackendChoice};
+use crate::input::Input;
+use crate::output::{self, Claims, Output};
+use crate::report::{say, warn};
+use crate::{bench, messages, stream};
+
+/// All that a job needs on its back end, made before any output is opened.
+struct Setup {
+    transcoder: Transcoder,
+    encoders: Vec<Option<Encoder>>,
+    backend_name: String,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let Some(path) = &args.input else {
+        return bench::run(args);
+    };
+    let kind_of_pipes = match args.in_size {
+        Some(_) => Kind::Raw,
+        None => Kind::Y4m,
+    };
+    let paths = Vec::from_iter(args.rungs.iter().filter_map(|rung| rung.output.as_deref()));
+    let kinds = paths
+        .iter()
+        .map(|path| output::kind_of(path, kind_of_pipes));
+    let kinds: Vec<Kind> = kinds.collect::<Result<_>>()?;
+    let is_encoded = kinds.iter().any(|kind| kind.is_video());
+    let limits = Vec::from_iter((0..args.rungs.len()).map(|index| {
+        let output = paths.get(index).zip(kinds.get(index));
+        let takes_one = output.is_none_or(|(path, &kind)| output::is_one_picture(path, kind));
+        if takes_one { Some(1) } else { args.frames }
+    }));
+    // Reading goes on until the longest output is full. With `fps`, that takes an unknown number of frames.
+    let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
+    let longest = limits
+        .iter()
+        .try_fold(0, |most, limit| limit.map(|limit| limit.max(most)));
+    let most_frames_read = longest.filter(|_| !has_fps);
+    // An encoder gains from a GPU too, and `--explain` alone shows what a long job would use.
+    let may_be_small = !is_encoded && !paths.is_empty();
+    // A video's decoder is chosen before anything is known of its frames.
+    let is_one_frame = may_be_small && most_frames_read == Some(1);
+
+    let choice = BackendChoice::new(args);
+    let mut options =
+        SourceOptions::default().with_gpu_from(|| choice.decoder_stream(is_one_frame));
+    if is_encoded {
+        options = options.with_other_streams();
+    }
+    let input = Input::open(path, args, options)?;
+    let source = &input.source;
+    let claims = Arc::new(Claims::new(&paths, &kinds, input.identity.clone())?);
+
+    let mut routes = Vec::new();
+    for (index, rung) in args.rungs.iter().enumerate() {
+        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
+        let route = Route::new(source, kind, rung.chain.clone(), rung.fps);
+        routes.push(
+            route
+                .map_err(messages::of_planning)?
+                .with_frame_limit(limits[index]),
+        );
+    }
+    let frame_count = source
+        .frame_count()
+        .into_iter()
+        .chain(most_frames_read)
+        .min();
+    let is_small = is_one_frame || may_be_small && backend::is_small(&routes, frame_count);
+    let setup = choice.set_up(is_small, |gpu| {
+        Setup::new(source, &routes, &args.rungs, gpu)
+    })?;
+    setup.say_fallbacks();
+    if args.explain {
+        let text = setup.explain(source)?;
+        if paths.is_empty() {
+            return Ok(io::stdout().write_all(text.as_bytes())?);
+        }
+        say(format_args!("the plan is:\n{}", text.trim_end()));
+    }
+
+    let mut outputs = Vec::new();
+    for (index, encoder) in setup.encoders.into_iter().enumerate() {
+        let route = &setup.transcoder.routes()[index];
+        describe(args, &args.rungs[index], paths[index], route, source)?;
+        outputs.push(Output::create(
+            paths[index],
+            route,
+            encoder,
+            source,
+            args.quality,
+            &claims,
+        )?);
+    }
+    stream::run(
+        setup.transcoder,
+        input,
+        &outputs,
+        frame_count,
+        &setup.backend_name,
+    )
+}
+
+impl Setup {
+    fn new(
+        source: &Source,
+        routes: &[Route],
+        rungs: &[Rung],
+        gpu: Option<&Context>,
+    ) -> Result<Self> {
+        let mut routes = routes.to_vec();
+        let mut encoders = Vec::new();
+        for (route, rung) in routes.iter_mut().zip(rungs) {
+            let mut settings = rung.settings.clone();
+            // With a stream of its own, no encoder waits for another output's work.
+            if let Some(context) = gpu.filter(|_| route.kind().is_video()) {
+                settings = settings.with_gpu(&Stream::new(context)?);
+            }
+            let encoder = route.open_encoder(source, &settings);
+            let failure =
+                |error| messages::of_encoder(error, route.plan().output(), rung.codec.as_deref());
+            encoders.push(encoder.map_err(failure)?);
+        }
+        Ok(Self {
+            transcoder: Transcoder::new(source, routes, gpu)?,
+            encoders,
+            backend_name: backend::name(gpu)?,
+        })
+    }
+
+    fn say_fallbacks(&self) {
+        let encoders = self.encoders.iter().flatten();
+        encoders.filter_map(Encoder::warning).for_each(say);
+        if let Some(cause) = self.transcoder.missing_compiler() {
+            say(format_args!("using a slower kernel: {cause}"));
+        }
+    }
+
+    /// The decoder, and each plan with the kernels that really run it and its encoder.
+    fn explain(&self, source: &Source) -> Result<String> {
+        let mut parts = Vec::new();
+        if let Some(decoder) = source.video_reader().and_then(av::Reader::decoder) {
+            parts.push(format!("decoder: {decoder}, of {}\n", Ffmpeg::load()?));
+        }
+        for (index, route) in self.transcoder.routes().iter().enumerate() {
+            let kernels = self.transcoder.kernels(index).iter();
+            let kernels = String::from_iter(kernels.map(|kernel| format!(", {kernel}")));
+            let mut part = format!(
+                "{}\nback end: {}{kernels}\n",
+                route.plan(),
+                self.backend_name
+            );
+            if let Some(encoder) = &self.encoders[index] {
+                part += &format!("encoder: {}, of {}\n", encoder.name(), Ffmpeg::load()?);
+            }
+            parts.push(part);
+        }
+        Ok(parts.join("\n"))
+    }
+}
+
+/// Says where an output will differ from what its chain alone would give.
+fn describe(args: &Args, rung: &Rung, path: &Path, route: &Route, source: &Source) -> Result<()> {
+    let name = output::name(path);
+    let warnings = [rung.chain.warnings(), route.plan().warnings()].concat();
+    warnings.iter().for_each(warn);
+    messages::of_route(route, &name)?.iter().for_each(say);
+    let has_more_frames = source.frame_count() != Some(1) && args.frames != Some(1);
+    if output::is_one_picture(path, route.kind()) && has_more_frames {
+        say(format_args!(
+            "{name} holds one picture, and gets the first frame"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod error;
+mod formats;
+mod metadata;
+mod pacer;
+mod pictures;
+mod route;
+mod sink;
+mod source;
+mod transcode;
+
+/// Video files: the version that this crate works with.
+pub use av;
+/// Frames, plans and converters: the version that this crate works with.
+pub use cuda_filters;
+
+pub use error::{Error, Result};
+pub use formats::y4m;
+pub use metadata::Metadata;
+pub use pacer::{Fps, Pacer};
+pub use pictures::{Picture, decode_picture, is_picture};
+pub use route::{Kind, Loss, Route};
+pub use sink::Sink;
+pub use source::{Frame, FrameInfo, Input, Item, Source, SourceOptions, Timing, Warning};
+pub use transcode::{Destination, Event, Summary, Transcoder};
