@@ -21,6 +21,7 @@ use crate::report::{WrongCall, say};
 
 fn main() -> ExitCode {
     cuda_core::set_user_disk_cache();
+    av::Ffmpeg::capture_log();
     match start() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -19,12 +19,25 @@ impl Ffmpeg {
     /// first call blocks, and its outcome holds for the life of the process. Readers and encoders
     /// call it for themselves.
     ///
-    /// It sets FFmpeg's log callback, so that errors can name their causes. Messages that are not
-    /// about this crate's work go on to FFmpeg's default callback.
+    /// It leaves FFmpeg's log callback as it is, unless [`Self::capture_log`] has been called.
     pub fn load() -> Result<Self> {
         let loaded = LIBRARY.get_or_init(av_sys::find).clone()?;
-        log::install();
+        log::install_if_asked();
         Ok(Self(loaded))
+    }
+
+    /// Takes over FFmpeg's log callback for the life of the process. Only a program that owns its
+    /// process should do so, as any other library that shares this FFmpeg loses its own callback.
+    /// Call it before the first reader or encoder is made. It does not load FFmpeg.
+    ///
+    /// Errors and warnings then name their causes in FFmpeg's own words, and a damaged frame is
+    /// patched where it would otherwise be dropped. Messages that are not about this crate's work go
+    /// on to FFmpeg's default callback.
+    pub fn capture_log() {
+        log::ask_for_capture();
+        if LIBRARY.get().is_some_and(Result::is_ok) {
+            log::install_if_asked();
+        }
     }
 
     /// The major version of libavformat, from 59 to 63.

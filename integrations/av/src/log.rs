@@ -1,9 +1,13 @@
 //! Catches FFmpeg's messages. Its status codes say little, and for some faults a message is all
 //! that it gives.
+//!
+//! A process has one log callback, and FFmpeg cannot say whose it is. So messages are caught only
+//! once the process's owner has asked for that. Otherwise every function here finds no message.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use av_sys::{AV_LOG_ERROR, AV_LOG_WARNING, AVCodecContext};
@@ -43,8 +47,23 @@ thread_local! {
 /// The messages of each [`Watch`], by its key.
 static WATCHED: Mutex<BTreeMap<usize, Message>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn install() {
+static IS_CAPTURED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn ask_for_capture() {
+    IS_CAPTURED.store(true, Ordering::SeqCst);
+}
+
+/// Whether FFmpeg's messages come here. If not, damage must be found by other signs.
+pub(crate) fn is_captured() -> bool {
+    IS_CAPTURED.load(Ordering::SeqCst)
+}
+
+/// Sets the callback, if that has been asked for. FFmpeg must be loaded.
+pub(crate) fn install_if_asked() {
     static INSTALLED: Once = Once::new();
+    if !is_captured() {
+        return;
+    }
     // SAFETY: the callback may run on any thread, for the life of the process.
     INSTALLED.call_once(|| unsafe { (av().av_log_set_callback)(Some(on_message)) });
 }

@@ -24,6 +24,9 @@ const NVDEC_THREADS: c_int = 3;
 /// After this many failures with no frame between them, there is no use in going on.
 const MOST_FAILURES: u32 = 1000;
 
+/// These decoders pass over damage with no status and no flag, unless they are told to stop at it.
+const SILENT_DECODERS: [&str; 4] = ["hevc", "mjpeg", "prores", "dnxhd"];
+
 /// What a decoder has to offer.
 pub(super) enum Received {
     Frame(Owned<AVFrame>),
@@ -93,7 +96,13 @@ impl Decoder {
             }
         }
         let watch = Watch::new(context.raw());
-        context.open(&format!("open the decoder {}", codec.name()), &[])?;
+        let stops_at_damage =
+            !log::is_captured() && SILENT_DECODERS.contains(&codec.name().as_str());
+        let options = stops_at_damage.then(|| ("err_detect".to_owned(), "explode".to_owned()));
+        context.open(
+            &format!("open the decoder {}", codec.name()),
+            options.as_slice(),
+        )?;
         Ok(Self {
             watch,
             context,

@@ -8,7 +8,7 @@ use super::input::Input;
 use crate::io::Edges;
 use crate::library::av;
 use crate::raw::{Borrowed, Fields};
-use crate::{Error, Packet, Time};
+use crate::{Error, Packet, Time, log};
 
 /// The packets may end this long before the header says that they do.
 const MOST_SHORTFALL: Duration = Duration::from_secs(1);
@@ -18,6 +18,9 @@ const PADDING_BYTES: usize = 208;
 
 /// The start of the identifier of ASF's object that has the file's length.
 const ASF_PROPERTIES: [u8; 8] = [0xa1, 0xdc, 0xab, 0x8c, 0x47, 0xa9, 0xcf, 0x11];
+
+/// The identifier of the element that holds all of a Matroska file but its header.
+const MATROSKA_SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
 
 /// How an input ended.
 pub(super) enum Ending {
@@ -95,6 +98,9 @@ fn has_wrong_edges(input: &Input) -> bool {
         !ends_with_transport_packets(&tail) && !tail.ends_with(&[0; PADDING_BYTES])
     } else if input.is_one_of(&["ogg"]) {
         !ends_with_last_page(&tail)
+    } else if input.is_one_of(&["matroska"]) {
+        // The log tells more exactly whether any packet is lost.
+        !log::is_captured() && matroska_length(&head).is_some_and(|stated| stated > length)
     } else if input.is_one_of(&["asf"]) {
         asf_length(&head).is_some_and(|stated| stated > length)
     } else {
@@ -127,6 +133,21 @@ fn ends_with_last_page(tail: &[u8]) -> bool {
         return false;
     };
     header[5] & 4 != 0 && body.len() >= lengths.iter().map(|&length| usize::from(length)).sum()
+}
+
+/// The length that a Matroska file's segment states, unless that is unknown, as in a live stream.
+fn matroska_length(head: &[u8]) -> Option<i64> {
+    let start = head.windows(4).position(|id| id == MATROSKA_SEGMENT)? + MATROSKA_SEGMENT.len();
+    // The leading zeros of a size count its further bytes, and a one ends them (RFC 8794, 4.1).
+    let size_bytes = head
+        .get(start)
+        .filter(|&&first| first != 0)?
+        .leading_zeros() as usize
+        + 1;
+    let unknown = (1 << (7 * size_bytes)) - 1;
+    let bytes = head.get(start..start + size_bytes)?.iter();
+    let size = bytes.fold(0, |high, &low| high << 8 | i64::from(low)) & unknown;
+    (size != unknown).then_some((start + size_bytes) as i64 + size)
 }
 
 /// The length in an ASF's header, unless that says that it is a live stream's.

@@ -84,7 +84,8 @@ impl Input {
                 || (av().avformat_open_input)(&mut context, name, ptr::null(), &mut options.0);
             log::call("open it", open).and_then(|_| Owned::new(context, av().avformat_close_input))
         };
-        let context = explain(&mut io, context).map_err(with_true_cause)?;
+        let context = explain(&mut io, context);
+        let context = context.map_err(|error| with_true_cause(error, io.as_ref()))?;
         Ok(Self {
             watch: Watch::new(context.raw()),
             context,
@@ -221,14 +222,21 @@ impl Input {
     }
 }
 
-fn with_true_cause(error: Error) -> Error {
-    match error {
-        Error::Ffmpeg { action, reason } if reason == "moov atom not found" => Error::ffmpeg(
-            action,
-            "it is an mp4 or mov with no index, so it is cut off or was never finished",
-        ),
-        error => error,
-    }
+/// For an mp4 with no index, FFmpeg logs that it has no `moov` box, and its status says only that the
+/// data is invalid.
+fn with_true_cause(error: Error, io: Option<&Io>) -> Error {
+    let Error::Ffmpeg { action, reason } = &error else {
+        return error;
+    };
+    let is_mp4 = || io.is_some_and(|io| io.edges().head.get(4..8) == Some(b"ftyp"));
+    let cause = if reason == "moov atom not found" {
+        "it is an mp4 or mov with no index, so it is cut off or was never finished"
+    } else if !log::is_captured() && is_mp4() {
+        "it is an mp4 or mov whose index is missing or damaged, as when it is cut off or was never finished"
+    } else {
+        return error;
+    };
+    Error::ffmpeg(action, cause)
 }
 
 fn explain<T>(io: &mut Option<Io>, outcome: Result<T>) -> Result<T> {

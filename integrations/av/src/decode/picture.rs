@@ -49,9 +49,10 @@ impl PictureDecoder {
             let flags = context.get(AVCodecContext::flags) | AV_CODEC_FLAG_UNALIGNED;
             context.set(AVCodecContext::flags, flags);
         }
-        // HEVC's decoder passes over a damaged slice unless it is told to stop. That of TIFF would
-        // then stop at any tag that it does not know.
-        let on_damage = if codec == "hevc" { "explode" } else { "0" };
+        // HEVC's decoder passes over a damaged slice unless it is told to stop, and others say so
+        // only in the log. That of TIFF would stop at any tag that it does not know.
+        let stops_at_damage = codec == "hevc" || !log::is_captured() && codec != "tiff";
+        let on_damage = if stops_at_damage { "explode" } else { "0" };
         let options = [
             ("threads", threads.to_string()),
             // The threads share each frame, in place of taking one each.

@@ -27,6 +27,9 @@ use crate::{Error, Packet, Result, Time, Warning, log};
 /// After this many failures in a row, nothing more is to be had from the input.
 const MOST_FAILURES: usize = 1000;
 
+/// A longer step from one frame to the next counts as a gap.
+const MOST_FRAMES_IN_A_STEP: i64 = 4;
+
 /// Xvid packs a B-frame with the frame before it, and leaves a placeholder of at most this size.
 const MOST_PLACEHOLDER_BYTES: usize = 19;
 
@@ -70,6 +73,8 @@ struct Place {
     waiting: VecDeque<Read>,
     /// The time of the last packet.
     time: Option<Time>,
+    /// When the video's last packet is decoded.
+    video_time: Option<Time>,
     signs: Signs,
     handover: Handover,
     empties: Empties,
@@ -217,6 +222,7 @@ impl Demuxer {
                 packet.set_flags(packet.raw.get(AVPacket::flags) & !AV_PKT_FLAG_KEY);
             }
             self.repeat_extradata(&mut packet)?;
+            self.look_for_gap(&packet);
         }
         self.place.waiting.push_back(Read::Packet(packet));
         Ok(())
@@ -290,6 +296,34 @@ impl Demuxer {
             Some(_) if self.input.is_at_last_byte() => self.place.signs.has_complained = true,
             Some(complaint) => self.warn_of_damage(complaint),
             None => {}
+        }
+    }
+
+    /// A playlist skips a missing segment, and Matroska a wiped stretch, and both say so only in the
+    /// log. Without that, the one sign is a gap in the video, which a held frame leaves too.
+    fn look_for_gap(&mut self, packet: &Packet) {
+        if log::is_captured() || !(self.input.is_playlist() || self.input.is_one_of(&["matroska"]))
+        {
+            return;
+        }
+        let (Some(time), duration) = (packet.decoding_time(), packet.duration()) else {
+            return;
+        };
+        let longest_step = Time::new(
+            duration.ticks.saturating_mul(MOST_FRAMES_IN_A_STEP),
+            duration.tick,
+        );
+        if let Some(last) = self.place.video_time.replace(time)
+            && duration > Time::ZERO
+            && time - last > longest_step
+        {
+            let cause = format!(
+                "the video has no frame for {}, so some may be lost",
+                time - last
+            );
+            self.place
+                .waiting
+                .push_back(Read::Warning(Warning::damage(last, cause)));
         }
     }
 
