@@ -231,6 +231,10 @@ pub enum Error {
     #[error("the pipeline has {plans} plans, but {given} writers were given")]
     WriterCount { given: usize, plans: usize },
 
+    /// A pipeline was run for packed frames, but one of its outputs filters into its writer's memory.
+    #[error("an output whose target is lent has no packed frames: call Pipeline::feed")]
+    LentTarget,
+
     /// A pipeline could not start a thread.
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),
@@ -323,6 +327,7 @@ impl Error {
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }
             | Self::WrongElement { .. }
+            | Self::LentTarget
             | Self::WriterCount { .. } => ErrorKind::InvalidArgument,
             #[cfg(feature = "dlpack")]
             Self::Dlpack(_) => ErrorKind::InvalidArgument,

@@ -11,7 +11,7 @@ mod error;
 mod gpu;
 mod host;
 mod pattern;
-mod pipeline;
+pub mod pipeline;
 mod plan;
 mod pool;
 mod regions;

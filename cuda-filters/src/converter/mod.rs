@@ -131,6 +131,11 @@ impl Converter {
         Ok(self.plans.get(source)?.plan.clone())
     }
 
+    /// The output of the [plan](Self::plan) for `source`, with no copy of the plan.
+    pub(crate) fn output_desc(&self, source: &FrameDesc) -> Result<FrameDesc> {
+        Ok(*self.plans.get(source)?.plan.output())
+    }
+
     /// The context that host frames are filtered in, or `None` for the CPU. With [`Backend::Auto`],
     /// the first call blocks while the GPU is opened.
     pub fn context(&self) -> Option<&Context> {

@@ -1,12 +1,16 @@
 //! Order, overlap and failure, on the CPU, the fake driver and a GPU.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 
 use cuda_core::{Context, Device};
 
-use super::Carriers;
-use crate::{Backend, Converter, Error, FrameDesc, Op, Pipeline, PixelFormat, Plan, Turn};
+use super::output::InFlightFrame;
+use super::{Delivery, Feeder, InputFrame, OutputSpec, SourceFrame, Target};
+use crate::{
+    Backend, Converter, Error, FrameDesc, HostFrame, Op, Pipeline, PixelFormat, Plan, Turn,
+};
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -157,14 +161,89 @@ fn two_passes() -> Plan {
 #[test]
 fn on_the_cpu_the_first_frame_allocates_no_more_than_the_second() {
     let mut pipeline = on_cpu(&[two_passes()], 1).unwrap();
-    let Carriers::Cpu(carriers) = &mut pipeline.carriers else {
-        panic!("it is not on the CPU");
-    };
+    let frame = Arc::new(HostFrame::new(&pipeline.source).unwrap());
+    let mut frame = InputFrame::lent(&pipeline.pool, frame);
+    let (output, slots) = &mut pipeline.outputs[0];
     let [first, second] = [(); 2].map(|()| {
-        allocation_counter::measure(|| carriers[0].filter(&pipeline.converters).unwrap())
+        let mut frame = InFlightFrame {
+            source: frame.share().map(Some),
+            slot: &mut slots[0],
+            converter: None,
+        };
+        let allocations = allocation_counter::measure(|| output.filter(&mut frame));
+        assert!(matches!(frame.source, Ok(None)));
+        allocations
     });
     // Handing work to rayon's threads takes a few kilobytes now and then.
     assert!(first.bytes_total < second.bytes_total + 10_000, "{first:?}");
+}
+
+/// A row of gray samples that count up from 1.
+fn row(width: u8) -> Arc<HostFrame> {
+    let desc = FrameDesc::new(PixelFormat::GRAY, width.into(), 1).unwrap();
+    Arc::new(HostFrame::from_packed(&desc, Vec::from_iter(1..=width)).unwrap())
+}
+
+/// Sends `frames` to two outputs that mirror them: all to a packed one, and those of 3 samples to a
+/// lent one. Gives what each wrote.
+fn feed_mirrors(context: Option<&Context>, frames: &[Arc<dyn SourceFrame>]) -> [Vec<Vec<u8>>; 2] {
+    let first_frame = *row(3).desc();
+    let outputs = [Target::Packed, Target::Lent].map(|target| OutputSpec {
+        converter: Converter::new(&[Op::Turn(Turn::Hflip)], Backend::Cpu),
+        first_frame,
+        target,
+    });
+    let mut pipeline = Pipeline::with_outputs(outputs, &first_frame, context, 2).unwrap();
+    let read = |feeder: &mut Feeder<'_, ()>| {
+        for frame in frames {
+            let fits_lent = *frame.view_for(None).unwrap().desc() == first_frame;
+            let mut frame = feeder.borrow(frame.clone());
+            feeder.send_frame(0, &mut frame, ());
+            match fits_lent {
+                true => feeder.send_frame(1, &mut frame, ()),
+                false => feeder.send(1, ()),
+            }
+        }
+        drop(feeder.borrow(row(9)));
+    };
+    let mut written = [Vec::new(), Vec::new()];
+    let writers = written.each_mut().map(|written| {
+        move |(), delivery: Delivery<'_>| {
+            written.push(match delivery {
+                Delivery::Packed(frame) => frame.to_vec(),
+                Delivery::Unfiltered(frame) => {
+                    let mut own = HostFrame::new(&first_frame)?;
+                    frame.filter_into(own.view_mut().into())?;
+                    own.into_bytes()
+                }
+                Delivery::NoFrame => Vec::new(),
+                Delivery::Failed(error) => return Err(error),
+            });
+            Ok(())
+        }
+    });
+    pipeline.feed(read, writers).unwrap();
+    written
+}
+
+fn check_borrowed_frames(context: Option<&Context>) {
+    let [packed, lent] = feed_mirrors(context, &[row(3), row(5), row(2), row(3)]);
+    assert_eq!(
+        packed,
+        [&[3, 2, 1][..], &[5, 4, 3, 2, 1], &[2, 1], &[3, 2, 1]]
+    );
+    assert_eq!(lent, [&[3, 2, 1][..], &[], &[], &[3, 2, 1]]);
+}
+
+#[test]
+fn borrowed_frames_of_any_size_reach_the_outputs_that_they_are_sent_to() {
+    check_borrowed_frames(None);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn borrowed_frames_of_any_size_reach_their_outputs_from_a_gpu() {
+    check_borrowed_frames(Some(&Context::primary(&Device::new(0).unwrap()).unwrap()));
 }
 
 #[cfg(target_os = "linux")]
@@ -190,6 +269,76 @@ mod on_the_fake_driver {
         assert_eq!(fake.live(), live);
         drop(pipeline);
         assert_eq!(fake.live(), Live::default());
+    }
+
+    /// A decoder's frame.
+    struct OnDevice(crate::DeviceFrame, cuda_core::Stream);
+
+    impl SourceFrame for OnDevice {
+        fn view_for<'a>(
+            &'a self,
+            stream: Option<&'a cuda_core::Stream>,
+        ) -> crate::Result<crate::FrameRef<'a>> {
+            Ok(self.0.view(stream.unwrap_or(&self.1))?.into())
+        }
+    }
+
+    fn on_device(context: &Context, frame: &HostFrame) -> Arc<OnDevice> {
+        let stream = cuda_core::Stream::new(context).unwrap();
+        let mut copy = crate::DeviceFrame::new(&stream, frame.desc()).unwrap();
+        copy.upload(&stream, frame.view()).unwrap();
+        Arc::new(OnDevice(copy, stream))
+    }
+
+    #[test]
+    fn a_borrowed_frame_is_uploaded_once_if_it_is_on_the_host_and_is_sent() {
+        let fake = FakeDriver::new();
+        let context = fake.context();
+        let copies = |frame: Arc<dyn SourceFrame>| {
+            fake.take_calls();
+            feed_mirrors(Some(&context), &vec![frame; 10]);
+            let calls = fake.take_calls();
+            calls
+                .iter()
+                .filter(|call| call.contains("Memcpy2D"))
+                .count()
+        };
+        assert_eq!(copies(row(3)), 10 * (1 + 2));
+        assert_eq!(copies(on_device(&context, &row(3))), 10 * 2);
+    }
+
+    #[test]
+    fn a_pipeline_on_the_cpu_downloads_a_decoders_frames() {
+        let fake = FakeDriver::new();
+        let written = feed_mirrors(None, &[on_device(&fake.context(), &row(3))]);
+        assert_eq!(written, [[[3, 2, 1]]; 2]);
+        assert_eq!(fake.take_launches(), []);
+    }
+
+    /// The fake driver runs only what a wait depends on, so a missing event gives stale bytes.
+    #[test]
+    fn a_reader_follows_the_upload_and_the_next_upload_follows_the_reader() {
+        let fake = FakeDriver::new();
+        let context = fake.context();
+        let desc = *row(3).desc();
+        let [own, reader] = [(); 2].map(|()| cuda_core::Stream::new(&context).unwrap());
+        let has_read = cuda_core::Event::new(&context).unwrap();
+        let mut frame = super::super::packed::PackedFrame::new(&desc, Some(own)).unwrap();
+        let mut copies =
+            [(); 3].map(|()| cuda_core::PinnedBuffer::<u8>::zeroed(&context, 3).unwrap());
+        for (value, copy) in (1..).zip(&mut copies) {
+            frame.bytes_mut().unwrap().fill(value);
+            frame.upload().unwrap();
+            let read = frame.read(Some((&reader, &has_read)), |view| match view {
+                crate::FrameRef::Device(view) => view.download_async(copy),
+                crate::FrameRef::Host(_) => panic!("it is not on the GPU"),
+            });
+            read.unwrap();
+        }
+        assert_eq!(
+            copies.each_ref().map(|copy| copy.as_slice().unwrap()),
+            [[1; 3], [2; 3], [3; 3]]
+        );
     }
 
     #[test]

@@ -164,12 +164,12 @@ fn device_planes(frame: &impl Fields<AVFrame>, desc: &FrameDesc) -> Vec<(u64, us
 }
 
 /// A view of a frame that `desc` describes, and that has no negative pitch. With a `stream`, the
-/// frame must be from a [`Device`] on it, and be kept until the view's work is done.
+/// frame must be from a [`Device`] whose writes that stream follows, and be kept until the view's work is done.
 pub(crate) unsafe fn view<'a>(
     frame: &'a Owned<AVFrame>,
     desc: &FrameDesc,
     stream: Option<&'a Stream>,
-) -> Result<FrameRef<'a>> {
+) -> cuda_filters::Result<FrameRef<'a>> {
     // SAFETY: the caller vouches for the planes, which nothing writes while the frame is borrowed.
     unsafe {
         let plane = |(first, pitch, length): (*mut u8, _, _)| {

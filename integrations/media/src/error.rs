@@ -162,6 +162,11 @@ impl Error {
         }
     }
 
+    pub(crate) fn in_filter(self, time: Time) -> Self {
+        let cause = Box::new(self);
+        Self::Filter { time, cause }
+    }
+
     pub(crate) fn in_frame(self, number: u64) -> Self {
         let cause = Box::new(self);
         Self::Read { number, cause }

@@ -185,6 +185,35 @@ fn a_gpu_with_too_little_memory_fails_cuda_and_sends_auto_to_the_cpu() {
 }
 
 #[test]
+fn every_kind_of_job_falls_back_from_a_gpu_that_fails_to_set_up() {
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
+    fake.set_memory(0, 1 << 20);
+    folder.succeed("-i pattern:1024x1024 -o one.jpg");
+    folder.write("two.jpg", folder.read("one.jpg").repeat(2));
+    for job in [
+        "-i pattern:2048x2048 --frames 3 --vf fps=50,crop=8:8",
+        "-i - --vf crop=8:8",
+    ] {
+        let run = |backend: &str| {
+            let mut command =
+                folder.command(&format!("{job} --backend {backend} -o {backend}.y4m"));
+            command.stdin(std::fs::File::open(folder.path("two.jpg")).unwrap());
+            command.env("XDG_CACHE_HOME", folder.path("cache"));
+            fake.install_in(&mut command).output().unwrap()
+        };
+        assert_failed(&run("cuda"), 1, "OUT_OF_MEMORY");
+        let message = stderr(&run("auto"));
+        assert!(
+            message.contains("using the CPU") && message.contains("OUT_OF_MEMORY"),
+            "{message}"
+        );
+        assert!(run("cpu").status.success());
+        assert_eq!(folder.read("auto.y4m"), folder.read("cpu.y4m"), "{job}");
+    }
+}
+
+#[test]
 fn auto_starts_no_gpu_for_a_small_job() {
     let (folder, fake) = (Folder::with("in.y4m", plain_clip(9)), FakeDriver::new());
     folder.succeed("-i pattern:640x480 -o photo.jpg");

@@ -1,6 +1,7 @@
 //! A decoded frame, with all that its file says about it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use av_sys::{
     AV_FRAME_DATA_A53_CC, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX,
@@ -10,9 +11,11 @@ use av_sys::{
 };
 use bytemuck::Pod;
 use cuda_core::Stream;
+use cuda_filters::pipeline::SourceFrame;
 use cuda_filters::{AlphaMode, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
 
 use super::Demuxer;
+use super::on_gpu::{Dropped, OnGpu};
 use crate::device::{self, format_on_device};
 use crate::library::{av, major};
 use crate::raw::{Borrowed, Fields, Owned};
@@ -22,11 +25,13 @@ use crate::{Error, Hdr, Result, Time, side_data};
 
 /// A decoded frame, in host memory or on the GPU. Threads may share it, and it may outlive its reader.
 ///
-/// Dropping a frame that is on the GPU waits for its stream.
+/// A frame that is on the GPU may be dropped as soon as the work on it is queued: its memory is kept
+/// until that work is done. The drop waits only if eight earlier frames are still unread, or if it is
+/// the last of a reader that is gone.
 pub struct Frame {
-    raw: Owned<AVFrame>,
+    raw: Arc<RawFrame>,
     desc: FrameDesc,
-    stream: Option<Stream>,
+    on_gpu: Option<OnGpu<RawFrame>>,
     coded_format: PixelFormat,
     time: Time,
     duration: Time,
@@ -34,8 +39,10 @@ pub struct Frame {
     hdr: Hdr,
 }
 
+pub(super) struct RawFrame(Owned<AVFrame>);
+
 // SAFETY: a shared frame is only read.
-unsafe impl Sync for Frame {}
+unsafe impl Sync for RawFrame {}
 
 impl Frame {
     /// A host frame must have no negative pitch, and a device frame must be from a device on `stream`.
@@ -44,10 +51,12 @@ impl Frame {
         raw: Owned<AVFrame>,
         demuxer: &Demuxer,
         stream: Option<&Stream>,
+        dropped: &Dropped<RawFrame>,
         coded_format: Option<PixelFormat>,
         earlier_hdr: Hdr,
     ) -> Result<Self> {
-        let (video, on_device) = (demuxer.video(), format_on_device(&raw));
+        let video = demuxer.video();
+        let on_device = format_on_device(&raw);
         let number = on_device.unwrap_or(raw.get(AVFrame::format));
         let unknown = || {
             Error::ffmpeg(
@@ -94,12 +103,17 @@ impl Frame {
         tags.peak_nits = hdr.peak_nits().filter(|_| tags.is_hdr());
         // That is FFmpeg's convention.
         tags.alpha = format.has_alpha().then_some(AlphaMode::Straight);
+        let desc = cropped(desc, &raw, video)
+            .with_tags(tags)
+            .with_sample_aspect(ratio(aspect))
+            .with_field_order(field_order_of(&raw));
+        let raw = Arc::new(RawFrame(raw));
+        let on_gpu = on_device
+            .and(stream)
+            .map(|stream| OnGpu::new(raw.clone(), stream, dropped));
         Ok(Self {
-            desc: cropped(desc, &raw, video)
-                .with_tags(tags)
-                .with_sample_aspect(ratio(aspect))
-                .with_field_order(field_order_of(&raw)),
-            stream: on_device.and(stream).cloned(),
+            desc,
+            on_gpu: on_gpu.transpose()?,
             coded_format: on_device.and(coded_format).unwrap_or(format),
             time: Time::ZERO,
             duration: Time::ZERO,
@@ -110,12 +124,13 @@ impl Frame {
     }
 
     pub(super) fn set_times(&mut self, time: Time, duration: Time) {
-        (self.time, self.duration) = (time, duration);
+        self.time = time;
+        self.duration = duration;
     }
 
     /// Its closed captions, as the triplets of ATSC A/53.
     pub(super) fn captions(&self) -> Option<&[u8]> {
-        side_data::bytes_of_frame(&self.raw, AV_FRAME_DATA_A53_CC)
+        side_data::bytes_of_frame(&self.raw.0, AV_FRAME_DATA_A53_CC)
     }
 
     /// Its format, size, crop rectangle and tags, as it is stored. They may change from frame to frame.
@@ -125,14 +140,18 @@ impl Frame {
 
     /// Its samples, with no copy. On the GPU, the view is bound to the reader's stream.
     pub fn view(&self) -> Result<FrameRef<'_>> {
-        // SAFETY: the description is the frame's own, `new`'s caller vouched for the rest, and `drop`
-        // waits for the view's work.
-        unsafe { device::view(&self.raw, &self.desc, self.stream.as_ref()) }
+        Ok(self.view_for(None)?)
+    }
+
+    /// As [`Self::view`], but on the GPU the view is bound to `stream`, which may be any stream of the
+    /// reader's context. That stream waits, on the GPU, until this frame is decoded. Does not block.
+    pub fn view_on<'a>(&'a self, stream: &'a Stream) -> Result<FrameRef<'a>> {
+        Ok(self.view_for(Some(stream))?)
     }
 
     /// Whether NVDEC decoded it, so that it is in device memory.
     pub fn is_on_gpu(&self) -> bool {
-        self.stream.is_some()
+        self.on_gpu.is_some()
     }
 
     /// The format that it has when it is decoded in software. NVDEC stores the same samples in
@@ -163,14 +182,19 @@ impl Frame {
 
     /// Its ICC profile, as a WebP or a TIFF may have. The profile has not been applied.
     pub fn icc_profile(&self) -> Option<&[u8]> {
-        side_data::bytes_of_frame(&self.raw, AV_FRAME_DATA_ICC_PROFILE)
+        side_data::bytes_of_frame(&self.raw.0, AV_FRAME_DATA_ICC_PROFILE)
     }
 }
 
-impl Drop for Frame {
-    fn drop(&mut self) {
-        // If the wait fails, the context is ruined, and nothing reads the frame any more.
-        let _ = self.stream.as_ref().map(Stream::synchronize);
+impl SourceFrame for Frame {
+    fn view_for<'a>(&'a self, stream: Option<&'a Stream>) -> cuda_filters::Result<FrameRef<'a>> {
+        let mut bound_to = None;
+        if let Some(on_gpu) = &self.on_gpu {
+            on_gpu.add_reader(bound_to.insert(stream.unwrap_or(&on_gpu.stream)))?;
+        }
+        // SAFETY: the description is the frame's own, and `new`'s caller vouched for the planes. The
+        // stream now follows their decoding, and `on_gpu` keeps them until the view's work is done.
+        unsafe { device::view(&self.raw.0, &self.desc, bound_to) }
     }
 }
 

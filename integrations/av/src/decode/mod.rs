@@ -15,6 +15,7 @@ mod handover;
 mod history;
 mod input;
 mod item;
+mod on_gpu;
 mod open;
 mod others;
 mod patience;
@@ -45,6 +46,8 @@ use cuda_core::Stream;
 use cuda_filters::Ratio;
 
 use self::cadence::Cadence;
+use self::frame::RawFrame;
+use self::on_gpu::Dropped;
 use self::others::Others;
 use self::source::Source;
 use self::video::VideoDecoder;
@@ -62,6 +65,7 @@ const USUAL_DURATION: Duration = Duration::from_millis(40);
 pub struct Reader {
     source: Source,
     stream: Option<Stream>,
+    dropped: Dropped<RawFrame>,
     /// It is opened with the first item.
     video: Option<VideoDecoder>,
     /// Each frame has the damage that was found in it.
@@ -119,6 +123,7 @@ impl Reader {
             tick: demuxer.video().tick(),
             source: Source::new(demuxer),
             stream: None,
+            dropped: Dropped::default(),
             video: None,
             cadence: Cadence::new(interval.unwrap_or(USUAL_DURATION.into())),
             others: Others::default(),

@@ -217,6 +217,7 @@ impl Reader {
                 raw,
                 self.demuxer(),
                 video.stream(),
+                &self.dropped,
                 video.software_format(),
                 self.seen.hdr,
             )

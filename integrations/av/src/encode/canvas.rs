@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use av_sys::{AV_FRAME_DATA_A53_CC, AV_PICTURE_TYPE_I, AV_PICTURE_TYPE_NONE, AVBufferRef, AVFrame};
-use cuda_core::Stream;
+use cuda_core::{Event, Stream};
 use cuda_filters::{FrameDesc, FrameMut};
 
 use crate::device::{self, Device, copy_frame, frame_from, new_frame};
@@ -14,12 +14,21 @@ use crate::{Result, log, tags};
 
 pub(super) struct Canvas {
     frame: Option<Owned<AVFrame>>,
-    pool: Option<(Owned<AVBufferRef>, Stream)>,
+    pool: Option<Pool>,
+    /// Whether work that was queued on the frame may still be running.
+    is_being_written: bool,
     pub desc: FrameDesc,
     /// FFmpeg's number for the format of `desc`.
     format: c_int,
     /// What every frame carries.
     pub side_data: Vec<SideData>,
+}
+
+struct Pool {
+    frames: Owned<AVBufferRef>,
+    stream: Stream,
+    /// Marks the end of the work on the frame.
+    written: Event,
 }
 
 /// What differs from frame to frame, besides the samples.
@@ -37,10 +46,17 @@ impl Canvas {
         side_data: Vec<SideData>,
         device: Option<&Device>,
     ) -> Result<Self> {
-        let pool = device.map(|device| device.pool(desc).map(|pool| (pool, device.stream.clone())));
+        let pool = device.map(|device| -> Result<Pool> {
+            Ok(Pool {
+                frames: device.pool(desc)?,
+                stream: device.stream.clone(),
+                written: Event::new(device.stream.context())?,
+            })
+        });
         Ok(Self {
             frame: None,
             pool: pool.transpose()?,
+            is_being_written: false,
             desc: *desc,
             format,
             side_data,
@@ -52,27 +68,28 @@ impl Canvas {
         // SAFETY: our reference is alive.
         self.pool
             .as_ref()
-            .map(|(pool, _)| unsafe { (av().av_buffer_ref)(pool.raw()) })
+            .map(|pool| unsafe { (av().av_buffer_ref)(pool.frames.raw()) })
     }
 
-    /// The frame, for writing. If the encoder still holds the last one, it is a new one.
+    /// The frame, for writing. If the encoder still holds the last one, it is a new one. Does not wait:
+    /// a frame that the encoder holds was waited for when it was lent.
     pub fn view_mut(&mut self) -> Result<FrameMut<'_>> {
-        self.wait()?;
         // SAFETY: the frame is alive.
         let is_free =
             |frame: &Owned<AVFrame>| unsafe { (av().av_frame_is_writable)(frame.raw()) } != 0;
         let kept = self.frame.take().filter(is_free);
         let is_new = kept.is_none();
         let frame = kept.map_or_else(|| self.allocate(), Ok)?;
-        let stream = self.pool.as_ref().map(|(_, stream)| stream);
+        let stream = self.pool.as_ref().map(|pool| &pool.stream);
+        self.is_being_written = true;
         // SAFETY: the frame was made for the description, and is shared with no other. It is let go of
-        // only after a wait for the stream.
+        // only after a wait for the work on it.
         unsafe { device::view_mut(self.frame.insert(frame), &self.desc, stream, is_new) }
     }
 
     fn allocate(&self) -> Result<Owned<AVFrame>> {
         let frame = match &self.pool {
-            Some((pool, _)) => frame_from(pool)?,
+            Some(pool) => frame_from(&pool.frames)?,
             None => self.allocate_on_host()?,
         };
         // SAFETY: the frame is new, and the side data is FFmpeg's own structs.
@@ -133,11 +150,15 @@ impl Canvas {
         work(&copy)
     }
 
-    fn wait(&self) -> Result<()> {
-        Ok(self
-            .pool
-            .iter()
-            .try_for_each(|(_, stream)| stream.synchronize())?)
+    /// Waits for the work on the frame, but for none that is queued on the stream meanwhile. A frame
+    /// that is repeated is waited for once.
+    fn wait(&mut self) -> Result<()> {
+        if let Some(pool) = self.pool.as_ref().filter(|_| self.is_being_written) {
+            pool.stream.record(&pool.written)?;
+            pool.written.synchronize()?;
+        }
+        self.is_being_written = false;
+        Ok(())
     }
 }
 

@@ -262,6 +262,17 @@ impl Route {
         Converter::from_fn(ops_for, backend)
     }
 
+    /// Whether the [converter](Self::converter) of another route to the same output does for this
+    /// one too. A picture's description decides its operations, but for these two facts.
+    pub(crate) fn converts_like(&self, other: &Self) -> bool {
+        let facts = |Metadata {
+                         icc_profile,
+                         is_from_png,
+                         ..
+                     }: &Metadata| (icc_profile.is_some(), *is_from_png);
+        facts(&self.first.metadata) == facts(&other.first.metadata)
+    }
+
     pub(crate) fn y4m_header(&self) -> Header {
         Header {
             desc: *self.plan.output(),

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use av::{Packet, Time};
+use cuda_core::Stream;
+use cuda_filters::pipeline::SourceFrame;
 use cuda_filters::{FrameDesc, FrameRef, HostFrame, PixelFormat};
 
 use crate::error::Result;
@@ -130,10 +132,13 @@ impl Frame {
     /// Its samples, with no copy, and with the turn that sets them upright. On a GPU, the view is
     /// bound to the decoder's stream.
     pub fn view(&self) -> Result<FrameRef<'_>> {
-        Ok(match &self.samples {
-            Samples::Host(frame) => frame.view().into(),
-            Samples::Video(frame) => frame.view()?.with_turn(frame.turn()),
-        })
+        Ok(self.view_for(None)?)
+    }
+
+    /// As [`Self::view`], but a frame on a GPU is bound to `stream`, which waits there until the
+    /// frame is decoded. Does not block.
+    pub fn view_on<'a>(&'a self, stream: &'a Stream) -> Result<FrameRef<'a>> {
+        Ok(self.view_for(Some(stream))?)
     }
 
     /// This frame converted to sRGB through its ICC profile, or a PNG's gamma and chromaticities.
@@ -142,6 +147,15 @@ impl Frame {
         let metadata = &self.info.metadata;
         let frame = pictures::to_srgb(self.view()?, metadata)?;
         Ok(Self::on_host(frame, metadata.without_colors(), self.timing))
+    }
+}
+
+impl SourceFrame for Frame {
+    fn view_for<'a>(&'a self, stream: Option<&'a Stream>) -> cuda_filters::Result<FrameRef<'a>> {
+        Ok(match &self.samples {
+            Samples::Host(frame) => frame.view().into(),
+            Samples::Video(frame) => frame.view_for(stream)?.with_turn(frame.turn()),
+        })
     }
 }
 

@@ -150,6 +150,11 @@ impl Source {
         self.as_video().map(|video| &video.reader)
     }
 
+    /// Whether its first frame is in device memory, as NVDEC leaves it.
+    pub fn is_on_gpu(&self) -> bool {
+        self.as_video().is_some_and(|video| video.is_on_gpu)
+    }
+
     /// Whether it is y4m, raw frames or the test card, which [`Self::read_packed`] can read.
     pub fn is_packed(&self) -> bool {
         matches!(self.body, Body::Packed(_))

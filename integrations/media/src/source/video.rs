@@ -22,6 +22,7 @@ pub struct VideoSource {
     pub first: FrameInfo,
     /// The first frame's.
     pub hdr: Hdr,
+    pub is_on_gpu: bool,
     pub tick: Ratio,
     has_other_streams: bool,
     /// Where the part that was asked for ends.
@@ -58,6 +59,7 @@ impl VideoSource {
                 return Ok(Self {
                     first: FrameInfo::of_video(frame),
                     hdr: frame.hdr(),
+                    is_on_gpu: frame.is_on_gpu(),
                     tick: frame.time().tick,
                     reader,
                     read_ahead,
