@@ -78,7 +78,7 @@ fn encoder_advice(desc: &FrameDesc, codec: Option<&str>) -> Option<String> {
 /// A failure to start an output's file.
 pub fn of_starting(error: Error) -> anyhow::Error {
     match error {
-        Error::Ffmpeg(av::Error::SoundLost { .. }) => {
+        Error::Ffmpeg(av::Error::AudioLost { .. }) => {
             anyhow!("{error}; --audio none leaves the sound out")
         }
         error => error.into(),

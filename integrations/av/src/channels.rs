@@ -1,4 +1,4 @@
-//! The channels of sound, and where each is played.
+//! The channels of audio, and where each is played.
 
 use std::ffi::c_int;
 
@@ -9,12 +9,12 @@ use crate::library::av;
 use crate::raw::{Borrowed, Fields};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct SoundFormat {
+pub(crate) struct AudioFormat {
     pub rate: c_int,
     pub layout: Layout,
 }
 
-impl SoundFormat {
+impl AudioFormat {
     /// That of a decoder's last frame, or else of its stream.
     pub fn of(decoder: &Context) -> Self {
         Self {

@@ -1,4 +1,4 @@
-//! FFmpeg's codecs and their contexts, for video, sound and subtitles alike.
+//! FFmpeg's codecs and their contexts, for video, audio and subtitles alike.
 
 use std::ffi::c_int;
 use std::ptr;

@@ -3,9 +3,9 @@
 use std::ffi::CStr;
 use std::fmt;
 
-/// The sound that players expect in an mp4 or a mov. FFmpeg's muxer would store more.
-const MP4_SOUND: &str = "aac ac3 alac eac3 flac mp3 opus";
-const MOV_SOUND: &str = "aac ac3 alac eac3 mp3";
+/// The audio that players expect in an mp4 or a mov. FFmpeg's muxer would store more.
+const MP4_AUDIO: &str = "aac ac3 alac eac3 flac mp3 opus";
+const MOV_AUDIO: &str = "aac ac3 alac eac3 mp3";
 
 const TS_CODECS: &str = "h264 hevc vvc mpeg1video mpeg2video mpeg4 \
     aac aac_latm ac3 eac3 dts truehd mp2 mp3 opus s302m dvb_subtitle dvb_teletext";
@@ -39,12 +39,12 @@ impl Container {
         self == Self::Ts && !TS_CODECS.split_whitespace().any(|known| known == codec)
     }
 
-    /// Whether players play sound of this codec from it, if its muxer takes that at all.
-    pub(crate) fn plays_sound(self, codec: &str) -> bool {
+    /// Whether players play audio of this codec from it, if its muxer takes that at all.
+    pub(crate) fn plays_audio(self, codec: &str) -> bool {
         let is_in = |list: &str| list.split(' ').any(|known| known == codec);
         match self {
-            Self::Mp4 => is_in(MP4_SOUND),
-            Self::Mov => is_in(MOV_SOUND) || codec.starts_with("pcm_"),
+            Self::Mp4 => is_in(MP4_AUDIO),
+            Self::Mov => is_in(MOV_AUDIO) || codec.starts_with("pcm_"),
             Self::Matroska | Self::WebM => codec != "aac_latm",
             Self::Ts => !self.hides(codec),
         }

@@ -28,7 +28,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
 
-    /// The input has only sound, subtitles or cover art.
+    /// The input has only audio, subtitles or cover art.
     #[error("it has no video")]
     NoVideo,
 
@@ -77,9 +77,9 @@ pub enum Error {
         in_software: Box<Error>,
     },
 
-    /// A stream of sound can be neither copied nor encoded as the settings ask.
+    /// A stream of audio can be neither copied nor encoded as the settings ask.
     #[error("the sound of {stream} cannot be kept: {cause}")]
-    SoundLost {
+    AudioLost {
         /// The stream, such as "stream 1 (audio, aac)".
         stream: String,
         /// Why.

@@ -111,7 +111,8 @@ impl Hdr {
                 den,
             }
         };
-        let (chromaticity, luminance) = (in_parts(CHROMATICITY_PARTS), in_parts(LUMINANCE_PARTS));
+        let chromaticity = in_parts(CHROMATICITY_PARTS);
+        let luminance = in_parts(LUMINANCE_PARTS);
         self.mastering_display
             .map(|display| AVMasteringDisplayMetadata {
                 display_primaries: display.primaries.map(|primary| primary.map(chromaticity)),
@@ -135,10 +136,8 @@ impl Hdr {
         let display = self.raw_display().map(|display| {
             let pair = |[x, y]: [AVRational; 2]| format!("({},{})", x.num, y.num);
             let [red, green, blue] = display.display_primaries.map(pair);
-            let (white, range) = (
-                pair(display.white_point),
-                pair([display.max_luminance, display.min_luminance]),
-            );
+            let white = pair(display.white_point);
+            let range = pair([display.max_luminance, display.min_luminance]);
             format!("master-display=G{green}B{blue}R{red}WP{white}L{range}")
         });
         let light = self

@@ -108,7 +108,8 @@ impl Io {
             let context = if buffer.is_null() {
                 buffer.cast()
             } else {
-                let (size, seek) = (BUFFER_BYTES as c_int, can_seek.then_some(seek as _));
+                let size = BUFFER_BYTES as c_int;
+                let seek = can_seek.then_some(seek as _);
                 (av().avio_alloc_context)(
                     buffer.cast(),
                     size,

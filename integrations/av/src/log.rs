@@ -175,10 +175,12 @@ unsafe extern "C" fn on_message(
     if level & 0xff > AV_LOG_WARNING {
         return;
     }
-    let (mut line, mut has_prefix) = ([0; 512], 0);
+    let mut line = [0; 512];
+    let mut has_prefix = 0;
     // SAFETY: these are FFmpeg's own arguments, and it writes a C string of at most that length.
     let message = unsafe {
-        let (start, length) = (line.as_mut_ptr(), line.len() as c_int);
+        let start = line.as_mut_ptr();
+        let length = line.len() as c_int;
         (av().av_log_format_line2)(
             context,
             level,

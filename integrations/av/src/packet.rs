@@ -44,13 +44,13 @@ impl Part {
     }
 }
 
-/// A packet of sound, subtitles or captions, on its way from a [`Reader`](crate::Reader) to a
+/// A packet of audio, subtitles or captions, on its way from a [`Reader`](crate::Reader) to a
 /// [`Writer`](crate::Writer). Threads may share it.
 pub struct Packet {
     pub(crate) raw: Owned<AVPacket>,
     /// What its times count.
     pub(crate) tick: Ratio,
-    /// The part that is being read. A writer cuts the packet's sound to it.
+    /// The part that is being read. A writer cuts the packet's audio to it.
     pub(crate) part: Part,
     /// Whether it lies before the part only because its encoder began with a few silent samples.
     pub(crate) is_priming: bool,
@@ -99,7 +99,7 @@ impl Packet {
         self.raw.get(AVPacket::stream_index) as usize
     }
 
-    /// When it is played, if that is known. Sound may start a little before the part that is read,
+    /// When it is played, if that is known. Audio may start a little before the part that is read,
     /// since its decoder needs that.
     pub fn time(&self) -> Option<Time> {
         Time::known(self.raw.get(AVPacket::pts), self.tick).or(self.decoding_time())

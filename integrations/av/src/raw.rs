@@ -172,7 +172,8 @@ impl Drop for Dictionary {
 
 /// `dictionary` must point to a dictionary that may be changed, or to null.
 unsafe fn set_entry(dictionary: *mut *mut AVDictionary, key: &str, value: &str) -> Result<()> {
-    let (key, value) = (c_string(key)?, c_string(value)?);
+    let key = c_string(key)?;
+    let value = c_string(value)?;
     // SAFETY: the caller vouches for the dictionary, and FFmpeg copies both strings.
     let set = || unsafe { (av().av_dict_set)(dictionary, key.as_ptr(), value.as_ptr(), 0) };
     log::call("set an option", set).map(drop)
@@ -191,16 +192,15 @@ pub(crate) unsafe fn set_entries(
 
 /// The keys and values of a live dictionary. A null one has none.
 pub(crate) unsafe fn entries(dictionary: *const AVDictionary) -> Vec<(String, String)> {
-    let (mut found, mut last) = (Vec::new(), ptr::null());
+    let mut found = Vec::new();
+    let mut last = ptr::null();
     // SAFETY: the caller vouches for the dictionary, whose entries hold C strings.
     unsafe {
         let after =
             |last| (av().av_dict_get)(dictionary, c"".as_ptr(), last, AV_DICT_IGNORE_SUFFIX);
         while let Some(entry) = Borrowed::new(after(last)) {
-            let (key, value) = (
-                entry.get(AVDictionaryEntry::key),
-                entry.get(AVDictionaryEntry::value),
-            );
+            let key = entry.get(AVDictionaryEntry::key);
+            let value = entry.get(AVDictionaryEntry::value);
             found.push((text(key), text(value)));
             last = entry.raw();
         }

@@ -65,8 +65,8 @@ impl Borrowed<'_, AVStream> {
         })
     }
 
-    /// Whether FFmpeg knows the rate and the channels of its sound, which takes a packet of it.
-    pub fn is_sound_known(self) -> bool {
+    /// Whether FFmpeg knows the rate and the channels of its audio, which takes a packet of it.
+    pub fn is_audio_known(self) -> bool {
         self.parameter(AVCodecParameters::sample_rate) > 0 && self.channel_count() > 0
     }
 

@@ -138,7 +138,9 @@ impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.ticks < 0 { "-" } else { "" };
         let all = (self.seconds().abs() * 1000.0).round() as u64;
-        let (hours, minutes, seconds) = (all / 3_600_000, all / 60_000 % 60, all / 1000 % 60);
+        let hours = all / 3_600_000;
+        let minutes = all / 60_000 % 60;
+        let seconds = all / 1000 % 60;
         write!(
             f,
             "{sign}{hours}:{minutes:02}:{seconds:02}.{:03}",

@@ -8,7 +8,7 @@ use crate::Time;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Warning {
-    /// Part of the input is damaged. Frames or sound may be missing, or be made up.
+    /// Part of the input is damaged. Frames or audio may be missing, or be made up.
     Damage {
         /// Where, to within the few frames that are decoded at once.
         time: Time,

@@ -8,9 +8,6 @@ use png::chunk::{self, ChunkType};
 
 pub const METRES_IN_AN_INCH: f64 = 0.0254;
 
-/// ITU-T H.273's number for primaries or a transfer that is not given.
-pub const UNSPECIFIED: u8 = 2;
-
 /// The number that stands for 1 in a gAMA or cHRM chunk.
 const PNG_UNIT: f32 = 100_000.0;
 
@@ -123,9 +120,11 @@ fn keeps_colors(profile: &[u8]) -> Option<bool> {
         probes.extend([[224, 48, 48], [48, 224, 48], [48, 48, 224]]);
         ColorProfile::new_from_slice(profile)
     };
-    let (srgb, options) = (ColorProfile::new_srgb(), TransformOptions::default());
+    let srgb = ColorProfile::new_srgb();
+    let options = TransformOptions::default();
     let transform = (parsed.ok()?).create_transform_8bit(Layout::Rgb, &srgb, Layout::Rgb, options);
-    let (before, mut after) = (probes.as_flattened(), vec![0; 3 * probes.len()]);
+    let before = probes.as_flattened();
+    let mut after = vec![0; 3 * probes.len()];
     transform.ok()?.transform(before, &mut after).ok()?;
     Some((before.iter().zip(after)).all(|(before, after)| before.abs_diff(after) <= SRGB_TOLERANCE))
 }

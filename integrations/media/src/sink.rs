@@ -97,7 +97,8 @@ impl Sink {
 
     /// Appends a packed frame to anything but a video. A PNG or a JPEG holds only one.
     pub fn write(&mut self, frame: &[u8]) -> Result<()> {
-        let (given, needed) = (frame.len(), self.desc.packed_bytes());
+        let given = frame.len();
+        let needed = self.desc.packed_bytes();
         ensure!(
             given == needed,
             cuda_filters::Error::PackedLength { given, needed }

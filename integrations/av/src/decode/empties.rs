@@ -1,14 +1,14 @@
-//! Mends the times of Ogg's sound after packets that have no bytes.
+//! Mends the times of Ogg's audio after packets that have no bytes.
 //!
-//! Some screen recorders write thousands of those. FFmpeg counts each as a block of sound, and so
-//! gives its neighbours times that are seconds off. Sound in Ogg has no gaps, so each packet can
+//! Some screen recorders write thousands of those. FFmpeg counts each as a block of audio, and so
+//! gives its neighbours times that are seconds off. Audio in Ogg has no gaps, so each packet can
 //! simply follow the last.
 
 use std::collections::HashMap;
 
 use crate::{Packet, Time};
 
-/// For each stream that has had an empty packet, when its sound since then ends.
+/// For each stream that has had an empty packet, when its audio since then ends.
 #[derive(Default)]
 pub(super) struct Empties(HashMap<usize, Option<Time>>);
 

@@ -44,8 +44,10 @@ unsafe fn copy(frame: &Owned<AVFrame>, format: PixelFormat, places: &[Place]) ->
     let aspect = ratio(frame.get(AVFrame::sample_aspect_ratio));
     let desc = FrameDesc::new(format, width, height)?.with_sample_aspect(aspect);
     let mut copy = HostFrame::new(&desc)?;
-    let (planes, pitches) = (frame.get(AVFrame::data), frame.get(AVFrame::linesize));
-    let (width, word_bytes) = (width as usize, format.word_bytes() as usize);
+    let planes = frame.get(AVFrame::data);
+    let pitches = frame.get(AVFrame::linesize);
+    let width = width as usize;
+    let word_bytes = format.word_bytes() as usize;
     let rows = (copy.as_bytes_mut()).chunks_exact_mut(width * places.len() * word_bytes);
     for (y, row) in rows.enumerate() {
         for (channel, &[plane, first, step]) in places.iter().enumerate() {

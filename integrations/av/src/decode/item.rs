@@ -9,7 +9,7 @@ use crate::{Frame, Packet, Warning};
 pub enum Item {
     /// The next frame of the video.
     Frame(Frame),
-    /// Sound, subtitles or captions, for a reader [`with_other_streams`](crate::Reader::with_other_streams).
+    /// Audio, subtitles or captions, for a reader [`with_other_streams`](crate::Reader::with_other_streams).
     Packet(Packet),
     /// Something that the user should be told. Reading goes on.
     Warning(Warning),

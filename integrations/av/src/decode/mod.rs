@@ -3,6 +3,7 @@
 //! Packets pass from `input` through `demuxer`, `timeline` and `source`. Those of the video then go
 //! through `video` and `cadence`, and the rest wait for the video in `others`.
 
+mod audio;
 mod cadence;
 mod decoder;
 mod demuxer;
@@ -24,7 +25,6 @@ mod rate;
 mod repack;
 mod seek;
 mod selection;
-mod sound;
 mod source;
 mod spool;
 mod steps;
@@ -150,8 +150,8 @@ impl Reader {
         }
     }
 
-    /// This reader, also giving the packets of the video's own sound, subtitles and captions, for a
-    /// [`Writer`](crate::Writer). Sound and subtitles come after the first frame that is not earlier
+    /// This reader, also giving the packets of the video's own audio, subtitles and captions, for a
+    /// [`Writer`](crate::Writer). Audio and subtitles come after the first frame that is not earlier
     /// than they are. Call it before the first item.
     #[must_use]
     pub fn with_other_streams(mut self) -> Self {
@@ -198,13 +198,11 @@ impl Reader {
     /// first item.
     pub fn start_at(&mut self, time: Time) -> Result<()> {
         self.origin = self.origin + time;
-        // An AVI's tick is a whole frame, and rounding to that would put the sound out of step.
+        // An AVI's tick is a whole frame, and rounding to that would put the audio out of step.
         let parts = (self.tick.value() * 1000.0).ceil() as u64;
         if self.origin.with_tick(self.tick) != self.origin {
-            let (seconds, ticks) = (
-                self.tick.numerator().into(),
-                u64::from(self.tick.denominator()),
-            );
+            let seconds = self.tick.numerator().into();
+            let ticks = u64::from(self.tick.denominator());
             self.tick = Ratio::new(seconds, ticks.saturating_mul(parts)).unwrap_or(self.tick);
         }
         self.seek(Time::ZERO)

@@ -1,4 +1,4 @@
-//! Holds sound and subtitles back until the video has reached them.
+//! Holds audio and subtitles back until the video has reached them.
 //!
 //! So they come in the same order however the file is interleaved, and a part that ends with any
 //! frame has had nothing from after that frame.
@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use av_sys::{AV_PKT_FLAG_DISCARD, AVMEDIA_TYPE_AUDIO, AVStream};
 
-use super::sound::SoundCheck;
+use super::audio::AudioCheck;
 use super::spool::Spool;
 use crate::packet::{MOST_PRIMING, Part};
 use crate::raw::Borrowed;
 use crate::{Packet, Result, Time, Warning};
 
-/// How much sound a decoder needs before its output is right. Opus needs most.
+/// How much audio a decoder needs before its output is right. Opus needs most.
 pub(super) const PRE_ROLL: Duration = Duration::from_millis(80);
 
 /// After a seek, subtitles are read from this much earlier, for those that are still on screen.
@@ -29,7 +29,7 @@ pub(super) struct Others(BTreeMap<usize, Held>);
 struct Held {
     packets: Spool,
     /// `None` for subtitles.
-    sound: Option<SoundCheck>,
+    audio: Option<AudioCheck>,
     /// When its first packet starts, and when its last so far ends.
     seen: Option<[Time; 2]>,
 }
@@ -44,7 +44,7 @@ impl Others {
     ) -> Result<()> {
         let held = self.0.entry(packet.stream()).or_insert_with(|| Held {
             packets: Spool::new(HELD_BYTES),
-            sound: (stream.kind() == AVMEDIA_TYPE_AUDIO).then(|| SoundCheck::new(stream)),
+            audio: (stream.kind() == AVMEDIA_TYPE_AUDIO).then(|| AudioCheck::new(stream)),
             seen: None,
         });
         let span = packet.span().unwrap_or_else(|| {
@@ -58,8 +58,8 @@ impl Others {
         held.seen = Some([held.seen.map_or(span.start, |[first, _]| first), span.end]);
 
         let start = part.start.unwrap_or(Time::ZERO).precise();
-        let is_needed = match held.sound {
-            // An edit list may hide sound in mid-file too.
+        let is_needed = match held.audio {
+            // An edit list may hide audio in mid-file too.
             Some(_) if packet.has_flag(AV_PKT_FLAG_DISCARD) && span.start >= Time::ZERO => false,
             Some(_) => span.end > start - PRE_ROLL.into(),
             // These have no durations. Each lasts until the next, and may build on those before it.
@@ -91,7 +91,7 @@ impl Others {
     ) -> Result<Option<(Packet, Option<Warning>)>> {
         let due = self.0.values_mut().filter_map(|held| {
             let span = held.packets.front()?.span()?;
-            let due = if held.sound.is_some() {
+            let due = if held.audio.is_some() {
                 span.end
             } else {
                 span.start
@@ -105,7 +105,7 @@ impl Others {
         let Some(mut packet) = held.packets.pop()? else {
             return Ok(None);
         };
-        let Some(sound) = &mut held.sound else {
+        let Some(audio) = &mut held.audio else {
             return Ok(Some((packet, None)));
         };
         let earliest = Time::ZERO.precise() - MOST_PRIMING.into();
@@ -113,7 +113,7 @@ impl Others {
             part.is_from_start() && held.seen.is_some_and(|[first, _]| first >= earliest);
         let stream = packet.stream();
         let warn = |cause| Warning::damage(time, format!("the sound of stream {stream}: {cause}"));
-        let damage = sound.check(&mut packet)?.map(warn);
+        let damage = audio.check(&mut packet)?.map(warn);
         Ok(Some((packet, damage)))
     }
 }

@@ -25,21 +25,21 @@ impl Repacker {
 
     /// A host frame as it is, or else a copy in the format of cuframe's that loses least.
     pub fn readable(&mut self, frame: Owned<AVFrame>) -> Result<Owned<AVFrame>> {
-        let (format, pitches) = (frame.get(AVFrame::format), frame.get(AVFrame::linesize));
+        let format = frame.get(AVFrame::format);
+        let pitches = frame.get(AVFrame::linesize);
         let is_known = format_of(format).is_some();
         if is_known && pitches.iter().all(|&pitch| pitch >= 0) {
             return Ok(frame);
         }
         let action = &format!("convert {}", format_name(format));
-        let (width, height) = (frame.get(AVFrame::width), frame.get(AVFrame::height));
-        let (mut copy, nearest) = (
-            new_frame()?,
-            if is_known {
-                format
-            } else {
-                nearest_format(format)
-            },
-        );
+        let width = frame.get(AVFrame::width);
+        let height = frame.get(AVFrame::height);
+        let mut copy = new_frame()?;
+        let nearest = if is_known {
+            format
+        } else {
+            nearest_format(format)
+        };
         // SAFETY: the copy is new, and gets buffers of the size and format that the context is for.
         unsafe {
             copy.set(AVFrame::format, nearest);
@@ -54,7 +54,8 @@ impl Repacker {
             log::call(action, || {
                 (av().av_frame_copy_props)(copy.raw(), frame.raw())
             })?;
-            let (flags, none) = (SWS_BICUBIC | SWS_ACCURATE_RND, ptr::null_mut());
+            let flags = SWS_BICUBIC | SWS_ACCURATE_RND;
+            let none = ptr::null_mut();
             let context = || {
                 (av().sws_getCachedContext)(
                     self.0,
@@ -75,7 +76,8 @@ impl Repacker {
             if self.0.is_null() {
                 return Err(Error::ffmpeg(action, complaint.unwrap_or_default()));
             }
-            let (from, to) = (frame.get(AVFrame::data), copy.get(AVFrame::data));
+            let from = frame.get(AVFrame::data);
+            let to = copy.get(AVFrame::data);
             let to_pitches = copy.get(AVFrame::linesize);
             log::call(action, || {
                 (av().sws_scale)(

@@ -45,7 +45,7 @@ pub(super) fn by_index(demuxer: &mut Demuxer, goal: Time) -> Result<Option<Landi
         if target <= Time::ZERO || !demuxer.seek(target)? {
             return Ok(None);
         }
-        if has_all_sound(demuxer, goal) {
+        if has_all_audio(demuxer, goal) {
             break target;
         }
         margin = margin * 2 + Duration::from_secs(1);
@@ -54,14 +54,14 @@ pub(super) fn by_index(demuxer: &mut Demuxer, goal: Time) -> Result<Option<Landi
     Ok(demuxer.seek(target)?.then_some(landing))
 }
 
-/// Reads on, to learn whether all sound for `goal` is still to come. A file may store its sound
+/// Reads on, to learn whether all audio for `goal` is still to come. A file may store its audio
 /// seconds ahead of the video that goes with it.
-fn has_all_sound(demuxer: &mut Demuxer, goal: Time) -> bool {
+fn has_all_audio(demuxer: &mut Demuxer, goal: Time) -> bool {
     let needed = goal.precise() - PRE_ROLL.into();
     let start_of =
         |stream: Borrowed<'_, AVStream>| stream.start().map(|start| demuxer.since_start(start));
-    let sound = demuxer.wanted(AVMEDIA_TYPE_AUDIO);
-    let mut awaited: HashMap<usize, Time> = sound
+    let audio = demuxer.wanted(AVMEDIA_TYPE_AUDIO);
+    let mut awaited: HashMap<usize, Time> = audio
         .map(|stream| {
             (
                 stream.index(),

@@ -58,7 +58,7 @@ impl Selection {
         })
     }
 
-    /// Makes FFmpeg skip what is not needed. Sound is always read, since it tells a jump of the
+    /// Makes FFmpeg skip what is not needed. Audio is always read, since it tells a jump of the
     /// clock from a frame that is held.
     pub(super) fn apply(&self, input: &Input, has_subtitles: bool) {
         for stream in input.context.streams() {
@@ -108,7 +108,8 @@ impl Selection {
 
     /// What a stream is, going by what the input lists as its first packet comes.
     fn place(&self, input: &Input, index: usize) -> Arrival {
-        let (streams, programmes) = (input.context.streams(), Programmes::of(input));
+        let streams = input.context.streams();
+        let programmes = Programmes::of(input);
         // A playlist goes on listing the streams of its earlier segments.
         let has_stopped = |old: usize| {
             let is_listed = self

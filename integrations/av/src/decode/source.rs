@@ -8,7 +8,7 @@ use av_sys::AVMEDIA_TYPE_AUDIO;
 use super::demuxer::{Demuxer, Read};
 use super::seek;
 use super::spool::Spool;
-use super::survey::SoundSurvey;
+use super::survey::AudioSurvey;
 use super::timeline::Timeline;
 use crate::{Packet, Result, Time, Warning};
 
@@ -18,8 +18,8 @@ const WAITING_BYTES: usize = 32 << 20;
 /// Further warnings about packets that wait are dropped.
 const MOST_WAITING_WARNINGS: usize = 100;
 
-/// How far a pipe or a URL is read ahead for sound that it lists, and has not yet sent.
-const MOST_WAIT_FOR_SOUND: Duration = Duration::from_secs(30);
+/// How far a pipe or a URL is read ahead for audio that it lists, and has not yet sent.
+const MOST_WAIT_FOR_AUDIO: Duration = Duration::from_secs(30);
 
 pub(super) struct Source {
     pub demuxer: Demuxer,
@@ -147,15 +147,15 @@ impl Source {
         self.entry = Entry::Start;
     }
 
-    /// Looks for the sound and subtitles that start later than FFmpeg's probing reads, as far as `end`.
-    /// A file with no header is read through once for that, which also shows whether its sound changes
-    /// format. Anything else is read ahead a little, and only if it lists sound that it has not sent.
+    /// Looks for the audio and subtitles that start later than FFmpeg's probing reads, as far as `end`.
+    /// A file with no header is read through once for that, which also shows whether its audio changes
+    /// format. Anything else is read ahead a little, and only if it lists audio that it has not sent.
     pub fn find_late_streams(&mut self, end: Option<Time>) -> Result<()> {
         let is_read_twice = self.demuxer.is_headerless() && self.demuxer.input.is_local();
         let last = if is_read_twice {
             end
         } else {
-            Some(MOST_WAIT_FOR_SOUND.into())
+            Some(MOST_WAIT_FOR_AUDIO.into())
         };
         let mut surveys = HashMap::new();
         self.demuxer.may_select_more = true;
@@ -163,7 +163,7 @@ impl Source {
             || self
                 .demuxer
                 .wanted(AVMEDIA_TYPE_AUDIO)
-                .any(|it| !it.is_sound_known())
+                .any(|it| !it.is_audio_known())
         {
             match self.read_on() {
                 Read::Packet(packet) => {
@@ -182,7 +182,7 @@ impl Source {
             }
         }
         self.demuxer.may_select_more = false;
-        self.demuxer.sound_formats = surveys
+        self.demuxer.audio_formats = surveys
             .into_iter()
             .map(|(stream, survey)| (stream, survey.formats))
             .collect();
@@ -192,17 +192,17 @@ impl Source {
         Ok(())
     }
 
-    fn survey(&mut self, packet: &Packet, surveys: &mut HashMap<usize, SoundSurvey>) -> Result<()> {
+    fn survey(&mut self, packet: &Packet, surveys: &mut HashMap<usize, AudioSurvey>) -> Result<()> {
         let stream = self.demuxer.stream(packet.stream());
         if stream.kind() != AVMEDIA_TYPE_AUDIO {
             return Ok(());
         }
         let survey = surveys
             .entry(packet.stream())
-            .or_insert_with(|| SoundSurvey::new(stream));
+            .or_insert_with(|| AudioSurvey::new(stream));
         if let Some(decoder) = survey.note(packet, stream)? {
-            self.demuxer.late_sound.insert(packet.stream(), decoder);
-            self.demuxer.restore_late_sound();
+            self.demuxer.late_audio.insert(packet.stream(), decoder);
+            self.demuxer.restore_late_audio();
         }
         Ok(())
     }

@@ -143,7 +143,8 @@ mod with_ffmpeg {
         crate::Ffmpeg::load().unwrap();
         let tick = Ratio::new(1, 90_000).unwrap();
         let mut spool = Spool::new(1000);
-        let (mut pushed, mut popped) = (0_u8, 0_u8);
+        let mut pushed = 0_u8;
+        let mut popped = 0_u8;
         for (pushes, pops) in [(3, 2), (100, 40), (100, 161), (1, 1)] {
             for _ in 0..pushes {
                 let mut packet = Packet::with_data(&vec![pushed; pushed.into()], tick).unwrap();

@@ -19,9 +19,9 @@ use super::{Frame, Item, Phase, Reader};
 use crate::raw::{Fields, Owned};
 use crate::{Error, Packet, Result, Time, Warning, side_data, tags};
 
-/// Past the end of a part, a pipe or a URL is read this much further for sound that lags behind.
+/// Past the end of a part, a pipe or a URL is read this much further for audio that lags behind.
 /// A file is read for as long as it takes.
-const MOST_SOUND_LAG: Duration = Duration::from_secs(60);
+const MOST_AUDIO_LAG: Duration = Duration::from_secs(60);
 
 /// Subtitles have gaps, so they count as complete once the video is this far past the end.
 const MOST_SUBTITLE_LAG: Duration = Duration::from_secs(2);
@@ -272,7 +272,8 @@ impl Reader {
     /// Gives a frame, with its captions and its damage, unless it comes before the part.
     fn give_frame(&mut self, timed: Timed<(Frame, Option<String>)>) -> Result<()> {
         let (mut frame, damage) = timed.frame;
-        let (mut time, mut until) = (timed.time, timed.time + timed.duration);
+        let mut time = timed.time;
+        let mut until = timed.time + timed.duration;
         let is_held = self.cadence.is_held(timed.duration);
         if let Some(start) = self
             .part
@@ -373,7 +374,7 @@ impl Reader {
     fn pass_end(&mut self) {
         self.cadence = Cadence::new(self.cadence.interval());
         let has_subtitles = self.demuxer().wanted(AVMEDIA_TYPE_SUBTITLE).count() > 0;
-        let needs_more = has_subtitles || self.lagging_sound().is_some();
+        let needs_more = has_subtitles || self.lagging_audio().is_some();
         self.phase = if needs_more {
             Phase::PastEnd
         } else {
@@ -381,14 +382,14 @@ impl Reader {
         };
     }
 
-    /// The name of a stream of sound that has not reached the part's end.
-    fn lagging_sound(&self) -> Option<String> {
+    /// The name of a stream of audio that has not reached the part's end.
+    fn lagging_audio(&self) -> Option<String> {
         let end = self.part.end?;
-        let mut sound = self
+        let mut audio = self
             .demuxer()
             .wanted(AVMEDIA_TYPE_AUDIO)
-            .filter(|it| it.is_sound_known());
-        sound
+            .filter(|it| it.is_audio_known());
+        audio
             .find(|it| !self.others.has_reached(it.index(), end))
             .map(|it| it.name())
     }
@@ -398,7 +399,7 @@ impl Reader {
         let packet = match self.source.read()? {
             Read::Packet(packet) => packet,
             Read::Warning(_) => return Ok(()),
-            Read::End if self.lagging_sound().is_some() => return self.end_input(end),
+            Read::End if self.lagging_audio().is_some() => return self.end_input(end),
             Read::End => {
                 self.phase = Phase::Done;
                 return Ok(());
@@ -411,9 +412,9 @@ impl Reader {
         if !is_video {
             self.accept_packet(packet)?;
         }
-        let is_long_past = lag > MOST_SOUND_LAG.into();
+        let is_long_past = lag > MOST_AUDIO_LAG.into();
         let has_subtitles = self.demuxer().wanted(AVMEDIA_TYPE_SUBTITLE).count() > 0;
-        match self.lagging_sound() {
+        match self.lagging_audio() {
             Some(stream) if is_long_past && !self.demuxer().input.is_local() => {
                 let what =
                     format!("any sound of {stream} that lies over a minute behind its video");

@@ -27,7 +27,7 @@ const MOST_AHEAD_READS: usize = 50_000;
 pub(super) struct Timeline {
     ahead: VecDeque<Read>,
     ahead_bytes: usize,
-    /// Those of the video and the sound. Subtitles have long gaps of their own, and follow the video.
+    /// Those of the video and the audio. Subtitles have long gaps of their own, and follow the video.
     clocks: BTreeMap<usize, Clock>,
     /// It is given after the packet that caused it.
     warning: Option<Warning>,
@@ -39,7 +39,7 @@ struct Clock {
     /// When its last packet is decoded, and when the next should be.
     last: Time,
     next: Time,
-    /// When its frames or its sound so far end.
+    /// When its frames or its audio so far end.
     shown_until: Time,
     /// What is added to its times.
     shift: Time,
@@ -198,7 +198,7 @@ impl Timeline {
             .fold(clock.closing(packet), Time::max);
         if !goes_back {
             closing = steady.values().map(filled).fold(closing, Time::max);
-            // With no sound to go by, a long gap is a frame that is held, unless clocks jump here.
+            // With no audio to go by, a long gap is a frame that is held, unless clocks jump here.
             if !is_wide(closing) || jumped.is_empty() && !demuxer.is_discontinuous() {
                 return None;
             }
@@ -228,7 +228,8 @@ impl Timeline {
         time: Time,
         demuxer: &mut Demuxer,
     ) -> (BTreeMap<usize, Time>, BTreeMap<usize, Clock>) {
-        let (mut jumped, mut steady) = (BTreeMap::new(), self.clocks.clone());
+        let mut jumped = BTreeMap::new();
+        let mut steady = self.clocks.clone();
         steady.remove(&stream);
         let last = time.precise() + MOST_AHEAD.into();
         for index in 0.. {

@@ -151,7 +151,8 @@ impl VideoDecoder {
         let Some(history) = &mut self.history else {
             return Ok(());
         };
-        let (video, size) = (demuxer.video(), size_of(frame));
+        let video = demuxer.video();
+        let size = size_of(frame);
         let is_key = history.reach(frame.get(AVFrame::pts));
         let is_resized = match video.codec_name().as_str() {
             "av1" => size != video.size(),

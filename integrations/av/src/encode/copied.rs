@@ -32,11 +32,11 @@ pub(super) fn add_like<'a>(
     Ok(stream)
 }
 
-/// Gives copied sound the number of samples that a player skips at its start. FFmpeg's number for
+/// Gives copied audio the number of samples that a player skips at its start. FFmpeg's number for
 /// the input may count all that an edit list hides, and a later part has none to skip. Only Opus's
 /// header always says.
-pub(super) fn set_priming(sound: Borrowed<'_, AVStream>, is_from_start: bool) {
-    let Some(parameters) = sound.child(AVStream::codecpar) else {
+pub(super) fn set_priming(audio: Borrowed<'_, AVStream>, is_from_start: bool) {
+    let Some(parameters) = audio.child(AVStream::codecpar) else {
         return;
     };
     let stated = parameters.get(AVCodecParameters::initial_padding);
@@ -111,8 +111,8 @@ pub(super) fn cut_subtitle(packet: &Packet, part: Part) -> Result<Option<Packet>
     Ok(Some(packet))
 }
 
-/// Cuts copied sound to a part, as exactly as its codec and the container allow.
-pub(super) struct SoundCutter {
+/// Cuts copied audio to a part, as exactly as its codec and the container allow.
+pub(super) struct AudioCutter {
     container: Container,
     /// The bytes for one sample of every channel, if a packet is just a row of those.
     pcm_bytes: Option<usize>,
@@ -125,7 +125,7 @@ pub(super) struct SoundCutter {
     changed_packets: u32,
 }
 
-impl SoundCutter {
+impl AudioCutter {
     pub fn new(stream: Borrowed<'_, AVStream>, container: Container) -> Self {
         let name = stream.codec_name();
         // The plain kinds are named as `pcm_s24le` is.
@@ -144,7 +144,7 @@ impl SoundCutter {
         }
     }
 
-    /// Whether the last packet has shown that the sound no longer fits the output's one header.
+    /// Whether the last packet has shown that the audio no longer fits the output's one header.
     pub fn has_just_changed(&self) -> bool {
         self.changed_packets == 5
     }

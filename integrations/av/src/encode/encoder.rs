@@ -9,10 +9,10 @@ use av_sys::{
 };
 use cuda_filters::{Convert, FieldOrder, FrameDesc, Op, PixelFormat, Ratio};
 
+use super::audio_format;
 use super::canvas::{Canvas, Marks};
 use super::choice;
 use super::format::{DEVICE_FORMATS, Fitting, Offer, is_for_delivery};
-use super::sound_format;
 use super::timing::{KeyFrames, Timing};
 use super::{Audio, Settings, Video};
 use crate::codec::{Codec, Context};
@@ -45,7 +45,7 @@ impl Encoder {
         Ffmpeg::load()?;
         choice::check_parameters(&settings.options)?;
         if let Audio::Encoder(name) = &settings.audio {
-            sound_format::find_encoder(name).ok_or_else(|| Error::NoAudioEncoder(name.clone()))?;
+            audio_format::find_encoder(name).ok_or_else(|| Error::NoAudioEncoder(name.clone()))?;
         }
         let open = |names: &[&str]| {
             let codec = names
@@ -104,7 +104,8 @@ impl Encoder {
             formats: numbers.iter().copied().filter_map(format_of).collect(),
         };
         let fitting = offer.fit(container, video, settings)?;
-        let (desc, name) = (fitting.desc, offer.name.as_str());
+        let desc = fitting.desc;
+        let name = offer.name.as_str();
         let video = video.with_hdr(if fitting.tone_maps {
             Hdr::default()
         } else {

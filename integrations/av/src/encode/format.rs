@@ -41,7 +41,8 @@ pub(super) struct Fitting {
 
 impl Offer {
     pub fn fit(&self, container: Container, video: &Video, settings: &Settings) -> Result<Fitting> {
-        let (given, format) = (video.desc, self.format_for(container, video, settings));
+        let given = video.desc;
+        let format = self.format_for(container, video, settings);
         let deinterlaces =
             given.field_order() != FieldOrder::Progressive && !self.flags_fields(settings);
         let is_cut = format.depth() <= 8 && given.format().depth() > 8;
@@ -123,7 +124,8 @@ impl Offer {
         };
         let profile = lookup(&settings.options, "profile");
         let is_usable = |format: &PixelFormat| {
-            let (is_444, depth) = (format.subsampling() == [1, 1], format.depth());
+            let is_444 = format.subsampling() == [1, 1];
+            let depth = format.depth();
             match (self.standard.as_str(), profile) {
                 // NVENC turns RGB into 4:2:0 by itself, and cuts deeper samples to 10 bits without rounding.
                 _ if is_nvenc(&self.name) => {

@@ -21,7 +21,7 @@ const MOST_LIVE_DELAY: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Video,
-    Sound,
+    Audio,
     /// It has gaps, so no other stream waits for it.
     Subtitles,
     /// Cover art, or an attached file.
@@ -33,7 +33,7 @@ pub(super) struct Interleaver {
     bytes: usize,
     container: Container,
     is_live: bool,
-    /// The latest time of any video or sound so far.
+    /// The latest time of any video or audio so far.
     reached: Time,
 }
 
@@ -86,7 +86,7 @@ impl Interleaver {
         let fronts = self.queues.iter().filter_map(|(_, queue)| queue.front());
         let first = fronts.min_by_key(|packet| self.time_of(packet))?;
         let is_awaited = |(role, queue): &(Role, VecDeque<Packet>)| {
-            queue.is_empty() && matches!(role, Role::Video | Role::Sound)
+            queue.is_empty() && matches!(role, Role::Video | Role::Audio)
         };
         // A subtitle waits until it has ended, in case the output ends first.
         let may_be_cut = self.role(first.stream()) == Role::Subtitles

@@ -72,7 +72,9 @@ pub(super) fn carry(
     encoder: &mut Encoder,
     reader: &Reader,
 ) -> Result<Vec<String>> {
-    let (input, container, rule) = (reader.demuxer(), muxer.container, encoder.settings.metadata);
+    let input = reader.demuxer();
+    let container = muxer.container;
+    let rule = encoder.settings.metadata;
     let mut left_out = Vec::new();
     let mut tags = kept(input.context().metadata(), rule);
     if container == Container::Ts {
@@ -137,7 +139,8 @@ pub(super) fn lost_hdr(encoder: &Encoder) -> Option<String> {
 
 /// Carries the tags of 360° and of 3D video. Says what it leaves out.
 fn carry_layout(muxer: &mut Muxer, encoder: &mut Encoder, reader: &Reader) -> Result<Vec<String>> {
-    let (video, container) = (reader.demuxer().video(), muxer.container);
+    let video = reader.demuxer().video();
+    let container = muxer.container;
     let has_place = container == Container::Mp4 || container.is_matroska();
     let mut left_out = Vec::new();
     let sphere = side_data::bytes_of_stream(video, AV_PKT_DATA_SPHERICAL);
@@ -197,7 +200,8 @@ fn timecode(reader: &Reader, encoder: &Encoder) -> Option<String> {
 }
 
 fn later_timecode(code: &str, rate: Ratio, frames: i32) -> Option<String> {
-    let (code, mut parsed) = (c_string(code).ok()?, AVTimecode::default());
+    let code = c_string(code).ok()?;
+    let mut parsed = AVTimecode::default();
     let mut later: [c_char; 32] = [0; 32];
     // SAFETY: the code is a C string, and FFmpeg writes one of at most 23 bytes.
     unsafe {

@@ -1,5 +1,7 @@
 //! Writing: from frames with their times to a video file.
 
+mod audio;
+mod audio_format;
 mod canvas;
 mod captions;
 mod chapters;
@@ -12,8 +14,6 @@ mod metadata;
 mod muxer;
 mod samples;
 mod settings;
-mod sound;
-mod sound_format;
 mod text;
 mod timing;
 mod tracks;
@@ -60,14 +60,15 @@ impl Writer {
 
     /// As [`Self::new`], with the metadata, chapters and cover art of `reader`, which should have
     /// given its first frame. If that was made [`with_other_streams`](Reader::with_other_streams), the
-    /// file also has its sound, subtitles and captions, whose packets go to [`Self::copy`].
+    /// file also has its audio, subtitles and captions, whose packets go to [`Self::copy`].
     pub fn copying(file: File, encoder: Encoder, reader: &Reader) -> Result<Self> {
         Self::start(file, encoder, Some(reader))
     }
 
     fn start(file: File, mut encoder: Encoder, reader: Option<&Reader>) -> Result<Self> {
         let mut muxer = Muxer::new(Channel::File(file), &encoder)?;
-        let (mut tracks, mut chapters) = (Tracks::default(), Vec::new());
+        let mut tracks = Tracks::default();
+        let mut chapters = Vec::new();
         if let Some(reader) = reader {
             tracks = Tracks::add(&mut muxer, &encoder, reader)?;
             tracks
@@ -106,7 +107,7 @@ impl Writer {
         &self.tracks.left_out
     }
 
-    /// What has gone wrong with sound or subtitles since the last call. Writing has gone on.
+    /// What has gone wrong with audio or subtitles since the last call. Writing has gone on.
     pub fn take_warnings(&mut self) -> Vec<Warning> {
         mem::take(&mut self.muxer.warnings)
     }
@@ -143,7 +144,7 @@ impl Writer {
         self.tracks.accept(packet, self.end, &mut self.muxer)
     }
 
-    /// Cuts the sound, subtitles and chapters at `time`, for a file that ends before its reader does.
+    /// Cuts the audio, subtitles and chapters at `time`, for a file that ends before its reader does.
     pub fn end_at(&mut self, time: Time) {
         self.end = Some(time);
         self.muxer

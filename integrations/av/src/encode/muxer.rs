@@ -53,7 +53,8 @@ impl Muxer {
         let io = Io::writing(channel)?;
         // SAFETY: the context is new, `free_context` frees it, and both `Io`s outlive it.
         let context = unsafe {
-            let (mut context, name) = (ptr::null_mut(), container.muxer().as_ptr());
+            let mut context = ptr::null_mut();
+            let name = container.muxer().as_ptr();
             let new = || {
                 (av().avformat_alloc_output_context2)(&mut context, ptr::null(), name, ptr::null())
             };
@@ -206,7 +207,8 @@ impl Muxer {
 
     fn write_queued(&mut self, is_last: bool) -> Result<()> {
         while let Some(packet) = self.interleaver.pop(is_last) {
-            let (index, time) = (packet.stream(), self.interleaver.time_of(&packet));
+            let index = packet.stream();
+            let time = self.interleaver.time_of(&packet);
             // The first packet decides how far FFmpeg moves all times to make them positive. If an
             // encoder's silence at -21 ms comes only later, its time cannot be stored.
             if time < Time::ZERO.min(*self.first.get_or_insert(time))
@@ -216,7 +218,7 @@ impl Muxer {
                 continue;
             }
             match self.write_now(packet) {
-                // A muxer parses some kinds of sound, and refuses a damaged packet.
+                // A muxer parses some kinds of audio, and refuses a damaged packet.
                 Err(Error::Ffmpeg { reason, .. }) if index != 0 => {
                     self.warn(Warning::damage(
                         time,

@@ -1,4 +1,4 @@
-//! Decoded sound, converted for an encoder and waiting to fill its frames.
+//! Decoded audio, converted for an encoder and waiting to fill its frames.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -148,7 +148,8 @@ impl Samples {
         position: i64,
         encoder: &Context,
     ) -> Result<Owned<AVFrame>> {
-        let (frame, bytes) = (frame_for(encoder)?, count * self.step_bytes);
+        let frame = frame_for(encoder)?;
+        let bytes = count * self.step_bytes;
         // SAFETY: the frame is new, and gets the encoder's planes, each with room for so many samples.
         unsafe {
             frame.set(AVFrame::nb_samples, count as c_int);

@@ -80,7 +80,7 @@ impl Video {
     }
 }
 
-/// What becomes of an input's sound.
+/// What becomes of an input's audio.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Audio {
@@ -138,7 +138,7 @@ impl Settings {
         self
     }
 
-    /// These settings with another rule for sound.
+    /// These settings with another rule for audio.
     #[must_use]
     pub fn with_audio(self, audio: Audio) -> Self {
         Self { audio, ..self }

@@ -7,24 +7,24 @@ use av_sys::{
     AVStream,
 };
 
+use super::audio::AudioEncoder;
+use super::audio_format::find_encoder;
 use super::captions::Captions;
-use super::copied::{self, SoundCutter};
+use super::copied::{self, AudioCutter};
 use super::interleaver::Role;
 use super::metadata::tag_stream;
 use super::muxer::Muxer;
-use super::sound::SoundEncoder;
-use super::sound_format::find_encoder;
 use super::text::TextConverter;
 use super::{Audio, Encoder, Metadata};
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::codec::{Codec, Context};
 use crate::packet::Part;
 use crate::raw::{Borrowed, Fields, lookup};
 use crate::{Container, Error, Packet, Reader, Result, Time, Warning};
 
 enum Track {
-    CopiedSound(SoundCutter),
-    EncodedSound(Box<SoundEncoder>),
+    CopiedAudio(AudioCutter),
+    EncodedAudio(Box<AudioEncoder>),
     CopiedSubtitles,
     ConvertedText(TextConverter),
     /// Cover art that is written after the header, or an attachment that is part of it.
@@ -54,9 +54,10 @@ impl Tracks {
     pub fn add(muxer: &mut Muxer, encoder: &Encoder, reader: &Reader) -> Result<Self> {
         // If the container refuses the video, no other stream must get the blame.
         Muxer::try_out(encoder, |_| Ok(()))?;
-        let (input, settings) = (reader.demuxer(), &encoder.settings);
+        let input = reader.demuxer();
+        let settings = &encoder.settings;
         let mut tracks = Self::default();
-        let mut lost_sound = None;
+        let mut lost_audio = None;
         for stream in input.others() {
             let added = match stream.kind() {
                 _ if stream.is_cover_art() && settings.metadata == Metadata::None => continue,
@@ -67,17 +68,17 @@ impl Tracks {
                 AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if !input.has_others => {
                     Err("it is not being read".to_owned())
                 }
-                AVMEDIA_TYPE_AUDIO if !stream.is_sound_known() => {
+                AVMEDIA_TYPE_AUDIO if !stream.is_audio_known() => {
                     Err("no sound was found in it".to_owned())
                 }
-                AVMEDIA_TYPE_AUDIO => add_sound(
+                AVMEDIA_TYPE_AUDIO => add_audio(
                     muxer,
                     encoder,
                     stream,
-                    input.formats_of_sound(stream.index()),
+                    input.formats_of_audio(stream.index()),
                 )?
                 .inspect_err(|cause| {
-                    lost_sound.get_or_insert(Error::SoundLost {
+                    lost_audio.get_or_insert(Error::AudioLost {
                         stream: stream.name(),
                         cause: cause.clone(),
                     });
@@ -89,7 +90,7 @@ impl Tracks {
             };
             match added {
                 Ok((track, index)) => {
-                    if matches!(track, Track::CopiedSound(_)) {
+                    if matches!(track, Track::CopiedAudio(_)) {
                         copied::set_priming(muxer.stream(index), reader.is_from_start());
                     }
                     tag_stream(muxer.stream(index), stream, settings.metadata)?;
@@ -104,10 +105,10 @@ impl Tracks {
                 Err(cause) => tracks.left_out.push(format!("{}: {cause}", stream.name())),
             }
         }
-        // A phone may store its sound twice, once in a codec that FFmpeg lacks.
+        // A phone may store its audio twice, once in a codec that FFmpeg lacks.
 
         if let Some(error) =
-            lost_sound.filter(|_| !tracks.has_sound() || settings.audio != Audio::Auto)
+            lost_audio.filter(|_| !tracks.has_audio() || settings.audio != Audio::Auto)
         {
             return Err(error);
         }
@@ -115,10 +116,10 @@ impl Tracks {
         Ok(tracks)
     }
 
-    fn has_sound(&self) -> bool {
+    fn has_audio(&self) -> bool {
         self.tracks.values().any(|(track, _)| match track {
-            Track::EncodedSound(encoder) => !encoder.is_undecodable(),
-            track => matches!(track, Track::CopiedSound(_)),
+            Track::EncodedAudio(encoder) => !encoder.is_undecodable(),
+            track => matches!(track, Track::CopiedAudio(_)),
         })
     }
 
@@ -178,7 +179,7 @@ impl Tracks {
         };
         let mut write = |packet| muxer.write(*index, packet);
         match track {
-            Track::CopiedSound(cutter) => {
+            Track::CopiedAudio(cutter) => {
                 cutter.cut(packet, part)?.map_or(Ok(()), write)?;
                 if cutter.has_just_changed() {
                     let what = format!(
@@ -189,7 +190,7 @@ impl Tracks {
                 }
                 Ok(())
             }
-            Track::EncodedSound(encoder) => encoder.convert(Some(packet), part, &mut write),
+            Track::EncodedAudio(encoder) => encoder.convert(Some(packet), part, &mut write),
             Track::CopiedSubtitles => copied::cut_subtitle(packet, part)?.map_or(Ok(()), write),
             Track::ConvertedText(converter) => {
                 write_text(converter.convert(Some(packet), part), *index, time, muxer)
@@ -235,7 +236,7 @@ impl Tracks {
         let mut undecodable = Vec::new();
         for (&stream, (track, index)) in &mut self.tracks {
             match track {
-                Track::EncodedSound(encoder) => {
+                Track::EncodedAudio(encoder) => {
                     encoder.convert(None, part, &mut |packet| muxer.write(*index, packet))?;
                     undecodable
                         .extend(encoder.is_undecodable().then(|| format!("stream {stream}")));
@@ -252,8 +253,8 @@ impl Tracks {
         }
         for stream in undecodable {
             let cause = "none of its packets can be decoded".to_owned();
-            if !self.has_sound() {
-                return Err(Error::SoundLost { stream, cause });
+            if !self.has_audio() {
+                return Err(Error::AudioLost { stream, cause });
             }
             muxer.warn(Warning::LeftOut {
                 time: Time::ZERO,
@@ -321,7 +322,8 @@ fn add_attachment(
     encoder: &Encoder,
     stream: Borrowed<'_, AVStream>,
 ) -> Result<Added> {
-    let (mut cover, container) = (None, muxer.container);
+    let mut cover = None;
+    let container = muxer.container;
     let index = match (container, stream.is_cover_art()) {
         (Container::Matroska, true) => Some(copied::attach_cover(muxer, stream)?.index()),
         (Container::Matroska, false) => add_copy(muxer, encoder, Role::Attachment, stream)?,
@@ -337,21 +339,22 @@ fn add_attachment(
 }
 
 /// `formats` are those that the stream is known to have in its course.
-fn add_sound(
+fn add_audio(
     muxer: &mut Muxer,
     encoder: &Encoder,
     stream: Borrowed<'_, AVStream>,
-    formats: &[SoundFormat],
+    formats: &[AudioFormat],
 ) -> Result<Added> {
-    let (container, audio) = (muxer.container, &encoder.settings.audio);
+    let container = muxer.container;
+    let audio = &encoder.settings.audio;
     // A broadcast may change between stereo and 5.1, and other containers have one header for all AAC.
     let outgrows_header =
         formats.len() > 1 && stream.codec_name() == "aac" && container != Container::Ts;
-    let plays = container.plays_sound(&stream.codec_name()) && !outgrows_header;
+    let plays = container.plays_audio(&stream.codec_name()) && !outgrows_header;
     let is_copied = *audio == Audio::Copy || *audio == Audio::Auto && plays;
-    if is_copied && let Some(index) = add_copy(muxer, encoder, Role::Sound, stream)? {
+    if is_copied && let Some(index) = add_copy(muxer, encoder, Role::Audio, stream)? {
         return Ok(Ok((
-            Track::CopiedSound(SoundCutter::new(stream, container)),
+            Track::CopiedAudio(AudioCutter::new(stream, container)),
             index,
         )));
     }
@@ -364,13 +367,13 @@ fn add_sound(
     };
     let mut first_cause = None;
     for codec in names.iter().filter_map(|name| find_encoder(name)) {
-        let cause = match SoundEncoder::new(stream, formats, codec, *audio != Audio::Auto) {
-            Ok(sound) => {
+        let cause = match AudioEncoder::new(stream, formats, codec, *audio != Audio::Auto) {
+            Ok(audio) => {
                 let add =
-                    |muxer: &mut Muxer| Ok(muxer.add_encoded(Role::Sound, &sound.encoder)?.index());
+                    |muxer: &mut Muxer| Ok(muxer.add_encoded(Role::Audio, &audio.encoder)?.index());
                 if !container.hides(&codec.standard()) && Muxer::try_out(encoder, add).is_ok() {
                     let index = add(muxer)?;
-                    return Ok(Ok((Track::EncodedSound(Box::new(sound)), index)));
+                    return Ok(Ok((Track::EncodedAudio(Box::new(audio)), index)));
                 }
                 format!("{container} cannot hold {}", codec.standard())
             }

@@ -2,13 +2,13 @@
 
 use std::io::{BufWriter, Write};
 
-use cuda_filters::{Family, FrameDesc, PixelFormat, Ratio, Size};
+use cuda_filters::{CodePoints, Family, FrameDesc, PixelFormat, Ratio, Size};
 use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
 use image::{ExtendedColorType, ImageEncoder, ImageError};
 use png::{BitDepth, ColorType, EncodingError, PixelDimensions, Unit};
 
 use crate::error::{Error, Result, unsupported};
-use crate::metadata::{METRES_IN_AN_INCH, Metadata, UNSPECIFIED};
+use crate::metadata::{METRES_IN_AN_INCH, Metadata};
 
 pub const JPEG_FORMATS: [PixelFormat; 2] = [PixelFormat::GRAY, PixelFormat::RGB24];
 
@@ -113,10 +113,12 @@ impl Header {
         let mut writer = encoder.write_header()?;
         let tags = self.desc.tags();
         if tags.primaries.is_some() || tags.transfer.is_some() {
-            let primaries = tags.primaries.map_or(UNSPECIFIED, |number| number.0);
-            let transfer = tags.transfer.map_or(UNSPECIFIED, |number| number.0);
-            // The last two bytes say RGB, and full range.
-            writer.write_chunk(png::chunk::cICP, &[primaries, transfer, 0, 1])?;
+            let points = tags.to_h273(Family::Rgb);
+            // The last byte says that the range is full.
+            writer.write_chunk(
+                png::chunk::cICP,
+                &[points.primaries, points.transfer, CodePoints::IDENTITY, 1],
+            )?;
         }
         for (name, body) in &self.metadata.color_chunks {
             writer.write_chunk(*name, body)?;
@@ -140,7 +142,8 @@ impl Header {
     fn density(&self, metres: f64, most: u32) -> Option<Density> {
         let aspect = self.desc.sample_aspect().unwrap_or(Ratio::ONE);
         let ratio = [aspect.denominator(), aspect.numerator()].map(f64::from);
-        let (low, high) = (ratio[0].min(ratio[1]), ratio[0].max(ratio[1]));
+        let low = ratio[0].min(ratio[1]);
+        let high = ratio[0].max(ratio[1]);
         let times = |factor: f64| ratio.map(|term| (term * factor).round().max(1.0) as u32);
         let true_size = self.metadata.samples_per_metre;
         match true_size.map(|density| times(density * metres / low)) {

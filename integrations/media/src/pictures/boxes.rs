@@ -20,7 +20,8 @@ impl Header {
     /// `None` if `bytes` start with no box.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let mut fields = Fields(bytes);
-        let (length, name) = (fields.number(4).ok()?, fields.name().ok()?);
+        let length = fields.number(4).ok()?;
+        let name = fields.name().ok()?;
         let length = match length {
             0 => None,
             1 => Some(fields.number(8).ok()?),
@@ -96,7 +97,8 @@ impl<'a> Fields<'a> {
 /// A file that is made of boxes. It ends where the next one's first box starts, or at bytes that are
 /// no box. Its last box may be cut off.
 pub fn read_file(rest: &mut Rest) -> Result<Vec<u8>> {
-    let (mut file, mut first_name) = (Vec::new(), None);
+    let mut file = Vec::new();
+    let mut first_name = None;
     loop {
         let start = rest.peek(Header::MOST_BYTES)?;
         let is_next_file = !file.is_empty() && is_picture(&start);

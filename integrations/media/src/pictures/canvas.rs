@@ -40,7 +40,8 @@ impl Canvas {
 
     /// Draws a patch, and gives the frame that is then shown.
     pub fn draw(&mut self, patch: &HostFrame, placement: Placement) -> Result<HostFrame> {
-        let (format, size) = (self.frame.desc().format(), self.frame.desc().size());
+        let format = self.frame.desc().format();
+        let size = self.frame.desc().size();
         let mut patch = pixels::filtered(patch.view(), &[Op::format(format)])?;
         // The patch takes the pixels that it covers, to restore them.
         self.for_each_pixel(&mut patch, placement, |below, above| {

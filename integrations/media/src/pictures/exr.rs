@@ -63,7 +63,8 @@ fn with_alpha(colors: HostFrame, alpha: &HostFrame) -> Result<Picture> {
     let size = colors.desc().size();
     let desc = pixels::desc(PixelFormat::RGBA64LE, size.width, size.height)?;
     let mut rgba = HostFrame::new(&desc.with_sample_aspect(colors.desc().sample_aspect()))?;
-    let (mut is_clipped, mut is_opaque) = (false, true);
+    let mut is_clipped = false;
+    let mut is_opaque = true;
     let sources = (lights.as_bytes().as_chunks().0.chunks_exact(channels))
         .zip(alphas.as_bytes().as_chunks().0);
     for (pixel, (lights, &alpha)) in rgba.as_bytes_mut().chunks_exact_mut(8).zip(sources) {
@@ -74,8 +75,8 @@ fn with_alpha(colors: HostFrame, alpha: &HostFrame) -> Result<Picture> {
             is_clipped |= light < -ROUNDING || light > alpha + ROUNDING;
             if alpha > 0.0 { light / alpha } else { light }
         });
-        let code = |value: f32| (value.clamp(0.0, 1.0) * f32::from(u16::MAX)).round() as u32;
-        pixels::write(pixel, [red, green, blue, alpha].map(code));
+        let quantize = |value: f32| (value.clamp(0.0, 1.0) * f32::from(u16::MAX)).round() as u32;
+        pixels::write(pixel, [red, green, blue, alpha].map(quantize));
     }
     let mut picture = Picture::new(if is_clipped && is_opaque {
         colors

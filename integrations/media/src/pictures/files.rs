@@ -140,7 +140,8 @@ impl<'a> Files<'a> {
             }
         }
         // Other data is searched only for the kinds that cameras put there.
-        let (mut start, mut has_other_data) = (Vec::new(), false);
+        let mut start = Vec::new();
+        let mut has_other_data = false;
         while let Some(byte) = gather::byte(&mut self.rest)? {
             start.push(byte);
             if let [first, _, _, fourth] = start[..] {

@@ -136,7 +136,8 @@ impl GifFile {
     }
 
     pub(super) fn frames(self) -> Result<Frames> {
-        let (mut durations, ending) = (self.durations, self.ending);
+        let mut durations = self.durations;
+        let ending = self.ending;
         let mut whole_frames = durations.len();
         ensure!(
             whole_frames > 0 || ending != Ending::CutOff,

@@ -51,7 +51,8 @@ impl OtherKind {
 
     pub(super) fn decode(self, packet: Vec<u8>) -> Result<Picture> {
         let file = &packet[..];
-        let (mut profile, mut turn) = (None, None);
+        let mut profile = None;
+        let mut turn = None;
         let codec = match self {
             Self::Bmp => {
                 check_bmp_masks(file)?;
@@ -88,7 +89,8 @@ impl OtherKind {
         };
         // A DPX that calls itself linear holds ordinary video, as opposed to film's densities. In a
         // QOI the word means nothing, and Pillow writes it in all of them.
-        let (desc, mut tags) = (*frame.desc(), frame.desc().tags());
+        let desc = *frame.desc();
+        let mut tags = frame.desc().tags();
         if matches!(self, Self::Dpx | Self::Qoi)
             && tags
                 .transfer
@@ -111,7 +113,8 @@ impl OtherKind {
 }
 
 fn read_codestream(rest: &mut Rest) -> Result<Vec<u8>> {
-    let (mut file, mut length) = (Vec::new(), 2);
+    let mut file = Vec::new();
+    let mut length = 2;
     // The last tile need not give its length.
     while length > 0 {
         ensure!(
@@ -158,7 +161,8 @@ fn read_qoi(rest: &mut Rest) -> Result<Vec<u8>> {
 /// FFmpeg knows few masks, and ignores that of the alpha in pixels of 16 bits.
 fn check_bmp_masks(file: &[u8]) -> Result<()> {
     let field = |place| number(file, place, true).unwrap_or(0);
-    let (header_bytes, depth) = (field(BMP_FIRST_HEADER_BYTES), field(28) & 0xffff);
+    let header_bytes = field(BMP_FIRST_HEADER_BYTES);
+    let depth = field(28) & 0xffff;
     if header_bytes < 40 || field(30) != BMP_BIT_FIELDS || !matches!(depth, 16 | 32) {
         return Ok(());
     }
@@ -189,7 +193,8 @@ fn bmp_profile(file: &[u8]) -> Option<&[u8]> {
     if number(header, 0, true)? != 124 || header.get(56..60)? != b"DEBM" {
         return None;
     }
-    let (start, length) = (number(header, 112, true)?, number(header, 116, true)?);
+    let start = number(header, 112, true)?;
+    let length = number(header, 116, true)?;
     header.get(start..)?.get(..length)
 }
 
@@ -240,7 +245,8 @@ fn decode_psd(file: Vec<u8>) -> Result<HostFrame> {
     }
     let opaque = pixels::format(if is_gray { 1 } else { 3 }, format.depth());
     // Alpha with no tag is dropped, where tagged alpha would darken the colours.
-    let (desc, mut tags) = (*frame.desc(), frame.desc().tags());
+    let desc = *frame.desc();
+    let mut tags = frame.desc().tags();
     tags.alpha = None;
     let frame = pixels::described(frame, desc.with_tags(tags))?;
     pixels::filtered(frame.view(), &[Op::format(opaque)])
@@ -250,7 +256,8 @@ fn decode_psd(file: Vec<u8>) -> Result<HostFrame> {
 fn psd_is_transparent(file: &[u8]) -> Option<bool> {
     let is_negative = |layers: &[u8]| layers.first().is_some_and(|&byte| byte >= 0x80);
     let mut fields = Fields(file).after(26).ok()?;
-    let (_palette, _resources) = (counted(&mut fields)?, counted(&mut fields)?);
+    let _palette = counted(&mut fields)?;
+    let _resources = counted(&mut fields)?;
     let mut section = Fields(counted(&mut fields)?);
     if is_negative(counted(&mut section)?) {
         return Some(true);
@@ -258,7 +265,8 @@ fn psd_is_transparent(file: &[u8]) -> Option<bool> {
     // A file of over 8 bits has its layers in one of the blocks that follow the mask.
     let _mask = counted(&mut section)?;
     loop {
-        let (_signature, key) = (section.name().ok()?, section.name().ok()?);
+        let _signature = section.name().ok()?;
+        let key = section.name().ok()?;
         let data = counted(&mut section)?;
         match &key {
             b"Mtrn" | b"Mt16" | b"Mt32" => return Some(true),
@@ -275,7 +283,8 @@ fn psd_resource(file: &[u8], wanted: u32) -> Option<&[u8]> {
     let _palette = counted(&mut fields)?;
     let mut resources = Fields(counted(&mut fields)?);
     loop {
-        let (_signature, id) = (resources.name().ok()?, resources.small(2).ok()?);
+        let _signature = resources.name().ok()?;
+        let id = resources.small(2).ok()?;
         // The name with its length, and the data, are each padded to an even length.
         let name_bytes = resources.small(1).ok()? as usize;
         resources.take(name_bytes | 1).ok()?;

@@ -60,14 +60,16 @@ pub fn filtered<'a>(source: impl Into<FrameRef<'a>>, ops: &[Op]) -> Result<HostF
 
 /// A frame without the tags that a plan has filled in.
 pub fn untagged(frame: HostFrame) -> Result<HostFrame> {
-    let (format, size) = (frame.desc().format(), frame.desc().size());
+    let format = frame.desc().format();
+    let size = frame.desc().size();
     described(frame, desc(format, size.width, size.height)?)
 }
 
 /// An RGBA frame of `colors`, and of a gray frame of the same size and depth as their `alpha`.
 pub fn with_alpha(colors: &HostFrame, alpha: &HostFrame) -> Result<HostFrame> {
     let to_rgba = Op::format(format(4, colors.desc().format().depth()));
-    let (mut rgba, sample_bytes) = (filtered(colors.view(), &[to_rgba])?, sample_bytes(alpha));
+    let mut rgba = filtered(colors.view(), &[to_rgba])?;
+    let sample_bytes = sample_bytes(alpha);
     let pixels = rgba.as_bytes_mut().chunks_exact_mut(4 * sample_bytes);
     for (pixel, alpha) in pixels.zip(alpha.as_bytes().chunks_exact(sample_bytes)) {
         pixel[3 * sample_bytes..].copy_from_slice(alpha);
@@ -81,7 +83,8 @@ pub fn with_alpha(colors: &HostFrame, alpha: &HostFrame) -> Result<HostFrame> {
 
 /// Divides the colours of an RGBA frame by their alpha.
 pub fn unpremultiply(rgba: &mut HostFrame) {
-    let (sample_bytes, most) = (sample_bytes(rgba), largest_value(rgba.desc().format()));
+    let sample_bytes = sample_bytes(rgba);
+    let most = largest_value(rgba.desc().format());
     for pixel in rgba.as_bytes_mut().chunks_exact_mut(4 * sample_bytes) {
         let [red, green, blue, alpha] = read(pixel);
         if alpha > 0 {
@@ -93,7 +96,8 @@ pub fn unpremultiply(rgba: &mut HostFrame) {
 
 /// Divides four inks by their `alpha`, which is a gray frame of the same size and depth.
 pub fn unpremultiply_inks(inks: &mut HostFrame, alpha: &HostFrame) {
-    let (sample_bytes, most) = (sample_bytes(inks), largest_value(inks.desc().format()));
+    let sample_bytes = sample_bytes(inks);
+    let most = largest_value(inks.desc().format());
     let pixels = inks.as_bytes_mut().chunks_exact_mut(4 * sample_bytes);
     for (pixel, alpha) in pixels.zip(alpha.as_bytes().chunks_exact(sample_bytes)) {
         let alpha = (alpha.iter()).rfold(0, |high, &low| high << 8 | u32::from(low));

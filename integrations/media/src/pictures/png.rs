@@ -16,7 +16,6 @@ use super::picture::{Density, Frames, Picture, delay, exif_turn};
 use super::rest::Rest;
 use super::{gather, pixels};
 use crate::error::{Error, Result, damaged, too_large};
-use crate::metadata::UNSPECIFIED;
 
 const SIGNATURE_BYTES: usize = 8;
 const CHECKSUM_BYTES: usize = 4;
@@ -61,9 +60,11 @@ impl PngFile {
     /// Reads no further than the PNG's end. Whether one with no end chunk has all its pixels is for
     /// the decoder to find.
     pub fn read(rest: &mut Rest) -> Result<Self> {
-        let (mut file, mut bytes) = (Self::default(), Vec::new());
+        let mut file = Self::default();
+        let mut bytes = Vec::new();
         gather::exactly(rest, SIGNATURE_BYTES, &mut bytes)?;
-        let (mut whole_length, mut ending) = (bytes.len(), Ending::EndOfInput);
+        let mut whole_length = bytes.len();
+        let mut ending = Ending::EndOfInput;
         while gather::exactly(rest, 8, &mut bytes)?
             && let [length, name] = *bytes[whole_length..].as_chunks().0
         {
@@ -72,7 +73,8 @@ impl PngFile {
                 ending = Ending::NoName(name);
                 break;
             }
-            let (name, length) = (ChunkType(name), u32::from_be_bytes(length) as usize);
+            let name = ChunkType(name);
+            let length = u32::from_be_bytes(length) as usize;
             let start = bytes.len();
             if !gather::exactly(rest, length.saturating_add(CHECKSUM_BYTES), &mut bytes)? {
                 break;
@@ -181,7 +183,8 @@ impl PngFile {
         if reader.info().frame_control.is_none() {
             self.decode(&mut reader)?;
         }
-        let (format, (width, height)) = (format_of(&reader), reader.info().size());
+        let format = format_of(&reader);
+        let (width, height) = reader.info().size();
         let shown = match self.has_clearing_frame {
             true => pixels::format(4, format.depth()),
             false => format,
@@ -191,7 +194,8 @@ impl PngFile {
 
     /// The next image in the file. In an animation, that may be smaller than the picture.
     fn decode(&self, reader: &mut Reader) -> Result<HostFrame> {
-        let (format, (width, height)) = (format_of(reader), reader.info().size());
+        let format = format_of(reader);
+        let (width, height) = reader.info().size();
         let mut bytes = pixels::blank(format, width, height)?.into_bytes();
         let decoded = reader.next_frame(&mut bytes);
         let decoded = decoded.map_err(|error| self.failure(error))?;
@@ -278,10 +282,8 @@ fn format_of(reader: &Reader) -> PixelFormat {
 fn tags_of(info: &Info<'_>) -> ColorTags {
     let mut tags = ColorTags::default();
     if let Some(points) = info.coding_independent_code_points {
-        // Zero is reserved.
-        let given = |number: u8| (![0, UNSPECIFIED].contains(&number)).then_some(number);
-        tags.primaries = given(points.color_primaries).map(Primaries);
-        tags.transfer = given(points.transfer_function).map(Transfer);
+        tags.primaries = Primaries::from_h273(points.color_primaries);
+        tags.transfer = Transfer::from_h273(points.transfer_function);
         tags.range = (!points.is_video_full_range_image).then_some(filters::Range::Limited);
     }
     tags
@@ -313,7 +315,8 @@ fn clear_transparent_gray(pairs: &mut [u8], info: &Info<'_>) {
 fn repeat_gray<const SAMPLE_BYTES: usize>(frame: &mut [u8]) {
     let (samples, _) = frame.as_chunks_mut::<SAMPLE_BYTES>();
     for pixel in (0..samples.len() / 4).rev() {
-        let (gray, alpha) = (samples[2 * pixel], samples[2 * pixel + 1]);
+        let gray = samples[2 * pixel];
+        let alpha = samples[2 * pixel + 1];
         samples[4 * pixel..][..4].copy_from_slice(&[gray, gray, gray, alpha]);
     }
 }

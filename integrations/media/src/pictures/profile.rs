@@ -102,7 +102,8 @@ fn profile_of(metadata: &Metadata) -> Result<ColorProfile> {
 
 /// An sRGB picture of `inks`: an RGBA frame that holds cyan, magenta, yellow and black.
 pub fn from_cmyk(inks: &HostFrame, profile: Option<Vec<u8>>) -> Result<Picture> {
-    let (format, size) = (inks.desc().format(), inks.desc().size());
+    let format = inks.desc().format();
+    let size = inks.desc().size();
     let rgb = pixels::format(3, format.depth());
     let mut picture = Picture::new(pixels::blank(rgb, size.width, size.height)?);
     let parsed = (profile.as_deref()).and_then(|bytes| ColorProfile::new_from_slice(bytes).ok());
@@ -116,7 +117,8 @@ pub fn from_cmyk(inks: &HostFrame, profile: Option<Vec<u8>>) -> Result<Picture> 
         picture.warnings.push(warning);
     }
     // With no profile, each ink takes away its share of the light, as in browsers.
-    let (sample_bytes, most) = (pixels::sample_bytes(inks), pixels::largest_value(format));
+    let sample_bytes = pixels::sample_bytes(inks);
+    let most = pixels::largest_value(format);
     let lights = picture
         .frame
         .as_bytes_mut()
@@ -138,7 +140,7 @@ fn darkest_luminance(press: &ColorProfile) -> Result<f64> {
     let mut rgb = pixels::blank(PixelFormat::RGB24, 1, 1)?;
     convert(press, &inks, Layout::Rgba, &mut rgb, Layout::Rgb)?;
     let channels = rgb.as_bytes().iter().zip(SRGB_LUMINANCES);
-    let light = channels.map(|(&code, share)| share * SRGB.linearize(f64::from(code) / 255.0));
+    let light = channels.map(|(&sample, share)| share * SRGB.linearize(f64::from(sample) / 255.0));
     Ok(light.sum::<f64>().min(LIGHTEST_BLACK))
 }
 
@@ -146,8 +148,8 @@ fn darkest_luminance(press: &ColorProfile) -> Result<f64> {
 /// zero. Without it, print looks washed out on a screen.
 fn compensate_black(frame: &mut HostFrame, black: f64) {
     let most = f64::from(pixels::largest_value(frame.desc().format()));
-    let table = Vec::from_iter((0..=most as u32).map(|code| {
-        let light = (SRGB.linearize(f64::from(code) / most) - black) / (1.0 - black);
+    let table = Vec::from_iter((0..=most as u32).map(|sample| {
+        let light = (SRGB.linearize(f64::from(sample) / most) - black) / (1.0 - black);
         (SRGB.gamma(light.max(0.0)) * most).round() as u16
     }));
     let is_deep = pixels::sample_bytes(frame) == 2;
@@ -157,7 +159,7 @@ fn compensate_black(frame: &mut HostFrame, black: f64) {
             *word = table[usize::from(u16::from_le_bytes(*word))].to_le_bytes();
         }
     } else {
-        (bytes.iter_mut()).for_each(|code| *code = table[usize::from(*code)] as u8);
+        (bytes.iter_mut()).for_each(|sample| *sample = table[usize::from(*sample)] as u8);
     }
 }
 
@@ -169,7 +171,8 @@ fn convert(
     output: &mut HostFrame,
     to: Layout,
 ) -> Result<()> {
-    let (srgb, options) = (ColorProfile::new_srgb(), TransformOptions::default());
+    let srgb = ColorProfile::new_srgb();
+    let options = TransformOptions::default();
     let sample_bytes = pixels::sample_bytes(source);
     let band_bytes = |layout: Layout| BAND_PIXELS * layout.channels() * sample_bytes;
     let bands = (source.as_bytes().par_chunks(band_bytes(from)))

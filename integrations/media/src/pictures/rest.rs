@@ -28,7 +28,8 @@ impl<'a> Rest<'a> {
     /// Makes `bytes`, which were the last to be read, the next to be read.
     pub fn give_back(&mut self, bytes: &[u8]) -> Result<()> {
         self.position -= bytes.len() as u64;
-        let (place, waiting) = (self.given_back.position(), self.given_back.fill_buf()?);
+        let place = self.given_back.position();
+        let waiting = self.given_back.fill_buf()?;
         // While some that were given back still wait, the last to be read lie just before them.
         if !waiting.is_empty() && place >= bytes.len() as u64 {
             self.given_back.set_position(place - bytes.len() as u64);

@@ -134,7 +134,8 @@ impl<'a> Pictures<'a> {
             let Some(&seconds) = frames.durations.get(number) else {
                 continue;
             };
-            let (time, duration) = (self.clock, self.in_ticks(seconds));
+            let time = self.clock;
+            let duration = self.in_ticks(seconds);
             let end = time + duration;
             // A frame that is held for several intervals is still on screen when the part starts in it.
             let is_held = duration >= Time::new(2, self.interval) && end > self.start;

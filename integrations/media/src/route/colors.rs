@@ -6,19 +6,13 @@ use cuda_filters::{ColorTags, Convert, Family, FrameDesc, Matrix, Op, Plan, Prim
 use super::kind::Kind;
 use crate::metadata::{Metadata, space_of};
 
-/// By H.273's numbers: BT.709 and standard definition.
-const USUAL_PRIMARIES: [u8; 5] = [1, 5, 6, 7, 22];
-
-/// By H.273's numbers: sRGB and the curves of ordinary video.
-const USUAL_TRANSFERS: [u8; 10] = [1, 4, 5, 6, 7, 11, 12, 13, 14, 15];
-
 /// Whether a reader that assumes BT.709 would show these primaries wrongly.
 pub fn is_wide(primaries: Option<Primaries>) -> bool {
-    primaries.is_some_and(|Primaries(number)| !USUAL_PRIMARIES.contains(&number))
+    primaries.is_some_and(Primaries::is_wide)
 }
 
 pub fn is_unusual(transfer: Option<Transfer>) -> bool {
-    transfer.is_some_and(|Transfer(number)| !USUAL_TRANSFERS.contains(&number))
+    transfer.is_some_and(Transfer::is_unusual)
 }
 
 /// Whether any conversion among `ops` names what `is_named` looks for.

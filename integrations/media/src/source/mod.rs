@@ -187,7 +187,8 @@ impl Source {
         let Body::Packed(packed) = &mut self.body else {
             return Err(Error::Misuse("pictures and video have no packed frames"));
         };
-        let (given, needed) = (frame.len(), self.first.desc.packed_bytes());
+        let given = frame.len();
+        let needed = self.first.desc.packed_bytes();
         ensure!(
             given == needed,
             cuda_filters::Error::PackedLength { given, needed }

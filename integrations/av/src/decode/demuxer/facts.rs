@@ -7,7 +7,7 @@ use av_sys::{AVFormatContext, AVMEDIA_TYPE_AUDIO, AVStream};
 use cuda_filters::Ratio;
 
 use super::{Demuxer, HEADERLESS, Read};
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::decode::ending::entries_past_end;
 use crate::decode::rate;
 use crate::library::av;
@@ -49,8 +49,8 @@ impl Demuxer {
             .filter(move |stream| self.has_others && stream.kind() == kind)
     }
 
-    pub fn formats_of_sound(&self, stream: usize) -> &[SoundFormat] {
-        self.sound_formats.get(&stream).map_or(&[], Vec::as_slice)
+    pub fn formats_of_audio(&self, stream: usize) -> &[AudioFormat] {
+        self.audio_formats.get(&stream).map_or(&[], Vec::as_slice)
     }
 
     pub fn frame_rate(&self) -> Option<Ratio> {
@@ -93,10 +93,10 @@ impl Demuxer {
 
     /// Each programme of a broadcast has a clock of its own.
     pub(super) fn own_start(&self) -> Option<Time> {
-        let sound = self
+        let audio = self
             .others()
             .filter(|stream| stream.kind() == AVMEDIA_TYPE_AUDIO);
-        let of_programme = sound
+        let of_programme = audio
             .chain([self.video()])
             .filter_map(|stream| stream.start())
             .min();

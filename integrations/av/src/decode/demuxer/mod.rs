@@ -17,7 +17,7 @@ use super::ending::{Ending, Signs, entries_past_end};
 use super::handover::Handover;
 use super::input::Input;
 use super::selection::{Arrival, Selection};
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::codec::Context;
 use crate::library::av;
 use crate::raw::Fields;
@@ -47,7 +47,7 @@ pub(super) enum Read {
 pub(crate) struct Demuxer {
     pub(super) input: Input,
     pub selection: Selection,
-    /// Whether sound and subtitles are wanted for their own sake.
+    /// Whether audio and subtitles are wanted for their own sake.
     pub has_others: bool,
     /// Whether a stream that turns up is still in time to be selected.
     pub(super) may_select_more: bool,
@@ -55,10 +55,10 @@ pub(crate) struct Demuxer {
     pub(super) container_tags: ColorTags,
     /// The file's time that counts as zero.
     start: Time,
-    /// A decoder that knows the rate and channels of each stream of sound that FFmpeg does not.
-    pub(super) late_sound: HashMap<usize, Context>,
-    /// The formats that each stream of sound has in its course, as far as they have been looked for.
-    pub(super) sound_formats: HashMap<usize, Vec<SoundFormat>>,
+    /// A decoder that knows the rate and channels of each stream of audio that FFmpeg does not.
+    pub(super) late_audio: HashMap<usize, Context>,
+    /// The formats that each stream of audio has in its course, as far as they have been looked for.
+    pub(super) audio_formats: HashMap<usize, Vec<AudioFormat>>,
     frame_rate: Option<Ratio>,
     /// The video's parameter sets, if they have changed since the header.
     extradata: Option<Vec<u8>>,
@@ -98,8 +98,8 @@ impl Demuxer {
             has_others: false,
             may_select_more: false,
             start: Time::ZERO,
-            late_sound: HashMap::new(),
-            sound_formats: HashMap::new(),
+            late_audio: HashMap::new(),
+            audio_formats: HashMap::new(),
             frame_rate: None,
             extradata: None,
             is_untouched: true,
@@ -127,7 +127,7 @@ impl Demuxer {
         while self.place.waiting.is_empty() && self.place.ending.is_none() {
             self.read_ahead_or_end();
         }
-        self.restore_late_sound();
+        self.restore_late_audio();
         self.place.waiting.pop_front().unwrap_or(Read::End)
     }
 
@@ -275,10 +275,10 @@ impl Demuxer {
     }
 
     /// FFmpeg resets a late stream's rate and channels at each of its packets.
-    pub(super) fn restore_late_sound(&mut self) {
-        for (&index, decoder) in &self.late_sound {
+    pub(super) fn restore_late_audio(&mut self) {
+        for (&index, decoder) in &self.late_audio {
             let stream = self.stream(index);
-            if !stream.is_sound_known() {
+            if !stream.is_audio_known() {
                 // SAFETY: both are alive, and no call into the demuxer is under way.
                 unsafe {
                     (av().avcodec_parameters_from_context)(
@@ -341,7 +341,7 @@ impl Demuxer {
             || self.input.seek(stream, target, i64::MAX, 0)?)
     }
 
-    /// Goes to the first packet. A seek would skip sound that starts before the video, so a
+    /// Goes to the first packet. A seek would skip audio that starts before the video, so a
     /// container that has a header is opened again.
     pub(super) fn rewind(&mut self) -> Result<()> {
         if self.is_untouched {

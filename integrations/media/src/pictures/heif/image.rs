@@ -34,7 +34,8 @@ impl<'a> Image<'a> {
             steps_left > 0,
             damaged!("it is damaged: an image is derived from itself")
         );
-        let (kind, inputs) = (items.kind(id)?, items.targets(b"dimg", id));
+        let kind = items.kind(id)?;
+        let inputs = items.targets(b"dimg", id);
         let mut image = match (&kind, inputs) {
             // The first input of a tone-mapped image is its base, and the second is a gain map.
             (b"tmap", &[base, ..]) => return Self::derived(items, base, steps_left - 1),
@@ -160,11 +161,10 @@ impl<'a> Image<'a> {
 
     /// The description of the grid of these tiles.
     fn whole_desc(&self, tile: &FrameDesc) -> Result<FrameDesc> {
-        let (format, Size { width, height }) = (tile.format(), tile.size());
-        let (columns, rows) = (
-            self.columns as u32,
-            (self.tiles.len() / self.columns) as u32,
-        );
+        let format = tile.format();
+        let Size { width, height } = tile.size();
+        let columns = self.columns as u32;
+        let rows = (self.tiles.len() / self.columns) as u32;
         let [across, down] = format.subsampling();
         ensure!(
             (columns == 1 || width % across == 0) && (rows == 1 || height % down == 0),
@@ -199,7 +199,8 @@ fn coded<'a>(items: &Items<'a>, id: Id) -> Result<Properties<'a>> {
 fn grid(data: &[u8], tiles: usize) -> Result<(usize, Size)> {
     let mut fields = Fields(data).after(1)?;
     let side_bytes = if fields.small(1)? & 1 == 0 { 2 } else { 4 };
-    let (rows, columns) = (fields.small(1)? as usize + 1, fields.small(1)? as usize + 1);
+    let rows = fields.small(1)? as usize + 1;
+    let columns = fields.small(1)? as usize + 1;
     ensure!(
         rows * columns == tiles,
         damaged!("it is damaged: its {columns}x{rows} grid has {tiles} tiles")
@@ -210,7 +211,8 @@ fn grid(data: &[u8], tiles: usize) -> Result<(usize, Size)> {
 
 /// Copies a tile to its column and row of a grid in the same format.
 fn paste(tile: &HostFrame, [column, row]: [usize; 2], whole: &mut HostFrame) {
-    let (tile, mut whole) = (tile.view(), whole.view_mut());
+    let tile = tile.view();
+    let mut whole = whole.view_mut();
     for ((size, from), to) in tile
         .desc()
         .planes()

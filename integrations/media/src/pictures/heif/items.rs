@@ -95,7 +95,8 @@ impl<'a> Items<'a> {
             let item = item.or_default();
             item.construction = if version > 0 { body.small(2)? & 15 } else { 0 };
             let is_in_other_file = body.small(2)? != 0;
-            let (base, count) = (body.number(base_bytes)?, body.small(2)?);
+            let base = body.number(base_bytes)?;
+            let count = body.small(2)?;
             // Extents that take no bytes could be listed without end.
             ensure!(
                 count < 2 || length_bytes > 0,

@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use av::PictureDecoder;
 use cuda_filters::{
-    self as filters, ChromaSiting, ColorTags, Convert, Family, FrameDesc, HostFrame, Matrix, Op,
-    PixelFormat, Primaries, Ratio, Rect, Transfer,
+    self as filters, ChromaSiting, CodePoints, ColorTags, Convert, Family, FrameDesc, HostFrame,
+    Matrix, Op, PixelFormat, Primaries, Ratio, Rect, Transfer,
 };
 
 use self::image::Image;
@@ -24,10 +24,6 @@ use super::kind::is_heif;
 use super::picture::{Frames, Picture};
 use super::{ffmpeg, pixels};
 use crate::error::{Error, Result, damaged, ensure, unsupported};
-use crate::metadata::UNSPECIFIED;
-
-/// ITU-T H.273's matrix for planes that are green, blue and red.
-const IDENTITY: u8 = 0;
 
 /// How far into a file its tracks are looked for.
 const MOST_BYTES_AHEAD: usize = 64 << 20;
@@ -38,7 +34,8 @@ pub fn is_video_with_heif_brand(start: &mut Vec<u8>, rest: &mut impl Read) -> io
     if !is_heif(start) {
         return Ok(false);
     }
-    let (mut place, mut has_images) = (0, false);
+    let mut place = 0;
+    let mut has_images = false;
     loop {
         read_up_to(place + Header::MOST_BYTES, start, rest)?;
         let header = start.get(place..).and_then(Header::parse);
@@ -101,10 +98,8 @@ fn is_cut_off(mut file: &[u8]) -> bool {
 fn decode(file: &[u8], id: Id) -> Result<Picture> {
     let items = Items::parse(file)?;
     let image = Image::of(&items, id)?;
-    let (alpha, mut colors) = (
-        image.alpha(&items)?,
-        colors(image.decode(&items)?, &image.properties)?,
-    );
+    let alpha = image.alpha(&items)?;
+    let mut colors = colors(image.decode(&items)?, &image.properties)?;
     if let Some((alpha, is_premultiplied)) = alpha {
         colors = with_alpha(
             &colors,
@@ -196,7 +191,8 @@ impl Sequence {
 
 /// A decoded image as gray or RGB, cropped and set upright. The file's tags override the codec's.
 fn colors(coded: HostFrame, properties: &Properties<'_>) -> Result<HostFrame> {
-    let (mut format, mut tags) = (coded.desc().format(), coded.desc().tags());
+    let mut format = coded.desc().format();
+    let mut tags = coded.desc().tags();
     if let Some(points) = properties.code_points {
         tags.primaries = Primaries::from_h273(points.primaries).or(tags.primaries);
         tags.transfer = Transfer::from_h273(points.transfer).or(tags.transfer);
@@ -204,7 +200,7 @@ fn colors(coded: HostFrame, properties: &Properties<'_>) -> Result<HostFrame> {
             true => filters::Range::Full,
             false => filters::Range::Limited,
         });
-        if points.matrix != UNSPECIFIED && format.family() != Family::Gray {
+        if points.matrix != CodePoints::UNSPECIFIED && format.family() != Family::Gray {
             tags.matrix = Matrix::from_h273(points.matrix);
             let unknown = || {
                 unsupported!(
@@ -213,10 +209,11 @@ fn colors(coded: HostFrame, properties: &Properties<'_>) -> Result<HostFrame> {
                 )
             };
             ensure!(
-                tags.matrix.is_some() || points.matrix == IDENTITY,
+                tags.matrix.is_some() || points.matrix == CodePoints::IDENTITY,
                 unknown()
             );
-            format = same_planes(format, points.matrix == IDENTITY).ok_or_else(unknown)?;
+            format =
+                same_planes(format, points.matrix == CodePoints::IDENTITY).ok_or_else(unknown)?;
         }
     }
     // These are the defaults of pictures, at any size.
@@ -286,7 +283,8 @@ fn with_alpha(
     let is_av1 = (properties.coding.as_ref()).is_some_and(|coding| coding.codec == "av1");
     let range = coded.desc().tags().range.filter(|_| is_av1);
     let tags = ColorTags::default().with_range(range.unwrap_or(filters::Range::Full));
-    let (desc, whole) = (coded.desc().with_tags(tags), colors.desc());
+    let desc = coded.desc().with_tags(tags);
+    let whole = colors.desc();
     let mut ops = upright(&desc, properties, pixels::format(1, whole.format().depth()))?;
     ops.push(Op::scale(whole.size().width, whole.size().height));
     let alpha = pixels::filtered(pixels::described(coded, desc)?.view(), &ops)?;

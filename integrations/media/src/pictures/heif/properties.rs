@@ -113,7 +113,8 @@ impl<'a> Properties<'a> {
 /// The rectangle that a clean aperture keeps of a picture of this `size`.
 pub fn rectangle([width, height, right, down]: [f64; 4], size: Size) -> Result<Rect> {
     let span = |kept: f64, offset: f64, whole: u32| {
-        let (kept, whole) = (kept.round(), f64::from(whole));
+        let kept = kept.round();
+        let whole = f64::from(whole);
         let start = (offset + (whole - kept) / 2.0).floor();
         (kept >= 1.0 && start >= 0.0 && start + kept <= whole)
             .then_some([start as u32, kept as u32])
@@ -145,7 +146,8 @@ impl Coding {
     }
 
     fn hevc(body: Fields<'_>) -> Result<Self> {
-        let (mut body, mut header) = (body.after(21)?, Vec::new());
+        let mut body = body.after(21)?;
+        let mut header = Vec::new();
         let length_bytes = (body.small(1)? as usize & 3) + 1;
         for _ in 0..body.small(1)? {
             let _kind = body.small(1)?;

@@ -82,12 +82,15 @@ impl<'a> Track<'a> {
         if count != 1 {
             return Ok(count > 1);
         }
-        let (length, start) = (list.number(time_bytes)?, list.number(time_bytes)?);
+        let length = list.number(time_bytes)?;
+        let start = list.number(time_bytes)?;
         let first_time = match self.tables()?.find(b"ctts") {
             Some(offsets) => offsets.after(12)?.number(4)?,
             None => 0,
         };
-        let (mut runs, mut end, mut last_ticks) = (self.tables()?.child(b"stts")?.after(8)?, 0, 0);
+        let mut runs = self.tables()?.child(b"stts")?.after(8)?;
+        let mut end = 0;
+        let mut last_ticks = 0;
         while let (Ok(frames), Ok(ticks)) = (runs.number(4), runs.number(4)) {
             (end, last_ticks) = ((frames * ticks).saturating_add(end), ticks);
         }
@@ -177,7 +180,8 @@ impl<'a> Track<'a> {
     pub fn samples(self, file_bytes: usize) -> Result<Vec<Range<u64>>> {
         let tables = self.tables()?;
         let mut sizes = tables.child(b"stsz")?.after(4)?;
-        let (common_size, count) = (sizes.number(4)?, sizes.small(4)? as usize);
+        let common_size = sizes.number(4)?;
+        let count = sizes.small(4)? as usize;
         ensure!(
             count > 0,
             unsupported!("an animation in fragments is not supported")
@@ -193,7 +197,8 @@ impl<'a> Track<'a> {
         };
         // Each run says how many frames the chunks have, from its first chunk on.
         let mut runs = tables.child(b"stsc")?.after(8)?;
-        let (mut samples, mut per_chunk) = (Vec::new(), 0);
+        let mut samples = Vec::new();
+        let mut per_chunk = 0;
         for chunk in 1.. {
             if runs.clone().small(4).ok() == Some(chunk) {
                 per_chunk = Fields(runs.take(12)?).after(4)?.small(4)? as usize;
@@ -219,9 +224,11 @@ impl<'a> Track<'a> {
     /// How long each of its `count` frames is shown.
     pub fn durations(self, count: usize) -> Result<Vec<Option<Ratio>>> {
         let ticks_per_second = ticks_per_second(self.0.child(b"mdia")?.child(b"mdhd")?)?;
-        let (mut runs, mut durations) = (self.tables()?.child(b"stts")?.after(8)?, Vec::new());
+        let mut runs = self.tables()?.child(b"stts")?.after(8)?;
+        let mut durations = Vec::new();
         while durations.len() < count {
-            let (frames, ticks) = (runs.small(4)? as usize, runs.number(4)?);
+            let frames = runs.small(4)? as usize;
+            let ticks = runs.number(4)?;
             let length = durations.len() + frames.min(count - durations.len());
             durations.resize(length, delay(ticks, ticks_per_second));
         }

@@ -49,7 +49,8 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
             || is_preview && has(&mut decoder, Tag::SubIfd)),
         unsupported!("a camera's raw file is not supported: develop it first")
     );
-    let (mut pages, mut last_directory) = (Vec::new(), 0);
+    let mut pages = Vec::new();
+    let mut last_directory = 0;
     for index in 0.. {
         last_directory = last_directory.max(decoder.ifd_pointer().map_or(0, |place| place.0));
         let kind = number(&mut decoder, Tag::NewSubfileType).unwrap_or(0);
@@ -75,7 +76,8 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
     if pages.is_empty() {
         pages.push(0);
     }
-    let (durations, mut pages) = (vec![None; pages.len()], pages.into_iter());
+    let durations = vec![None; pages.len()];
+    let mut pages = pages.into_iter();
     Ok(Frames::new(durations, move || {
         let page = pages.next().unwrap_or_default();
         decoder.seek_to_image(page).map_err(failure)?;

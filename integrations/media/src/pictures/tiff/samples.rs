@@ -78,7 +78,8 @@ impl Samples {
             pixels::desc(PixelFormat::GRAY, tile_width, tile_height)?;
         }
         let is_jpeg = number(decoder, Tag::Compression) == Some(JPEG);
-        let (channels, depth) = (color.num_samples(), color.bit_depth());
+        let channels = color.num_samples();
+        let depth = color.bit_depth();
         ensure!(
             channels <= 5,
             unsupported!("a TIFF with {channels} channels is not supported")
@@ -233,7 +234,8 @@ fn read_palette(decoder: &mut Decoder, depth: u8) -> Result<Vec<[u8; 3]>, ReadEr
         depth <= 8,
         unsupported!("a TIFF with a {depth}-bit palette is not supported")
     );
-    let (map, count) = (decoder.get_tag_u16_vec(Tag::ColorMap)?, 1 << depth);
+    let map = decoder.get_tag_u16_vec(Tag::ColorMap)?;
+    let count = 1 << depth;
     ensure!(
         map.len() == 3 * count,
         damaged!(
@@ -287,7 +289,8 @@ fn zeros(length: usize) -> Result<Vec<u8>> {
 
 /// Copies the sample with this `index` in a `row`, and widens it if it has fewer than 8 bits.
 fn copy_sample(row: &[u8], index: usize, depth: usize, sample: &mut [u8]) {
-    let (byte, bit) = (index * depth / 8, index * depth % 8);
+    let byte = index * depth / 8;
+    let bit = index * depth % 8;
     if depth < 8 {
         let most = (1 << depth) - 1;
         sample[0] = (row[byte] >> (8 - depth - bit) & most) * (255 / most);

@@ -1,10 +1,10 @@
-//! Decodes sound that may only be copied, to find its damage and the true lengths of its packets.
+//! Decodes audio that may only be copied, to find its damage and the true lengths of its packets.
 
 use std::time::Duration;
 
 use av_sys::{AV_CODEC_FLAG2_SKIP_MANUAL, AVCodecContext, AVFrame, AVStream};
 
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::codec::{Codec, Context, Decoded};
 use crate::log::{self, Watch};
 use crate::raw::{Borrowed, Fields};
@@ -14,7 +14,7 @@ use crate::{Packet, Result, Time};
 /// The most that a packet is moved to undo its container's rounding.
 const MOST_ROUNDING: Duration = Duration::from_millis(2);
 
-pub(super) struct SoundCheck {
+pub(super) struct AudioCheck {
     /// `None` if FFmpeg cannot decode the stream. It may still be copied.
     decoder: Option<(Watch, Context)>,
     /// Failures before the first frame are no damage: the decoder may lack a feature of the codec,
@@ -24,7 +24,7 @@ pub(super) struct SoundCheck {
     next: Option<Time>,
 }
 
-impl SoundCheck {
+impl AudioCheck {
     pub fn new(stream: Borrowed<'_, AVStream>) -> Self {
         Self {
             decoder: open(stream).ok(),
@@ -34,11 +34,11 @@ impl SoundCheck {
     }
 
     /// That of the last frame, if there has been one.
-    pub fn format(&self) -> Option<SoundFormat> {
+    pub fn format(&self) -> Option<AudioFormat> {
         self.decoder
             .as_ref()
             .filter(|_| self.has_worked)
-            .map(|(_, decoder)| SoundFormat::of(decoder))
+            .map(|(_, decoder)| AudioFormat::of(decoder))
     }
 
     pub fn into_decoder(self) -> Option<Context> {
@@ -90,7 +90,8 @@ fn open(stream: Borrowed<'_, AVStream>) -> Result<(Watch, Context)> {
 /// just those. Gives its end.
 fn undo_rounding(packet: &mut Packet, length: Time, expected: Option<Time>) -> Option<Time> {
     let tolerance = Time::new(2, packet.tick).min(MOST_ROUNDING.into());
-    let (time, stated) = (packet.time()?, packet.duration());
+    let time = packet.time()?;
+    let stated = packet.duration();
     let time = expected
         .filter(|expected| expected.distance(time) <= tolerance)
         .unwrap_or(time);

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use av_sys::{AV_CODEC_FLAG_GLOBAL_HEADER, AVCodecContext, AVMEDIA_TYPE_AUDIO};
 
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::codec::{Codec, Context};
 use crate::library::av;
 use crate::raw::Fields;
@@ -22,16 +22,16 @@ pub(super) fn find_encoder(name: &str) -> Option<Codec> {
     Codec::encoder(name, AVMEDIA_TYPE_AUDIO)
 }
 
-/// Opens `codec` for sound of this format from an open decoder, keeping as much of it as the codec can.
+/// Opens `codec` for audio of this format from an open decoder, keeping as much of it as the codec can.
 pub(super) fn open_encoder(
     codec: Codec,
     decoder: &Context,
-    format: SoundFormat,
+    format: AudioFormat,
     may_mix_down: bool,
 ) -> Result<Context> {
     let mut first_failure = None;
     for layout in format.layout.choices(&codec.standard(), may_mix_down) {
-        match open_with(codec, decoder, SoundFormat { layout, ..format }) {
+        match open_with(codec, decoder, AudioFormat { layout, ..format }) {
             Ok(encoder) => return Ok(encoder),
             Err(error) => _ = first_failure.get_or_insert(error),
         }
@@ -42,7 +42,7 @@ pub(super) fn open_encoder(
 fn open_with(
     codec: Codec,
     decoder: &Context,
-    SoundFormat { rate, layout }: SoundFormat,
+    AudioFormat { rate, layout }: AudioFormat,
 ) -> Result<Context> {
     let is_opus = codec.standard() == "opus";
     // Opus is always played at 48 kHz.

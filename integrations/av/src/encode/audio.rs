@@ -1,20 +1,20 @@
-//! Encodes sound that cannot be copied, in step with its times.
+//! Encodes audio that cannot be copied, in step with its times.
 
 use std::time::Duration;
 
 use av_sys::{AVCodecContext, AVFrame, AVStream};
 use cuda_filters::Ratio;
 
+use super::audio_format::open_encoder;
 use super::samples::Samples;
-use super::sound_format::open_encoder;
-use crate::channels::SoundFormat;
+use crate::channels::AudioFormat;
 use crate::codec::{Codec, Context, Decoded};
 use crate::packet::Part;
 use crate::raw::{Borrowed, Fields, Owned};
 use crate::time::{rational, tick_of_rate};
 use crate::{Packet, Result, Time};
 
-/// Sound may stray this far from its times before silence is put in, or samples are dropped. Some
+/// Audio may stray this far from its times before silence is put in, or samples are dropped. Some
 /// containers' times are nearly that rough.
 const MOST_DRIFT: Duration = Duration::from_millis(30);
 
@@ -24,7 +24,7 @@ const MOST_SILENCE: Duration = Duration::from_secs(3600);
 /// The samples in a frame, for an encoder that takes any number.
 const USUAL_FRAME_SAMPLES: usize = 1024;
 
-pub(super) struct SoundEncoder {
+pub(super) struct AudioEncoder {
     decoder: Context,
     /// What the decoder's times count.
     tick: Ratio,
@@ -37,11 +37,11 @@ pub(super) struct SoundEncoder {
     has_lost_packet: bool,
 }
 
-impl SoundEncoder {
+impl AudioEncoder {
     /// `formats` are those that the stream is known to have in its course. With `may_mix_down`, channels are merged if the encoder cannot keep them apart.
     pub fn new(
         stream: Borrowed<'_, AVStream>,
-        formats: &[SoundFormat],
+        formats: &[AudioFormat],
         codec: Codec,
         may_mix_down: bool,
     ) -> Result<Self> {
@@ -53,7 +53,7 @@ impl SoundEncoder {
         let format = formats
             .iter()
             .copied()
-            .fold(SoundFormat::of(&decoder), SoundFormat::widest);
+            .fold(AudioFormat::of(&decoder), AudioFormat::widest);
         let encoder = open_encoder(codec, &decoder, format, may_mix_down)?;
         Ok(Self {
             samples: Samples::new(&encoder)?,
