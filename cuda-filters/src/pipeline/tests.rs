@@ -294,15 +294,15 @@ mod on_the_fake_driver {
     fn a_borrowed_frame_is_uploaded_once_if_it_is_on_the_host_and_is_sent() {
         let fake = FakeDriver::new();
         let context = fake.context();
-        let copies = |frame: Arc<dyn SourceFrame>| {
+        let calls_to_copy = |frames: &[Arc<dyn SourceFrame>]| {
             fake.take_calls();
-            feed_mirrors(Some(&context), &vec![frame; 10]);
+            feed_mirrors(Some(&context), frames);
             let calls = fake.take_calls();
-            calls
-                .iter()
-                .filter(|call| call.contains("Memcpy2D"))
-                .count()
+            calls.iter().filter(|call| call.contains("Memcpy")).count()
         };
+        // The set-up has copies of its own.
+        let copies =
+            |frame: Arc<dyn SourceFrame>| calls_to_copy(&vec![frame; 10]) - calls_to_copy(&[]);
         assert_eq!(copies(row(3)), 10 * (1 + 2));
         assert_eq!(copies(on_device(&context, &row(3))), 10 * 2);
     }

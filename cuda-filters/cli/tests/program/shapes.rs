@@ -61,11 +61,13 @@ fn anamorphic_video_gets_square_samples_unless_the_chain_gives_both_sides() {
         column,
         [vec![false; 7], vec![true; 18], vec![false; 7]].concat()
     );
-    folder.fail(
-        &format!("-i in --vf crop=50:36,{letterbox} -o a.png"),
-        2,
-        "reset_sar=1",
-    );
+    // Each filter's numbers follow from the square picture before it, even after a crop.
+    let cropped = |sar: &str| {
+        let chain = letterbox.replacen(",pad", &format!("{sar},pad"), 1);
+        folder.succeed(&format!("-i in --vf crop=50:36,{chain} -o a.png"));
+        folder.read("a.png")
+    };
+    assert_eq!(cropped(""), cropped(":reset_sar=1"));
     let y4m = folder.succeed("-i in -o -").stdout;
     assert!(y4m.starts_with(b"YUV4MPEG2 W54 H36 "));
 }

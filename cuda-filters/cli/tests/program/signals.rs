@@ -43,10 +43,23 @@ pub fn fed(folder: &Folder, arguments: &str, bytes: &[u8]) -> (Child, ChildStdin
     (child, stdin)
 }
 
-/// Outputs get each frame in turn, so the files before `-o -` then have these bytes too.
+/// Returns once the program has written so many bytes to standard output.
 pub fn await_stdout(child: &mut Child, length: usize) {
     let stdout = child.stdout.as_mut().unwrap();
     stdout.read_exact(&mut vec![0; length]).unwrap();
+}
+
+/// Returns once `count` temporary files have this `length`. No output waits for another, so what has
+/// reached standard output says nothing of the files.
+fn await_files(folder: &Folder, count: usize, length: usize) {
+    wait_until(|| {
+        let is_written = |name: &&String| {
+            let metadata = folder.path(name).metadata();
+            name.starts_with("cuframe-part-")
+                && metadata.is_ok_and(|file| file.len() == length as u64)
+        };
+        folder.names().iter().filter(is_written).count() == count
+    });
 }
 
 fn send(child: &Child, signal: c_int) {
@@ -68,6 +81,9 @@ fn a_signal_keeps_whole_frames_and_an_old_output() {
         let call = "-i - -o new.y4m -o old.y4m -o new.npy -o t%d.png -o -";
         let (mut child, _stdin) = fed(&folder, call, &[&given[..], b"FRAME\npart"].concat());
         await_stdout(&mut child, given.len());
+        await_files(&folder, 2, given.len());
+        await_files(&folder, 1, 128 + 3 * (3 * 16 * 16) * size_of::<f32>());
+        wait_until(|| folder.path("t3.png").exists());
 
         let output = end(child, signal);
         let names = folder.names();
@@ -92,6 +108,7 @@ fn the_end_of_input_straight_after_a_signal_replaces_nothing() {
         let folder = Folder::with("old.y4m", "old");
         let (mut child, stdin) = fed(&folder, "-i - -o old.y4m -o -", &given);
         await_stdout(&mut child, given.len());
+        await_files(&folder, 1, given.len());
         send(&child, SIGINT);
         drop(stdin);
         assert_failed(&child.wait_with_output().unwrap(), 130, "kept 1 frame");
@@ -100,7 +117,7 @@ fn the_end_of_input_straight_after_a_signal_replaces_nothing() {
 }
 
 #[test]
-fn a_signal_while_an_output_waits_for_its_reader_leaves_no_draft() {
+fn a_signal_while_an_output_waits_for_its_reader_leaves_no_temporary_file() {
     for (signal, status) in ENDING {
         let folder = Folder::with("old.y4m", "old");
         folder.make_fifo("pipe.y4m");
@@ -155,12 +172,14 @@ fn a_signal_does_not_wait_for_a_numbered_picture_that_is_a_pipe() {
     let call = "-i pattern:64x64 --frames 3 -o keep.y4m -o n%d.png";
     let (child, _stdin) = fed(&folder, call, b"");
     wait_until(|| folder.path("n1.png").exists());
+    let whole = folder.succeed("-i pattern:64x64 --frames 3 -o -").stdout;
+    await_files(&folder, 1, whole.len());
     assert_failed(&end(child, SIGTERM), 143, "interrupted");
     assert_eq!(folder.names(), ["keep.y4m", "n1.png", "n2.png"]);
 }
 
 #[test]
-fn a_signal_leaves_no_draft_of_a_numbered_picture() {
+fn a_signal_leaves_no_temporary_file_of_a_numbered_picture() {
     for _ in 0..10 {
         let folder = Folder::new();
         let (child, _stdin) = fed(&folder, "-i pattern:320x240 --frames 99999 -o n%d.png", b"");
@@ -184,6 +203,7 @@ fn with_standard_error_full_one_signal_keeps_the_frames_and_a_second_ends_the_pr
         let (mut child, mut stdin) = spawn_with_own_stderr(command, libc::SIG_DFL);
         stdin.write_all(&given).unwrap();
         await_stdout(&mut child, given.len());
+        await_files(&folder, 2, given.len());
         send(&child, signal);
         wait_until(|| folder.names() == ["a.y4m", "b.y4m"]);
         wait_until(|| {
@@ -203,6 +223,7 @@ fn a_signal_that_is_delivered_twice_ends_as_cleanly_as_one() {
         let folder = Folder::new();
         let (mut child, _stdin) = fed(&folder, "-i - -o new.y4m -o -", &given);
         await_stdout(&mut child, given.len());
+        await_files(&folder, 1, given.len());
         send(&child, SIGTERM);
         // Two that are pending at once would be merged, so the gap between them varies.
         thread::sleep(Duration::from_micros(round * 5));

@@ -87,10 +87,8 @@ mod tests {
         let frame = OnGpu::new(memory.clone(), &decoder, &dropped)?;
         frame.add_reader(&reader)?;
         // SAFETY: the frame orders the read, and keeps the memory for it.
-        reader.download_async(
-            unsafe { DeviceRef::from_raw(&reader, address, 4) }?,
-            &mut copy,
-        )?;
+        let view = unsafe { DeviceRef::from_raw(&reader, address, 4) }?;
+        reader.download_async(view, &mut copy)?;
         drop(frame);
         assert!(
             !fake

@@ -57,7 +57,7 @@ mod with_ffmpeg {
         let folder = tempfile::tempdir().unwrap();
         let mut silent = Vec::new();
         for codec in [
-            "libx264 -preset ultrafast",
+            "libx264 -preset veryfast",
             "libx265 -preset ultrafast -x265-params log-level=none",
             "mpeg2video",
             "mpeg4",

@@ -92,7 +92,7 @@ pub struct Frame {
 
 enum Samples {
     Host(HostFrame),
-    Video(av::Frame),
+    Video(Box<av::Frame>),
 }
 
 impl Frame {
@@ -115,7 +115,7 @@ impl Frame {
                 time: frame.time(),
                 duration: frame.duration(),
             },
-            samples: Samples::Video(frame),
+            samples: Samples::Video(Box::new(frame)),
         }
     }
 

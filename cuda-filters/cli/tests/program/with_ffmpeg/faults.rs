@@ -213,3 +213,29 @@ fn a_gpu_with_no_nvdec_or_nvenc_says_so_once_and_goes_on() {
     assert_failed(&output, 2, "libx264 has no option cq");
     assert_failed(&output, 2, "h264_nvenc");
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_video_takes_the_gpu_and_falls_back_if_that_fails_to_set_up() {
+    let folder = Folder::new();
+    let fake = fake_driver::FakeDriver::new();
+    folder.ffmpeg("-f lavfi -i testsrc2=s=1280x720:d=0.2 -c:v mjpeg in.mov");
+    let run = |name: &str| {
+        let call = format!("-i in.mov --vf crop=64:64 --codec mpeg4 --backend auto -o {name}");
+        let mut command = folder.command(&call);
+        command.env("XDG_CACHE_HOME", folder.path("cache"));
+        let output = fake.install_in(&mut command).output().unwrap();
+        let message = crate::support::stderr(&output);
+        assert!(output.status.success(), "{message}");
+        assert_eq!(folder.times(name, "v"), [0, 40, 80, 120, 160]);
+        message
+    };
+    let message = run("cuda.mp4");
+    assert!(message.contains("frames a second, cuda ("), "{message}");
+    fake.set_memory(0, 1 << 20);
+    let message = run("cpu.mp4");
+    assert!(
+        message.contains("using the CPU") && message.ends_with(", cpu\n"),
+        "{message}"
+    );
+}
