@@ -86,7 +86,7 @@ DEVICE void sum_quad(float4 (&sums)[QUAD], const Taps<float4>& taps, Rows rows, 
     } else {
         sum_rows(sums, taps, rows, [&](const u8* row, int s) {
             const uint2 words = load<uint2>(row);
-            return code_to_float((s < 2 ? words.x : words.y) >> (input.shift + s % 2 * 16) & largest_code(channel));
+            return code_to_float((s < 2 ? words.x : words.y) >> (input.shift + s % 2 * 16) & largest_value(channel));
         });
     }
 }
@@ -170,7 +170,7 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work,
     for (int r = 0; r < GROUP; r++) {
         const int along_x = work.tile.first[0] + column, along_y = group * GROUP + r;
         const Point at = work.params.shape.swaps ? Point{along_y, along_x} : Point{along_x, along_y};
-        pixels[r] = finish_shaded(known, work.part.color, values[r], at.x, at.y);
+        pixels[r] = finish_after_non_linear(known, work.part.color, values[r], at.x, at.y);
         if (work.params.shape.is_padded) {
             pixels[r] = shown_or_padding(work.part.color, is_inside(work.part.picture, at.x, at.y), pixels[r]);
         }
@@ -185,7 +185,7 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work,
         const int place = (output.plane_count > 1 ? c * patch_plane_bytes(work.shape) : 0) + (channel.bit - shift) / 8;
         u32 codes[GROUP];
         #pragma unroll
-        for (int r = 0; r < GROUP; r++) codes[r] = (pixels[r].codes[c] & largest_code(channel)) << shift;
+        for (int r = 0; r < GROUP; r++) codes[r] = (pixels[r].codes[c] & largest_value(channel)) << shift;
         store_column({patch.first + place, patch.pitch}, bytes, codes);
     }
 }

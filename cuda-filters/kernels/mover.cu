@@ -31,7 +31,7 @@ DEVICE Pixel moved_pixel(const PartShape& shape, const Part& part, const u8* at,
     for (int i = 0; i < input.channel_count; i++) {
         const Channel& channel = input.channels[i];
         const u64 bits = load_pixel(at + i % input.plane_count * shape.staged_bytes, input.pixel_bytes);
-        read[i] = static_cast<u32>(bits >> channel.bit) & largest_code(channel);
+        read[i] = static_cast<u32>(bits >> channel.bit) & largest_value(channel);
         values[i] = code_to_float(read[i]);
     }
     Pixel pixel = finish_pixel(layout, part.color, values, x, y);

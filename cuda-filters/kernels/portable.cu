@@ -295,18 +295,19 @@ DEVICE void resample_input(float (&values)[ROWS][MAX_CHANNELS], const Filter& fi
     }
 }
 
-// Shades every row. Eight copies of that would nearly double the embedded PTX, which the driver
-// has to compile. So the rows take turns at the first place, which keeps them in registers.
-DEVICE void shade_rows(const Steps& steps, const Shading& shading, float (&values)[ROWS][MAX_CHANNELS]) {
+// Applies the non-linear stage to every row. Eight copies of that would nearly double the embedded PTX, which the
+// driver has to compile. So the rows take turns at the first place, which keeps them in registers.
+DEVICE void apply_non_linear_to_rows(const Steps& steps, const NonLinear& non_linear,
+                                     float (&values)[ROWS][MAX_CHANNELS]) {
     UNROLL_IF_COMPILED_IN
     for (int turn = 0; turn < ROWS; turn++) {
-        shade(steps, shading, values[0]);
+        apply_non_linear(steps, non_linear, values[0]);
         #pragma unroll
         for (int c = 0; c < MAX_CHANNELS; c++) {
-            const float shaded = values[0][c];
+            const float after_non_linear = values[0][c];
             #pragma unroll
             for (int r = 1; r < ROWS; r++) values[r - 1][c] = values[r][c];
-            values[ROWS - 1][c] = shaded;
+            values[ROWS - 1][c] = after_non_linear;
         }
     }
 }
@@ -392,12 +393,12 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, int p, const Job&
 
     if (x >= tile[0].end) return;
     const Column column = {pass.swaps ? y : x, pass.swaps ? x : y, pass.swaps, length(tile[1])};
-    if (layout.steps.shades) shade_rows(layout.steps, part.color.shading, values);
+    if (layout.steps.is_non_linear) apply_non_linear_to_rows(layout.steps, part.color.non_linear, values);
     Pixel pixels[ROWS];
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-        const Pixel pixel =
-            finish_shaded(layout, part.color, values[r], column.x + column.swaps * r, column.y + !column.swaps * r);
+        const Pixel pixel = finish_after_non_linear(layout, part.color, values[r], column.x + column.swaps * r,
+                                                    column.y + !column.swaps * r);
         pixels[r] =
             shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
     }

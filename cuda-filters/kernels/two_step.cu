@@ -26,7 +26,7 @@ DEVICE float sample_of(const Run& run, const Layout& layout, const Channel& chan
     if (layout.encoding == HALF) return from_half(word >> bit % 32);
     if (layout.encoding == BFLOAT) return __uint_as_float(word >> bit % 32 << 16);
     if (channel.depth == 8) return byte_to_float(word, bit % 32 / 8);
-    return code_to_float(word >> bit % 32 & largest_code(channel));
+    return code_to_float(word >> bit % 32 & largest_value(channel));
 }
 
 DEVICE const u8* pixel_at(const Frame& frame, const Layout& layout, const Channel& channel, u32 line, u32 tap) {

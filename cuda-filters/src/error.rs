@@ -82,7 +82,7 @@ pub enum Error {
     )]
     ZerosBeforeLastPass,
 
-    /// Light cannot be converted from or to these primaries.
+    /// The gamut cannot be converted from or to these primaries.
     #[error(
         "cannot convert the primaries of number {} in H.273: only bt709, bt470bg, smpte170m, \
          bt2020 and smpte432 (Display P3)",
@@ -90,7 +90,7 @@ pub enum Error {
     )]
     UnsupportedPrimaries(Primaries),
 
-    /// Light cannot be converted from or to this transfer function.
+    /// Nothing can be converted from or to this transfer function.
     #[error(
         "cannot convert the transfer of number {} in H.273: only bt709 and the others of SDR \
          television, srgb, linear, pq and hlg",

@@ -6,7 +6,7 @@
 #define CUFRAME_ABI_PIXELS_CUH
 
 #include "common/hardware.cuh"
-#include "abi/shading.cuh"
+#include "abi/non_linear.cuh"
 
 constexpr int MAX_PLANES = 4;
 constexpr int MAX_CHANNELS = 4;
@@ -62,7 +62,7 @@ struct PartLayout {
     Layout inputs[MAX_INPUTS];
     Layout output;
     Steps steps;
-    // For each output channel, a bit for each input channel that goes into it. After shading,
+    // For each output channel, a bit for each input channel that goes into it. After a non-linear stage,
     // the input channels are red, green, blue and alpha.
     int mixes[MAX_CHANNELS];
     int is_dithered;
@@ -81,7 +81,7 @@ struct ColorProgram {
     float scale[MAX_CHANNELS];
     float bias[MAX_CHANNELS];
     u32 fill[MAX_CHANNELS];
-    Shading shading;
+    NonLinear non_linear;
 };
 
 #endif

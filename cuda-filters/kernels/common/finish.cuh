@@ -2,7 +2,7 @@
 #ifndef CUFRAME_FINISH_CUH
 #define CUFRAME_FINISH_CUH
 
-#include "common/light.cuh"
+#include "common/transfer.cuh"
 #include "common/pixels.cuh"
 
 // Adding this to a small float leaves the nearest integer in the sum's low bits.
@@ -60,21 +60,23 @@ DEVICE float add_mixed(float sum, int used, const float (&gains)[MAX_CHANNELS], 
 
 // The non-linear stage: turns a pixel's input channels into red, green, blue and alpha, and then divides by alpha,
 // converts the transfer function and gamut, and multiplies by alpha, as `steps` asks.
-DEVICE void shade(const Steps& steps, const Shading& shading, float (&values)[MAX_CHANNELS]) {
-    const auto mixed = [&](int c) { return add_mixed(shading.offset[c], steps.mixes[c], shading.mix[c], values); };
+DEVICE void apply_non_linear(const Steps& steps, const NonLinear& non_linear, float (&values)[MAX_CHANNELS]) {
+    const auto mixed = [&](int c) {
+        return add_mixed(non_linear.offset[c], steps.mixes[c], non_linear.mix[c], values);
+    };
     float rgb[3] = {mixed(0), mixed(1), mixed(2)};
     const float alpha = mixed(ALPHA);
     if (steps.divides) multiply(rgb, reciprocal(fmaxf(alpha, LEAST_ALPHA)));
-    if (steps.converts_light) convert_light(steps, shading.light, rgb);
+    if (steps.converts_light) convert_transfer_gamut(steps, non_linear.transfer_gamut, rgb);
     if (steps.multiplies) multiply(rgb, alpha);
     #pragma unroll
     for (int c = 0; c < 3; c++) values[c] = rgb[c];
     values[ALPHA] = alpha;
 }
 
-// The output pixel at (x, y), from values that have been through `shade` if the pass needs it.
-DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, const float (&values)[MAX_CHANNELS],
-                           int x, int y) {
+// The output pixel at (x, y), from values that have been through `apply_non_linear` if the pass needs it.
+DEVICE Pixel finish_after_non_linear(const PartLayout& layout, const ColorProgram& color,
+                                     const float (&values)[MAX_CHANNELS], int x, int y) {
     Pixel pixel = {};
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
@@ -90,8 +92,8 @@ DEVICE Pixel finish_shaded(const PartLayout& layout, const ColorProgram& color, 
 DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS],
                           int x, int y) {
     float values[MAX_CHANNELS] = {inputs[0], inputs[1], inputs[2], inputs[3]};
-    if (layout.steps.shades) shade(layout.steps, color.shading, values);
-    return finish_shaded(layout, color, values, x, y);
+    if (layout.steps.is_non_linear) apply_non_linear(layout.steps, color.non_linear, values);
+    return finish_after_non_linear(layout, color, values, x, y);
 }
 
 DEVICE Pixel padding(const ColorProgram& color) {

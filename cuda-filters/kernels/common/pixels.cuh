@@ -9,7 +9,7 @@ constexpr u32 ALL_LANES = 0xffffffff;
 DEVICE int lane() { return threadIdx.x % WARP; }
 DEVICE int warp() { return threadIdx.x / WARP; }
 
-DEVICE u32 largest_code(const Channel& channel) { return 0xffffffffu >> (32 - channel.depth); }
+DEVICE u32 largest_value(const Channel& channel) { return 0xffffffffu >> (32 - channel.depth); }
 
 // Exact below 2^23, and cheaper than the conversion instruction.
 DEVICE float code_to_float(u32 code) { return __uint_as_float(code | 0x4b000000) - 8388608.0f; }

@@ -49,7 +49,7 @@ DEVICE void put_sample(Run& run, const Layout& layout, const Channel& channel, i
     const int slot_bits = layout.pixel_bytes * 8 * layout.plane_count / layout.channel_count;
     u32& word = run.words[bit / 32];
     if (slot_bits == 8 && channel.depth != 8) {
-        word |= (code & largest_code(channel)) << bit % 32;  // fields that straddle bytes
+        word |= (code & largest_value(channel)) << bit % 32;  // fields that straddle bytes
     } else if (bit % 32 < slot_bits) {
         word = code << bit % 32;
     } else if (slot_bits == 16) {

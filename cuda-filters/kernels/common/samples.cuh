@@ -9,7 +9,7 @@
 DEVICE float read_sample(const u8* at, int encoding, const Channel& channel) {
     u32 bits = load<u8>(at);
     if (channel.bit % 8 + channel.depth > 8) bits |= load<u8>(at + 1) << 8;
-    if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_code(channel));
+    if (encoding == INTEGER) return static_cast<float>(bits >> channel.bit % 8 & largest_value(channel));
     if (encoding == HALF) return from_half(bits);
     if (encoding == BFLOAT) return __uint_as_float(bits << 16);
     return __uint_as_float(bits | load<u8>(at + 2) << 16 | static_cast<u32>(load<u8>(at + 3)) << 24);
@@ -30,7 +30,7 @@ DEVICE bool ends_unit(const Layout& layout, int c) {
 
 // A channel's sample value, shifted to its position in the unit.
 DEVICE u64 in_unit(const Layout& layout, const Channel& channel, u32 code) {
-    return static_cast<u64>(code & largest_code(channel)) << (channel.bit - 8 * unit_offset(layout, channel));
+    return static_cast<u64>(code & largest_value(channel)) << (channel.bit - 8 * unit_offset(layout, channel));
 }
 
 // A mask with a bit for each byte of the unit that holds some of the channel's bits.

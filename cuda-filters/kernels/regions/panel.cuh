@@ -104,7 +104,7 @@ DEVICE u32 codes_at(const Words& words, u32 misalignment, int pixel_bytes, const
     };
     const u32 pair = __byte_perm(aligned(k), aligned(k + 1), 0x5410 + byte * 0x1111);
     return channel.depth == 8 && shift == 8 ? __byte_perm(pair, 0, 0x4341)
-                                            : pair >> shift & largest_code(channel) * 0x10001;
+                                            : pair >> shift & largest_value(channel) * 0x10001;
 }
 
 // A band's rows of a panel, by channel and by pixel of a run, and the sums of their weights.

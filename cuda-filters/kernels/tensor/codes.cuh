@@ -44,14 +44,14 @@ DEVICE u32 unmasked_pair(const Run& run, int pixel_bytes, const Channel& channel
 
 // As `unmasked_pair`, with the bits above each code cleared.
 DEVICE u32 code_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
-    return unmasked_pair(run, pixel_bytes, channel, pixel) & largest_code(channel) * 0x10001;
+    return unmasked_pair(run, pixel_bytes, channel, pixel) & largest_value(channel) * 0x10001;
 }
 
 // The codes of `code_pair` as two f16, each 1024 + code. Of a deep code it takes only the high byte.
 DEVICE u32 biased_pair(const Run& run, int pixel_bytes, const Channel& channel, int pixel) {
     if (is_deep(channel)) return under_byte(0x64, code_pair(run, pixel_bytes, channel, pixel), 1, 3);
     if (channel.depth != 8) {
-        return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_code(channel) * 0x10001,
+        return mask_and_set(unmasked_pair(run, pixel_bytes, channel, pixel), largest_value(channel) * 0x10001,
                             0x64006400);
     }
     const int first = pixel * pixel_bytes + channel.bit / 8, second = first + pixel_bytes;

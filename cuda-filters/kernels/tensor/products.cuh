@@ -88,7 +88,7 @@ DEVICE void add_down(const PartShape& shape, int i, int c, const Fragment& weigh
 // made alone.
 DEVICE int cells_together(const PartShape& shape, int cells) {
     const int channels = shape.layout.inputs[0].channel_count + shape.layout.inputs[1].channel_count;
-    return channels > 1 || SHAPE.is_padded || shape.layout.steps.shades ? 1 : min(max(cells, 1), MAX_TOGETHER);
+    return channels > 1 || SHAPE.is_padded || shape.layout.steps.is_non_linear ? 1 : min(max(cells, 1), MAX_TOGETHER);
 }
 
 DEVICE Point in_output(const PartShape& shape, int strip, int band) {

@@ -81,7 +81,7 @@ DEVICE void make_patch_from_ring(const PartShape& shape, const Part& part, const
         #pragma unroll
         for (int k = 0; k < together; k++) finish_cell(shape, part, cell(k), sums[k]);
     };
-    if (shape.layout.steps.shades) {
+    if (shape.layout.steps.is_non_linear) {
         // Transfer, gamut and alpha conversion take about 10 KiB of code for a cell. If the loop were unrolled,
         // its copies would not stay in the instruction cache.
         #pragma unroll 1

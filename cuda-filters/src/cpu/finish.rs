@@ -3,12 +3,12 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
-use super::light;
 use super::math::{ROUNDER, at_least, at_most};
 use super::tile::{LANES, Lanes, SEGMENT, Segment};
+use super::transfer;
 use super::vectors::Vectors;
 use super::word::Word;
-use crate::plan::{ALPHA, ColorProgram, MAX_CHANNELS, Part, Shading, dither_threshold};
+use crate::plan::{ALPHA, ColorProgram, MAX_CHANNELS, NonLinear, Part, dither_threshold};
 
 /// Colours are divided by at least this much alpha, so those of a clear pixel come out black.
 const LEAST_ALPHA: f32 = 1e-9;
@@ -25,7 +25,7 @@ type Inputs<'a> = [&'a Segment; MAX_CHANNELS];
 /// The colour program of one part.
 pub(super) struct Finisher {
     word: Word,
-    shading: Option<Shading>,
+    non_linear: Option<NonLinear>,
     outputs: Vec<Output>,
     /// The dither's rows, each long enough to start a segment at any column of the pattern.
     thresholds: Box<[[f32; SEGMENT + PATTERN]; PATTERN]>,
@@ -113,7 +113,7 @@ impl Finisher {
         let outputs = (0..part.output.channels.len()).map(|o| Output::new(&part.color, o, word));
         Self {
             word,
-            shading: part.color.shading,
+            non_linear: part.color.non_linear,
             outputs: outputs.collect(),
             thresholds: Box::new(thresholds),
         }
@@ -135,8 +135,8 @@ impl Finisher {
             *input = &bytemuck::cast_slice(&values[first..][..SEGMENT / LANES])[0];
         }
         let (rgb, alpha);
-        if let Some(shading) = &self.shading {
-            (rgb, alpha) = shaded(vectors, shading, inputs);
+        if let Some(non_linear) = &self.non_linear {
+            (rgb, alpha) = after_non_linear(vectors, non_linear, inputs);
             inputs = [&rgb[0], &rgb[1], &rgb[2], &alpha];
         }
         let thresholds = &self.thresholds[y % PATTERN][x % PATTERN..].as_chunks().0[0];
@@ -192,8 +192,12 @@ fn mixed(
 
 /// The red, green and blue of some pixels, and their alpha.
 #[inline(always)]
-fn shaded(vectors: impl Vectors, shading: &Shading, inputs: Inputs<'_>) -> (light::Rgb, Segment) {
-    let Shading { mix, offset, steps } = shading;
+fn after_non_linear(
+    vectors: impl Vectors,
+    non_linear: &NonLinear,
+    inputs: Inputs<'_>,
+) -> (transfer::Rgb, Segment) {
+    let NonLinear { mix, offset, steps } = non_linear;
     let mut rgb = [
         mixed(vectors, offset[0], &mix[0], inputs),
         mixed(vectors, offset[1], &mix[1], inputs),
@@ -207,8 +211,8 @@ fn shaded(vectors: impl Vectors, shading: &Shading, inputs: Inputs<'_>) -> (ligh
             }
         }
     }
-    if let Some(light) = &steps.light {
-        light::convert(vectors, light, &mut rgb);
+    if let Some(transfer_gamut) = &steps.transfer_gamut {
+        transfer::convert(vectors, transfer_gamut, &mut rgb);
     }
     if steps.multiplies {
         for channel in &mut rgb {

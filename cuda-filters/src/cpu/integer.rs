@@ -23,7 +23,7 @@ pub(super) fn suits(part: &Part) -> bool {
         Encoding::Float => true,
         Encoding::Half | Encoding::BFloat => false,
     };
-    !is_fine && !part.color.is_dithered() && part.color.shading.is_none()
+    !is_fine && !part.color.is_dithered() && part.color.non_linear.is_none()
 }
 
 /// An axis's weights, each output's multiplied by a power of two of its own and rounded.

@@ -4,7 +4,6 @@
 
 mod finish;
 mod integer;
-mod light;
 mod math;
 mod memory;
 mod mover;
@@ -21,6 +20,7 @@ mod taps;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod transfer;
 mod vectors;
 mod word;
 

@@ -43,7 +43,7 @@ impl Word {
         let bits = Bits {
             word: self,
             shift: channel.bit % word_bits,
-            mask: channel.largest_code(),
+            mask: channel.largest_value(),
         };
         ((channel.bit / word_bits) as usize, bits)
     }

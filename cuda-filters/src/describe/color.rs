@@ -365,7 +365,7 @@ impl ColorTags {
 
     /// Whether the primaries or the transfer are set.
     #[inline]
-    pub(crate) fn names_light(&self) -> bool {
+    pub(crate) fn names_color_space(&self) -> bool {
         self.primaries.is_some() || self.transfer.is_some()
     }
 

@@ -9,11 +9,11 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dither {
-    /// Each goes to the nearest code.
+    /// Each goes to the nearest sample value.
     #[default]
     None,
-    /// An 8x8 Bayer pattern picks the code below or above, so that gradients do not band.
-    /// Samples of more than 12 bits go to the nearest code.
+    /// An 8x8 Bayer pattern picks the sample value below or above, so that gradients do not band.
+    /// Samples of more than 12 bits go to the nearest sample value.
     Ordered,
 }
 

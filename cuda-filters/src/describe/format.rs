@@ -83,7 +83,7 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub fn largest_code(self) -> u32 {
+    pub fn largest_value(self) -> u32 {
         u32::MAX >> (32 - self.depth)
     }
 }

@@ -2,10 +2,10 @@
 
 use half::{bf16, f16};
 
-use super::fold::Draft;
+use super::fold::MergedOps;
 use super::matrix::{Matrix3, dot, from_rgb, product, snapped, to_rgb};
 use super::notes::Meaning;
-use super::{ALPHA, MAX_CHANNELS, Shading, Steps};
+use super::{ALPHA, MAX_CHANNELS, NonLinear, Steps};
 use crate::describe::{Channel, Component, Encoding, Fill};
 use crate::{AlphaMode, Color, Dither, PixelFormat, Range, Standardize};
 
@@ -21,7 +21,7 @@ const DEEPEST_DITHERED: u32 = 12;
 /// end has one function that runs it, on all of a pixel's channels at once:
 ///
 /// ```text
-/// shade:  input = the shading's red, green, blue and alpha, if there is any shading
+/// first:  input = the red, green, blue and alpha of the non-linear stage, if there is one
 /// mix:    unit[o] = sum of mix[o][i] * input[i], plus offset[o]
 /// dither: unit[o] += threshold * dither[o]
 /// encode: stored[o] = clamp(unit[o], 0, 1) * scale[o] + bias[o], to the format's nearest number
@@ -31,7 +31,7 @@ const DEEPEST_DITHERED: u32 = 12;
 /// [`dither_threshold`]. There is no clamp if the program [`is_unclipped`](Self::is_unclipped).
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ColorProgram {
-    pub shading: Option<Shading>,
+    pub non_linear: Option<NonLinear>,
     pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
     pub offset: [f32; MAX_CHANNELS],
     /// One code, or zero without dither.
@@ -55,8 +55,8 @@ impl ColorProgram {
 
     /// Whether colours are multiplied by alpha before they are resampled.
     pub fn premultiplies(&self) -> bool {
-        self.shading
-            .is_some_and(|shading| shading.steps.premultiplies)
+        self.non_linear
+            .is_some_and(|non_linear| non_linear.steps.premultiplies)
     }
 }
 
@@ -86,7 +86,7 @@ impl Conversion {
     pub fn new(
         source: (PixelFormat, Meaning),
         output: (PixelFormat, Meaning),
-        draft: &Draft,
+        merged: &MergedOps,
         steps: Option<Steps>,
         is_unscaled: bool,
     ) -> Self {
@@ -99,9 +99,9 @@ impl Conversion {
             ),
             steps,
             keeps_padding: is_unscaled && source.0 == output.0 && steps.is_none(),
-            dither: draft.dither,
-            fill: draft.fill,
-            standardize: draft.standardize,
+            dither: merged.dither,
+            fill: merged.fill,
+            standardize: merged.standardize,
         }
     }
 
@@ -114,7 +114,7 @@ impl Conversion {
         }
     }
 
-    /// How much of `input`'s value goes into `output`'s, if there is no shading.
+    /// How much of `input`'s value goes into `output`'s, if there is no non-linear stage.
     fn share(&self, input: &Channel, output: &Channel) -> f64 {
         match (input.component, output.component) {
             (Component::Color(i), Component::Color(o)) => snapped(self.matrix[o][i]),
@@ -127,22 +127,24 @@ impl Conversion {
     pub fn program(&self, inputs: &[Channel], outputs: &[Channel]) -> ColorProgram {
         let (format, meaning) = self.output;
         let is_integer = !format.is_float();
-        let converts_light = self.steps.is_some_and(|steps| steps.light.is_some());
+        let converts_light = self
+            .steps
+            .is_some_and(|steps| steps.transfer_gamut.is_some());
         let mut program = ColorProgram {
             is_unclipped: !is_integer && self.source.0.is_float() && !converts_light,
-            shading: self.steps.map(|steps| self.shading(inputs, steps)),
+            non_linear: self.steps.map(|steps| self.non_linear(inputs, steps)),
             copies_codes: is_integer && !self.source.0.is_float() && self.steps.is_none(),
             ..ColorProgram::default()
         };
         for (o, output) in outputs.iter().enumerate() {
             let (span, zero) = levels(format, meaning.range, output);
             let largest = if is_integer {
-                f64::from(output.largest_code())
+                f64::from(output.largest_value())
             } else {
                 1.0
             };
             let (terms, constant) = match self.steps {
-                Some(steps) => self.shaded_terms(steps, output),
+                Some(steps) => self.non_linear_terms(steps, output),
                 None => self.terms(inputs, output),
             };
             let mut offset = zero + constant * span;
@@ -203,8 +205,8 @@ impl Conversion {
         (terms, f64::from(is_opaque))
     }
 
-    /// The same in terms of the shading's red, green, blue and alpha.
-    fn shaded_terms(&self, steps: Steps, output: &Channel) -> (Vec<Term>, f64) {
+    /// The same in terms of the non-linear stage's red, green, blue and alpha.
+    fn non_linear_terms(&self, steps: Steps, output: &Channel) -> (Vec<Term>, f64) {
         let (shares, constant) = match (output.component, steps.background) {
             (Component::Color(c), background) => {
                 let [red, green, blue] = from_rgb(self.output.0, self.output.1.matrix)[c];
@@ -223,7 +225,7 @@ impl Conversion {
         (terms.filter(|term| term.share != 0.0).collect(), constant)
     }
 
-    fn shading(&self, inputs: &[Channel], steps: Steps) -> Shading {
+    fn non_linear(&self, inputs: &[Channel], steps: Steps) -> NonLinear {
         let (format, meaning) = self.source;
         let to_rgb = to_rgb(format, meaning.matrix);
         let (mut mix, mut offset) = ([[0.0; MAX_CHANNELS]; MAX_CHANNELS], [0.0; MAX_CHANNELS]);
@@ -247,7 +249,7 @@ impl Conversion {
                 *row = row.map(|gain| gain / opaque);
             }
         }
-        Shading {
+        NonLinear {
             mix: mix.map(|row| row.map(|gain| gain as f32)),
             offset: offset.map(|offset| offset as f32),
             steps,
@@ -281,12 +283,12 @@ fn levels(format: PixelFormat, range: Range, channel: &Channel) -> (f64, f64) {
     if format.is_float() {
         return (1.0, 0.0);
     }
-    let eight_bit_code = f64::from(channel.largest_code() + 1) / 256.0;
+    let eight_bit_code = f64::from(channel.largest_value() + 1) / 256.0;
     let is_limited = range == Range::Limited && matches!(channel.component, Component::Color(_));
     match (is_limited, channel.is_chroma) {
         (true, true) => (224.0 * eight_bit_code, 128.0 * eight_bit_code),
         (true, false) => (219.0 * eight_bit_code, 16.0 * eight_bit_code),
-        (false, true) => (channel.largest_code().into(), 128.0 * eight_bit_code),
-        (false, false) => (channel.largest_code().into(), 0.0),
+        (false, true) => (channel.largest_value().into(), 128.0 * eight_bit_code),
+        (false, false) => (channel.largest_value().into(), 0.0),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::light::WHITE_NITS;
-use super::{Light, Pass, Plan, Shading, Weights};
+use super::transfer::WHITE_NITS;
+use super::{NonLinear, Pass, Plan, TransferGamut, Weights};
 use crate::{Color, FieldOrder, FrameDesc, Size, Turn};
 
 impl fmt::Display for Plan {
@@ -15,7 +15,7 @@ impl fmt::Display for Plan {
         for (index, pass) in self.passes.iter().enumerate() {
             writeln!(f, "pass {}: {} to {}", index + 1, pass.source, pass.output)?;
             explain_geometry(f, pass)?;
-            explain_shading(f, pass)?;
+            explain_non_linear(f, pass)?;
             explain_taps(f, pass)?;
         }
         write!(f, "output: {}", Tagged(self.output()))
@@ -55,22 +55,22 @@ fn explain_geometry(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
     }
 }
 
-fn explain_shading(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
-    let Some(Shading { steps, .. }) = pass.parts[0].color.shading else {
+fn explain_non_linear(f: &mut fmt::Formatter<'_>, pass: &Pass) -> fmt::Result {
+    let Some(NonLinear { steps, .. }) = pass.parts[0].color.non_linear else {
         return Ok(());
     };
     if steps.premultiplies {
         writeln!(f, "  alpha: colours count by their opacity")?;
     }
-    match steps.light {
-        Some(Light { tone, tone_map, .. }) if tone.has_curve() => {
+    match steps.transfer_gamut {
+        Some(TransferGamut { tone, tone_map, .. }) if tone.has_curve() => {
             let nits = f64::from(tone.peak) * WHITE_NITS;
             writeln!(
                 f,
-                "  light: tone mapped by {tone_map:?}, from a peak of {nits:.0} nits"
+                "  transfer: tone mapped by {tone_map:?}, from a peak of {nits:.0} nits"
             )?;
         }
-        Some(_) => writeln!(f, "  light: converted")?,
+        Some(_) => writeln!(f, "  transfer and gamut: converted")?,
         None => {}
     }
     if let Some(Color([red, green, blue, _])) = steps.background {

@@ -1,7 +1,7 @@
-//! Folds operations into drafts, each of which one pass can do.
+//! Merges operations into groups, each of which one pass can do.
 
 use super::Span;
-use super::light::Space;
+use super::transfer::Space;
 use crate::describe::Fill;
 use crate::{
     Color, ColorTags, Convert, Dither, Error, Family, FieldOrder, FrameDesc, Matrix, Op,
@@ -10,7 +10,7 @@ use crate::{
 
 /// The operations of one pass, as a single crop, scale, turn, conversion and pad.
 #[derive(Clone, Debug)]
-pub(super) struct Draft {
+pub(super) struct MergedOps {
     source_format: PixelFormat,
     /// Tags that overrule the source's.
     assumed: ColorTags,
@@ -38,8 +38,8 @@ pub(super) struct Draft {
     pub standardize: Option<Standardize>,
 }
 
-/// The drafts that do `ops` to `source`: at least one.
-pub(super) fn drafts(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Draft>> {
+/// `ops` on `source`, merged into as few groups as can be: at least one.
+pub(super) fn merge(source: &FrameDesc, ops: &[Op]) -> Result<Vec<MergedOps>> {
     let visible = source.visible()?;
     let mut described = vec![visible];
     for op in ops {
@@ -49,39 +49,39 @@ pub(super) fn drafts(source: &FrameDesc, ops: &[Op]) -> Result<Vec<Draft>> {
     let scales = operations()
         .any(|(op, sides)| matches!(op, Op::Scale(..)) && sides[0].size() != sides[1].size());
 
-    let mut drafts = Vec::new();
-    let mut draft = Draft::new(source.crop(), &visible);
+    let mut groups = Vec::new();
+    let mut merged = MergedOps::new(source.crop(), &visible);
     for (op, sides) in operations() {
         let (input, output) = (&sides[0], &sides[1]);
-        let mut folded = draft.clone();
+        let mut folded = merged.clone();
         let is_whole = folded.apply(op, input, output)?
             && folded.pad_is_on_grid()
-            && (scales || !draft.crop_would_resample(op, &folded));
+            && (scales || !merged.crop_would_resample(op, &folded));
         if !is_whole {
-            drafts.push(draft);
-            folded = Draft::new(input.crop(), input);
+            groups.push(merged);
+            folded = MergedOps::new(input.crop(), input);
             folded.apply(op, input, output)?;
         }
-        draft = folded;
+        merged = folded;
     }
     for op in ops {
         if let Op::Standardize(next) = op {
-            draft.standardize = Some(
-                draft
+            merged.standardize = Some(
+                merged
                     .standardize
                     .map_or(*next, |first| chained(&first, next)),
             );
         }
     }
-    let has_zeros = |draft: &Draft| draft.fill == Fill::Zeros;
-    if drafts.iter().any(has_zeros) {
+    let has_zeros = |merged: &MergedOps| merged.fill == Fill::Zeros;
+    if groups.iter().any(has_zeros) {
         return Err(Error::ZerosBeforeLastPass);
     }
-    if draft.standardize.is_some() && !draft.output.format().is_float() {
-        return Err(Error::StandardizeNeedsFloat(draft.output.format()));
+    if merged.standardize.is_some() && !merged.output.format().is_float() {
+        return Err(Error::StandardizeNeedsFloat(merged.output.format()));
     }
-    drafts.push(draft);
-    Ok(drafts)
+    groups.push(merged);
+    Ok(groups)
 }
 
 fn chained(first: &Standardize, next: &Standardize) -> Standardize {
@@ -91,8 +91,8 @@ fn chained(first: &Standardize, next: &Standardize) -> Standardize {
     }
 }
 
-impl Draft {
-    /// The draft that copies `window` into a frame like `output`.
+impl MergedOps {
+    /// The group that only copies `window` into a frame like `output`.
     fn new(window: Rect, output: &FrameDesc) -> Self {
         Self {
             source_format: output.format(),
@@ -118,12 +118,12 @@ impl Draft {
         }
     }
 
-    /// The tags that this draft reads `source` with.
+    /// The tags that this group reads `source` with.
     pub fn source_tags(&self, source: &FrameDesc) -> ColorTags {
         self.assumed.or(source.tags())
     }
 
-    /// The usual primaries and transfer for `source`, as this draft reads it.
+    /// The usual primaries and transfer for `source`, as this group reads it.
     pub fn usual_space(&self, source: &FrameDesc) -> Space {
         Space::usual(&self.source_tags(source), source.format().family())
     }
@@ -140,7 +140,7 @@ impl Draft {
     }
 
     /// Adds `op`, which turns `input` into `output`, and says whether one pass can still do it all.
-    /// A new draft takes any operation.
+    /// An empty group takes any operation.
     fn apply(&mut self, op: &Op, input: &FrameDesc, output: &FrameDesc) -> Result<bool> {
         let fits = match *op {
             Op::Crop(crop) => self.crop(crop),
@@ -227,7 +227,7 @@ impl Draft {
             x % across == 0 && y % down == 0
         };
         let starts_on_grid =
-            |draft: &Self| on_grid(draft.spans.map(|span| span.origin), draft.source_format);
+            |merged: &Self| on_grid(merged.spans.map(|span| span.origin), merged.source_format);
         self.output.format().subsampling() == self.source_format.subsampling()
             && on_grid(crop.corner(), self.output.format())
             && starts_on_grid(self)
@@ -267,16 +267,16 @@ impl Draft {
     fn convert(&mut self, convert: &Convert, input: &FrameDesc, output: &FrameDesc) -> bool {
         let (between, format) = (self.output.format(), output.format());
         let space = |tags: ColorTags| (tags.primaries, tags.transfer);
-        let changes_light = space(output.tags()) != space(self.output.tags());
+        let changes_space = space(output.tags()) != space(self.output.tags());
         // A transfer or gamut conversion may clip, so two of them cannot be merged into one pass.
         // An SDR pad colour or background must be converted with the picture, so it ends a pass too.
         // On HDR, those colours are meant for the output.
         let has_own_colors = self.background.is_some()
             || self.is_padded()
                 && matches!(self.fill, Fill::Color(Color([r, g, b, _])) if r | g | b != 0);
-        let must_come_later = changes_light
-            && (self.wanted.names_light() || has_own_colors && !self.output.tags().is_hdr());
-        if changes_light {
+        let must_come_later = changes_space
+            && (self.wanted.names_color_space() || has_own_colors && !self.output.tags().is_hdr());
+        if changes_space {
             (self.tone_map, self.peak_nits) = (convert.tone_map, convert.peak_nits);
         }
         if let Some(background) = convert
@@ -315,12 +315,12 @@ impl Draft {
         self.assumed = tags.or(self.assumed);
         let describes_levels =
             tags.range.is_some() || tags.matrix.is_some() || tags.siting.is_some();
-        let describes_light = tags.names_light() || tags.peak_nits.is_some();
+        let describes_space = tags.names_color_space() || tags.peak_nits.is_some();
         let is_converted = self.left_family
             || self.wanted != ColorTags::default()
             || self.output.format() != self.source_format;
         !(describes_levels && is_converted
-            || describes_light && self.wanted.names_light()
+            || describes_space && self.wanted.names_color_space()
             || tags.alpha.is_some() && self.background.is_some())
     }
 

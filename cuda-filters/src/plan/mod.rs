@@ -8,28 +8,30 @@ mod explain;
 mod fold;
 mod geometry;
 mod later;
-mod light;
 mod mapping;
 mod matrix;
+mod non_linear;
 mod notes;
 mod pass;
 mod regions;
-mod shading;
 #[cfg(test)]
 mod tests;
 mod tone;
+mod transfer;
 mod weights;
 
 pub(crate) use axis::{Axis, MOST_OUTSIDE};
 pub(crate) use color::{ColorProgram, dither_threshold};
 pub(crate) use geometry::{Geometry, Grid, SUBPIXELS, Span};
-pub(crate) use light::{Coding, HLG_CEILING, Light, PQ_C, PQ_CEILING, PQ_M1, PQ_M2};
 pub use mapping::Mapping;
+pub(crate) use non_linear::{ALPHA, NonLinear, Steps};
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
 pub(crate) use regions::{MAX_SCALED, SourceKind, SourcePicture};
-pub(crate) use shading::{ALPHA, Shading, Steps};
 pub(crate) use tone::{COARSE_TONE_TERMS, Tone};
+pub(crate) use transfer::{
+    HLG_CEILING, PQ_C, PQ_CEILING, PQ_M1, PQ_M2, TransferCurve, TransferGamut,
+};
 pub(crate) use weights::Weights;
 
 use std::sync::Arc;
@@ -65,17 +67,17 @@ impl Plan {
     /// and sets it upright.
     pub fn new(source: &FrameDesc, ops: &[Op]) -> Result<Self> {
         let stored = &source.with_turn(None);
-        let drafts = fold::drafts(stored, &source.ops_on_stored(ops))?;
-        let assumptions = notes::assumptions(&drafts[0], source);
-        let final_size = drafts[drafts.len() - 1].output.size();
+        let groups = fold::merge(stored, &source.ops_on_stored(ops))?;
+        let assumptions = notes::assumptions(&groups[0], source);
+        let final_size = groups[groups.len() - 1].output.size();
         let mut passes: Vec<Pass> = Vec::new();
-        for draft in &drafts {
+        for merged in &groups {
             let input = passes.last().map_or(stored, |pass| &pass.output);
             passes.push(Pass::new(
                 input,
-                draft,
+                merged,
                 final_size,
-                drafts[0].usual_space(source),
+                groups[0].usual_space(source),
             )?);
         }
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::fold::Draft;
+use super::fold::MergedOps;
 use crate::{
     AlphaMode, ChromaSiting, ColorTags, Family, FrameDesc, Matrix, Primaries, Range, Size, Transfer,
 };
@@ -17,9 +17,9 @@ pub enum Assumption {
     Matrix(Matrix),
     /// The source's chroma siting.
     Siting(ChromaSiting),
-    /// The source's primaries, where light is converted.
+    /// The source's primaries, where the transfer or the gamut is converted.
     Primaries(Primaries),
-    /// The source's transfer function, where light is converted.
+    /// The source's transfer function, where the transfer or the gamut is converted.
     Transfer(Transfer),
 }
 
@@ -108,12 +108,12 @@ impl Meaning {
     }
 }
 
-pub(super) fn assumptions(draft: &Draft, source: &FrameDesc) -> Vec<Assumption> {
-    let (format, tags) = (source.format(), &draft.source_tags(source));
+pub(super) fn assumptions(merged: &MergedOps, source: &FrameDesc) -> Vec<Assumption> {
+    let (format, tags) = (source.format(), &merged.source_tags(source));
     let taken = Meaning::of(tags, format.family(), source.size());
-    let (space, names_light) = (
-        draft.usual_space(source).under(tags),
-        draft.wanted.names_light(),
+    let (space, names_color_space) = (
+        merged.usual_space(source).under(tags),
+        merged.wanted.names_color_space(),
     );
     let lacks_matrix = format.family() == Family::Yuv && tags.matrix.is_none();
     let lacks_siting = format.subsampling() != [1, 1] && tags.siting.is_none();
@@ -123,8 +123,10 @@ pub(super) fn assumptions(draft: &Draft, source: &FrameDesc) -> Vec<Assumption> 
             .then_some(Assumption::Range(taken.range)),
         lacks_matrix.then_some(Assumption::Matrix(taken.matrix)),
         lacks_siting.then_some(Assumption::Siting(taken.siting)),
-        (names_light && tags.primaries.is_none()).then_some(Assumption::Primaries(space.primaries)),
-        (names_light && tags.transfer.is_none()).then_some(Assumption::Transfer(space.transfer)),
+        (names_color_space && tags.primaries.is_none())
+            .then_some(Assumption::Primaries(space.primaries)),
+        (names_color_space && tags.transfer.is_none())
+            .then_some(Assumption::Transfer(space.transfer)),
     ];
     assumed.into_iter().flatten().collect()
 }

@@ -1,11 +1,11 @@
 //! One trip of the picture through memory, as the back ends see it.
 
 use super::color::Conversion;
-use super::fold::Draft;
+use super::fold::MergedOps;
 use super::geometry::Field;
-use super::light::Space;
 use super::notes::Meaning;
-use super::{Axis, ColorProgram, Geometry, Grid, Light, Steps};
+use super::transfer::Space;
+use super::{Axis, ColorProgram, Geometry, Grid, Steps, TransferGamut};
 use crate::describe::{Channel, Component, Encoding};
 use crate::{
     ChromaSiting, Family, FieldOrder, FrameDesc, Interpolation, PixelFormat, Result, Size,
@@ -51,19 +51,19 @@ impl Pass {
     /// the usual space for the plan's source, which holds through all its passes.
     pub(super) fn new(
         source: &FrameDesc,
-        draft: &Draft,
+        merged: &MergedOps,
         final_size: Size,
         usual: Space,
     ) -> Result<Self> {
-        let (from, to) = (source.format(), draft.output.format());
-        let mut source_tags = draft.source_tags(source);
+        let (from, to) = (source.format(), merged.output.format());
+        let mut source_tags = merged.source_tags(source);
         let source_space = usual.under(&source_tags);
-        if draft.wanted.names_light() {
+        if merged.wanted.names_color_space() {
             source_tags = source_space.written_into(source_tags);
         }
         let source_meaning = Meaning::of(&source_tags, from.family(), source.size());
         let source_tags = source_meaning.written_into(source_tags, from.family());
-        let kept = match (draft.left_family, from.family(), to.family()) {
+        let kept = match (merged.left_family, from.family(), to.family()) {
             (false, ..) => source_tags,
             // Gray from YUV is the luma as it stands, so its matrix is the source's.
             (true, Family::Yuv, Family::Gray) => source_tags
@@ -72,36 +72,36 @@ impl Pass {
             (true, ..) => source_tags.across_families(),
         };
         let kept = kept.with_siting(source_meaning.siting);
-        let output_tags = draft
+        let output_tags = merged
             .wanted
-            .converted_from(kept, draft.background.is_some());
+            .converted_from(kept, merged.background.is_some());
         let output_meaning = Meaning::of(&output_tags, to.family(), final_size);
-        let fields = draft.assumed_fields.unwrap_or(source.field_order());
+        let fields = merged.assumed_fields.unwrap_or(source.field_order());
         let source = source.with_tags(source_tags).with_field_order(fields);
-        let output = draft
+        let output = merged
             .output
             .with_tags(output_meaning.written_into(output_tags, to.family()));
 
-        let light = if draft.wanted.names_light() {
+        let transfer_gamut = if merged.wanted.names_color_space() {
             let output_space = source_space.under(&output_tags);
-            let peak_nits = draft.peak_nits.or(source_tags.peak_nits);
+            let peak_nits = merged.peak_nits.or(source_tags.peak_nits);
             let spaces = [source_space, output_space];
-            Light::between(spaces, draft.tone_map, peak_nits, to.depth())?
+            TransferGamut::between(spaces, merged.tone_map, peak_nits, to.depth())?
         } else {
             None
         };
-        let is_unscaled = !draft.is_scaled() && !draft.deinterlaces;
+        let is_unscaled = !merged.is_scaled() && !merged.deinterlaces;
         let blends = (!is_unscaled || to.subsampling() != [1, 1])
-            && draft.resampler.interpolation != Interpolation::Nearest;
+            && merged.resampler.interpolation != Interpolation::Nearest;
         let conversion = Conversion::new(
             (from, source_meaning),
             (to, output_meaning),
-            draft,
+            merged,
             Steps::new(
                 &source,
                 &output,
-                light,
-                draft.background_in(&output_tags),
+                transfer_gamut,
+                merged.background_in(&output_tags),
                 blends,
             ),
             is_unscaled,
@@ -112,18 +112,18 @@ impl Pass {
             .map(|layout| Part::new(layout, &source_layouts, &conversion))
             .collect();
 
-        let is_resited = draft.wanted.siting.is_some() && to.subsampling() != [1, 1];
+        let is_resited = merged.wanted.siting.is_some() && to.subsampling() != [1, 1];
         let whole_frame = Geometry {
-            spans: draft.spans,
-            swap: draft.swap,
+            spans: merged.spans,
+            swap: merged.swap,
             field: None,
-            resampler: draft.resampler,
+            resampler: merged.resampler,
             subsampling: if parts.iter().any(Part::reads_chroma) {
                 from.subsampling()
             } else {
                 [1, 1]
             },
-            keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(draft.swap)),
+            keeps_chroma: !is_resited && parts.iter().all(|part| part.keeps_its_grid(merged.swap)),
         };
         let of_field = |source, output| Geometry {
             field: Some(Field { source, output }),
@@ -131,7 +131,7 @@ impl Pass {
         };
         let geometries = if fields == FieldOrder::Progressive {
             vec![whole_frame]
-        } else if draft.deinterlaces {
+        } else if merged.deinterlaces {
             vec![of_field((fields == FieldOrder::BottomFirst).into(), None)]
         } else {
             let crossed = u32::from(fields != output.field_order());

@@ -46,7 +46,7 @@ impl SourceKind {
         let family = format.family();
         let tags = source.tags();
         // Tags that change no pixel are left out, so that more sources share a launch.
-        let counted = if slots.convert.tags_for(&tags).names_light() {
+        let counted = if slots.convert.tags_for(&tags).names_color_space() {
             tags
         } else {
             ColorTags {
@@ -217,9 +217,9 @@ impl Slots {
             Op::Convert(self.conversion()),
         ];
         ops.extend(self.standardize.map(Op::Standardize));
-        let mut draft = fold::drafts(&source, &ops)?.swap_remove(0);
-        draft.fill = self.fill;
-        let mut pass = Pass::new(&source, &draft, self.size, draft.usual_space(&source))?;
+        let mut merged = fold::merge(&source, &ops)?.swap_remove(0);
+        merged.fill = self.fill;
+        let mut pass = Pass::new(&source, &merged, self.size, merged.usual_space(&source))?;
         // A region is resampled even if it has the slots' size.
         pass.geometries[0].keeps_chroma = false;
         // Any region may leave padding, so the pass must count as padded.

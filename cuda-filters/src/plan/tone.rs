@@ -3,7 +3,7 @@
 
 use std::f64::consts::PI;
 
-use super::light::{PQ_C, PQ_CEILING, PQ_M1, PQ_M2};
+use super::transfer::{PQ_C, PQ_CEILING, PQ_M1, PQ_M2};
 use crate::ToneMap;
 
 /// With this many terms, a gain is within 0.02% of the curve's, up to a peak of 10,000 nits.

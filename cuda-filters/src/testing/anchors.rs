@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::formats::Storage;
 use super::guarded::Guarded;
+use super::non_linear::{HLG, PQ, SDR, SRGB};
 use super::reference::{Expected, expected};
-use super::shaded::{HLG, PQ, SDR, SRGB};
 use super::{Job, Memory, Picture};
 use crate::{FrameDesc, Matrix, PixelFormat as F, Range, Resampler, Size, ToneMap, Turn};
 
@@ -23,18 +23,18 @@ fn converted(job: Job, color: [u32; 3]) -> Vec<u32> {
 /// The first two are from ITU-R BT.2408, and the third is from BT.2087's matrix.
 #[test]
 fn light_has_its_standard_codes() {
-    let from = |light| Job::new(F::GBRP10LE, 2, 2).in_light(light);
-    assert_eq!(converted(from(SRGB).out_light(PQ), [1023; 3]), [594; 3]);
-    assert_eq!(converted(from(SRGB).out_light(HLG), [1023; 3]), [767; 3]);
+    let from = |space| Job::new(F::GBRP10LE, 2, 2).in_space(space);
+    assert_eq!(converted(from(SRGB).out_space(PQ), [1023; 3]), [594; 3]);
+    assert_eq!(converted(from(SRGB).out_space(HLG), [1023; 3]), [767; 3]);
     let linear = |(primaries, _)| (primaries, crate::Transfer::LINEAR);
-    let to_wide = from(linear(SDR)).out_light(linear(PQ));
+    let to_wide = from(linear(SDR)).out_space(linear(PQ));
     assert_eq!(converted(to_wide, [1023, 0, 0]), [642, 71, 17]);
 }
 
 /// White, from a peak of 1000 nits. BT.2390's is libplacebo's, and the others are FFmpeg's.
 #[test]
 fn tone_maps_agree_with_other_programs() {
-    let job = Job::new(F::RGB48LE, 2, 2).in_light(PQ).out_light(SDR);
+    let job = Job::new(F::RGB48LE, 2, 2).in_space(PQ).out_space(SDR);
     for (map, code) in [
         (ToneMap::Bt2390, 215),
         (ToneMap::Mobius, 217),

@@ -264,7 +264,7 @@ impl Batch {
             in_range: source.in_range,
             in_matrix: source.in_matrix,
             in_siting: source.in_siting,
-            in_light: source.in_light,
+            in_space: source.in_space,
             peak_nits: source.peak_nits,
             alpha: source.alpha,
             out_range: slot.out_range.or(Some(usual_range)),

@@ -5,8 +5,8 @@ use itertools::iproduct;
 
 pub use super::defaults::regions_of_large_frames;
 pub use super::floats::unclipped_regions;
+pub use super::non_linear::{deep_alpha_regions, non_linear_regions};
 use super::random::Draw;
-pub use super::shaded::{deep_alpha_regions, shaded_regions};
 use super::tables::RESAMPLERS;
 pub use super::turned_batches::{random_turned_batches, turned_regions, turned_sources};
 use super::{Batch, Job, Memory};

@@ -13,9 +13,9 @@ const CODE_TOLERANCE: f64 = 0.999;
 /// For a float from 0 to 1.
 const FLOAT_TOLERANCE: f64 = 0.0015;
 
-/// Converted light is judged in codes of at most this depth, and may be off by this many on average.
-const DEEPEST_LIGHT: u32 = 12;
-const MEAN_LIGHT_TOLERANCE: f64 = 0.4;
+/// A transfer or gamut conversion is judged in codes of at most this depth, and may be off by this many on average.
+const DEEPEST_TRANSFER: u32 = 12;
+const MEAN_TRANSFER_TOLERANCE: f64 = 0.4;
 
 /// The most that rounding to bf16 changes a number, as a share of it.
 const BFLOAT_ROUNDING: f64 = 1.0 / 256.0;
@@ -90,7 +90,7 @@ pub(super) fn compare(
     got: &Samples,
     expected: &Expected,
 ) -> Result<(), String> {
-    let (exact, has_light) = (&expected.exact, !expected.near.is_empty());
+    let (exact, converts_space) = (&expected.exact, !expected.near.is_empty());
     if (got.width, got.height) != (exact.width, exact.height) {
         return Err(format!(
             "{name} is {}x{}, not {}x{}",
@@ -101,8 +101,8 @@ pub(super) fn compare(
     let storage = Storage::of(job.output);
     let float_tolerance = FLOAT_TOLERANCE * job.magnitude.unwrap_or(1.0) / std.abs();
     let tolerance = |exact: f64| match storage.number {
-        Number::Integer if has_light => {
-            CODE_TOLERANCE * f64::from(1 << storage.depth_of(name).saturating_sub(DEEPEST_LIGHT))
+        Number::Integer if converts_space => {
+            CODE_TOLERANCE * f64::from(1 << storage.depth_of(name).saturating_sub(DEEPEST_TRANSFER))
         }
         Number::Integer => CODE_TOLERANCE,
         Number::BFloat => float_tolerance + BFLOAT_ROUNDING * exact.abs(),
@@ -130,9 +130,9 @@ pub(super) fn compare(
     }
     let count = exact.values.len();
     let mean = total / count as f64;
-    match has_light {
+    match converts_space {
         _ if count < ENOUGH_SAMPLES => Ok(()),
-        true if mean >= MEAN_LIGHT_TOLERANCE => {
+        true if mean >= MEAN_TRANSFER_TOLERANCE => {
             Err(format!("{name} is off by {mean:.3} on average"))
         }
         false if !job.output.is_float() && farther * 10 >= count => Err(format!(

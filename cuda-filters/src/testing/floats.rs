@@ -93,7 +93,7 @@ pub fn a_huge_float_spoils_nothing_far_away(backend: &mut Backend<'_>) {
     }
 }
 
-pub fn floats_are_clipped_by_integers_and_by_a_change_of_light(backend: &mut Backend<'_>) {
+pub fn floats_are_clipped_by_integers_and_by_a_change_of_transfer(backend: &mut Backend<'_>) {
     let desc = FrameDesc::new(F::RGBPF16, 8, 8).unwrap();
     let source = Picture::flat(&desc, [200; 3]);
     for (chain, wanted) in [

@@ -22,7 +22,7 @@ pub struct Job {
     pub in_range: Option<Range>,
     pub in_matrix: Option<Matrix>,
     pub in_siting: Option<ChromaSiting>,
-    pub in_light: Option<(Primaries, Transfer)>,
+    pub in_space: Option<(Primaries, Transfer)>,
     pub peak_nits: Option<u16>,
     pub alpha: Option<AlphaMode>,
     pub deinterlaces: bool,
@@ -42,7 +42,7 @@ pub struct Job {
     pub out_matrix: Option<Matrix>,
     pub out_siting: Option<ChromaSiting>,
     /// Only with `in_light`.
-    pub out_light: Option<(Primaries, Transfer)>,
+    pub out_space: Option<(Primaries, Transfer)>,
     pub tone_map: ToneMap,
     pub background: Option<Color>,
     pub dither: Dither,
@@ -74,7 +74,7 @@ impl Job {
             in_range: None,
             in_matrix: None,
             in_siting: None,
-            in_light: None,
+            in_space: None,
             peak_nits: None,
             alpha: None,
             deinterlaces: false,
@@ -89,7 +89,7 @@ impl Job {
             out_range: None,
             out_matrix: None,
             out_siting: None,
-            out_light: None,
+            out_space: None,
             tone_map: ToneMap::Bt2390,
             background: None,
             dither: Dither::None,
@@ -106,7 +106,7 @@ impl Job {
         in_range(range: Range) = Some(range);
         in_matrix(matrix: Matrix) = Some(matrix);
         in_siting(siting: ChromaSiting) = Some(siting);
-        in_light(light: (Primaries, Transfer)) = Some(light);
+        in_space(space: (Primaries, Transfer)) = Some(space);
         peak_nits(nits: u16) = Some(nits);
         alpha(mode: AlphaMode) = Some(mode);
         deinterlaces() = true;
@@ -120,7 +120,7 @@ impl Job {
         out_range(range: Range) = Some(range);
         out_matrix(matrix: Matrix) = Some(matrix);
         out_siting(siting: ChromaSiting) = Some(siting);
-        out_light(light: (Primaries, Transfer)) = Some(light);
+        out_space(space: (Primaries, Transfer)) = Some(space);
         tone_map(tone_map: ToneMap) = tone_map;
         background(color: Color) = Some(color);
         dither() = Dither::Ordered;
@@ -136,8 +136,8 @@ impl Job {
             range: self.in_range,
             matrix: self.in_matrix,
             siting: self.in_siting,
-            primaries: self.in_light.map(|light| light.0),
-            transfer: self.in_light.map(|light| light.1),
+            primaries: self.in_space.map(|space| space.0),
+            transfer: self.in_space.map(|space| space.1),
             peak_nits: self.peak_nits,
             alpha: self.alpha,
         };
@@ -158,7 +158,7 @@ impl Job {
         })
     }
 
-    /// A source of noise. Most YUV noise is no colour at all, and is clipped when light is converted.
+    /// A source of noise. Most YUV noise is no colour at all, and is clipped when the transfer or the gamut is converted.
     /// So for such a job, the upper half has less chroma.
     pub(super) fn noise(&self, seed: u64) -> Picture {
         let mut picture = self.plain_noise(seed);
@@ -218,8 +218,8 @@ impl Job {
             matrix: self.out_matrix,
             siting: self.out_siting,
             dither: self.dither,
-            primaries: self.out_light.map(|light| light.0),
-            transfer: self.out_light.map(|light| light.1),
+            primaries: self.out_space.map(|space| space.0),
+            transfer: self.out_space.map(|space| space.1),
             tone_map: self.tone_map,
             peak_nits: None,
             background: self.background,

@@ -27,11 +27,11 @@ mod formats;
 mod guarded;
 mod job;
 pub mod known;
+pub mod non_linear;
 mod picture;
 pub mod placed_batches;
 mod random;
 mod reference;
-pub mod shaded;
 pub mod tables;
 mod tally;
 mod turned_batches;
@@ -116,7 +116,7 @@ macro_rules! backend_tests {
             table interlaced_fields,
             table deinterlaced_fields,
             table tone_maps,
-            table light_conversions,
+            table transfer_conversions,
             table opacities,
             table deep_alpha_planes,
             table unclipped_floats,
@@ -152,7 +152,7 @@ macro_rules! backend_tests {
             known empty_frames_are_refused,
             floats moved_floats_keep_every_value,
             floats a_huge_float_spoils_nothing_far_away,
-            floats floats_are_clipped_by_integers_and_by_a_change_of_light,
+            floats floats_are_clipped_by_integers_and_by_a_change_of_transfer,
             floats a_float_past_the_largest_half_is_infinite,
             defaults clear_pixels_show_white_or_black,
             defaults gray_has_the_same_weights_at_every_size,
@@ -212,7 +212,7 @@ macro_rules! region_tests {
             overhanging_regions,
             extreme_regions,
             mixed_sources,
-            shaded_regions,
+            non_linear_regions,
             deep_alpha_regions,
             unclipped_regions,
             regions_of_large_frames,

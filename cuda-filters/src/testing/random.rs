@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::guarded::RowLayout;
-use super::shaded::DEEP_ALPHA_FORMATS;
+use super::non_linear::DEEP_ALPHA_FORMATS;
 use super::tables::{MATRICES, RANGES, RESAMPLERS, SITINGS};
 use super::{Backend, Job, Memory, check};
 use crate::{

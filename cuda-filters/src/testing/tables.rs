@@ -4,7 +4,7 @@ use itertools::iproduct;
 
 use super::Job;
 pub use super::floats::unclipped_floats;
-pub use super::shaded::{deep_alpha_planes, light_conversions, opacities, tone_maps};
+pub use super::non_linear::{deep_alpha_planes, opacities, tone_maps, transfer_conversions};
 use crate::{
     ChromaSiting, Color, Edge, FieldOrder, Interpolation, Matrix, PixelFormat as F, Range,
     Resampler, Standardize, Turn,

@@ -97,9 +97,9 @@ fn finished_work_outlives_a_rename_that_fails() {
     fs::create_dir(folder.path("first.y4m")).unwrap();
     drop(stdin);
     let output = child.wait_with_output().unwrap();
-    let draft = &folder.names()[0];
-    assert_failed(&output, 1, draft);
-    assert_eq!(folder.read(draft), given);
+    let temporary = &folder.names()[0];
+    assert_failed(&output, 1, temporary);
+    assert_eq!(folder.read(temporary), given);
     assert_eq!(folder.read("second.y4m"), given);
 }
 

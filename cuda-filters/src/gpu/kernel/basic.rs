@@ -30,7 +30,7 @@ const TILE_COST: u32 = 2;
 const UNASKED_BYTES: u32 = 48 << 10;
 
 /// `None` if the kernel cannot do the pass: it reads integers, each in bytes of its own, and does
-/// not shade.
+/// not have a non-linear stage.
 pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Option<Recipe> {
     let [across, down] = geometry.ratios();
     if across.max(down) > tuning.most_in_one_launch.into() {
@@ -132,7 +132,7 @@ struct PartWork<'a> {
 
 impl<'a> PartWork<'a> {
     fn new(pass: &Pass, part: &'a Part, geometry: &'a Geometry) -> Option<Self> {
-        samples_of(&part.output).filter(|_| part.color.shading.is_none())?;
+        samples_of(&part.output).filter(|_| part.color.non_linear.is_none())?;
         let input = |layout: &Layout| Input::new(pass, layout, &part.axes(geometry, &layout.grid));
         Some(Self {
             part,

@@ -5,7 +5,7 @@ use half::f16;
 
 use super::abi::pixels::{ColorProgram, PartLayout};
 use crate::describe::Encoding;
-use crate::plan::{Coding, Layout, Part};
+use crate::plan::{Layout, Part, TransferCurve};
 
 /// How far an integer result may be off before it is rounded, in codes. Under half a code, it goes
 /// to the floor or the ceiling.
@@ -23,10 +23,10 @@ pub fn half_range(depth: u32) -> f64 {
     f64::from(1 << (depth - 1))
 }
 
-/// For a part with shading: how far a resampled value may be off, as a share of all the codes.
-/// Shading has no one gain that an error could be multiplied by.
-pub fn shaded_tolerance(part: &Part) -> Option<f64> {
-    let light = part.color.shading?.steps.light;
+/// For a part with a non-linear stage: how far a resampled value may be off, as a share of all the codes.
+/// That stage has no single gain that an error could be multiplied by.
+pub fn non_linear_tolerance(part: &Part) -> Option<f64> {
+    let transfer_gamut = part.color.non_linear?.steps.transfer_gamut;
     let depths = part.output.channels.iter().map(|channel| channel.depth);
     let depth = match part.output.encoding {
         Encoding::Integer => depths.fold(8, u32::max),
@@ -34,12 +34,16 @@ pub fn shaded_tolerance(part: &Part) -> Option<f64> {
     };
     // A colour matrix and alpha together multiply an error by less than nine.
     let share_of_code = |depth: u32| WORST_CODES / 9.0 / f64::from(1 << depth);
-    Some(match (light, part.alpha_channel()) {
-        // Light is defined for any source within half a 10-bit code of the true one. In limited
+    Some(match (transfer_gamut, part.alpha_channel()) {
+        // The conversion is defined for any source within half a 10-bit code of the true one. In limited
         // range that is 0.43 codes of each channel, which move red, green and blue by 0.87 codes or
         // more. The short fit of PQ may use the 0.26 of those that an error of 0.3 leaves. It needs
         // more only where the light is too dim to change an 8-bit code.
-        (Some(light), None) if light.is_coarse && light.source == Coding::Pq => 0.3 / 1024.0,
+        (Some(transfer_gamut), None)
+            if transfer_gamut.is_coarse && transfer_gamut.source == TransferCurve::Pq =>
+        {
+            0.3 / 1024.0
+        }
         (Some(_), None) if depth == 8 => 0.4 / 1024.0,
         (Some(_), None) => share_of_code(depth.min(12)),
         // Dither leaves a hundredth of the usual room.
@@ -65,8 +69,8 @@ pub fn layout(part: &Part) -> PartLayout {
 /// The part's colour program, for values that are centred on zero.
 pub fn color(part: &Part) -> ColorProgram {
     let mut color = ColorProgram::from(&part.color);
-    let (offsets, mixes) = match part.color.shading {
-        Some(_) => (&mut color.shading.offset, &mut color.shading.mix),
+    let (offsets, mixes) = match part.color.non_linear {
+        Some(_) => (&mut color.non_linear.offset, &mut color.non_linear.mix),
         None => (&mut color.offset, &mut color.mix),
     };
     for (offset, mix) in offsets.iter_mut().zip(mixes) {

@@ -113,7 +113,7 @@ fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
         HALF_ERROR * (of_weights + of_values)
     };
     let will_do = |pieces: &[Pieces; MAX_INPUTS]| {
-        if let Some(tolerance) = centred::shaded_tolerance(part) {
+        if let Some(tolerance) = centred::non_linear_tolerance(part) {
             // An error is a share of half the codes.
             return pieces
                 .iter()

@@ -67,13 +67,13 @@ tuning! {
     /// In a batch, this many frames together have as many tiles as the GPU runs at once.
     frames_at_once = 2;
 
-    /// Converting a pixel's light takes as long as reading this many bytes.
-    light_bytes = 14;
-    /// A part that converts light keeps fewer matrices in registers, so that more warps fit.
-    light_held_matrices = 8;
+    /// Converting a pixel's transfer and gamut takes as long as reading this many bytes.
+    transfer_bytes = 14;
+    /// A part that converts them keeps fewer matrices in registers, so that more warps fit.
+    transfer_held_matrices = 8;
     /// The most that one of its tiles costs. A frame that costs more has several tiles for each block
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
-    light_tile_bytes = 256 << 10;
+    transfer_tile_bytes = 256 << 10;
 
     /// The warps in a block of the region resampler.
     region_warps = 8;

@@ -10,7 +10,7 @@ use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
     BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
 };
-use crate::testing::shaded::{HLG, PQ, tone_mapped};
+use crate::testing::non_linear::{HLG, PQ, tone_mapped};
 use crate::testing::{Job, tables};
 use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, ToneMap, Turn};
 

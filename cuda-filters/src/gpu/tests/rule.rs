@@ -31,11 +31,11 @@ pub(super) fn fastest(plan: &Plan) -> &'static [KernelKind] {
         let mixes = |shares: &[f32; 4]| shares.iter().filter(|&&share| share != 0.0).count() > 1;
         part.color.is_dithered() && part.color.mix.iter().any(mixes)
     };
-    // Shading multiplies it too, which only an output of 8 bits is sure to have room for.
-    let shades_deep_codes =
-        output.depth() > 8 && !output.is_float() && pass.parts[0].color.shading.is_some();
-    let may_need_f32 =
-        shades_deep_codes || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
+    // A non-linear stage multiplies it too, which only an output of 8 bits is sure to have room for.
+    let is_non_linear_and_deep =
+        output.depth() > 8 && !output.is_float() && pass.parts[0].color.non_linear.is_some();
+    let may_need_f32 = is_non_linear_and_deep
+        || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
     match ratio {
         _ if pass.premultiplies() => without_tables(plan),
         4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
@@ -65,10 +65,13 @@ pub(super) fn without_tables(plan: &Plan) -> &'static [KernelKind] {
 pub(super) fn without_compiler(plan: &Plan) -> &'static [KernelKind] {
     let (pass, formats) = (&plan.passes()[0], [plan.source(), plan.output()]);
     let [across, down] = pass.geometries[0].ratios();
-    let shades = pass.parts.iter().any(|part| part.color.shading.is_some());
+    let is_non_linear = pass
+        .parts
+        .iter()
+        .any(|part| part.color.non_linear.is_some());
     let shares_bytes = |format: F| format.channels().any(|channel| channel.bit % 8 == 2);
     match across.max(down) {
-        _ if shades || formats[0].format().is_float() => &[Portable],
+        _ if is_non_linear || formats[0].format().is_float() => &[Portable],
         _ if formats.iter().any(|desc| shares_bytes(desc.format())) => &[Basic, Portable],
         // Shared memory may not hold all that one column reads.
         12.0.. => &[Basic, Portable],

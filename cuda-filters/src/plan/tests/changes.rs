@@ -8,7 +8,7 @@ fn a_plan_says_what_it_changes() {
     let source = frame(PixelFormat::P010LE);
     let hdr = source.with_tags(ColorTags::default().with_transfer(Transfer::PQ));
     let cropped = source.with_crop(Rect::new(0, 0, 64, 40)).unwrap();
-    // Whether it is a copy, moves pixels, and converts light.
+    // Whether it is a copy, moves pixels, and converts the transfer or gamut.
     for (source, chain, expected) in [
         (
             source,

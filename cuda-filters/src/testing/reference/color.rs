@@ -57,7 +57,7 @@ impl Colors {
             },
             is_flattened: job.flattens(),
             carries_unused_bits: job.source == job.output
-                && !job.shades()
+                && !job.is_non_linear()
                 && (!job.deinterlaces || job.fields == FieldOrder::Progressive)
                 && job.edges.is_none()
                 && job.scaled_size() == job.cropped_size(),

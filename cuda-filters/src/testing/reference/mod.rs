@@ -2,16 +2,16 @@
 //! purpose, and calls nothing in the planner.
 
 mod color;
-mod light;
+mod non_linear;
 mod resample;
-mod shading;
+mod transfer;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::color::Colors;
 pub(super) use self::color::usual_matrix;
-use self::shading::Resampled;
+use self::non_linear::Resampled;
 use super::formats::{Number, Storage};
 use super::picture::Samples;
 use super::{Job, Picture};
@@ -19,9 +19,9 @@ use crate::{AlphaMode, Dither, FieldOrder};
 
 /// What one component of an output must be, in codes.
 pub(super) struct Expected {
-    /// Not rounded, and clipped unless floats stay floats in the same light.
+    /// Not rounded, and clipped unless floats stay floats with the same transfer and gamut.
     pub exact: Samples,
-    /// Where light is converted: the same for the sources that are half a 10-bit code away.
+    /// Where the transfer or the gamut is converted: the same for the sources that are half a 10-bit code away.
     pub near: Vec<Samples>,
     /// How much each sample's error counts. A straight colour's counts by its opacity.
     pub visibility: Samples,
@@ -35,7 +35,7 @@ pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> 
             .iter()
             .any(Range::is_empty);
         let stored = |picture: Samples| stored(job, &colors, name, &picture);
-        if !(job.shades() && has_picture && to.colors().contains(name)) {
+        if !(job.is_non_linear() && has_picture && to.colors().contains(name)) {
             return Expected {
                 exact: stored(mixed(job, &colors, source, name)),
                 near: Vec::new(),
@@ -48,9 +48,9 @@ pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> 
             corners.map(|bits| [0, 1, 2].map(|c| (f64::from(bits >> c & 1) - 0.5) / 1024.0));
         let in_picture = picture_finder(job, &to, name);
         Expected {
-            exact: stored(resampled.shaded([0.0; 3])),
+            exact: stored(resampled.after_non_linear([0.0; 3])),
             near: nudges
-                .map(|nudge| stored(resampled.shaded(nudge)))
+                .map(|nudge| stored(resampled.after_non_linear(nudge)))
                 .collect(),
             visibility: Samples::from_fn(size, |x, y| {
                 match resampled.divisor().zip(in_picture(x, y)) {

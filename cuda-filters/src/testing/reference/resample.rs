@@ -171,7 +171,7 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
     };
     from == to
         && job.edges.is_none()
-        && !job.shades()
+        && !job.is_non_linear()
         && colors.keeps_matrix()
         && job.out_siting.is_none()
         && lines.iter().zip(from).all(can_move)

@@ -107,10 +107,12 @@ fn after_a_signal_the_file_plays_and_an_old_one_stays() {
         }
 
         let output = end(child, signal);
-        let draft = &folder.names()[0];
-        assert_failed(&output, status, draft);
+        let temporary = &folder.names()[0];
+        assert_failed(&output, status, temporary);
         assert_eq!(folder.read("old.mp4"), b"old");
-        assert!(folder.times(draft, "v").len() > 200 && !folder.times(draft, "a").is_empty());
+        assert!(
+            folder.times(temporary, "v").len() > 200 && !folder.times(temporary, "a").is_empty()
+        );
     }
 }
 
@@ -130,9 +132,9 @@ fn a_finished_video_outlives_a_rename_that_fails() {
     fs::create_dir(folder.path("out.mp4")).unwrap();
     drop(stdin);
     let output = child.wait_with_output().unwrap();
-    let draft = &folder.names()[0];
-    assert_failed(&output, 1, draft);
-    assert_eq!(folder.times(draft, "v"), [0, 40, 80, 120, 160]);
+    let temporary = &folder.names()[0];
+    assert_failed(&output, 1, temporary);
+    assert_eq!(folder.times(temporary, "v"), [0, 40, 80, 120, 160]);
 }
 
 #[test]

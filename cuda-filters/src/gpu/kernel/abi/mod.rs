@@ -4,17 +4,17 @@
 pub mod basic;
 pub mod jobs;
 pub mod mover;
+pub mod non_linear;
 pub mod pixels;
 pub mod portable;
 pub mod regions;
-pub mod shading;
 pub mod tensor;
 pub mod tiled;
 pub mod two_step;
 
 use bytemuck::Zeroable;
 
-const _: () = assert!(shading::COARSE_TONE_TERMS == crate::plan::COARSE_TONE_TERMS);
+const _: () = assert!(non_linear::COARSE_TONE_TERMS == crate::plan::COARSE_TONE_TERMS);
 
 /// A number that is never negative on the host, and that kernels hold as an `int`.
 pub type Int = u32;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::shading::{Shading, Steps, used_gains};
+use super::non_linear::{NonLinear, Steps, used_gains};
 use super::{BytesAt, Int, padded};
 use crate::describe::Encoding;
 use crate::{FrameDesc, plan};
@@ -66,7 +66,7 @@ pub struct PartLayout {
     pub inputs: [Layout; MAX_INPUTS],
     pub output: Layout,
     pub steps: Steps,
-    /// For each output channel, a bit for each input channel that goes into it. After shading,
+    /// For each output channel, a bit for each input channel that goes into it. After a non-linear stage,
     /// the input channels are red, green, blue and alpha.
     pub mixes: [Int; MAX_CHANNELS],
     pub is_dithered: Int,
@@ -87,7 +87,7 @@ pub struct ColorProgram {
     pub scale: [f32; MAX_CHANNELS],
     pub bias: [f32; MAX_CHANNELS],
     pub fill: [u32; MAX_CHANNELS],
-    pub shading: Shading,
+    pub non_linear: NonLinear,
 }
 
 impl Frame {
@@ -172,7 +172,7 @@ impl From<&plan::ColorProgram> for ColorProgram {
             scale,
             bias,
             fill,
-            shading,
+            non_linear,
             ..
         } = *color;
         Self {
@@ -182,7 +182,7 @@ impl From<&plan::ColorProgram> for ColorProgram {
             scale,
             bias,
             fill,
-            shading: shading.map(Shading::from).unwrap_or_default(),
+            non_linear: non_linear.map(NonLinear::from).unwrap_or_default(),
         }
     }
 }

@@ -16,7 +16,7 @@ pub fn budget(parts: &[PartWeights], hardware: &Hardware) -> Budget {
         slab_bytes: tuning.slab_bytes,
         small_slab_bytes: tuning.small_slab_bytes,
         held: if parts.iter().any(PartWeights::converts_light) {
-            tuning.light_held_matrices
+            tuning.transfer_held_matrices
         } else {
             tuning.held_matrices
         },
@@ -47,7 +47,7 @@ pub fn direct(parts: &[PartWeights], usual: Budget, tuning: &Tuning) -> Option<B
     })
 }
 
-/// Whether one slab would be better than the budget's two. A block that converts light is busy while
+/// Whether one slab would be better than the budget's two. A block that converts the transfer is busy while
 /// its rows arrive, so the second slab's memory is better spent on more blocks, if the launch has
 /// the patches for them.
 pub fn wants_more_blocks(
@@ -58,10 +58,10 @@ pub fn wants_more_blocks(
 ) -> bool {
     let patches = parts.iter().map(|part| part.patch_counts());
     let patches: u32 = patches.map(|[columns, rows]| columns * rows).sum();
-    let waits_for_light = |part: &TiledPart| {
+    let waits_for_transfer = |part: &TiledPart| {
         part.source.converts_light() && part.budget.warps == hardware.tuning.warps
     };
-    parts.iter().any(waits_for_light)
+    parts.iter().any(waits_for_transfer)
         && (frames > 1 || patches > hardware.multiprocessors * occupancy.blocks)
 }
 

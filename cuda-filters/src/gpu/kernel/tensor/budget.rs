@@ -24,9 +24,9 @@ impl Budget {
     /// Whether the kernel can make the part's patches directly, with no ring.
     pub fn suits_direct(self, part: &PartWeights, inputs: &[TiledInput], groups: [u32; 2]) -> bool {
         let cells = groups[0] * groups[1];
-        // With no ring, the loop over a warp's cells is unrolled, and shading is too long for that.
+        // With no ring, the loop over a warp's cells is unrolled, and a non-linear stage is too long for that.
         let suits_warps =
-            cells == self.warps || cells > self.warps && part.part.color.shading.is_none();
+            cells == self.warps || cells > self.warps && part.part.color.non_linear.is_none();
         let bytes = inputs
             .iter()
             .map(|input| input.staged_bytes(input.down.patch_rows()));

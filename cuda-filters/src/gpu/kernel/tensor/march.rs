@@ -22,11 +22,11 @@ struct Work {
 
 impl TiledPart<'_> {
     /// For each row of patches in the order of the march, the bytes that one reads and writes.
-    /// Converting light counts as more bytes to read.
+    /// A transfer or gamut conversion counts as more bytes to read.
     pub fn patch_costs(&self, tuning: &Tuning) -> Vec<u32> {
         let [mut read, written] = self.source.patch_bytes(self.groups);
         if self.source.converts_light() {
-            read += self.groups[0] * self.groups[1] * SIDE * SIDE * tuning.light_bytes;
+            read += self.groups[0] * self.groups[1] * SIDE * SIDE * tuning.transfer_bytes;
         }
         let reads = |patch: usize| {
             self.inputs

@@ -65,8 +65,8 @@ impl<'a> PartWeights<'a> {
 
     /// Such a part takes its time in arithmetic, where the others wait for memory.
     pub fn converts_light(&self) -> bool {
-        let shading = self.part.color.shading;
-        shading.is_some_and(|shading| shading.steps.light.is_some())
+        let non_linear = self.part.color.non_linear;
+        non_linear.is_some_and(|non_linear| non_linear.steps.transfer_gamut.is_some())
     }
 
     /// The most source samples to an output sample.

@@ -30,7 +30,7 @@ pub fn groups(part: &PartWeights, budget: Budget, tuning: &Tuning, frames: usize
         patch.add_band();
     }
     if part.converts_light() {
-        patch.widen_while(GrowingPatch::lacks_cells_for_light);
+        patch.widen_while(GrowingPatch::lacks_cells_for_transfer);
     } else if frames > 1 && !budget.has_ring && part.part.inputs.len() == 1 {
         // A batch has patches enough for every block, so fewer and larger ones save rounds.
         patch.widen_if(patch.strips * part.channel_count() <= MAX_OWN_STRIPS * patch.warps);
@@ -102,7 +102,7 @@ impl GrowingPatch<'_> {
         self.strips == 1 && self.part.channel_count() >= 3 && self.can_double_rows()
     }
 
-    fn lacks_cells_for_light(&self) -> bool {
+    fn lacks_cells_for_transfer(&self) -> bool {
         self.strips * self.bands < self.warps && self.can_double_rows()
     }
 

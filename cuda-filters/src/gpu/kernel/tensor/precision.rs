@@ -3,7 +3,7 @@
 use super::half_weights::HalfWeights;
 use crate::describe::Encoding;
 use crate::gpu::kernel::centred::{
-    WORST_CODES, WORST_FLOAT, half_range, is_deep, shaded_tolerance,
+    WORST_CODES, WORST_FLOAT, half_range, is_deep, non_linear_tolerance,
 };
 use crate::plan::Part;
 
@@ -40,7 +40,7 @@ impl Precision {
                 .iter()
                 .map(move |channel| (weights, channel.depth))
         }));
-        if let Some(tolerance) = shaded_tolerance(part) {
+        if let Some(tolerance) = non_linear_tolerance(part) {
             return Self::within(tolerance, &channels);
         }
         // The most of an input's error that reaches any output channel, from 0 to 1 or in codes.

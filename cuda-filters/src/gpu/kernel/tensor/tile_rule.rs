@@ -43,7 +43,7 @@ pub fn marches(
             .iter()
             .map(|column| u64::from(column.count) * column.total)
             .sum();
-        (total.div_ceil(tuning.light_tile_bytes.into()) as u32).next_multiple_of(at_once)
+        (total.div_ceil(tuning.transfer_tile_bytes.into()) as u32).next_multiple_of(at_once)
     } else {
         at_once
     };

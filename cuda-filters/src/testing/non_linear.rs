@@ -1,4 +1,4 @@
-//! Jobs and batches that convert light, take alpha as opacity, or flatten.
+//! Jobs and batches that convert the transfer or gamut, take alpha as opacity, or flatten.
 
 use itertools::iproduct;
 
@@ -17,13 +17,13 @@ const P3: (Primaries, Transfer) = (Primaries::DISPLAY_P3, Transfer::SRGB);
 const BLUE: Color = Color::rgb(0x30, 0x60, 0xC0);
 
 /// HDR video of this size, tone mapped to HD television's colours.
-pub fn tone_mapped(light: (Primaries, Transfer), width: u32, height: u32) -> Job {
+pub fn tone_mapped(space: (Primaries, Transfer), width: u32, height: u32) -> Job {
     Job::new(F::P010LE, width, height)
         .in_matrix(Matrix::Bt2020)
-        .in_light(light)
+        .in_space(space)
         .output(F::NV12)
         .out_matrix(Matrix::Bt709)
-        .out_light(SDR)
+        .out_space(SDR)
 }
 
 /// Every curve and peak, with the geometry and the formats that go with HDR video.
@@ -40,7 +40,7 @@ pub fn tone_maps() -> Vec<Job> {
             .turn(Turn::Cclock),
         hlg.scale(56, 40)
             .output(F::RGBPF16)
-            .out_light(SRGB)
+            .out_space(SRGB)
             .standardize(Standardize::IMAGENET),
         hlg.output(F::GRAY),
         tone_mapped(PQ, 640, 360).scale(20, 12),
@@ -57,14 +57,14 @@ pub fn tone_maps() -> Vec<Job> {
         ToneMap::Clip,
     ];
     for (map, peak) in iproduct!(maps, [150, 600, 10_000]) {
-        let job = Job::new(F::RGB48LE, 48, 32).in_light(PQ).out_light(SDR);
+        let job = Job::new(F::RGB48LE, 48, 32).in_space(PQ).out_space(SDR);
         jobs.push(job.tone_map(map).peak_nits(peak));
     }
     jobs
 }
 
 /// Each transfer function and each set of primaries, as a source and as an output.
-pub fn light_conversions() -> Vec<Job> {
+pub fn transfer_conversions() -> Vec<Job> {
     let linear = (Primaries::BT709, Transfer::LINEAR);
     let pal = (Primaries::BT470BG, Transfer(5));
     let ntsc = (Primaries::SMPTE170M, Transfer::BT709);
@@ -83,13 +83,13 @@ pub fn light_conversions() -> Vec<Job> {
     ];
     let jobs = conversions.into_iter().flat_map(|(output, from, to)| {
         let job = Job::new(F::RGB48LE, 48, 32).output(output);
-        let job = job.in_light(from).out_light(to).peak_nits(4000);
+        let job = job.in_space(from).out_space(to).peak_nits(4000);
         [job, job.scale(42, 28)]
     });
     let others = [F::RGBPF32, F::GRAY, F::BGR0, F::RGBA, F::YUVA420P].map(|source| {
         Job::new(source, 48, 32)
-            .in_light(SRGB)
-            .out_light(PQ)
+            .in_space(SRGB)
+            .out_space(PQ)
             .scale(40, 30)
     });
     jobs.chain(others).collect()
@@ -124,8 +124,8 @@ pub fn opacities() -> Vec<Job> {
         rgba.fields(FieldOrder::BottomFirst).deinterlaces(),
         rgba.fields(FieldOrder::TopFirst).scale(31, 24),
         rgba.scale(31, 24).visible(5, 3, 40, 31),
-        rgba.scale(31, 24).in_light(P3).out_light(SRGB),
-        rgba.in_light(P3).out_light(SRGB).background(BLUE),
+        rgba.scale(31, 24).in_space(P3).out_space(SRGB),
+        rgba.in_space(P3).out_space(SRGB).background(BLUE),
         Job::new(F::RGBA, 400, 6)
             .alpha(AlphaMode::Straight)
             .scale(4, 400),
@@ -133,7 +133,7 @@ pub fn opacities() -> Vec<Job> {
         premultiplied
             .scale(31, 24)
             .pad([40, 30], [2, 4], Color([255, 128, 0, 100])),
-        premultiplied.in_light(P3).out_light(SRGB),
+        premultiplied.in_space(P3).out_space(SRGB),
     ];
     jobs.extend(formats.map(|format| straight(format).scale(37, 30)));
     let sources = [
@@ -158,9 +158,9 @@ pub fn opacities() -> Vec<Job> {
     }
     let deep = straight(F::RGBA64LE).output(F::RGB48LE);
     jobs.extend([
-        deep.in_light(PQ),
-        deep.in_light(HLG),
-        deep.in_light(PQ).out_light(SRGB),
+        deep.in_space(PQ),
+        deep.in_space(HLG),
+        deep.in_space(PQ).out_space(SRGB),
     ]);
     jobs
 }
@@ -205,16 +205,16 @@ pub fn deep_alpha_regions() -> Vec<Batch> {
     DEEP_ALPHA_FORMATS.map(batch).into()
 }
 
-/// Sources of several kinds of light and alpha, into one batch.
-pub fn shaded_regions() -> Vec<Batch> {
+/// Sources of several transfers, gamuts and kinds of alpha, into one batch.
+pub fn non_linear_regions() -> Vec<Batch> {
     let sources = [
         tone_mapped(PQ, 90, 70).peak_nits(4000),
         tone_mapped(PQ, 64, 48),
         tone_mapped(HLG, 50, 80),
-        Job::new(F::RGB24, 40, 33).in_light(P3),
-        Job::new(F::RGB24, 40, 33).in_light(SRGB),
+        Job::new(F::RGB24, 40, 33).in_space(P3),
+        Job::new(F::RGB24, 40, 33).in_space(SRGB),
         Job::new(F::RGBA, 61, 45)
-            .in_light(SRGB)
+            .in_space(SRGB)
             .alpha(AlphaMode::Straight),
     ];
     let tensor = slot(F::RGBPF16, 36, 32).standardize(Standardize::IMAGENET);
@@ -226,6 +226,6 @@ pub fn shaded_regions() -> Vec<Batch> {
         slot(F::RGBA, 36, 32),
         slot(F::RGB24, 36, 32),
     ];
-    let batch = |slot: Job| Batch::new(slot.out_light(SRGB), &sources, of_each(&sources));
+    let batch = |slot: Job| Batch::new(slot.out_space(SRGB), &sources, of_each(&sources));
     slots.map(batch).into()
 }

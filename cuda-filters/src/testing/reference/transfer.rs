@@ -1,4 +1,4 @@
-//! Light, from the equations of ITU-R BT.1886, BT.2100, BT.2087 and BT.2390, and IEC 61966-2-1.
+//! Transfer functions, gamuts and tone maps, from the equations of ITU-R BT.1886, BT.2100, BT.2087 and BT.2390, and IEC 61966-2-1.
 //! It counts in nits.
 
 use crate::{Primaries, ToneMap, Transfer};
@@ -16,7 +16,7 @@ const B: f64 = 1.0 - 4.0 * A;
 
 type Rgb = [f64; 3];
 
-pub(super) struct Light {
+pub(super) struct TransferGamut {
     transfers: [Transfer; 2],
     /// The colours of the source's primaries, in terms of the output's.
     primaries: [Rgb; 3],
@@ -24,7 +24,7 @@ pub(super) struct Light {
     peak: f64,
 }
 
-impl Light {
+impl TransferGamut {
     pub fn new(
         from: (Primaries, Transfer),
         to: (Primaries, Transfer),

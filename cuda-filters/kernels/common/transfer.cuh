@@ -1,9 +1,9 @@
 // Converts a pixel's coded RGB to another transfer function and other primaries, and tone maps it.
-// `src/plan/light.rs` has the definition, and `src/cpu/light.rs` does the same on the CPU.
-#ifndef CUFRAME_LIGHT_CUH
-#define CUFRAME_LIGHT_CUH
+// `src/plan/transfer.rs` has the definition, and `src/cpu/transfer.rs` does the same on the CPU.
+#ifndef CUFRAME_TRANSFER_CUH
+#define CUFRAME_TRANSFER_CUH
 
-#include "abi/shading.cuh"
+#include "abi/non_linear.cuh"
 
 // Luminance is kept above this, so that black can be raised to a negative power.
 constexpr float LEAST_LIGHT = 1e-20f;
@@ -82,18 +82,18 @@ DEVICE void multiply(float (&rgb)[3], float gain) {
 
 DEVICE float greatest(const float (&rgb)[3]) { return fmaxf(rgb[0], fmaxf(rgb[1], rgb[2])); }
 
-DEVICE void decode_light(const Steps& steps, float exponent, float (&rgb)[3]) {
-    const int coding = steps.source_coding;
+DEVICE void to_linear_light(const Steps& steps, float exponent, float (&rgb)[3]) {
+    const int curve = steps.source_curve;
     #pragma unroll
     for (int c = 0; c < 3; c++) {
         rgb[c] = __saturatef(rgb[c]);
-        if (coding == POWER) rgb[c] = power(rgb[c], exponent);
-        if (coding == SRGB) rgb[c] = from_srgb(rgb[c]);
-        if (coding == PQ) rgb[c] = steps.is_coarse ? coarsely_from_pq(rgb[c]) : from_pq(rgb[c]);
-        if (coding == HLG) rgb[c] = tripled_from_hlg(rgb[c]);
+        if (curve == POWER) rgb[c] = power(rgb[c], exponent);
+        if (curve == SRGB) rgb[c] = from_srgb(rgb[c]);
+        if (curve == PQ) rgb[c] = steps.is_coarse ? coarsely_from_pq(rgb[c]) : from_pq(rgb[c]);
+        if (curve == HLG) rgb[c] = tripled_from_hlg(rgb[c]);
     }
     // A display raises the scene's luminance to the power HLG_GAMMA.
-    if (coding == HLG) {
+    if (curve == HLG) {
         multiply(rgb,
                  fast_exp2(fmaf(fast_log2(hlg_luminance(rgb)), HLG_GAMMA - 1.0f, LOG_HLG_CEILING - HLG_GAMMA * LOG_3)));
     }
@@ -102,18 +102,18 @@ DEVICE void decode_light(const Steps& steps, float exponent, float (&rgb)[3]) {
 // Applies the output's transfer function to `rgb` times a gain. Most transfer functions raise light to a power,
 // which needs its logarithm anyway, and the gain then costs one addition. The gain is applied both to `rgb` and to
 // `logs`, and the compiler drops the one that is not used.
-DEVICE void encode_light(int coding, float exponent, const float (&logs)[3], float log_gain, float (&rgb)[3]) {
+DEVICE void from_linear_light(int curve, float exponent, const float (&logs)[3], float log_gain, float (&rgb)[3]) {
     multiply(rgb, fast_exp2(log_gain));
-    if (coding == HLG) {
+    if (curve == HLG) {
         multiply(rgb, 1.0f / HLG_CEILING);
         multiply(rgb, power(hlg_luminance(rgb), 1.0f / HLG_GAMMA - 1.0f));
     }
     #pragma unroll
     for (int c = 0; c < 3; c++) {
-        if (coding == POWER) rgb[c] = fast_exp2(fmaf(logs[c], exponent, log_gain * exponent));
-        if (coding == SRGB) rgb[c] = to_srgb(rgb[c], logs[c] + log_gain);
-        if (coding == PQ) rgb[c] = to_pq(logs[c] + log_gain);
-        if (coding == HLG) rgb[c] = __saturatef(to_hlg(rgb[c]));
+        if (curve == POWER) rgb[c] = fast_exp2(fmaf(logs[c], exponent, log_gain * exponent));
+        if (curve == SRGB) rgb[c] = to_srgb(rgb[c], logs[c] + log_gain);
+        if (curve == PQ) rgb[c] = to_pq(logs[c] + log_gain);
+        if (curve == HLG) rgb[c] = __saturatef(to_hlg(rgb[c]));
     }
 }
 
@@ -128,17 +128,18 @@ DEVICE float log_tone_gain(const Steps& steps, const Tone& tone, float brightest
     return fminf(curved, tone.log_ceiling - log_brightest);
 }
 
-DEVICE void convert_light(const Steps& steps, const Light& light, float (&rgb)[3]) {
-    decode_light(steps, light.source_exponent, rgb);
+DEVICE void convert_transfer_gamut(const Steps& steps, const TransferGamut& conversion, float (&rgb)[3]) {
+    to_linear_light(steps, conversion.source_exponent, rgb);
     const float red = rgb[0], green = rgb[1], blue = rgb[2];
     float logs[3];
     #pragma unroll
     for (int c = 0; c < 3; c++) {
-        rgb[c] = __saturatef(fmaf(light.gamut[c][0], red, fmaf(light.gamut[c][1], green, light.gamut[c][2] * blue)));
+        rgb[c] = __saturatef(
+            fmaf(conversion.gamut[c][0], red, fmaf(conversion.gamut[c][1], green, conversion.gamut[c][2] * blue)));
         logs[c] = fast_log2(rgb[c]);
     }
-    const float log_gain = log_tone_gain(steps, light.tone, greatest(rgb), greatest(logs));
-    encode_light(steps.output_coding, light.output_exponent, logs, log_gain, rgb);
+    const float log_gain = log_tone_gain(steps, conversion.tone, greatest(rgb), greatest(logs));
+    from_linear_light(steps.output_curve, conversion.output_exponent, logs, log_gain, rgb);
 }
 
 #endif

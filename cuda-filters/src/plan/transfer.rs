@@ -9,7 +9,7 @@ use crate::{ColorTags, Error, Family, Matrix, Primaries, Result, ToneMap, Transf
 
 pub(super) const WHITE_NITS: f64 = 203.0;
 
-/// The brightest light that PQ codes, and that HLG does on its reference display.
+/// The brightest light that PQ holds, and that HLG does on its reference display.
 pub(crate) const PQ_CEILING: f64 = 10_000.0 / WHITE_NITS;
 pub(crate) const HLG_CEILING: f64 = 1000.0 / WHITE_NITS;
 
@@ -21,9 +21,9 @@ pub(crate) const PQ_C: [f64; 3] = [107.0 / 128.0, 2413.0 / 128.0, 2392.0 / 128.0
 /// The peak of video that does not state one.
 const USUAL_PEAK_NITS: u16 = 1000;
 
-/// How codes from 0 to 1 stand for light. Several transfer functions may share one.
+/// The formula between code values from 0 to 1 and linear light. Several `Transfer`s may share one.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Coding {
+pub(crate) enum TransferCurve {
     Linear,
     /// Light is the code to this power.
     Power(f32),
@@ -35,11 +35,11 @@ pub(crate) enum Coding {
 impl Transfer {
     /// Whether a [conversion](crate::Convert) can start or end in this transfer function.
     pub fn is_convertible(self) -> bool {
-        Coding::of(self).is_ok()
+        TransferCurve::of(self).is_ok()
     }
 }
 
-impl Coding {
+impl TransferCurve {
     fn of(transfer: Transfer) -> Result<Self> {
         Ok(match transfer {
             // BT.709, SMPTE 170M and 240M, xvYCC and BT.2020 name a camera's curve. All of them
@@ -56,7 +56,7 @@ impl Coding {
         })
     }
 
-    /// The brightest light that it codes.
+    /// The brightest linear light that it can hold.
     fn ceiling(self) -> f64 {
         match self {
             Self::Pq => PQ_CEILING,
@@ -69,19 +69,19 @@ impl Coding {
 /// What a back end does to one pixel's coded RGB:
 ///
 /// ```text
-/// decode: light = the source's coding of clamp(rgb, 0, 1)
+/// decode: light = the source's transfer function of clamp(rgb, 0, 1)
 /// gamut:  light = max(gamut * light, 0)
 /// tone:   light *= the tone's gain for the brightest of the three
-/// encode: rgb = the output's coding of light, which is now within its ceiling
+/// encode: rgb = the output's inverse transfer function of light, which is now within its ceiling
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Light {
-    pub source: Coding,
+pub(crate) struct TransferGamut {
+    pub source: TransferCurve,
     pub gamut: [[f32; 3]; 3],
     pub tone: Tone,
     /// What `tone` was fitted to.
     pub tone_map: ToneMap,
-    pub output: Coding,
+    pub output: TransferCurve,
     /// Whether the output's codes are so far apart that shorter fits of the curves will do.
     pub is_coarse: bool,
 }
@@ -127,7 +127,7 @@ impl Space {
     }
 }
 
-impl Light {
+impl TransferGamut {
     /// `None` if the same codes stand for the same light on both sides. The output has `depth` bits.
     pub(super) fn between(
         [source, output]: [Space; 2],
@@ -139,16 +139,19 @@ impl Light {
         if gamut == IDENTITY && source.transfer == output.transfer {
             return Ok(None);
         }
-        let (source, output) = (Coding::of(source.transfer)?, Coding::of(output.transfer)?);
+        let (source, output) = (
+            TransferCurve::of(source.transfer)?,
+            TransferCurve::of(output.transfer)?,
+        );
         let peak = f64::from(peak_nits.unwrap_or(USUAL_PEAK_NITS)) / WHITE_NITS;
         // Near white, linear codes change over twice as fast with the light as the others do.
-        let is_coarse = depth <= 8 && output != Coding::Linear;
+        let is_coarse = depth <= 8 && output != TransferCurve::Linear;
         let tone = if is_coarse {
             Tone::new::<COARSE_TONE_TERMS>
         } else {
             Tone::new::<TONE_TERMS>
         };
-        let light = Self {
+        let conversion = Self {
             source,
             gamut: gamut.map(|row| row.map(|share| share as f32)),
             tone: tone(tone_map, peak.min(source.ceiling()), output.ceiling()),
@@ -156,6 +159,6 @@ impl Light {
             output,
             is_coarse,
         };
-        Ok((gamut != IDENTITY || source != output).then_some(light))
+        Ok((gamut != IDENTITY || source != output).then_some(conversion))
     }
 }

@@ -1,6 +1,6 @@
-//! Shading: the steps of a colour program that are not affine, on light and on alpha.
+//! The non-linear stage of a colour program: transfer and gamut conversion, and alpha.
 
-use super::{Light, MAX_CHANNELS};
+use super::{MAX_CHANNELS, TransferGamut};
 use crate::{AlphaMode, Color, FrameDesc};
 
 /// Alpha's place among red, green, blue and alpha.
@@ -12,23 +12,23 @@ pub(crate) const ALPHA: usize = 3;
 /// ```text
 /// rgba = mix * input + offset, from 0 to 1
 /// rgb /= alpha, if it divides
-/// rgb = light(rgb), if it converts light
+/// rgb = rgb in the output's transfer and gamut, if they differ
 /// rgb *= alpha, if it multiplies
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shading {
+pub(crate) struct NonLinear {
     pub mix: [[f32; MAX_CHANNELS]; MAX_CHANNELS],
     pub offset: [f32; MAX_CHANNELS],
     pub steps: Steps,
 }
 
-/// What a pass does with light and with alpha.
+/// What a pass does with the transfer, the gamut and alpha.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Steps {
     /// Whether each colour's code is multiplied by its pixel's alpha code before it is resampled.
     pub premultiplies: bool,
     pub divides: bool,
-    pub light: Option<Light>,
+    pub transfer_gamut: Option<TransferGamut>,
     pub multiplies: bool,
     /// What shows through. Adding it is affine, so it is part of the colour program's mix.
     pub background: Option<Color>,
@@ -39,7 +39,7 @@ impl Steps {
     pub(super) fn new(
         source: &FrameDesc,
         output: &FrameDesc,
-        light: Option<Light>,
+        transfer_gamut: Option<TransferGamut>,
         background: Option<Color>,
         blends: bool,
     ) -> Option<Self> {
@@ -53,11 +53,11 @@ impl Steps {
         let premultiplies = is_straight && blends && format.subsampling() == [1, 1];
         let arrives_multiplied = premultiplies || is_premultiplied;
         let leaves_multiplied = is_premultiplied || background.is_some();
-        (premultiplies || light.is_some() || background.is_some()).then_some(Self {
+        (premultiplies || transfer_gamut.is_some() || background.is_some()).then_some(Self {
             premultiplies,
-            divides: arrives_multiplied && (light.is_some() || !leaves_multiplied),
-            light,
-            multiplies: leaves_multiplied && (light.is_some() || !arrives_multiplied),
+            divides: arrives_multiplied && (transfer_gamut.is_some() || !leaves_multiplied),
+            transfer_gamut,
+            multiplies: leaves_multiplied && (transfer_gamut.is_some() || !arrives_multiplied),
             background,
         })
     }

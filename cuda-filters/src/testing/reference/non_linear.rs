@@ -1,8 +1,8 @@
-//! The colours of a job that converts light, premultiplies or flattens.
+//! The colours of a job that converts the transfer or gamut, premultiplies or flattens.
 
 use super::color::Colors;
-use super::light::Light;
 use super::resample::onto_output;
+use super::transfer::TransferGamut;
 use crate::testing::formats::Storage;
 use crate::testing::picture::Samples;
 use crate::testing::{Job, Picture};
@@ -32,7 +32,7 @@ impl Job {
     /// What shows through the picture, if it is flattened.
     fn flattened_onto(&self) -> Option<Color> {
         let (from, to) = (Storage::of(self.source), Storage::of(self.output));
-        let usual = match self.out_light.or(self.in_light).map(|light| light.1) {
+        let usual = match self.out_space.or(self.in_space).map(|light| light.1) {
             _ if to.has('u') => 0,
             // The signal levels of BT.2408's white: 58% and 75%.
             Some(Transfer::PQ) => 148,
@@ -45,10 +45,10 @@ impl Job {
     }
 
     pub(in crate::testing) fn converts_light(&self) -> bool {
-        self.out_light.is_some() && self.out_light != self.in_light
+        self.out_space.is_some() && self.out_space != self.in_space
     }
 
-    pub(super) fn shades(&self) -> bool {
+    pub(super) fn is_non_linear(&self) -> bool {
         self.premultiplies() || self.flattens() || self.converts_light()
     }
 }
@@ -100,14 +100,14 @@ impl<'a> Resampled<'a> {
     }
 
     /// The component's values, with `nudge` added to the source's three.
-    pub fn shaded(&self, nudge: [f64; 3]) -> Samples {
+    pub fn after_non_linear(&self, nudge: [f64; 3]) -> Samples {
         let job = self.job;
         let light = job
-            .in_light
-            .zip(job.out_light)
+            .in_space
+            .zip(job.out_space)
             .filter(|_| job.converts_light());
         let peak = job.peak_nits.unwrap_or(1000).into();
-        let light = light.map(|(from, to)| Light::new(from, to, job.tone_map, peak));
+        let light = light.map(|(from, to)| TransferGamut::new(from, to, job.tone_map, peak));
         let is_premultiplied = self.alpha.is_some() && job.alpha == Some(AlphaMode::Premultiplied);
         let arrives_multiplied = job.premultiplies() || is_premultiplied;
         let behind = job.flattened_onto();

@@ -1,17 +1,17 @@
-//! The steps of a colour program that work on light and on alpha. `src/plan/shading.rs`,
-//! `light.rs` and `tone.rs` explain the fields.
+//! The non-linear stage of a colour program: transfer, gamut and alpha. `src/plan/non_linear.rs`,
+//! `transfer.rs` and `tone.rs` explain the fields.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::Int;
-use crate::plan::{self, Coding};
+use crate::plan::{self, TransferCurve};
 
 /// Red, green, blue and alpha.
 pub const RGBA: usize = 4;
 pub const TONE_TERMS: usize = 10;
 pub const COARSE_TONE_TERMS: usize = 7;
 
-/// How codes stand for light.
+/// The kinds of transfer function.
 pub const LINEAR: Int = 0;
 pub const POWER: Int = 1;
 pub const SRGB: Int = 2;
@@ -22,7 +22,7 @@ pub const HLG: Int = 4;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Steps {
-    pub shades: Int,
+    pub is_non_linear: Int,
     /// For each of red, green, blue and alpha, a bit for each input channel that goes into it.
     pub mixes: [Int; RGBA],
     /// Whether the other input channels are multiplied by `alpha_channel` as they are read.
@@ -30,8 +30,8 @@ pub struct Steps {
     pub alpha_channel: Int,
     pub divides: Int,
     pub converts_light: Int,
-    pub source_coding: Int,
-    pub output_coding: Int,
+    pub source_curve: Int,
+    pub output_curve: Int,
     /// Whether PQ and the tone map take their shorter fits, which will do for 8 bits.
     pub is_coarse: Int,
     /// Whether the tone map has a lift, at any peak.
@@ -39,7 +39,7 @@ pub struct Steps {
     pub multiplies: Int,
 }
 
-/// The gamut's matrix also divides light by `Light::FULL_SCALE`. So this takes light that is that much
+/// The gamut's matrix also divides light by `TransferGamut::FULL_SCALE`. So this takes light that is that much
 /// dimmer than the plan's tone map does, and its gain is that much larger.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -54,8 +54,8 @@ pub struct Tone {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-pub struct Light {
-    /// For a coding that is a POWER: the exponent that decodes, and the one that encodes.
+pub struct TransferGamut {
+    /// For a transfer function that is a POWER: the exponent that decodes, and the one that encodes.
     pub source_exponent: f32,
     pub output_exponent: f32,
     pub gamut: [[f32; 3]; 3],
@@ -64,10 +64,10 @@ pub struct Light {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-pub struct Shading {
+pub struct NonLinear {
     pub mix: [[f32; RGBA]; RGBA],
     pub offset: [f32; RGBA],
-    pub light: Light,
+    pub transfer_gamut: TransferGamut,
     /// The structs that hold this one have pointers, and so must be a multiple of 8 bytes long.
     pub unused: Int,
 }
@@ -77,56 +77,63 @@ pub fn used_gains(gains: [f32; RGBA]) -> Int {
     (0..RGBA).map(|i| u32::from(gains[i] != 0.0) << i).sum()
 }
 
-/// A coding's number, and its exponent if it has one.
-fn coding(coding: Coding) -> (Int, f32) {
-    match coding {
-        Coding::Linear => (LINEAR, 1.0),
-        Coding::Power(exponent) => (POWER, exponent),
-        Coding::Srgb => (SRGB, 1.0),
-        Coding::Pq => (PQ, 1.0),
-        Coding::Hlg => (HLG, 1.0),
+/// A transfer function's number, and its exponent if it has one.
+fn curve(curve: TransferCurve) -> (Int, f32) {
+    match curve {
+        TransferCurve::Linear => (LINEAR, 1.0),
+        TransferCurve::Power(exponent) => (POWER, exponent),
+        TransferCurve::Srgb => (SRGB, 1.0),
+        TransferCurve::Pq => (PQ, 1.0),
+        TransferCurve::Hlg => (HLG, 1.0),
     }
 }
 
 impl From<&plan::Part> for Steps {
     fn from(part: &plan::Part) -> Self {
-        let Some(plan::Shading { mix, steps, .. }) = part.color.shading else {
+        let Some(plan::NonLinear { mix, steps, .. }) = part.color.non_linear else {
             return Self::default();
         };
         Self {
-            shades: 1,
+            is_non_linear: 1,
             mixes: mix.map(used_gains),
             premultiplies: steps.premultiplies.into(),
             alpha_channel: part.alpha_channel().unwrap_or(0) as u32,
             divides: steps.divides.into(),
-            converts_light: steps.light.is_some().into(),
-            source_coding: steps.light.map_or(LINEAR, |light| coding(light.source).0),
-            output_coding: steps.light.map_or(LINEAR, |light| coding(light.output).0),
-            is_coarse: steps.light.is_some_and(|light| light.is_coarse).into(),
+            converts_light: steps.transfer_gamut.is_some().into(),
+            source_curve: steps
+                .transfer_gamut
+                .map_or(LINEAR, |transfer_gamut| curve(transfer_gamut.source).0),
+            output_curve: steps
+                .transfer_gamut
+                .map_or(LINEAR, |transfer_gamut| curve(transfer_gamut.output).0),
+            is_coarse: steps
+                .transfer_gamut
+                .is_some_and(|transfer_gamut| transfer_gamut.is_coarse)
+                .into(),
             is_lifted: steps
-                .light
-                .is_some_and(|light| light.tone_map.lift() > 0.0)
+                .transfer_gamut
+                .is_some_and(|transfer_gamut| transfer_gamut.tone_map.lift() > 0.0)
                 .into(),
             multiplies: steps.multiplies.into(),
         }
     }
 }
 
-impl Light {
+impl TransferGamut {
     /// After the gamut's matrix, light is counted in shares of this many whites. No light is that
     /// bright, so clamping a share to 0..1, which costs no instruction, only makes a negative one zero.
     const FULL_SCALE: f32 = 128.0;
 }
 
-impl From<plan::Light> for Light {
-    fn from(light: plan::Light) -> Self {
+impl From<plan::TransferGamut> for TransferGamut {
+    fn from(transfer_gamut: plan::TransferGamut) -> Self {
         Self {
-            source_exponent: coding(light.source).1,
-            output_exponent: coding(light.output).1.recip(),
-            gamut: light
+            source_exponent: curve(transfer_gamut.source).1,
+            output_exponent: curve(transfer_gamut.output).1.recip(),
+            gamut: transfer_gamut
                 .gamut
                 .map(|row| row.map(|share| share / Self::FULL_SCALE)),
-            tone: light.tone.into(),
+            tone: transfer_gamut.tone.into(),
         }
     }
 }
@@ -134,23 +141,27 @@ impl From<plan::Light> for Light {
 impl From<plan::Tone> for Tone {
     fn from(tone: plan::Tone) -> Self {
         let mut terms = tone.terms;
-        terms[0] += Light::FULL_SCALE.log2();
+        terms[0] += TransferGamut::FULL_SCALE.log2();
         Self {
             log_ceiling: tone.peak.log2() + tone.terms[0],
-            lift: tone.lift / Light::FULL_SCALE,
+            lift: tone.lift / TransferGamut::FULL_SCALE,
             slope: tone.slope,
-            start: tone.start + tone.slope * Light::FULL_SCALE.log2(),
+            start: tone.start + tone.slope * TransferGamut::FULL_SCALE.log2(),
             terms,
         }
     }
 }
 
-impl From<plan::Shading> for Shading {
-    fn from(shading: plan::Shading) -> Self {
+impl From<plan::NonLinear> for NonLinear {
+    fn from(non_linear: plan::NonLinear) -> Self {
         Self {
-            mix: shading.mix,
-            offset: shading.offset,
-            light: shading.steps.light.map(Light::from).unwrap_or_default(),
+            mix: non_linear.mix,
+            offset: non_linear.offset,
+            transfer_gamut: non_linear
+                .steps
+                .transfer_gamut
+                .map(TransferGamut::from)
+                .unwrap_or_default(),
             unused: 0,
         }
     }

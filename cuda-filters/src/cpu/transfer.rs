@@ -1,12 +1,14 @@
 //! Converts a segment of coded RGB to another transfer function and other primaries, and tone maps
-//! it. `kernels/common/light.cuh` does the same on a GPU.
+//! it. `kernels/common/transfer.cuh` does the same on a GPU.
 
 use std::f32::consts::LN_2;
 
 use super::math::{at_least, exp2, log2, polynomial, power, saturate};
 use super::tile::{SEGMENT, Segment};
 use super::vectors::Vectors;
-use crate::plan::{Coding, HLG_CEILING, Light, PQ_C, PQ_CEILING, PQ_M1, PQ_M2, Tone};
+use crate::plan::{
+    HLG_CEILING, PQ_C, PQ_CEILING, PQ_M1, PQ_M2, Tone, TransferCurve, TransferGamut,
+};
 
 /// Light is kept above this, so that black has a logarithm and can be divided by.
 const LEAST_LIGHT: f32 = 1e-20;
@@ -24,46 +26,52 @@ const HLG_LUMINANCE: [f32; 3] = [0.2627, 0.678, 0.0593];
 pub(super) type Rgb = [Segment; 3];
 
 #[inline(always)]
-pub(super) fn convert(vectors: impl Vectors, light: &Light, rgb: &mut Rgb) {
-    decode(vectors, light.source, rgb);
+pub(super) fn convert(vectors: impl Vectors, conversion: &TransferGamut, rgb: &mut Rgb) {
+    decode(vectors, conversion.source, rgb);
     for i in 0..SEGMENT {
         let pixel = [rgb[0][i], rgb[1][i], rgb[2][i]];
-        for (channel, shares) in rgb.iter_mut().zip(&light.gamut) {
+        for (channel, shares) in rgb.iter_mut().zip(&conversion.gamut) {
             channel[i] = at_least(dot(vectors, shares, pixel), LEAST_LIGHT);
         }
     }
     multiply(
         rgb,
         #[inline(always)]
-        |[red, green, blue]| tone_gain(vectors, &light.tone, at_least(red, at_least(green, blue))),
+        |[red, green, blue]| {
+            tone_gain(
+                vectors,
+                &conversion.tone,
+                at_least(red, at_least(green, blue)),
+            )
+        },
     );
-    encode(vectors, light.output, rgb);
+    encode(vectors, conversion.output, rgb);
 }
 
 #[inline(always)]
-fn decode(vectors: impl Vectors, coding: Coding, rgb: &mut Rgb) {
+fn decode(vectors: impl Vectors, curve: TransferCurve, rgb: &mut Rgb) {
     let codes = rgb.as_flattened_mut();
     for code in &mut *codes {
         *code = at_least(saturate(*code), LEAST_CODE);
     }
-    match coding {
-        Coding::Linear => {}
-        Coding::Power(exponent) => {
+    match curve {
+        TransferCurve::Linear => {}
+        TransferCurve::Power(exponent) => {
             for code in codes {
                 *code = power(vectors, *code, exponent);
             }
         }
-        Coding::Srgb => {
+        TransferCurve::Srgb => {
             for code in codes {
                 *code = from_srgb(vectors, *code);
             }
         }
-        Coding::Pq => {
+        TransferCurve::Pq => {
             for code in codes {
                 *code = from_pq(vectors, *code);
             }
         }
-        Coding::Hlg => {
+        TransferCurve::Hlg => {
             for code in codes {
                 *code = from_hlg(vectors, *code);
             }
@@ -81,26 +89,26 @@ fn decode(vectors: impl Vectors, coding: Coding, rgb: &mut Rgb) {
 }
 
 #[inline(always)]
-fn encode(vectors: impl Vectors, coding: Coding, rgb: &mut Rgb) {
-    match coding {
-        Coding::Linear => {}
-        Coding::Power(exponent) => {
+fn encode(vectors: impl Vectors, curve: TransferCurve, rgb: &mut Rgb) {
+    match curve {
+        TransferCurve::Linear => {}
+        TransferCurve::Power(exponent) => {
             let exponent = exponent.recip();
             for light in rgb.as_flattened_mut() {
                 *light = power(vectors, *light, exponent);
             }
         }
-        Coding::Srgb => {
+        TransferCurve::Srgb => {
             for light in rgb.as_flattened_mut() {
                 *light = to_srgb(vectors, *light);
             }
         }
-        Coding::Pq => {
+        TransferCurve::Pq => {
             for light in rgb.as_flattened_mut() {
                 *light = to_pq(vectors, *light);
             }
         }
-        Coding::Hlg => {
+        TransferCurve::Hlg => {
             multiply(
                 rgb,
                 #[inline(always)]
