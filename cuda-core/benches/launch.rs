@@ -53,14 +53,16 @@ fn raw_and_cuda_core(group: &mut Group<'_>) -> Outcome {
     let Ok(raw_launch) = context.driver().functions().cuLaunchKernel else {
         return Err("the driver has no cuLaunchKernel".into());
     };
-    let (function, queue) = (kernel.raw().cast(), stream.raw().cast());
+    let function = kernel.raw().cast();
+    let queue = stream.raw().cast();
     let mut addresses = [
         input.view(&stream)?.address(),
         output.view(&stream)?.address(),
     ];
     let raw = || {
         let mut parameters = [addresses.as_mut_ptr().cast::<c_void>()];
-        let (parameters, extra) = (parameters.as_mut_ptr(), ptr::null_mut());
+        let parameters = parameters.as_mut_ptr();
+        let extra = ptr::null_mut();
         // SAFETY: the handles are alive, and the kernel takes 16 bytes and does nothing.
         let status =
             unsafe { raw_launch(function, 1, 1, 1, 32, 1, 1, 0, queue, parameters, extra) };

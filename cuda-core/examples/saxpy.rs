@@ -26,7 +26,8 @@ fn run() -> Result<()> {
     let x = DeviceBuffer::from_slice(&stream, &ramp)?;
     let mut y = DeviceBuffer::from_slice(&stream, &ramp)?;
 
-    let (x_view, y_view) = (x.view(&stream)?, y.view_mut(&stream)?);
+    let x_view = x.view(&stream)?;
+    let y_view = y.view_mut(&stream)?;
     let parameters = Saxpy {
         x: x_view.address(),
         y: y_view.address(),

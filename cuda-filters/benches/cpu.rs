@@ -19,7 +19,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         bencher.iter(|| black_box(copy.as_bytes_mut()).copy_from_slice(source.as_bytes()));
     });
 
-    let (halve, clock) = (Op::scale(1920, 1080), Op::Turn(Turn::Clock));
+    let halve = Op::scale(1920, 1080);
+    let clock = Op::Turn(Turn::Clock);
     let hdr10 = ColorTags::default()
         .with_transfer(Transfer::PQ)
         .with_matrix(Matrix::Bt2020);

@@ -30,7 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             let slots = Slots::new(PixelFormat::RGBPF32, SIDE, SIDE)
                 .with_resampler(ours.with_edge(Edge::Drop))
                 .with_standardize(Standardize::IMAGENET);
-            let (filter, whole) = (RegionFilter::new(&slots)?, [Region::whole(0, photo.desc())]);
+            let filter = RegionFilter::new(&slots)?;
+            let whole = [Region::whole(0, photo.desc())];
             group.bench_function("cuframe", |bencher| {
                 bencher.iter(|| {
                     filter
@@ -40,8 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             });
 
             let source = ImageRef::new(width, height, photo.as_bytes(), PixelType::U8x3)?;
-            let (mut resizer, mut resized) =
-                (Resizer::new(), Image::new(SIDE, SIDE, PixelType::U8x3));
+            let mut resizer = Resizer::new();
+            let mut resized = Image::new(SIDE, SIDE, PixelType::U8x3);
             let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(theirs));
             group.bench_function("fast_image_resize", |bencher| {
                 bencher.iter(|| {

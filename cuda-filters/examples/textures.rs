@@ -34,7 +34,8 @@ fn main() -> anyhow::Result<()> {
 
     let sampler = Sampler::new(FilterMode::Linear);
     let textures = frame.view(stream)?.textures(sampler)?;
-    let (read, written) = (points.view(stream)?, colors.view_mut(stream)?);
+    let read = points.view(stream)?;
+    let written = colors.view_mut(stream)?;
     let probe = Probe {
         luma: textures[0].handle(),
         chroma: textures[1].handle(),

@@ -81,7 +81,8 @@ fn draw(rows: Range<u32>, size: Size) -> Result<HostFrame> {
 /// Copies `band`, which starts at the card's row `first`, onto the card from its row `top` down.
 fn paste(band: &HostFrame, first: u32, top: u32, card: &mut HostFrame) {
     let format = card.desc().format();
-    let (band, mut card) = (band.view(), card.view_mut());
+    let band = band.view();
+    let mut card = card.view_mut();
     for (index, (from, to)) in band.planes().zip(card.planes_mut()).enumerate() {
         let (_, [_, down]) = format.plane_group(index);
         let offset = |row: u32| (row / down) as usize * from.pitch_bytes;

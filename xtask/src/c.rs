@@ -73,7 +73,8 @@ impl Built {
     }
 
     pub fn install(&self, shell: &Shell, prefix: &Path, libraries: Libraries) -> Result<()> {
-        let (lib, version) = (prefix.join("lib"), &self.version);
+        let lib = prefix.join("lib");
+        let version = &self.version;
         // `install` replaces a file rather than writing into it, which a running program survives.
         // It leaves one that is the same, so that `make` has nothing new to do.
         let install = |from: &Path, to: PathBuf| {

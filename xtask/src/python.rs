@@ -20,7 +20,8 @@ const CONDA_PACKAGES: [&str; 6] = [
 ];
 
 pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
-    let (python, folder) = (environment(shell)?, shell.current_dir().join(FOLDER));
+    let python = environment(shell)?;
+    let folder = shell.current_dir().join(FOLDER);
     let scratch = shell.create_temp_dir()?;
     let url = snapshot(shell, &scratch.path().join("repository"))?;
     let target = shell.current_dir().join("target");
@@ -63,7 +64,8 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
 /// Returns a Python that has what the tests need, fetching it the first time.
 pub fn environment(shell: &Shell) -> Result<PathBuf> {
     let prefix = shell.create_dir("target")?.join("python-tests");
-    let (python, mark) = (prefix.join("bin/python"), prefix.join("fetched"));
+    let python = prefix.join("bin/python");
+    let mark = prefix.join("fetched");
     let requirements = format!("{FOLDER}/tests/requirements.txt");
     let wanted = format!("{CONDA_PACKAGES:?}\n{}", shell.read_file(&requirements)?);
     if shell

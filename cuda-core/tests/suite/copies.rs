@@ -67,7 +67,8 @@ fn fills_cover_the_view_and_no_more(rig: &Rig) -> Result<()> {
 }
 
 fn planes_copy_at_any_pitch_and_offset(Rig { context, a, .. }: &Rig) -> Result<()> {
-    let (row_bytes, rows) = (900, 225);
+    let row_bytes = 900;
+    let rows = 225;
     let pixels = ramp(row_bytes * rows);
     let host_rows = |offset_bytes, pitch_bytes| HostRows {
         offset_bytes,

@@ -133,7 +133,8 @@ fn a_changed_compiler_makes_its_entries_stale() {
 
 #[test]
 fn installing_a_compiler_that_suits_the_driver_takes_effect() {
-    let (mut cache, folder) = (Cache::new(), TempDir::new().unwrap());
+    let mut cache = Cache::new();
+    let folder = TempDir::new().unwrap();
     cache.nvrtc = folder.path().to_owned();
     cache.driver.set_version(12040);
     install_nvrtc(&cache.nvrtc, 13);

@@ -88,7 +88,8 @@ fn failing_each_call_in_turn_leaks_only_what_it_must() {
         for (index, call) in calls.iter().enumerate() {
             let fake = start();
             fake.fail_call(index, UNKNOWN);
-            let (outcome, live) = (use_everything(fake.driver()), fake.live());
+            let outcome = use_everything(fake.driver());
+            let live = fake.live();
             let case = format!("call {index}, {call}, gave {outcome:?} and left {live:?}");
             assert_eq!(fake.take_violations(), [""; 0], "{case}");
             let excused = outcome.is_ok() && excusable_leaks(call).contains(&live);

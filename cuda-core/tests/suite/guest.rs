@@ -33,8 +33,11 @@ fn current_context(driver: Driver) -> CUcontext {
 /// Captures what `work` queues on `stream`, as a host would, and replays it three times. Returns
 /// the number of nodes in the graph.
 pub fn capture_and_replay(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<usize> {
-    let (driver, queue) = (stream.context().driver(), stream.raw().cast());
-    let (mut graph, mut instance, mut nodes) = (ptr::null_mut(), ptr::null_mut(), 0);
+    let driver = stream.context().driver();
+    let queue = stream.raw().cast();
+    let mut graph = ptr::null_mut();
+    let mut instance = ptr::null_mut();
+    let mut nodes = 0;
     let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
     stream.context().with_current(|| {
         // SAFETY: the stream is alive.
@@ -57,8 +60,11 @@ pub fn capture_and_replay(stream: &Stream, work: impl FnOnce() -> Result<()>) ->
 }
 
 fn a_hosts_context_stream_and_memory_are_borrowed_and_left_intact(rig: &Rig) -> Result<()> {
-    let (driver, owner) = (rig.context.driver(), Arc::new(()));
-    let (mut context, mut stream, mut memory) = (ptr::null_mut(), ptr::null_mut(), 0);
+    let driver = rig.context.driver();
+    let owner = Arc::new(());
+    let mut context = ptr::null_mut();
+    let mut stream = ptr::null_mut();
+    let mut memory = 0;
     let mut result = [0u8; 64];
     // SAFETY: the pointers are to locals, and the host's handles outlive all that borrows them.
     unsafe {
@@ -95,7 +101,8 @@ fn a_hosts_context_stream_and_memory_are_borrowed_and_left_intact(rig: &Rig) -> 
 }
 
 fn the_hosts_current_context_is_restored(Rig { context, a, .. }: &Rig) -> Result<()> {
-    let (driver, mut hosts) = (context.driver(), ptr::null_mut());
+    let driver = context.driver();
+    let mut hosts = ptr::null_mut();
     let round_trip = || DeviceBuffer::from_slice(a, &[1u8])?.to_vec(a);
     assert_eq!(round_trip()?, [1]);
     assert!(current_context(driver).is_null());
@@ -130,7 +137,8 @@ fn the_default_stream_is_ordered_too(rig @ Rig { context, a, .. }: &Rig) -> Resu
 }
 
 fn resources_work_and_drop_on_a_fresh_thread(Rig { context, .. }: &Rig) -> Result<()> {
-    let (driver, stream) = (context.driver(), Stream::new(context)?);
+    let driver = context.driver();
+    let stream = Stream::new(context)?;
     let buffer = DeviceBuffer::from_slice(&stream, &[8u8; 100])?;
     let mut pinned = PinnedBuffer::zeroed(context, 100)?;
     let elsewhere = thread::spawn(move || {
@@ -210,7 +218,9 @@ fn a_buffer_dropped_during_a_capture_is_leaked_for_the_graph() -> Result<()> {
 #[test]
 fn another_owner_of_the_primary_context_is_not_disturbed() -> Result<()> {
     let fake = FakeDriver::new();
-    let (driver, mut context, mut memory) = (fake.driver(), ptr::null_mut(), 0);
+    let driver = fake.driver();
+    let mut context = ptr::null_mut();
+    let mut memory = 0;
     // SAFETY: the pointers are to locals.
     unsafe {
         raw!(driver, cuDevicePrimaryCtxRetain(&mut context, 0));

@@ -41,7 +41,8 @@ fn apply(
 }
 
 fn a_refused_launch_names_the_limit(Rig { a, module, .. }: &Rig) -> Result<()> {
-    let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 32)?);
+    let kernel = module.kernel("add")?;
+    let mut values = DeviceBuffer::zeroed(a, 32)?;
     let mut launch = |config| apply(a, &kernel, config, &mut values);
     assert_fails(launch(LaunchConfig::linear(0, 32)), &["grid's x size is 0"]);
     assert_fails(
@@ -72,7 +73,8 @@ fn an_untyped_launch_takes_just_the_kernels_bytes(Rig { a, module, .. }: &Rig) -
     let kernel = module.untyped_kernel("add", size_of::<Add>())?;
     let mut values = DeviceBuffer::zeroed(a, 32)?;
     let view = values.view_mut(a)?;
-    let (bytes, config) = (add_as_bytes(&view), LaunchConfig::linear(32, 32));
+    let bytes = add_as_bytes(&view);
+    let config = LaunchConfig::linear(32, 32);
     // SAFETY: only the bytes of a whole `Add` are launched, and the kernel stays inside the view.
     let launch = |bytes: &[u8]| unsafe { a.launch_untyped(&kernel, config, bytes) };
     assert_fails(launch(&bytes[..12]), &["16 bytes", "12 were given"]);
@@ -136,7 +138,8 @@ fn missing_symbols_are_named(Rig { module, .. }: &Rig) -> Result<()> {
 #[ignore = "needs a GPU"]
 fn launches_run_in_order_with_and_without_overlap() {
     on_gpu(|Rig { a, module, .. }| {
-        let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 1_000_003)?);
+        let kernel = module.kernel("add")?;
+        let mut values = DeviceBuffer::zeroed(a, 1_000_003)?;
         for overlap in [Overlap::None, Overlap::Programmatic].repeat(2) {
             let config = LaunchConfig::linear(1_000_003, 256).with_overlap(overlap);
             (0..25).try_for_each(|_| apply(a, &kernel, config, &mut values))?;
@@ -173,12 +176,11 @@ fn code_for_an_older_gpu_never_starts_early() {
         }";
     on_gpu(|Rig { context, a, .. }| {
         let slow = context.load_program(&Program::new("slow.cu", SLOW))?;
-        let (slow, twice) = (
-            slow.kernel("slow")?,
-            context.load_ptx(OLD)?.kernel("twice")?,
-        );
+        let slow = slow.kernel("slow")?;
+        let twice = context.load_ptx(OLD)?.kernel("twice")?;
         let mut value = DeviceBuffer::<u32>::zeroed(a, 1)?;
-        let (address, config) = (value.view_mut(a)?.address(), LaunchConfig::linear(1, 1));
+        let address = value.view_mut(a)?.address();
+        let config = LaunchConfig::linear(1, 1);
         // SAFETY: each kernel takes a pointer, and its one thread uses the view's one element. The
         // second is compiled for an architecture below 9.0, so it need not wait.
         unsafe {
@@ -194,7 +196,8 @@ fn code_for_an_older_gpu_never_starts_early() {
 #[ignore = "needs a GPU"]
 fn captured_launches_replay() {
     on_gpu(|Rig { a, module, .. }| {
-        let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 1000)?);
+        let kernel = module.kernel("add")?;
+        let mut values = DeviceBuffer::zeroed(a, 1000)?;
         let config = LaunchConfig::linear(1000, 256);
         let nodes = capture_and_replay(a, || {
             apply(a, &kernel, config, &mut values)?;
@@ -332,7 +335,8 @@ fn a_launch_is_one_context_query_and_one_call() {
          Rig {
              context, a, module, ..
          }| {
-            let (kernel, mut values) = (module.kernel("add")?, DeviceBuffer::zeroed(a, 100)?);
+            let kernel = module.kernel("add")?;
+            let mut values = DeviceBuffer::zeroed(a, 100)?;
             let config = LaunchConfig::new([1, 2, 3], [4, 5, 6]).with_shared_memory(7);
             context.with_current(|| {
                 fake.take_calls();

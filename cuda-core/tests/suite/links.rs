@@ -60,7 +60,8 @@ impl Drop for HostStream {
 }
 
 fn a_hosts_stream_may_be_destroyed_before_a_buffer_that_it_read(rig: &Rig) -> Result<()> {
-    let (host, owner) = (HostStream::new(&rig.context)?, Arc::new(()));
+    let host = HostStream::new(&rig.context)?;
+    let owner = Arc::new(());
     let table = DeviceBuffer::from_slice(&rig.a, &[1u8; LEN])?;
     // SAFETY: the wrapper is dropped before the host's stream.
     let stream = unsafe { Stream::from_raw(&rig.context, host.handle, Some(owner.clone())) }?;
@@ -73,8 +74,10 @@ fn a_hosts_stream_may_be_destroyed_before_a_buffer_that_it_read(rig: &Rig) -> Re
 }
 
 fn a_second_wrapper_is_followed_after_the_first_is_dropped(rig: &Rig) -> Result<()> {
-    let (host, a) = (HostStream::new(&rig.context)?, &rig.a);
-    let (first, second) = (host.wrap()?, &host.wrap()?);
+    let host = HostStream::new(&rig.context)?;
+    let a = &rig.a;
+    let first = host.wrap()?;
+    let second = &host.wrap()?;
     let mut source = DeviceBuffer::from_slice(a, &[1u8; LEN])?;
     let mut copy = DeviceBuffer::zeroed(&rig.b, LEN)?;
     source.view(&first)?;
@@ -89,7 +92,8 @@ fn a_second_wrapper_is_followed_after_the_first_is_dropped(rig: &Rig) -> Result<
 }
 
 fn a_new_wrapper_needs_no_event_after_the_old_one_is_dropped(rig: &Rig) -> Result<()> {
-    let (host, a) = (HostStream::new(&rig.context)?, &rig.a);
+    let host = HostStream::new(&rig.context)?;
+    let a = &rig.a;
     let mut source = DeviceBuffer::zeroed(a, LEN)?;
     let mut copy = DeviceBuffer::zeroed(a, LEN)?;
     rig.delay(a)?;
@@ -107,7 +111,8 @@ fn a_new_wrapper_needs_no_event_after_the_old_one_is_dropped(rig: &Rig) -> Resul
 fn a_stream_and_a_buffer_may_be_dropped_by_two_threads_at_once(rig: &Rig) -> Result<()> {
     let mut copy = DeviceBuffer::zeroed(&rig.b, LEN)?;
     for value in 0..=255u8 {
-        let (host, start) = (HostStream::new(&rig.context)?, &Barrier::new(2));
+        let host = HostStream::new(&rig.context)?;
+        let start = &Barrier::new(2);
         let stream = host.wrap()?;
         let source = DeviceBuffer::from_slice(&rig.a, &[value; LEN])?;
         stream.copy(source.view(&stream)?, copy.view_mut_away(&stream)?)?;
@@ -128,7 +133,8 @@ fn a_stream_and_a_buffer_may_be_dropped_by_two_threads_at_once(rig: &Rig) -> Res
 
 fn a_hosts_stream_may_be_destroyed_before_a_buffer_that_it_wrote_away(rig: &Rig) -> Result<()> {
     let host = HostStream::new(&rig.context)?;
-    let (stream, mut buffer) = (host.wrap()?, DeviceBuffer::zeroed(&rig.a, LEN)?);
+    let stream = host.wrap()?;
+    let mut buffer = DeviceBuffer::zeroed(&rig.a, LEN)?;
     rig.delay(&stream)?;
     stream.fill(buffer.view_mut_away(&stream)?, 2u8)?;
     assert_eq!(*buffer.home(), rig.a);
@@ -181,7 +187,8 @@ fn every_kind_of_view_follows_a_write_away(rig @ Rig { a, b, .. }: &Rig) -> Resu
 }
 
 fn a_write_follows_a_read_at_home_after_a_write_away(rig @ Rig { a, b, .. }: &Rig) -> Result<()> {
-    let (mut buffer, mut copy) = (DeviceBuffer::zeroed(a, LEN)?, DeviceBuffer::zeroed(a, LEN)?);
+    let mut buffer = DeviceBuffer::zeroed(a, LEN)?;
+    let mut copy = DeviceBuffer::zeroed(a, LEN)?;
     b.fill(buffer.view_mut_away(b)?, 1u8)?;
     rig.delay(a)?;
     a.copy(buffer.view(a)?, copy.view_mut(a)?)?;
@@ -279,7 +286,8 @@ fn a_buffer_is_withheld_and_leaked_if_a_dropped_stream_could_not_be_awaited() ->
 fn a_wrapper_dropped_during_a_capture_loses_nothing_while_another_lives() -> Result<()> {
     let fake = FakeDriver::new();
     let host = HostStream::new(&fake.context())?;
-    let (home, kept) = (&Stream::new(&host.context)?, &host.wrap()?);
+    let home = &Stream::new(&host.context)?;
+    let kept = &host.wrap()?;
     let mut buffer = DeviceBuffer::zeroed(home, LEN)?;
     buffer.view_mut_away(kept)?;
     capture_and_replay(kept, || {

@@ -43,7 +43,8 @@ fn a_write_waits_for_a_write_on_another_stream(rig @ Rig { a, b, .. }: &Rig) -> 
 fn a_write_waits_for_every_reader(rig @ Rig { a, b, .. }: &Rig) -> Result<()> {
     let c = &Stream::new(&rig.context)?;
     let mut source = DeviceBuffer::from_slice(a, &[1u8; LEN])?;
-    let (mut slow, mut quick) = (DeviceBuffer::zeroed(b, LEN)?, DeviceBuffer::zeroed(c, LEN)?);
+    let mut slow = DeviceBuffer::zeroed(b, LEN)?;
+    let mut quick = DeviceBuffer::zeroed(c, LEN)?;
     rig.delay(b)?;
     b.copy(source.view(b)?, slow.view_mut(b)?)?;
     c.copy(source.view(c)?, quick.view_mut(c)?)?;
@@ -109,7 +110,8 @@ fn a_pinned_buffer_may_be_dropped_during_its_upload(rig @ Rig { a, .. }: &Rig) -
 
 fn threads_read_their_own_values(rig: &Rig) -> Result<()> {
     let work = |value: u8| {
-        let (writer, reader) = (&Stream::new(&rig.context)?, &Stream::new(&rig.context)?);
+        let writer = &Stream::new(&rig.context)?;
+        let reader = &Stream::new(&rig.context)?;
         let mut buffer = DeviceBuffer::zeroed(writer, LEN)?;
         rig.delay(writer)?;
         writer.fill(buffer.view_mut(writer)?, value)?;

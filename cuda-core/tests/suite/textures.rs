@@ -58,11 +58,13 @@ pub fn sample(
 
 fn impossible_textures_are_refused(Rig { a, .. }: &Rig) -> Result<()> {
     let image = PitchedBuffer::zeroed(a, 66, 4)?;
-    let (plane, plain) = (image.plane(a)?, Sampler::default());
+    let plane = image.plane(a)?;
+    let plain = Sampler::default();
     let new = |format, sampler| Texture::new(plane, format, sampler);
     assert_fails(new(texels(ChannelType::U8, 3), plain), &["not 3"]);
     assert_fails(new(texels(ChannelType::F32, 1), plain), &["66 bytes"]);
-    let (filter, address) = (FilterMode::Linear, AddressMode::Wrap);
+    let filter = FilterMode::Linear;
+    let address = AddressMode::Wrap;
     assert_fails(
         new(GRAY, Sampler::new(filter).with_read(ReadMode::Element)),
         &["NormalizedFloat"],

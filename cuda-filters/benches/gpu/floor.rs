@@ -27,10 +27,8 @@ pub fn add(group: &mut Group<'_>, stream: &Stream, read_bytes: usize, written_by
                 .context()
                 .load_program(&program)?
                 .kernel::<Move>("move_bytes")?;
-            let (mut sources, mut outputs) = (
-                buffer_pool(stream, read_bytes)?,
-                buffer_pool(stream, written_bytes)?,
-            );
+            let mut sources = buffer_pool(stream, read_bytes)?;
+            let mut outputs = buffer_pool(stream, written_bytes)?;
             let blocks = (read_bytes.max(written_bytes) / CHUNK_BYTES).div_ceil(1024);
             let config =
                 LaunchConfig::new([blocks.try_into()?, 1, 1], [256, 1, 1]).with_overlap(overlap);

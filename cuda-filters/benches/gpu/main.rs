@@ -129,7 +129,9 @@ fn main() -> Result {
         .sample_size(20)
         .nresamples(2000)
         .configure_from_args();
-    let (nv12, uhd, hd) = (PixelFormat::NV12, [3840, 2160], [1920, 1080]);
+    let nv12 = PixelFormat::NV12;
+    let uhd = [3840, 2160];
+    let hd = [1920, 1080];
     let letterbox = "scale=640:360:interp_algo=bilinear:format=rgbpf16,pad=640:640:0:140";
     for (name, format, [width, height], chain, count) in [
         (

@@ -139,7 +139,8 @@ impl Batch {
     /// The bytes inside the regions, and those of their slots.
     pub fn bytes(&self) -> Result<[usize; 2]> {
         let read = self.regions.iter().map(|region| {
-            let ([left, top, right, bottom], source) = (region.edges, &self.sources[region.source]);
+            let [left, top, right, bottom] = region.edges;
+            let source = &self.sources[region.source];
             let share = f64::from((right - left) * (bottom - top))
                 / f64::from(source.size().width * source.size().height);
             share * source.packed_bytes() as f64
@@ -241,8 +242,8 @@ pub fn add(criterion: &mut Criterion, stream: &Stream) -> Result {
         group.sampling_mode(SamplingMode::Flat);
         measure(&mut group, "filter", stream, || {
             let filter = batch.filter(stream)?;
-            let (mut sources, mut tensors) =
-                (batch.source_pool(stream)?, buffer_pool(stream, written)?);
+            let mut sources = batch.source_pool(stream)?;
+            let mut tensors = buffer_pool(stream, written)?;
             Ok(move |number| {
                 batch.run(
                     stream,

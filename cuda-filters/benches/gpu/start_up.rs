@@ -20,7 +20,8 @@ pub fn first_frame(stream: &Stream, [width, height]: [u32; 2]) -> Result<Duratio
     let frame = |width, height| {
         DeviceFrame::new(stream, &FrameDesc::new(PixelFormat::NV12, width, height)?)
     };
-    let (source, mut output) = (frame(width, height)?, frame(width / 2, height / 2)?);
+    let source = frame(width, height)?;
+    let mut output = frame(width / 2, height / 2)?;
     stream.synchronize()?;
 
     let start = Instant::now();

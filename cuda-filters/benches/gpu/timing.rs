@@ -45,7 +45,8 @@ pub fn measure<S: FnMut(usize) -> Result>(
     stream: &Stream,
     setup: impl Fn() -> Result<S>,
 ) {
-    let (mut step, mut numbers) = (None, 0..);
+    let mut step = None;
+    let mut numbers = 0..;
     let mut time = |count: u64| -> Result<Duration> {
         let step = match &mut step {
             Some(step) => step,

@@ -119,7 +119,8 @@ fn pool_of_noise(stream: &Stream, plan: &Plan) -> Result<Pool> {
         source.upload(stream, noise.view())?;
         Ok((source, DeviceFrame::new(stream, plan.output())?))
     };
-    let (source_bytes, output_bytes) = (plan.source().packed_bytes(), plan.output().packed_bytes());
+    let source_bytes = plan.source().packed_bytes();
+    let output_bytes = plan.output().packed_bytes();
     let frames = pool_frames(source_bytes, output_bytes);
     let needs_evictor = frames * (source_bytes + output_bytes) < EVICTING_BYTES;
     Ok(Pool {
@@ -207,8 +208,10 @@ mod tests {
 
     #[test]
     fn the_pool_holds_400_mib_of_sources_unless_its_outputs_would_pass_2_gib() {
-        let (small, hd) = (nv12_bytes(320, 180), nv12_bytes(1920, 1080));
-        let (uhd, huge) = (nv12_bytes(3840, 2160), nv12_bytes(7680, 4320));
+        let small = nv12_bytes(320, 180);
+        let hd = nv12_bytes(1920, 1080);
+        let uhd = nv12_bytes(3840, 2160);
+        let huge = nv12_bytes(7680, 4320);
         assert_eq!(pool_frames(hd, small), 135);
         assert_eq!(pool_frames(hd, uhd), 135);
         assert_eq!(pool_frames(uhd, hd), 34);

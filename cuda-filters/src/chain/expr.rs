@@ -60,7 +60,8 @@ impl Expr {
                 Instruction::Number(number) => number,
                 Instruction::Variable(look_up) => look_up(values),
                 Instruction::Apply(count, formula) => {
-                    let (first, mut operands) = (stack.len() - count, [0.0; 3]);
+                    let first = stack.len() - count;
+                    let mut operands = [0.0; 3];
                     operands[..count].copy_from_slice(&stack[first..]);
                     stack.truncate(first);
                     formula(operands)
@@ -171,7 +172,8 @@ impl<'a> Parser<'a> {
     fn variable(&mut self, name: &str) -> Parsed {
         let variables = self.scope.iter().copied().flatten();
         let Some(&(_, look_up)) = variables.clone().find(|known| known.0 == name) else {
-            let (name, valid) = (quoted(name), listed(variables.map(|known| known.0)));
+            let name = quoted(name);
+            let valid = listed(variables.map(|known| known.0));
             return Err(format!(
                 "unknown variable {name}; the variables are {valid}"
             ));
@@ -182,7 +184,8 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, name: &str) -> Parsed {
         let Some(&(_, [fewest, most], formula)) = FUNCTIONS.iter().find(|f| f.0 == name) else {
-            let (name, valid) = (quoted(name), listed(FUNCTIONS.iter().map(|f| f.0)));
+            let name = quoted(name);
+            let valid = listed(FUNCTIONS.iter().map(|f| f.0));
             return Err(format!(
                 "unknown function {name}; the functions are {valid}"
             ));

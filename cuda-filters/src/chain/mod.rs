@@ -57,7 +57,8 @@ impl Chain {
         text: &str,
         mut take: impl FnMut(&str, &[(Option<&str>, &str)]) -> Result<bool, E>,
     ) -> Result<Self, E> {
-        let (mut filters, mut faults) = (Vec::new(), Vec::new());
+        let mut filters = Vec::new();
+        let mut faults = Vec::new();
         for filter in syntax::filters(text).map_err(Error::from)? {
             let arguments = filter.arguments.iter();
             let arguments = Vec::from_iter(

@@ -242,7 +242,8 @@ fn flagged_resampler(flags: &str) -> Result<Option<Resampler>, String> {
     let mut resampler = None;
     for flag in flags.split('+').filter(|flag| !flag.is_empty()) {
         let Some((_, chosen)) = FLAGS.iter().find(|known| known.0 == flag) else {
-            let (flag, valid) = (quoted(flag), listed(FLAGS.iter().map(|known| known.0)));
+            let flag = quoted(flag);
+            let valid = listed(FLAGS.iter().map(|known| known.0));
             return Err(format!("unknown flag {flag}; the flags are {valid}"));
         };
         resampler = chosen.or(resampler);

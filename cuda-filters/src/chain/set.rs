@@ -97,7 +97,9 @@ impl Aspect {
 
 /// The fraction nearest to `value` that has neither term over `largest`, by continued fractions.
 fn nearest_fraction(value: f64, largest: u64) -> [u64; 2] {
-    let (mut before, mut last, mut rest) = ([0_u64, 1], [1_u64, 0], value);
+    let mut before = [0_u64, 1];
+    let mut last = [1_u64, 0];
+    let mut rest = value;
     let error = |[upper, lower]: [u64; 2]| (upper as f64 / lower as f64 - value).abs();
     loop {
         let room = |i: usize| {
@@ -105,7 +107,8 @@ fn nearest_fraction(value: f64, largest: u64) -> [u64; 2] {
                 .checked_div(last[i])
                 .unwrap_or(u64::MAX)
         };
-        let (whole, most) = (rest as u64, room(0).min(room(1)));
+        let whole = rest as u64;
+        let most = room(0).min(room(1));
         let next = [0, 1].map(|i| before[i] + whole.min(most) * last[i]);
         if whole > most {
             return if error(next) < error(last) {

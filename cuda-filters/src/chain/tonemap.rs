@@ -85,7 +85,8 @@ impl Tonemap {
             })
         };
 
-        let (to_format, usual) = (format::option(options)?, Convert::default().with_bt709());
+        let to_format = format::option(options)?;
+        let usual = Convert::default().with_bt709();
         Ok(Self {
             convert: Convert {
                 range: options.choice("range", RANGES)?.or(to_format.range),
@@ -107,7 +108,8 @@ impl Tonemap {
             .with_transfer(Transfer::PQ)
             .with_primaries(Primaries::BT2020)
             .with_matrix(Matrix::Bt2020);
-        let (own, convert) = (input.tags(), Op::Convert(self.convert));
+        let own = input.tags();
+        let convert = Op::Convert(self.convert);
         let is_deep = input.format().depth() > 8;
         if !own.transfer.map_or(is_deep, Transfer::is_hdr) {
             return vec![convert];

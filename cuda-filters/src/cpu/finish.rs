@@ -45,7 +45,8 @@ struct Output {
 
 impl Output {
     fn new(color: &ColorProgram, o: usize, word: Word) -> Self {
-        let (scale, bias) = (color.scale[o], color.bias[o]);
+        let scale = color.scale[o];
+        let bias = color.bias[o];
         let gains = color.mix[o].into_iter().chain([color.dither[o]]);
         let terms = gains.map(|gain| gain * scale).enumerate();
         let (rounder, mask) = match word {

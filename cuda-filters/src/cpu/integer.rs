@@ -44,7 +44,8 @@ struct Entry {
 
 impl IntegerTaps {
     pub fn new(taps: &Taps) -> Self {
-        let (mut pairs, mut rounded) = (Vec::new(), Vec::new());
+        let mut pairs = Vec::new();
+        let mut rounded = Vec::new();
         let entry = |i| {
             let (first, weights) = taps.of(i);
             let factor = round(weights, &mut rounded).filter(|_| weights.len() > 1)?;
@@ -100,7 +101,8 @@ fn round(weights: &[f32], rounded: &mut Vec<i16>) -> Option<f32> {
         factor /= 2.0;
     }
     // Each weight passes its error on to the next. So they keep their sum, and flat stays flat.
-    let (mut carried, mut errors) = (0.0, 0.0);
+    let mut carried = 0.0;
+    let mut errors = 0.0;
     rounded.clear();
     rounded.extend(weights.iter().map(|weight| {
         let exact = weight * factor;

@@ -33,7 +33,8 @@ struct Walk {
 
 impl Walk {
     fn new(axis: &Axis) -> Self {
-        let (first, stride) = (axis.picture.start, axis.stride.signum() as isize);
+        let first = axis.picture.start;
+        let stride = axis.stride.signum() as isize;
         Self {
             start: axis.nearest(first) as isize - first as isize * stride,
             stride,
@@ -62,7 +63,8 @@ impl Mover {
         if !geometry.only_moves() || !part.color.copies_codes {
             return None;
         }
-        let (outputs, pixel_bytes) = (&part.output.channels, part.output.pixel_bytes as usize);
+        let outputs = &part.output.channels;
+        let pixel_bytes = part.output.pixel_bytes as usize;
         let mut planes = Vec::new();
         for (output, gains) in outputs.iter().zip(&part.color.mix) {
             let from = &input.channels[gains.iter().position(|&gain| gain != 0.0)?];
@@ -111,7 +113,8 @@ impl Mover {
         share: &mut Share<'_>,
     ) {
         for &(from, to) in &self.planes {
-            let (source, output) = (source[from], share.rest(to, tile.rows.start));
+            let source = source[from];
+            let output = share.rest(to, tile.rows.start);
             let mut output = Output {
                 bytes: output.bytes,
                 pitch: output.pitch_bytes,
@@ -174,7 +177,8 @@ impl Mover {
 
     #[inline(always)]
     fn turn_pixels<const BYTES: usize>(&self, source: Rows<'_>, output: &mut Output<'_>) {
-        let ([across, down], Tile { columns, rows }) = (self.walks, output.tile);
+        let [across, down] = self.walks;
+        let Tile { columns, rows } = output.tile;
         for y in rows.clone() {
             let column = across.at(y) * BYTES;
             let pixels = output.row(y, BYTES).as_chunks_mut::<BYTES>().0;
@@ -193,7 +197,8 @@ impl Mover {
         source: Rows<'_>,
         output: &mut Output<'_>,
     ) {
-        let ([across, down], Tile { columns, rows }) = (self.walks, output.tile);
+        let [across, down] = self.walks;
+        let Tile { columns, rows } = output.tile;
         let stride = size_of::<Line>() / N;
         let from_stride = down.stride * source.pitch_bytes as isize;
         let to_stride = across.stride * output.pitch as isize;
@@ -204,8 +209,8 @@ impl Mover {
                 let top = top.min(rows.end - N);
                 // The output row that shows the squares' first source column.
                 let y = if across.stride > 0 { top } else { top + N - 1 };
-                let (mut squares, mut at) =
-                    ([[Line::default(); 2]; N], first_row + across.at(y) * BYTES);
+                let mut squares = [[Line::default(); 2]; N];
+                let mut at = first_row + across.at(y) * BYTES;
                 for i in 0..2 * N {
                     let pixels = &source.bytes[at..][..N * BYTES];
                     vectors.prefetch(pixels, 2 * CACHE_LINE * across.stride);

@@ -25,10 +25,8 @@ pub(super) struct Narrower {
 impl Narrower {
     /// Whether the usual order's intermediate picture would outweigh both ends.
     pub fn is_needed([x, y]: &[Axis; 2]) -> bool {
-        let (source, output) = (
-            x.window.len() * y.window.len(),
-            x.picture.len() * y.picture.len(),
-        );
+        let source = x.window.len() * y.window.len();
+        let output = x.picture.len() * y.picture.len();
         x.window.len() * y.picture.len() / 4 > source + output
     }
 
@@ -42,7 +40,9 @@ impl Narrower {
     }
 
     pub fn narrowed(&self, source: Rows<'_>) -> Result<HostPlane<Vec<u8>>> {
-        let (across, bits, pixel_words) = (&self.across, self.bits, self.pixel_words);
+        let across = &self.across;
+        let bits = self.bits;
+        let pixel_words = self.pixel_words;
         let pitch = size_of::<f32>() * across.count() * pixel_words;
         let mut bytes = zeroed_bytes(pitch * self.rows.len())?;
         bytes

@@ -44,14 +44,14 @@ impl PartFilter {
     }
 
     fn new(pass: &Pass, part: &Part, geometry: &Geometry) -> Self {
-        let (mut inputs, mut number, mut premultiplier) = (Vec::new(), 0, None);
+        let mut inputs = Vec::new();
+        let mut number = 0;
+        let mut premultiplier = None;
         let mover = Mover::new(part, geometry, Word::of(pass.output.format()));
         let alpha_channel = part.alpha_channel().filter(|_| part.color.premultiplies());
         for layout in part.inputs.iter().filter(|_| mover.is_none()) {
-            let (word, axes) = (
-                Word::of(pass.source.format()),
-                part.axes(geometry, &layout.grid),
-            );
+            let word = Word::of(pass.source.format());
+            let axes = part.axes(geometry, &layout.grid);
             let resamplers = |layout: &Layout, word, axes: &[Axis; 2]| {
                 PlaneResampler::all_of(
                     layout,
@@ -160,7 +160,8 @@ impl PartFilter {
         scratch: &mut Scratch,
         values: &mut [Vec<Lanes>],
     ) {
-        let (Range { start, end }, width) = (share.rows.clone(), self.canvas[0]);
+        let Range { start, end } = share.rows.clone();
+        let width = self.canvas[0];
         let Tile { columns, rows } = &self.picture;
         let rows = rows.start.clamp(start, end)..rows.end.clamp(start, end);
         for (columns, rows) in [

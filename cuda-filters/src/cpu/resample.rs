@@ -158,10 +158,8 @@ impl PlaneResampler {
         tile: &Tile,
         values: &mut [Vec<Lanes>],
     ) {
-        let (reach, mut pixels) = (
-            self.across.reach(tile.columns.clone()),
-            [[0.0; SEGMENT]; MAX_CHANNELS],
-        );
+        let reach = self.across.reach(tile.columns.clone());
+        let mut pixels = [[0.0; SEGMENT]; MAX_CHANNELS];
         for (segment, columns) in stretches(reach, SEGMENT).enumerate() {
             let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
             for (row, y) in tile.rows.clone().enumerate() {
@@ -198,10 +196,12 @@ impl PlaneResampler {
         } else {
             (&tile.columns, &tile.rows)
         };
-        let (reach, stride) = (self.across.reach(across.clone()), tile.row_lanes());
+        let reach = self.across.reach(across.clone());
+        let stride = tile.row_lanes();
         for (group, rows) in stretches(down.clone(), LANES).enumerate() {
             self.sum_down(vectors, source, &reach, rows, scratch);
-            let (columns, square) = (&scratch.columns[..], scratch.rows.as_flattened_mut());
+            let columns = &scratch.columns[..];
+            let square = scratch.rows.as_flattened_mut();
             for &(word, number) in &self.channels {
                 for (lanes, outputs) in stretches(across.clone(), LANES).enumerate() {
                     let (sums, gap) = if self.swap {

@@ -40,7 +40,8 @@ impl Unit {
 
 impl Store {
     pub fn new(part: &Part, word: Word) -> Self {
-        let (channels, pixel_bytes) = (&part.output.channels, part.output.pixel_bytes as usize);
+        let channels = &part.output.channels;
+        let pixel_bytes = part.output.pixel_bytes as usize;
         let bytes = if part.output.fills_its_pixels() && pixel_bytes <= 4 {
             pixel_bytes
         } else {
@@ -48,7 +49,8 @@ impl Store {
         };
         let mut units: Vec<Unit> = Vec::new();
         for (o, channel) in channels.iter().enumerate() {
-            let (plane, offset) = (channel.plane, channel.bit as usize / 8 / bytes * bytes);
+            let plane = channel.plane;
+            let offset = channel.bit as usize / 8 / bytes * bytes;
             let entry = (o, channel.bit - 8 * offset as u32);
             match units.last_mut() {
                 Some(unit) if (unit.plane, unit.offset) == (plane, offset) => {

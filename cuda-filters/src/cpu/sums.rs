@@ -24,7 +24,8 @@ pub(super) fn of_rows(
     (first, weights): (usize, &[f32]),
     segment: &mut Segment,
 ) {
-    let (size, pitch) = (bits.word.bytes(), source.pitch_bytes);
+    let size = bits.word.bytes();
+    let pitch = source.pitch_bytes;
     let rows = Rows::new(&source.bytes[first * pitch + words.start * size..], pitch);
     let overruns_plane = (weights.len() - 1) * pitch + SEGMENT * size > rows.bytes.len();
     if overruns_plane || words.end < FEW_WORDS {
@@ -74,7 +75,8 @@ struct Words<'a>(Rows<'a>, Bits);
 impl Terms<SEGMENT> for Words<'_> {
     #[inline(always)]
     fn term(&self, vectors: impl Vectors, tap: usize) -> Segment {
-        let (size, mut samples) = (self.1.word.bytes(), [0.0; SEGMENT]);
+        let size = self.1.word.bytes();
+        let mut samples = [0.0; SEGMENT];
         let words = &self.0.onward(tap)[..SEGMENT * size];
         // The processor's own prefetching cannot follow this many rows at once.
         for line in 0..size {

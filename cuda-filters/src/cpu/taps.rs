@@ -19,9 +19,11 @@ struct Entry {
 
 impl Taps {
     pub fn new(axis: &Axis) -> Self {
-        let (weights, mut values) = (Weights::new(axis), Vec::new());
+        let weights = Weights::new(axis);
+        let mut values = Vec::new();
         let entry = |i| {
-            let ((first, row), start) = (weights.row(i), values.len() as u32);
+            let (first, row) = weights.row(i);
+            let start = values.len() as u32;
             values.extend(row.iter().map(|&weight| weight as f32));
             let end = values.len() as u32;
             Entry { first, start, end }

@@ -135,7 +135,8 @@ fn a_thread_that_is_ending_can_still_filter() {
 #[test]
 fn an_f32_output_is_as_exact_from_8_bits_as_from_16() {
     let frame = |format| HostFrame::new(&FrameDesc::new(format, 211, 97).unwrap()).unwrap();
-    let (mut bytes, mut words) = (frame(F::RGB24), frame(F::RGB48LE));
+    let mut bytes = frame(F::RGB24);
+    let mut words = frame(F::RGB48LE);
     fastrand::Rng::with_seed(1).fill(bytes.as_bytes_mut());
     for (word, &byte) in words.as_bytes_mut().chunks_mut(2).zip(bytes.as_bytes()) {
         word.fill(byte);

@@ -87,7 +87,8 @@ impl Vectors for Baseline {
 
     #[inline(always)]
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
-        let (mut columns, size) = (rows, size_of::<Line>() / N);
+        let mut columns = rows;
+        let size = size_of::<Line>() / N;
         for (x, column) in columns.iter_mut().enumerate() {
             for (y, row) in rows.iter().enumerate() {
                 for (to, from) in column.iter_mut().zip(row) {

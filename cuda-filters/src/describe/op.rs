@@ -110,7 +110,8 @@ impl Pad {
 
     /// Where the picture of `input` goes.
     pub(crate) fn picture(&self, input: &FrameDesc) -> Result<Rect> {
-        let (format, Size { width, height }) = (input.format(), input.crop().size());
+        let format = input.format();
+        let Size { width, height } = input.crop().size();
         let [across, down] = format.subsampling();
         let centred = |canvas: u32, picture, footprint| {
             canvas.saturating_sub(picture) / 2 / footprint * footprint
@@ -270,7 +271,8 @@ fn scaled(input: &FrameDesc, sizing: &Sizing) -> Result<FrameDesc> {
 }
 
 fn turned(input: &FrameDesc, turn: Turn) -> Result<FrameDesc> {
-    let (orientation, Size { width, height }) = (turn.orientation(), input.size());
+    let orientation = turn.orientation();
+    let Size { width, height } = input.size();
     if !orientation.swap {
         let top_row_moves = if orientation.flip[1] { height - 1 } else { 0 };
         return Ok(input.with_field_order(input.field_order().shifted(top_row_moves)));

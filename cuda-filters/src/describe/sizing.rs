@@ -137,7 +137,8 @@ impl Sizing {
             _ => (width, height),
         };
         let multiple = positive(self.divisor)?;
-        let (true_width, true_height) = (width_for(height, multiple), height_for(width, multiple));
+        let true_width = width_for(height, multiple);
+        let true_height = height_for(width, multiple);
         let sides = match self.fitting {
             Fitting::Stretch => [width, height],
             Fitting::Fit => {

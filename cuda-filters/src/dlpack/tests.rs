@@ -47,10 +47,8 @@ fn described_with(
 /// The offset and pitch of each plane of a 6x4 frame, which are the same for reading and writing.
 fn planes_of(format: F, mut tensor: Dlpack) -> Result<Vec<(u64, usize)>> {
     let fake = FakeDriver::new();
-    let (stream, desc) = (
-        &Stream::new(&fake.context())?,
-        FrameDesc::new(format, 6, 4)?,
-    );
+    let stream = &Stream::new(&fake.context())?;
+    let desc = FrameDesc::new(format, 6, 4)?;
     let list = |frame: DeviceFrameRef<'_>| {
         Vec::from_iter(
             frame
@@ -220,10 +218,8 @@ fn the_stride_of_an_axis_of_one_element_does_not_count() -> Result<()> {
 #[test]
 fn an_export_owns_its_buffer_and_follows_the_writes_to_it() -> Result<()> {
     let fake = FakeDriver::new();
-    let (producer, consumer) = (
-        &Stream::new(&fake.context())?,
-        &Stream::new(&fake.context())?,
-    );
+    let producer = &Stream::new(&fake.context())?;
+    let consumer = &Stream::new(&fake.context())?;
     for (format, data_type, shape) in [
         (F::RGBPF16, Type::F16, &[5, 3, 4, 6][..]),
         (F::RGB24, Type::U8, &[5, 4, 6, 3]),
@@ -242,10 +238,8 @@ fn an_export_owns_its_buffer_and_follows_the_writes_to_it() -> Result<()> {
         std::thread::spawn(|| drop(tensor)).join().unwrap();
         assert_eq!(fake.live().device_allocations, 0);
     }
-    let (desc, short) = (
-        FrameDesc::new(F::GRAY, 6, 4)?,
-        DeviceBuffer::<u8>::zeroed(producer, 25)?,
-    );
+    let desc = FrameDesc::new(F::GRAY, 6, 4)?;
+    let short = DeviceBuffer::<u8>::zeroed(producer, 25)?;
     assert_refused(
         export(consumer, &desc, short),
         "25 bytes are not a whole number",
@@ -293,13 +287,12 @@ fn the_default_streams_number_is_one_and_any_others_is_its_handle() -> Result<()
 fn a_filter_runs_from_one_tensor_to_another() -> Result<()> {
     let stream = &Stream::new(&Context::primary(&Device::new(0)?)?)?;
     let job = Job::new(F::NV12, 162, 90).scale(64, 37).output(F::RGBPF16);
-    let (plan, case) = (job.plan(), Case::new(job, 1));
+    let plan = job.plan();
+    let case = Case::new(job, 1);
     let source = DeviceBuffer::from_slice(stream, case.source().as_bytes())?;
     let output = DeviceBuffer::<u8>::zeroed(stream, plan.output().packed_bytes())?;
-    let (source, mut output) = (
-        export(stream, plan.source(), source)?,
-        export(stream, plan.output(), output)?,
-    );
+    let source = export(stream, plan.source(), source)?;
+    let mut output = export(stream, plan.output(), output)?;
     let converter = Converter::new(&job.ops(), Backend::InPlace);
     // SAFETY: both tensors are used and freed on this stream alone.
     unsafe {

@@ -255,7 +255,8 @@ impl Task {
 
 /// A frame at `address` with aligned rows, and the bytes that it takes.
 fn lay_out(desc: &FrameDesc, address: u64) -> (Frame, usize) {
-    let (mut frame, mut bytes) = (Frame::default(), 0);
+    let mut frame = Frame::default();
+    let mut bytes = 0;
     for (p, size) in desc.planes().enumerate() {
         let pitch = size.row_bytes.next_multiple_of(ALIGNMENT);
         (frame.planes[p], frame.pitches[p]) = (address + bytes as u64, pitch as u32);

@@ -95,7 +95,8 @@ impl<'a> DeviceFrameRef<'a> {
             desc: *desc,
             planes: [None; MAX_PLANES],
         };
-        let (mut sizes, mut given) = (desc.planes(), 0);
+        let mut sizes = desc.planes();
+        let mut given = 0;
         for plane in planes {
             if let Some(size) = sizes.next() {
                 let plane = plane?;

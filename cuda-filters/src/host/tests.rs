@@ -68,7 +68,8 @@ fn planes_must_hold_their_rows_but_no_padding_after_the_last() {
 
 #[test]
 fn a_refused_crop_leaves_the_old_one() {
-    let (mut frame, crop) = (HostFrame::new(&desc()).unwrap(), Rect::new(1, 1, 4, 2));
+    let mut frame = HostFrame::new(&desc()).unwrap();
+    let crop = Rect::new(1, 1, 4, 2);
     frame.set_crop(crop).unwrap();
     assert!(frame.set_crop(Rect::new(2, 1, 4, 2)).is_err());
     assert_eq!(frame.view().desc().crop(), crop);

@@ -181,7 +181,8 @@ impl Pipeline {
     {
         let writers = Vec::from_iter(writers);
         if writers.len() != self.outputs.len() {
-            let (given, plans) = (writers.len(), self.outputs.len());
+            let given = writers.len();
+            let plans = self.outputs.len();
             return Err(Error::WriterCount { given, plans }.into());
         }
         let has_failed = &AtomicBool::new(false);

@@ -86,7 +86,8 @@ fn every_output_gets_every_frame_in_order_from_a_gpu() {
 
 #[test]
 fn reading_runs_ahead_of_writing_by_just_the_frames_in_flight() {
-    let (written, (all_read, wait)) = (&AtomicU64::new(0), channel());
+    let written = &AtomicU64::new(0);
+    let (all_read, wait) = channel();
     let mut frames = 0;
     let read = |_: &mut [u8]| {
         frames += 1;
@@ -109,7 +110,8 @@ fn reading_runs_ahead_of_writing_by_just_the_frames_in_flight() {
 
 #[test]
 fn frames_before_a_failed_read_are_written() {
-    let (mut next, mut written) = (numbered(7), 0);
+    let mut next = numbered(7);
+    let mut written = 0;
     let read = |frame: &mut [u8]| {
         if next(frame)? {
             Ok(true)

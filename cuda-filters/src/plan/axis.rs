@@ -33,10 +33,8 @@ impl Axis {
     pub fn new(geometry: &Geometry, direction: usize, source: &Grid, output: &Grid) -> Self {
         let span = &geometry.spans[direction];
         let output_direction = direction ^ usize::from(geometry.swap);
-        let (sub_in, sub_out) = (
-            source.subsampling[direction],
-            output.subsampling[output_direction],
-        );
+        let sub_in = source.subsampling[direction];
+        let sub_out = output.subsampling[output_direction];
         let window = span.window(sub_in);
         let first = span.offset / sub_out;
 
@@ -146,7 +144,8 @@ impl Axis {
     /// Output sample `i`'s centre, as the source sample under it and how far it lies past that
     /// sample's own centre.
     pub fn centre(&self, i: u32) -> (i64, f64) {
-        let (position, denominator) = (self.position(i), self.denominator);
+        let position = self.position(i);
+        let denominator = self.denominator;
         let under = position.div_euclid(denominator);
         let past = (2 * position.rem_euclid(denominator) - denominator) as f64;
         let past = past / (2 * denominator) as f64;

@@ -228,7 +228,8 @@ impl Conversion {
     fn non_linear(&self, inputs: &[Channel], steps: Steps) -> NonLinear {
         let (format, meaning) = self.source;
         let to_rgb = to_rgb(format, meaning.matrix);
-        let (mut mix, mut offset) = ([[0.0; MAX_CHANNELS]; MAX_CHANNELS], [0.0; MAX_CHANNELS]);
+        let mut mix = [[0.0; MAX_CHANNELS]; MAX_CHANNELS];
+        let mut offset = [0.0; MAX_CHANNELS];
         let mut alpha = None;
         for (i, input) in inputs.iter().enumerate() {
             let (span, zero) = levels(format, meaning.range, input);

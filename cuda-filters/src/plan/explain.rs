@@ -112,7 +112,8 @@ struct Tagged<'a>(&'a FrameDesc);
 
 impl fmt::Display for Tagged<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (desc, tags) = (self.0, self.0.tags());
+        let desc = self.0;
+        let tags = self.0.tags();
         write!(f, "{desc}")?;
         if let Some(range) = tags.range {
             write!(f, ", range {range:?}")?;

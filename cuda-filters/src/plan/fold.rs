@@ -52,7 +52,8 @@ pub(super) fn merge(source: &FrameDesc, ops: &[Op]) -> Result<Vec<MergedOps>> {
     let mut groups = Vec::new();
     let mut merged = MergedOps::new(source.crop(), &visible);
     for (op, sides) in operations() {
-        let (input, output) = (&sides[0], &sides[1]);
+        let input = &sides[0];
+        let output = &sides[1];
         let mut folded = merged.clone();
         let is_whole = folded.apply(op, input, output)?
             && folded.pad_is_on_grid()
@@ -185,7 +186,8 @@ impl MergedOps {
             if first >= end {
                 return false;
             }
-            let (skip, shown) = (span.skip + first - span.offset, end - first);
+            let skip = span.skip + first - span.offset;
+            let shown = end - first;
             *span = Span {
                 skip,
                 shown,
@@ -265,7 +267,8 @@ impl MergedOps {
     }
 
     fn convert(&mut self, convert: &Convert, input: &FrameDesc, output: &FrameDesc) -> bool {
-        let (between, format) = (self.output.format(), output.format());
+        let between = self.output.format();
+        let format = output.format();
         let space = |tags: ColorTags| (tags.primaries, tags.transfer);
         let changes_space = space(output.tags()) != space(self.output.tags());
         // A transfer or gamut conversion may clip, so two of them cannot be merged into one pass.

@@ -206,7 +206,8 @@ impl Geometry {
 
     /// Whether moving the rows of a plane with `subsampling` pairs the fields as planned.
     fn rows_keep_their_field(&self, subsampling: u32) -> bool {
-        let (span, window) = (&self.spans[1], self.spans[1].window(subsampling));
+        let span = &self.spans[1];
+        let window = self.spans[1].window(subsampling);
         let first_shown = if span.flip {
             window.end - 1
         } else {

@@ -27,7 +27,9 @@ pub(super) fn to_rgb(format: PixelFormat, matrix: Matrix) -> Matrix3 {
         return IDENTITY;
     }
     let (kr, kb) = matrix.kr_kb();
-    let (kg, red, blue) = (1.0 - kr - kb, 2.0 - 2.0 * kr, 2.0 - 2.0 * kb);
+    let kg = 1.0 - kr - kb;
+    let red = 2.0 - 2.0 * kr;
+    let blue = 2.0 - 2.0 * kb;
     [
         [1.0, 0.0, red],
         [1.0, -kb * blue / kg, -kr * red / kg],

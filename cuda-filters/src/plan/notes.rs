@@ -109,12 +109,11 @@ impl Meaning {
 }
 
 pub(super) fn assumptions(merged: &MergedOps, source: &FrameDesc) -> Vec<Assumption> {
-    let (format, tags) = (source.format(), &merged.source_tags(source));
+    let format = source.format();
+    let tags = &merged.source_tags(source);
     let taken = Meaning::of(tags, format.family(), source.size());
-    let (space, names_color_space) = (
-        merged.usual_space(source).under(tags),
-        merged.wanted.names_color_space(),
-    );
+    let space = merged.usual_space(source).under(tags);
+    let names_color_space = merged.wanted.names_color_space();
     let lacks_matrix = format.family() == Family::Yuv && tags.matrix.is_none();
     let lacks_siting = format.subsampling() != [1, 1] && tags.siting.is_none();
     let assumed = [

@@ -89,7 +89,8 @@ impl Tone {
     /// knee lies as far below the ceiling as the peak lies above. BT.2390 puts it half as far,
     /// which flattens faces.
     fn bt2390<const N: usize>(peak: f64, ceiling: f64) -> Self {
-        let (peak_code, ceiling_code) = (to_pq(peak), to_pq(ceiling));
+        let peak_code = to_pq(peak);
+        let ceiling_code = to_pq(ceiling);
         let knee_code = 2.0 * ceiling_code - peak_code;
         Self::fitted::<N>(peak, from_pq(knee_code), 0.0, |light| {
             let along = (to_pq(light) - knee_code) / (peak_code - knee_code);

@@ -139,10 +139,8 @@ impl TransferGamut {
         if gamut == IDENTITY && source.transfer == output.transfer {
             return Ok(None);
         }
-        let (source, output) = (
-            TransferCurve::of(source.transfer)?,
-            TransferCurve::of(output.transfer)?,
-        );
+        let source = TransferCurve::of(source.transfer)?;
+        let output = TransferCurve::of(output.transfer)?;
         let peak = f64::from(peak_nits.unwrap_or(USUAL_PEAK_NITS)) / WHITE_NITS;
         // Near white, linear codes change over twice as fast with the light as the others do.
         let is_coarse = depth <= 8 && output != TransferCurve::Linear;

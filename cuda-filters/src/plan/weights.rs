@@ -76,7 +76,8 @@ impl Weights {
         let (low, high) = kept().fold((u32::MAX, 0), |(low, high), (_, sample)| {
             (low.min(sample), high.max(sample))
         });
-        let (mut folded, ratio) = (vec![0.0; (high - low + 1) as usize], axis.ratio());
+        let mut folded = vec![0.0; (high - low + 1) as usize];
+        let ratio = axis.ratio();
         for (tap, sample) in kept() {
             folded[(sample - low) as usize] += axis.resampler.weight(ratio, distance(tap));
         }

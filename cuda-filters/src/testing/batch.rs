@@ -250,7 +250,8 @@ impl Batch {
 
     /// A slot's tags are the usual ones for its own format and size, whatever the source's.
     fn colors_from(&self, source: &Job) -> Job {
-        let (slot, has_chroma) = (&self.slot, Storage::of(self.slot.output).has('u'));
+        let slot = &self.slot;
+        let has_chroma = Storage::of(self.slot.output).has('u');
         let usual_range = if has_chroma {
             crate::Range::Limited
         } else {

@@ -263,7 +263,8 @@ pub(super) fn random_batch(draw: &mut Draw) -> Batch {
         let source = draw.0.usize(..sources.len());
         let size = sources[source].size;
         let [[left, right], [top, bottom]] = [size.width, size.height].map(|side| {
-            let (first, second) = (draw.0.f32(), draw.0.f32());
+            let first = draw.0.f32();
+            let second = draw.0.f32();
             // Up to a fifth of the picture's side lies outside it.
             [first.min(second), first.max(second) + 0.01]
                 .map(|share| (1.4 * share - 0.2) * side as f32)

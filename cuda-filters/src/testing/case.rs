@@ -29,7 +29,8 @@ impl Case {
     /// Panics unless every sample of the packed frame `output` is within the reference's tolerance.
     #[track_caller]
     pub fn assert_made(&self, output: &[u8]) {
-        let (job, size) = (&self.job, self.job.output_size());
+        let job = &self.job;
+        let size = self.job.output_size();
         let desc = FrameDesc::new(job.output, size.width, size.height).unwrap();
         let packed = HostFrameRef::from_packed(&desc, output).unwrap();
         let mut frame = Guarded::output(&desc, Memory::TIGHT.output);
@@ -55,7 +56,8 @@ mod tests {
     fn check_with_seeds(made_from: u64, held_against: u64) {
         let job = Job::new(PixelFormat::NV12, 40, 30).scale(16, 16);
         let job = job.visible(3, 5, 21, 9).output(PixelFormat::RGBPF16);
-        let (plan, source) = (job.plan(), Case::new(job, made_from).source());
+        let plan = job.plan();
+        let source = Case::new(job, made_from).source();
         let mut output = HostFrame::new(plan.output()).unwrap();
         cpu(&plan, source.view(), output.view_mut()).unwrap();
         Case::new(job, held_against).assert_made(output.as_bytes());

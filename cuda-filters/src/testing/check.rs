@@ -90,7 +90,8 @@ pub(super) fn compare(
     got: &Samples,
     expected: &Expected,
 ) -> Result<(), String> {
-    let (exact, converts_space) = (&expected.exact, !expected.near.is_empty());
+    let exact = &expected.exact;
+    let converts_space = !expected.near.is_empty();
     if (got.width, got.height) != (exact.width, exact.height) {
         return Err(format!(
             "{name} is {}x{}, not {}x{}",
@@ -108,13 +109,13 @@ pub(super) fn compare(
         Number::BFloat => float_tolerance + BFLOAT_ROUNDING * exact.abs(),
         Number::Half | Number::Float => float_tolerance,
     };
-    let (dither, mut farther, mut total) = (reference::dither(job, name), 0, 0.0);
+    let dither = reference::dither(job, name);
+    let mut farther = 0;
+    let mut total = 0.0;
     for (i, (&got, &exact_value)) in got.values.iter().zip(&exact.values).enumerate() {
-        let (x, y, visibility) = (
-            i % exact.width,
-            i / exact.width,
-            expected.visibility.values[i],
-        );
+        let x = i % exact.width;
+        let y = i / exact.width;
+        let visibility = expected.visibility.values[i];
         let near = || expected.near.iter().map(|near| near.values[i]);
         let (low, high) = (
             near().fold(exact_value, f64::min),

@@ -78,7 +78,8 @@ impl Storage {
 
     /// A word for each sample. Spaces part the planes.
     fn words(planes: &str, depth: u32, chroma: [u32; 2]) -> Self {
-        let (word_bytes, mut places) = (depth.div_ceil(8) as usize, Vec::new());
+        let word_bytes = depth.div_ceil(8) as usize;
+        let mut places = Vec::new();
         for (plane, names) in planes.split_whitespace().enumerate() {
             places.extend(names.char_indices().map(|(at, name)| Place {
                 name,

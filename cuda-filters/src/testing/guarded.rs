@@ -95,15 +95,14 @@ impl Guarded {
 
     /// A frame that holds `picture`, with noise all round it.
     pub fn source(desc: &FrameDesc, picture: &Picture, memory: Memory) -> Self {
-        let (mut frame, mut random) = (
-            Self::output(desc, memory.source),
-            fastrand::Rng::with_seed(1),
-        );
+        let mut frame = Self::output(desc, memory.source);
+        let mut random = fastrand::Rng::with_seed(1);
         for plane in &mut frame.planes {
             random.fill(&mut plane.bytes);
         }
         for place in &frame.storage.places {
-            let (samples, plane) = (&picture.0[&place.name], &mut frame.planes[place.plane]);
+            let samples = &picture.0[&place.name];
+            let plane = &mut frame.planes[place.plane];
             let unused = !frame.storage.used_bits(place);
             let cleared = place.bits() | if memory.stray_bits { 0 } else { unused };
             for (i, &value) in samples.values.iter().enumerate() {

@@ -167,10 +167,8 @@ impl Job {
             .iter_mut()
             .filter(|(name, _)| "uv".contains(**name));
         for (_, samples) in chroma.filter(|_| self.converts_light()) {
-            let (half, codes) = (
-                samples.values.len() / 2,
-                f64::from(1 << self.source.depth()),
-            );
+            let half = samples.values.len() / 2;
+            let codes = f64::from(1 << self.source.depth());
             for code in &mut samples.values[..half] {
                 *code = (*code / 8.0).floor() + codes * 7.0 / 16.0;
             }

@@ -28,7 +28,8 @@ pub fn tone_mapped(space: (Primaries, Transfer), width: u32, height: u32) -> Job
 
 /// Every curve and peak, with the geometry and the formats that go with HDR video.
 pub fn tone_maps() -> Vec<Job> {
-    let (pq, hlg) = (tone_mapped(PQ, 96, 64), tone_mapped(HLG, 96, 64));
+    let pq = tone_mapped(PQ, 96, 64);
+    let hlg = tone_mapped(HLG, 96, 64);
     let mut jobs = vec![
         hlg.scale(48, 32).turn(Turn::Clock),
         pq.scale(130, 90).resampler(Resampler::LANCZOS),
@@ -107,10 +108,8 @@ pub fn opacities() -> Vec<Job> {
         F::RGB10A2LE,
     ];
     let straight = |format| Job::new(format, 50, 40).alpha(AlphaMode::Straight);
-    let (rgba, premultiplied) = (
-        straight(F::RGBA),
-        straight(F::RGBA).alpha(AlphaMode::Premultiplied),
-    );
+    let rgba = straight(F::RGBA);
+    let premultiplied = straight(F::RGBA).alpha(AlphaMode::Premultiplied);
     let mut jobs = vec![
         rgba,
         rgba.scale(31, 24).resampler(Resampler::NEAREST),

@@ -58,7 +58,8 @@ impl Picture {
 
     /// Every code equally likely. Floats run a little past 0 and 1, and are exact in their format.
     pub fn noise(desc: &FrameDesc, seed: u64) -> Self {
-        let (storage, mut random) = (Storage::of(desc.format()), fastrand::Rng::with_seed(seed));
+        let storage = Storage::of(desc.format());
+        let mut random = fastrand::Rng::with_seed(seed);
         Self::from_fn(desc, |name, _, _| match storage.number {
             Number::Integer => random.u32(..1 << storage.depth_of(name)).into(),
             Number::BFloat => f64::from(random.i32(-6..135)) / 128.0,

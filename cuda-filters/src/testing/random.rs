@@ -23,7 +23,8 @@ pub(super) struct Draw(pub Rng);
 
 impl Draw {
     fn job(&mut self, longest: u32) -> Job {
-        let (source, size) = (self.format(), self.size(longest));
+        let source = self.format();
+        let size = self.size(longest);
         let mut job = Job::new(source, size.width, size.height);
         job.output = if self.chance(60) {
             self.format()

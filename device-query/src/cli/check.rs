@@ -19,7 +19,8 @@ pub fn run(out: &mut impl Write, only: Option<usize>) -> Result<()> {
 fn check_device(out: &mut impl Write, device: &Device) -> Result<()> {
     let name = device.name().map_err(failed("device"))?;
     let context = Context::primary(device).map_err(failed("device"))?;
-    let (ordinal, capability) = (device.ordinal(), context.compute_capability());
+    let ordinal = device.ordinal();
+    let capability = context.compute_capability();
     writeln!(
         out,
         "ok  device   {ordinal}: {name}, compute capability {capability}"

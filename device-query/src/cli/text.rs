@@ -53,7 +53,8 @@ fn identity(
 ) -> Rows {
     let address = || {
         let domain = known!(info.pci.domain)?;
-        let (bus, device) = (known!(info.pci.bus)?, known!(info.pci.device)?);
+        let bus = known!(info.pci.bus)?;
+        let device = known!(info.pci.device)?;
         Some(format!("{domain:04x}:{bus:02x}:{device:02x}"))
     };
     vec![

@@ -12,7 +12,8 @@ const FLAGS: [u32; 9] = [17, 18, 19, 31, 32, 35, 41, 83, 115];
 /// The groups of a device's report, given each attribute's value and the one limit that has a
 /// function of its own.
 fn expected(value: impl Fn(u32) -> u32, max_1d_linear: usize) -> Value {
-    let (n, flag) = (&value, |attribute| value(attribute) != 0);
+    let n = &value;
+    let flag = |attribute| value(attribute) != 0;
     json!({
         "compute_capability": { "major": n(75), "minor": n(76) },
         "compute": {

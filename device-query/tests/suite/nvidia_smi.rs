@@ -46,7 +46,8 @@ fn the_library_agrees_with_nvidia_smi() {
     );
 
     // nvidia-smi also counts the few percent that the driver keeps for itself.
-    let (total, whole) = (info.total_memory_bytes as u64 >> 20, number("memory.total"));
+    let total = info.total_memory_bytes as u64 >> 20;
+    let whole = number("memory.total");
     assert!(
         (whole * 95 / 100..=whole).contains(&total),
         "{total} of {whole} MiB"

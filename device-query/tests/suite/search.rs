@@ -17,10 +17,8 @@ fn expect_nvrtc(command: &mut Command, path: &Path) {
 
 #[test]
 fn the_versioned_driver_wins_over_a_stub() {
-    let (fake, stub) = (
-        FakeDriver::new(),
-        FakeDriver::without(&["cuDeviceGetCount"]),
-    );
+    let fake = FakeDriver::new();
+    let stub = FakeDriver::without(&["cuDeviceGetCount"]);
     let path = fake.path();
     let mut command = program_on(&fake, &[]);
     command
@@ -39,7 +37,8 @@ fn the_versioned_driver_wins_over_a_stub() {
 #[test]
 fn nvrtc_is_found_in_each_place_in_order() {
     // No real installation has this major version, so none can come first.
-    let (fake, root) = (healthy(), TempDir::new().unwrap());
+    let fake = healthy();
+    let root = TempDir::new().unwrap();
     fake.set_version(99_000);
     let root = root.path();
     fs::create_dir_all(root.join("python/bin")).unwrap();
@@ -73,7 +72,8 @@ fn nvrtc_is_found_in_each_place_in_order() {
 
 #[test]
 fn the_drivers_major_version_is_preferred_and_another_will_do() {
-    let (fake, folder) = (healthy(), TempDir::new().unwrap());
+    let fake = healthy();
+    let folder = TempDir::new().unwrap();
     let expect_choice = |library: &Path| {
         let mut command = program_on(&fake, &["--check"]);
         expect_nvrtc(command.env("CUFRAME_NVRTC", folder.path()), library);
@@ -87,7 +87,8 @@ fn the_drivers_major_version_is_preferred_and_another_will_do() {
 
 #[test]
 fn the_override_is_final_and_the_error_lists_what_was_tried() {
-    let (fake, folder) = (healthy(), TempDir::new().unwrap());
+    let fake = healthy();
+    let folder = TempDir::new().unwrap();
     install_nvrtc(&folder.path().join("loader"), 13);
     let mut command = program_on(&fake, &["--check"]);
     command.env("LD_LIBRARY_PATH", folder.path().join("loader"));

@@ -74,7 +74,8 @@ unsafe fn load_major(folder: &Path, major: Major) -> Result<Library, String> {
     if size_of::<usize>() != 8 {
         return Err("the bindings are for 64-bit processors".to_owned());
     }
-    let (mut libraries, mut path) = (Vec::new(), PathBuf::new());
+    let mut libraries = Vec::new();
+    let mut path = PathBuf::new();
     for (name, versions) in LIBRARIES {
         let expected = versions.at(major);
         path = folder.join(file_name(name, expected));

@@ -90,7 +90,8 @@ pub fn test(shell: &Shell, releases: &[Series]) -> Result<()> {
         };
         let tree = request.make(shell, &built)?;
         // FFmpeg's own files have warnings, so ours is compiled once more to deny them.
-        let (object, strict) = ("libavfilter/vf_cuframe.o", "ECFLAGS=-Werror");
+        let object = "libavfilter/vf_cuframe.o";
+        let strict = "ECFLAGS=-Werror";
         let changed = "--assume-new=libavfilter/vf_cuframe.c";
         cmd!(shell, "make --silent -C {tree} {changed} {strict} {object}").run()?;
         cmd!(
@@ -112,18 +113,14 @@ impl Request {
         let series = self.release.name();
         let extent = if self.minimal { "minimal" } else { "whole" };
         let work = shell.create_dir(format!("target/ffmpeg-filters/{series}-{extent}"))?;
-        let (tree, prefix, mark) = (
-            work.join("tree"),
-            work.join("prefix"),
-            work.join("made-from"),
-        );
+        let tree = work.join("tree");
+        let prefix = work.join("prefix");
+        let mark = work.join("made-from");
         library.install(shell, &prefix, Libraries::Static)?;
 
         let patch = shell.current_dir().join(FOLDER);
-        let (patch, arguments) = (
-            patch.join(format!("ffmpeg-{series}.patch")),
-            self.arguments(shell),
-        );
+        let patch = patch.join(format!("ffmpeg-{series}.patch"));
+        let arguments = self.arguments(shell);
         let archive = self.release.archive();
         let made_from = format!(
             "{} {arguments:?}\n{}",

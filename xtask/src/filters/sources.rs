@@ -95,7 +95,8 @@ impl Archive {
         let is_debian = |uri: &&str| uri.ends_with("/debian/");
         let mirror = known.lines().find(is_debian).with_context(advice)?;
         // A file gets its name only once it is whole, and has the right sum.
-        let (partial, Self { path, sha256 }) = (file.with_extension("partial"), self);
+        let partial = file.with_extension("partial");
+        let Self { path, sha256 } = self;
         shell.remove_path(&partial)?;
         cmd!(
             shell,

@@ -116,7 +116,8 @@ fn colours_that_an_output_cannot_describe_are_converted() {
     (named_srgb.blue_trc, named_srgb.cicp) = (line, None);
     let named_srgb = named_srgb.encode().unwrap();
     let deep = Page::new([8, 8], 2, &[16; 3], &[200, 200, 80, 80, 50, 50].repeat(64));
-    let (all, profiled) = (&["a.jpg", "a.y4m", "a.npy"][..], &["a.y4m", "a.npy"][..]);
+    let all = &["a.jpg", "a.y4m", "a.npy"][..];
+    let profiled = &["a.y4m", "a.npy"][..];
     for (file, names, wanted) in [
         (orange(Some(&adobe_rgb()), &[]), profiled, ADOBE_ORANGE),
         (
@@ -209,11 +210,9 @@ fn wide_primaries_that_the_chain_names_are_kept_and_unknown_ones_are_refused() {
 
 #[test]
 fn each_picture_of_a_stream_is_converted_from_its_own_colours() {
-    let (plain, adobe, p3) = (
-        orange(None, &[]),
-        orange(Some(&adobe_rgb()), &[]),
-        orange(None, &[DISPLAY_P3]),
-    );
+    let plain = orange(None, &[]);
+    let adobe = orange(Some(&adobe_rgb()), &[]);
+    let p3 = orange(None, &[DISPLAY_P3]);
     for (stream, wanted) in [
         ([&plain, &adobe], ADOBE_ORANGE),
         ([&plain, &p3], P3_ORANGE),
@@ -296,7 +295,8 @@ fn a_gray_profile_beside_alpha_shows_the_same_gray() {
         Layout::Rgb,
         Default::default(),
     );
-    let (pixels, mut shown) = (image::open(folder.path("out.png")).unwrap(), [0; 3]);
+    let pixels = image::open(folder.path("out.png")).unwrap();
+    let mut shown = [0; 3];
     to_srgb
         .unwrap()
         .transform(&pixels.as_bytes()[..3], &mut shown)
@@ -347,11 +347,9 @@ fn a_second_exif_segment_does_not_undo_the_turn() {
         ]
         .concat()
     };
-    let (turn, upright, other) = (
-        exif(b"\x01\x12", 6),
-        exif(b"\x01\x12", 1),
-        exif(b"\x01\x28", 2),
-    );
+    let turn = exif(b"\x01\x12", 6);
+    let upright = exif(b"\x01\x12", 1);
+    let other = exif(b"\x01\x28", 2);
     for [first, second] in [[&turn, &other], [&other, &turn], [&turn, &upright]] {
         let file = with_segment(&with_segment(&noisy_jpeg(), 0xe1, second), 0xe1, first);
         let folder = Folder::with("in", file);

@@ -162,7 +162,8 @@ fn a_clip_far_larger_than_memory_streams_through() {
 
 #[test]
 fn a_gpu_with_too_little_memory_fails_cuda_and_sends_auto_to_the_cpu() {
-    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
     let run = |backend| {
         let call = format!(
             "-i pattern:2048x2048 --frames 90 --vf crop=8:8 --backend {backend} -o {backend}.y4m"
@@ -215,7 +216,8 @@ fn every_kind_of_job_falls_back_from_a_gpu_that_fails_to_set_up() {
 
 #[test]
 fn auto_starts_no_gpu_for_a_small_job() {
-    let (folder, fake) = (Folder::with("in.y4m", plain_clip(9)), FakeDriver::new());
+    let folder = Folder::with("in.y4m", plain_clip(9));
+    let fake = FakeDriver::new();
     folder.succeed("-i pattern:640x480 -o photo.jpg");
     let run = |call: &str| {
         let mut command = folder.command(call);

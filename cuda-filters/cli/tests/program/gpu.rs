@@ -45,7 +45,8 @@ fn a_ladder_on_the_gpu_matches_the_cpu_frame_for_frame() {
 fn auto_takes_the_gpu_and_writes_the_frames_before_a_cut_off_one() {
     let frames = noise(2, 7 * FRAME_BYTES + 100);
     // A pipe's length is not known, so the job does not count as small.
-    let (folder, input) = (Folder::new(), RAW.replace("-i in", "-i -"));
+    let folder = Folder::new();
+    let input = RAW.replace("-i in", "-i -");
     let mut command = folder.command(&format!("--backend auto {input} -o out.raw"));
     let mut child = command
         .stdin(Stdio::piped())

@@ -48,7 +48,8 @@ fn a_large_gray_and_alpha_png_takes_no_second_frame() {
     writer.finish().unwrap();
 
     // As RGBA it takes 144 MB.
-    let (folder, call) = (Folder::with("in", file), "-i in --vf crop=2:1 -o out.raw");
+    let folder = Folder::with("in", file);
+    let call = "-i in --vf crop=2:1 -o out.raw";
     assert_failed(&limited(&folder, &cap(100), call), 1, "out of host memory");
     let output = limited(&folder, &cap(200), call);
     assert!(output.status.success(), "{}", stderr(&output));
@@ -95,7 +96,8 @@ fn a_picture_with_no_end_is_an_error_when_memory_ends() {
     let mut shell = shell(&folder, &cap(100), "-i - -o out.png");
     let shell = shell.stdin(Stdio::piped()).stderr(Stdio::piped());
     let mut child = shell.spawn().unwrap();
-    let (mut stdin, jpeg) = (child.stdin.take().unwrap(), flat_jpeg(9));
+    let mut stdin = child.stdin.take().unwrap();
+    let jpeg = flat_jpeg(9);
     stdin.write_all(&jpeg[..jpeg.len() - 2]).unwrap();
     while stdin.write_all(&[1; 1 << 16]).is_ok() {}
     assert_failed(&child.wait_with_output().unwrap(), 1, "out of host memory");

@@ -58,7 +58,8 @@ fn a_webp_and_a_tiff_get_their_orientation_alpha_and_profile() {
 #[test]
 fn a_lossy_webp_gets_its_alpha_whatever_its_flags_say() {
     // 16x16, from libwebp.
-    let (plain, alpha) = (include_bytes!("data/lossy.webp"), noise(2, 256));
+    let plain = include_bytes!("data/lossy.webp");
+    let alpha = noise(2, 256);
     let colors = raw(plain.to_vec());
     let chunks = [
         riff_chunk(b"ALPH", &[&[0], &alpha[..]].concat()),
@@ -74,7 +75,8 @@ fn a_lossy_webp_gets_its_alpha_whatever_its_flags_say() {
 #[test]
 fn a_gif_keeps_its_profile() {
     let mut encoder = gif::Encoder::new(Vec::new(), 1, 1, &[9; 6]).unwrap();
-    let (name, profile) = (gif::AnyExtension(0xff), adobe_rgb());
+    let name = gif::AnyExtension(0xff);
+    let profile = adobe_rgb();
     (encoder.write_raw_extension(name, &[b"ICCRGBG1012", &profile])).unwrap();
     let frame = gif::Frame::from_indexed_pixels(1, 1, [0], None);
     encoder.write_frame(&frame).unwrap();

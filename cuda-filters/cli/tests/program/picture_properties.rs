@@ -53,7 +53,8 @@ fn damage(file: &mut Vec<u8>, rng: &mut Rng) {
 
 #[test]
 fn damaged_pictures_are_read_or_refused_and_leave_no_panic() {
-    let (samples, mut accepted) = (samples(), 0);
+    let samples = samples();
+    let mut accepted = 0;
     for seed in 0..ROUNDS {
         let mut rng = Rng::with_seed(seed);
         let mut file = Vec::new();

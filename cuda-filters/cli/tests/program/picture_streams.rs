@@ -60,10 +60,8 @@ fn a_progressive_jpeg_that_lost_whole_scans_is_no_silent_success() {
 #[test]
 fn a_whole_jpeg_needs_no_end_marker_and_may_have_stray_bytes() {
     for whole in [&noisy_jpeg(), PROGRESSIVE] {
-        let (bare, wanted) = (
-            &whole[..whole.len() - 2],
-            image::load_from_memory(whole).unwrap(),
-        );
+        let bare = &whole[..whole.len() - 2];
+        let wanted = image::load_from_memory(whole).unwrap();
         // Its first segment, JFIF, ends at byte 20.
         for file in [
             whole.to_vec(),
@@ -305,7 +303,8 @@ fn a_picture_in_a_pipe_is_written_before_the_next_one_starts() {
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
     for (picture, gray) in [(flat_jpeg(40), 40), (flat_png(90), 90)] {
         stdin.write_all(&picture).unwrap();
-        let (mut lines, mut frame) = (String::new(), [0; 64]);
+        let mut lines = String::new();
+        let mut frame = [0; 64];
         while !lines.ends_with("FRAME\n") {
             assert_ne!(stdout.read_line(&mut lines).unwrap(), 0);
         }

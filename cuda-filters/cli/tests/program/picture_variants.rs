@@ -30,7 +30,8 @@ fn a_tiffs_tiles_may_be_planar_or_have_an_unused_channel() {
     // Four tiles of four channels, of which 19x21 and three channels show.
     let samples = noise(1, 4 * 4 * 256);
     let page = Page::new([19, 21], 2, &[8; 4], &samples).with(338, &[0]);
-    let (mut planar, mut interleaved) = (Vec::new(), Vec::new());
+    let mut planar = Vec::new();
+    let mut interleaved = Vec::new();
     for y in 0..21 {
         for x in 0..19 {
             let pixel = (y / 16 * 2 + x / 16) * 256 + y % 16 * 16 + x % 16;

@@ -91,7 +91,8 @@ fn a_read_only_folder_is_named_as_the_cause() {
 
 #[test]
 fn finished_work_outlives_a_rename_that_fails() {
-    let (folder, given) = (Folder::new(), plain_clip(2));
+    let folder = Folder::new();
+    let given = plain_clip(2);
     let (mut child, stdin) = fed(&folder, "-i - -o first.y4m -o second.y4m -o -", &given);
     await_stdout(&mut child, given.len());
     fs::create_dir(folder.path("first.y4m")).unwrap();

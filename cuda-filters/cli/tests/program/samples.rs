@@ -61,7 +61,8 @@ pub fn png_of_pixel(
     profile: Option<&[u8]>,
     chunks: &[(ChunkType, &[u8])],
 ) -> Vec<u8> {
-    let (mut file, mut info) = (Vec::new(), png::Info::with_size(8, 8));
+    let mut file = Vec::new();
+    let mut info = png::Info::with_size(8, 8);
     (info.color_type, info.icc_profile) = (color, profile.map(Into::into));
     let mut writer = png::Encoder::with_info(&mut file, info)
         .unwrap()
@@ -193,7 +194,8 @@ impl Page {
 }
 
 pub fn tiff_of(pages: &[Page]) -> Vec<u8> {
-    let (mut file, mut link) = (b"II*\0\0\0\0\0".to_vec(), 4);
+    let mut file = b"II*\0\0\0\0\0".to_vec();
+    let mut link = 4;
     let end = |file: &Vec<u8>| (file.len() as u32).to_le_bytes();
     for page in pages {
         let Page(mut tags, samples) = page.clone().with_bytes(273, 4, &end(&file));

@@ -77,7 +77,8 @@ pub fn end(mut child: Child, signal: c_int) -> Output {
 #[test]
 fn a_signal_keeps_whole_frames_and_an_old_output() {
     for (signal, status) in ENDING {
-        let (folder, given) = (Folder::with("old.y4m", "old"), plain_clip(3));
+        let folder = Folder::with("old.y4m", "old");
+        let given = plain_clip(3);
         let call = "-i - -o new.y4m -o old.y4m -o new.npy -o t%d.png -o -";
         let (mut child, _stdin) = fed(&folder, call, &[&given[..], b"FRAME\npart"].concat());
         await_stdout(&mut child, given.len());
@@ -148,7 +149,8 @@ fn a_signal_before_the_first_byte_is_no_fault_of_the_input() {
 
 #[test]
 fn under_nohup_a_hangup_stops_nothing() {
-    let (folder, given) = (Folder::new(), plain_clip(2));
+    let folder = Folder::new();
+    let given = plain_clip(2);
     let (mut child, mut stdin) = spawn(folder.command("-i - -o out.y4m -o -"), libc::SIG_IGN);
     stdin.write_all(&given).unwrap();
     await_stdout(&mut child, given.len());
@@ -197,7 +199,8 @@ fn with_standard_error_full_one_signal_keeps_the_frames_and_a_second_ends_the_pr
         while full.write(&[0]).is_ok() {}
         full.set_nonblocking(false).unwrap();
 
-        let (folder, given) = (Folder::new(), plain_clip(2));
+        let folder = Folder::new();
+        let given = plain_clip(2);
         let mut command = folder.command("-i - -o a.y4m -o b.y4m -o -");
         command.stderr(std::os::fd::OwnedFd::from(full));
         let (mut child, mut stdin) = spawn_with_own_stderr(command, libc::SIG_DFL);

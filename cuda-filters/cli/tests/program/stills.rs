@@ -51,7 +51,8 @@ fn png_of_every_type_and_depth_keeps_its_pixels() {
 
             let folder = Folder::with("in", &file);
             folder.succeed("-i in --vf hflip -o out.PNG");
-            let (made, wanted) = (decoded(&folder.read("out.PNG")), decoded(&file).fliph());
+            let made = decoded(&folder.read("out.PNG"));
+            let wanted = decoded(&file).fliph();
             assert_eq!(
                 made.into_rgba16(),
                 wanted.into_rgba16(),
@@ -156,7 +157,8 @@ fn a_colour_profile_stays_with_the_colours_that_it_is_for() {
 fn a_flat_png_is_about_as_small_as_deflate_can_make_it() {
     let folder = Folder::new();
     folder.succeed("-i pattern:1280x720 --in-format rgb24 --vf crop=iw:180:0:0 -o bars.png");
-    let (made, mut best) = (folder.read("bars.png"), Vec::new());
+    let made = folder.read("bars.png");
+    let mut best = Vec::new();
     let encoder =
         PngEncoder::new_with_quality(&mut best, CompressionType::Best, FilterType::Adaptive);
     decoded(&made).write_with_encoder(encoder).unwrap();

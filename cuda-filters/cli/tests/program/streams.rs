@@ -12,7 +12,8 @@ const LARGE_BYTES: usize = 2500 * 2001;
 
 #[test]
 fn raw_frames_go_from_pipe_to_pipe() {
-    let (folder, frames) = (Folder::new(), noise(1, 2 * LARGE_BYTES));
+    let folder = Folder::new();
+    let frames = noise(1, 2 * LARGE_BYTES);
     let mut command = folder.command(&format!("-i - {LARGE} -o -"));
     let mut child = command
         .stdin(Stdio::piped())
@@ -20,7 +21,8 @@ fn raw_frames_go_from_pipe_to_pipe() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let (mut stdin, given) = (child.stdin.take().unwrap(), frames.clone());
+    let mut stdin = child.stdin.take().unwrap();
+    let given = frames.clone();
     let feeder = thread::spawn(move || stdin.write_all(&given).unwrap());
     assert!(child.wait_with_output().unwrap().stdout == frames);
     feeder.join().unwrap();

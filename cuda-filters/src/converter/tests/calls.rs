@@ -60,7 +60,8 @@ impl Rig {
 
     #[track_caller]
     fn assert_only_launches(&self, kernels: &[KernelKind], source: &FrameDesc) {
-        let (stream, plan) = (&self.stream, self.converter.plan(source).unwrap());
+        let stream = &self.stream;
+        let plan = self.converter.plan(source).unwrap();
         let source = DeviceFrame::new(stream, source).unwrap();
         let mut output = DeviceFrame::new(stream, plan.output()).unwrap();
         assert_only_launches(&self.fake, kernels, || {
@@ -86,7 +87,8 @@ fn many_descriptions() -> impl Iterator<Item = FrameDesc> {
 #[test]
 fn a_known_description_only_launches() {
     for (chain, kernels) in [(SCALE, &[TensorCore][..]), (STEEP_SCALE, &[TwoStep; 2])] {
-        let (rig, sources) = (Rig::new(chain), [whole(), showing(0, 0, 640, 360)]);
+        let rig = Rig::new(chain);
+        let sources = [whole(), showing(0, 0, 640, 360)];
         for source in &sources {
             rig.convert_on(&rig.stream, source);
         }
@@ -163,7 +165,8 @@ fn varied_sizes_neither_compile_nor_make_tables() -> Result<()> {
 
 #[test]
 fn a_prepared_crop_takes_the_fastest_kernel_and_only_launches() -> Result<()> {
-    let (mut rig, source) = (Rig::new(SCALE), showing(101, 41, 400, 300));
+    let mut rig = Rig::new(SCALE);
+    let source = showing(101, 41, 400, 300);
     rig.converter = rig.converter.with_varied_sizes();
     assert_eq!(rig.converter.prepare(&rig.stream, &source)?, [TensorCore]);
     rig.assert_only_launches(&[TensorCore], &source);

@@ -36,8 +36,10 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
     if across.max(down) > tuning.most_in_one_launch.into() {
         return None;
     }
-    let (mut tiles, mut tables) = (Vec::new(), WeightTables::default());
-    let (mut shapes, mut params) = (Vec::new(), Vec::new());
+    let mut tiles = Vec::new();
+    let mut tables = WeightTables::default();
+    let mut shapes = Vec::new();
+    let mut params = Vec::new();
     for (part, index) in pass.parts.iter().zip(0..) {
         let work = PartWork::new(pass, part, geometry)?;
         let (columns, shape) = TILE_COLUMNS
@@ -150,7 +152,9 @@ impl<'a> PartWork<'a> {
     }
 
     fn shape(&self, columns: u32) -> PartShape {
-        let (mut inputs, mut channel_starts, mut filtered) = (Vec::new(), Vec::new(), 0);
+        let mut inputs = Vec::new();
+        let mut channel_starts = Vec::new();
+        let mut filtered = 0;
         for (input, layout) in self.inputs.iter().zip(&self.part.inputs) {
             let lengths = self.cut(columns).map(|own| input.samples(own).len() as u32);
             let plane_filtered = lengths.fold(0, u32::max).next_multiple_of(UNBROKEN);
@@ -198,7 +202,8 @@ impl<'a> PartWork<'a> {
 
     /// `None` unless every output pixel is a source pixel of 1, 2 or 4 bytes.
     fn moves(&self) -> Option<Moves> {
-        let (part, output) = (self.part, &self.part.output);
+        let part = self.part;
+        let output = &self.part.output;
         let [input] = &part.inputs[..] else {
             return None;
         };
@@ -241,7 +246,8 @@ impl<'a> PartWork<'a> {
             }
         }));
         let lowered = |top: &Tile, y: u32| {
-            let (first, size) = ([top.first[0], y], turned([columns, TILE_ROWS], swap));
+            let first = [top.first[0], y];
+            let size = turned([columns, TILE_ROWS], swap);
             let pixel_bytes = self.part.output.pixel_bytes;
             Tile {
                 first,
@@ -288,7 +294,8 @@ impl WeightTables {
         let end = (start + most_taps * groups) * group;
         self.weights.resize(end as usize, 0.0);
         for output in 0..count {
-            let (g, (first, values)) = (output / group, weights.row(output as usize));
+            let g = output / group;
+            let (first, values) = weights.row(output as usize);
             for (&weight, sample) in values.iter().zip(first..) {
                 let tap = sample - reads[g as usize].start;
                 let place = (start + tap * groups + g) * group + output % group;

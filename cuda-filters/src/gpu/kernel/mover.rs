@@ -61,7 +61,8 @@ struct PartMove<'a> {
 impl<'a> PartMove<'a> {
     /// `None` if a staged row has more chunks than the block has threads.
     fn new(part: &'a Part, geometry: &Geometry) -> Option<Self> {
-        let (input, swap) = (part.inputs.first().unwrap_or(&part.output), geometry.swap);
+        let input = part.inputs.first().unwrap_or(&part.output);
+        let swap = geometry.swap;
         let axes = part.axes(geometry, &input.grid);
         let size = tile_size(input, &part.output, swap);
         let [source_width, source_rows] = turned(size, swap);
@@ -120,10 +121,8 @@ impl<'a> PartMove<'a> {
 
     /// The tile whose first output sample is `start`, along the source's axes.
     fn tile(&self, index: u32, start: [u32; 2]) -> Tile {
-        let (pixel_bytes, pitch) = (
-            i64::from(self.input.pixel_bytes),
-            i64::from(self.shape.staged_pitch),
-        );
+        let pixel_bytes = i64::from(self.input.pixel_bytes);
+        let pitch = i64::from(self.shape.staged_pitch);
         let size = turned(self.size(), self.swap);
         let [x, y] = [0, 1].map(|d| Footprint::new(&self.axes[d], start[d]..start[d] + size[d]));
         let chunk_start =

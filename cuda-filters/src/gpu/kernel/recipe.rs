@@ -40,7 +40,8 @@ impl Recipe {
         if pass.premultiplies() {
             return None;
         }
-        let ([across, down], tuning) = (geometry.ratios(), &hardware.tuning);
+        let [across, down] = geometry.ratios();
+        let tuning = &hardware.tuning;
         let ratio = across.max(down);
         // The mover and the tensor-core resampler read only integers.
         let suits_one_launch =

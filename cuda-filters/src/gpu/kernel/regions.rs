@@ -17,7 +17,9 @@ const HALF_ERROR: f64 = 1.0 / 2048.0;
 /// `None` if the kernel cannot do the pass: it reads and writes codes of up to 10 bits, and also
 /// writes floats. It sums samples as they are stored, so it cannot premultiply them.
 pub(super) fn shape(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Shape> {
-    let (source, output, tuning) = (pass.source.format(), pass.output.format(), &hardware.tuning);
+    let source = pass.source.format();
+    let output = pass.output.format();
+    let tuning = &hardware.tuning;
     let has_deep_codes = is_deep(source.depth()) || !output.is_float() && is_deep(output.depth());
     if hardware.capability.major < 8 || has_deep_codes || pass.premultiplies() {
         return None;
@@ -87,7 +89,8 @@ const DOUBLE: Pieces = Pieces {
 /// The fewest pieces that will do for each input.
 /// The weights are not known here, so the error is bounded for the curve's worst case.
 fn pieces(part: &Part, resampler: Resampler) -> [Pieces; MAX_INPUTS] {
-    let (color, output) = (&part.color, &part.output);
+    let color = &part.color;
+    let output = &part.output;
     let is_integer = output.encoding == Encoding::Integer;
     if is_integer && (color.is_dithered() || output.channels[0].depth > 8) {
         return [DOUBLE; MAX_INPUTS];
@@ -224,8 +227,8 @@ impl TileRule {
             .each_ref()
             .map(|part| part.canvas.map(|samples| samples.div_ceil(SIDE)));
         let part_bytes: [f64; MAX_PARTS] = std::array::from_fn(|p| {
-            let ([read, written], [width, height]) =
-                (self.bytes[p], parts[p].canvas.map(f64::from));
+            let [read, written] = self.bytes[p];
+            let [width, height] = parts[p].canvas.map(f64::from);
             read * load.samples / f64::from(load.jobs) + written * width * height
         });
         let all_bytes = part_bytes.iter().sum::<f64>() * f64::from(load.jobs);

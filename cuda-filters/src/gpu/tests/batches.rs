@@ -14,7 +14,8 @@ const FRAMES: u64 = 70;
 /// Runs one batch, whose frame `n` has noise of its own and the job `job_for(n)`.
 /// Returns the first frame's kernels.
 fn check_batch(job_for: impl Fn(u64) -> Job) -> Vec<KernelKind> {
-    let (stream, plan) = (&stream(), job_for(0).plan());
+    let stream = &stream();
+    let plan = job_for(0).plan();
     let cases = Vec::from_iter((0..FRAMES).map(|n| Case::new(job_for(n), n)));
     let sources = Vec::from_iter(cases.iter().map(|case| upload(stream, &case.source())));
     let blank = |_| DeviceFrame::new(stream, plan.output()).unwrap();

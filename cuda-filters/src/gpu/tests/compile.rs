@@ -39,7 +39,8 @@ fn uhd(format: F) -> Job {
 
 fn choose(job: &Job, hardware: &Hardware, frames: usize) -> (KernelKind, Program) {
     let plan = job.plan();
-    let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
+    let pass = &plan.passes()[0];
+    let geometry = &plan.passes()[0].geometries[0];
     let Some(recipe) = Recipe::new(pass, geometry, hardware, frames) else {
         return (
             KernelKind::Portable,
@@ -326,7 +327,8 @@ fn a_multiprocessor_has_room_for_its_share_of_a_frame_and_no_more() {
 fn other_peaks_share_a_kernel() {
     let variants = |job: Job| {
         let plan = job.plan();
-        let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
+        let pass = &plan.passes()[0];
+        let geometry = &plan.passes()[0].geometries[0];
         [
             Recipe::new(pass, geometry, &Hardware::H100, 1)
                 .unwrap()
@@ -347,8 +349,10 @@ fn other_peaks_share_a_kernel() {
 #[test]
 fn a_tiny_output_is_shared_among_many_warps() {
     let plan = uhd(F::NV12).scale(32, 18).plan();
-    let (pass, geometry) = (&plan.passes()[0], &plan.passes()[0].geometries[0]);
-    let (recipe, mut memory) = (JobRecipe::portable(pass, geometry), [0; SMALL_PARAMS_BYTES]);
+    let pass = &plan.passes()[0];
+    let geometry = &plan.passes()[0].geometries[0];
+    let recipe = JobRecipe::portable(pass, geometry);
+    let mut memory = [0; SMALL_PARAMS_BYTES];
     let mut jobs = Jobs::new(&recipe, &mut memory);
     jobs.push(
         geometry,

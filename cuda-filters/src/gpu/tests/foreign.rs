@@ -118,8 +118,9 @@ fn a_decoders_surfaces_are_read_and_written_in_place() {
         ];
         let pitches = [[651, 367], [768, 512]];
         for (context, job, pitches) in itertools::iproduct!(&contexts, jobs, pitches) {
-            let (owner, plan, case) =
-                (context.new_stream().unwrap(), job.plan(), Case::new(job, 1));
+            let owner = context.new_stream().unwrap();
+            let plan = job.plan();
+            let case = Case::new(job, 1);
             let mut source = Surface::new(&owner, plan.source(), pitches[0]);
             source.write(case.source().as_bytes());
 
@@ -160,7 +161,8 @@ fn capture(owner: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
 fn frames_batches_and_regions_replay_in_the_owners_graph() {
     alone(|| {
         let owner = CudaContext::new(0).unwrap().new_stream().unwrap();
-        let (stream, job) = (&borrow(&owner), scale_and_turn());
+        let stream = &borrow(&owner);
+        let job = scale_and_turn();
         let box_job = Job::new(F::NV12, 642, 360).scale(32, 32).output(F::RGBPF32);
         let plan = job.plan();
         let regions = [Region::new(0, [11.0, 20.0, 111.0, 95.0])];
@@ -174,7 +176,8 @@ fn frames_batches_and_regions_replay_in_the_owners_graph() {
         converter.prepare_batch(stream, plan.source()).unwrap();
         boxes.prepare(stream.context(), plan.source()).unwrap();
         let graph = capture(&owner, || {
-            let (source, slots) = (source.view(stream), tensor.view_mut(stream).unwrap());
+            let source = source.view(stream);
+            let slots = tensor.view_mut(stream).unwrap();
             converter.run(source, output.view_mut(stream)).unwrap();
             converter
                 .run_batch([(source, batched.view_mut(stream))])
@@ -207,7 +210,8 @@ fn frames_batches_and_regions_replay_in_the_owners_graph() {
 fn two_passes_replay_as_they_run_directly() {
     alone(|| {
         let owner = CudaContext::new(0).unwrap().new_stream().unwrap();
-        let (stream, job) = (&borrow(&owner), scale_and_turn());
+        let stream = &borrow(&owner);
+        let job = scale_and_turn();
         let plan = Plan::new(&job.desc(), &[Op::scale(160, 10), Op::scale(400, 226)]).unwrap();
         let mut source = Surface::new(&owner, plan.source(), 768);
         let [mut replayed, mut direct] = [(); 2].map(|()| Surface::new(&owner, plan.output(), 512));

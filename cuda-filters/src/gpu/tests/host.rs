@@ -78,7 +78,8 @@ impl Host {
     }
 
     pub fn writable<T>(&mut self, values: &mut [T]) -> u64 {
-        let (row, address) = (one_row(values), values.as_mut_ptr() as u64);
+        let row = one_row(values);
+        let address = values.as_mut_ptr() as u64;
         self.memory.push(Rows {
             address,
             is_writable: true,

@@ -70,7 +70,8 @@ fn ten_thousand_frames_of_a_thousand_sizes_take_bounded_memory() {
         filter_sizes(stream.context(), 0..300, is_zero);
         let early = resident_bytes();
         filter_sizes(stream.context(), 300..1000, is_zero);
-        let (late, pool) = (resident_bytes(), pool_usage(stream.context()));
+        let late = resident_bytes();
+        let pool = pool_usage(stream.context());
         assert!(late < early + 256 * MIB, "from {early} bytes to {late}");
         assert!(
             pool.used_bytes == 0 && pool.reserved_bytes <= 256 << 20,
@@ -83,11 +84,13 @@ fn ten_thousand_frames_of_a_thousand_sizes_take_bounded_memory() {
 #[ignore = "needs a GPU"]
 fn a_pipeline_holds_as_much_after_ten_thousand_frames_as_after_a_thousand() {
     alone(|| {
-        let (stream, job) = (stream(), Job::new(F::NV12, 640, 360));
+        let stream = stream();
+        let job = Job::new(F::NV12, 640, 360);
         let rungs = [job.scale(426, 240), job.turn(Turn::Clock)]
             .map(|rung| Converter::new(&rung.ops(), Backend::Gpu(stream.context().clone())));
         let mut pipeline = Pipeline::new(rungs.into(), &job.desc(), 5).unwrap();
-        let (mut frames, mut held) = (0, Vec::with_capacity(2));
+        let mut frames = 0;
+        let mut held = Vec::with_capacity(2);
         let read = |frame: &mut [u8]| {
             if frames == 1000 || frames == 10_000 {
                 held.push((resident_bytes(), pool_usage(stream.context())));
@@ -97,7 +100,8 @@ fn a_pipeline_holds_as_much_after_ten_thousand_frames_as_after_a_thousand() {
             Ok::<_, Error>(frames <= 10_000)
         };
         assert_eq!(pipeline.run(read, [|_: &[u8]| Ok(()); 2]).unwrap(), 10_000);
-        let ((early, early_pool), (late, late_pool)) = (held[0], held[1]);
+        let (early, early_pool) = held[0];
+        let (late, late_pool) = held[1];
         assert_eq!(late_pool, early_pool);
         // The resident size moves by a few pages as the allocator and the driver see fit.
         assert!(late < early + MIB, "from {early} bytes to {late}");
@@ -108,8 +112,11 @@ fn a_pipeline_holds_as_much_after_ten_thousand_frames_as_after_a_thousand() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_converter_works_after_an_allocation_fails() {
-    let (stream, job) = (&stream(), Job::new(F::NV12, 320, 180).scale(212, 120));
-    let (context, plan, case) = (stream.context(), job.plan(), Case::new(job, 1));
+    let stream = &stream();
+    let job = Job::new(F::NV12, 320, 180).scale(212, 120);
+    let context = stream.context();
+    let plan = job.plan();
+    let case = Case::new(job, 1);
     let source = upload(stream, &case.source());
 
     let too_much = 4 * context.device().total_memory_bytes().unwrap();

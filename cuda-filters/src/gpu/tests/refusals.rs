@@ -97,14 +97,16 @@ fn in_place_no_frame_is_copied_to_or_from_a_gpu() -> Result<()> {
 #[test]
 fn planes_that_do_not_hold_the_frame_are_refused() -> Result<()> {
     let rig = Rig::new();
-    let (stream, desc) = (&rig.stream, rig.plan.source());
+    let stream = &rig.stream;
+    let desc = rig.plan.source();
     let memory = DeviceBuffer::<u8>::zeroed(stream, 8192)?;
     let memory = memory.view(stream)?;
     rig.assert_refused(
         DeviceFrameRef::from_packed(desc, memory),
         "takes 4608 bytes, but 8192",
     );
-    let (luma, chroma) = (memory.address(), memory.address() + 4096);
+    let luma = memory.address();
+    let chroma = memory.address() + 4096;
     for (planes, words) in [
         (&[(luma, 64)][..], "nv12 has 2 planes, but 1"),
         (&[(luma, 64), (chroma, 63)], "63"),

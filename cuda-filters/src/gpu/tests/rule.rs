@@ -19,10 +19,12 @@ pub(super) fn assert_follows(rule: Rule, plan: &Plan, kernels: &[KernelKind]) {
 }
 
 pub(super) fn fastest(plan: &Plan) -> &'static [KernelKind] {
-    let (pass, output) = (&plan.passes()[0], plan.output().format());
+    let pass = &plan.passes()[0];
+    let output = plan.output().format();
     let geometry = &pass.geometries[0];
     let [across, down] = geometry.ratios();
-    let (ratio, reads_floats) = (across.max(down), plan.source().format().is_float());
+    let ratio = across.max(down);
+    let reads_floats = plan.source().format().is_float();
     // A tile of the mover reads pixels of one length, and the planes of nv24 have two.
     let mixes_layouts = pass.parts.iter().any(|part| part.inputs.len() > 1);
     // Dither leaves 0.005 of a code for all other errors. At 12 bits, a colour matrix can multiply
@@ -53,7 +55,8 @@ pub(super) fn fastest(plan: &Plan) -> &'static [KernelKind] {
 }
 
 pub(super) fn without_tables(plan: &Plan) -> &'static [KernelKind] {
-    let (source, output) = (plan.source().format(), plan.output().format());
+    let source = plan.source().format();
+    let output = plan.output().format();
     let has_small_codes = source.depth() <= 10 && (output.is_float() || output.depth() <= 10);
     if has_small_codes && !plan.passes()[0].premultiplies() {
         &[Regions]
@@ -63,7 +66,8 @@ pub(super) fn without_tables(plan: &Plan) -> &'static [KernelKind] {
 }
 
 pub(super) fn without_compiler(plan: &Plan) -> &'static [KernelKind] {
-    let (pass, formats) = (&plan.passes()[0], [plan.source(), plan.output()]);
+    let pass = &plan.passes()[0];
+    let formats = [plan.source(), plan.output()];
     let [across, down] = pass.geometries[0].ratios();
     let is_non_linear = pass
         .parts

@@ -53,10 +53,8 @@ fn a_kernel_reads_every_sample_of_every_plane() {
 
         for (texture, &channels, stored) in itertools::izip!(textures, planes, host.view().planes())
         {
-            let (rows, words) = (
-                texture.plane().rows(),
-                texture.plane().row_bytes() / word_bytes,
-            );
+            let rows = texture.plane().rows();
+            let words = texture.plane().row_bytes() / word_bytes;
             let mut values = DeviceBuffer::<f32>::zeroed(stream, rows * words).unwrap();
             let target = values.view_mut(stream).unwrap();
             let dump = Dump {

@@ -22,7 +22,8 @@ const ROUNDS: usize = 50;
 
 /// The first output for each source is held against the reference, and every later one against that.
 fn keep_filtering(context: &Context, job: Job, end: Instant) {
-    let (plan, home) = (job.plan(), &Stream::new(context).unwrap());
+    let plan = job.plan();
+    let home = &Stream::new(context).unwrap();
     let cases = Vec::from_iter((0..IN_FLIGHT as u64).map(|seed| Case::new(job, seed)));
     let sources = Vec::from_iter(cases.iter().map(|case| upload(home, &case.source())));
     let mut outputs = [(); IN_FLIGHT].map(|()| DeviceFrame::new(home, plan.output()).unwrap());
@@ -34,10 +35,8 @@ fn keep_filtering(context: &Context, job: Job, end: Instant) {
             // Each output gets another source than last time, so a lost launch shows.
             outputs.rotate_left(1);
             for (source, output) in sources.iter().zip(&mut outputs) {
-                let (source, output) = (
-                    source.view(stream).unwrap(),
-                    output.view_mut(stream).unwrap(),
-                );
+                let source = source.view(stream).unwrap();
+                let output = output.view_mut(stream).unwrap();
                 converter.run(source, output).unwrap();
             }
             for (case, output, proven) in itertools::izip!(&cases, &outputs, &mut proven) {
@@ -73,7 +72,8 @@ fn eight_threads_get_right_pixels_for_a_minute() {
             .output(F::NV12),
         bgra.scale(301, 199).output(F::YUV420P),
     ];
-    let (stream, end) = (&stream(), Instant::now() + LENGTH);
+    let stream = &stream();
+    let end = Instant::now() + LENGTH;
     thread::scope(|scope| {
         for job in jobs {
             scope.spawn(move || keep_filtering(stream.context(), job, end));

@@ -8,7 +8,9 @@ use crate::{Color, FrameDesc, Op, Pad, PixelFormat as F, Plan, Resampler, Size, 
 
 /// Up to six crops, turns and pads on the chroma grid, and scales if a resampler is given.
 fn chain(seed: u64, source: FrameDesc, resampler: Option<Resampler>) -> Vec<Op> {
-    let (mut random, mut desc, mut ops) = (Rng::with_seed(seed), source, Vec::new());
+    let mut random = Rng::with_seed(seed);
+    let mut desc = source;
+    let mut ops = Vec::new();
     let footprint = source.format().subsampling()[0];
     for _ in 0..random.u32(1..=6) {
         let [width, height] = desc.crop().size().sides();
@@ -47,7 +49,8 @@ fn run(plan: &Plan, picture: &Picture) -> Picture {
 fn folded_moves_equal_the_steps_run_apart() {
     for (format, seed) in itertools::iproduct!([F::YUV444P, F::NV12], 0..1500) {
         let source = frame(format);
-        let (ops, noise) = (chain(seed, source, None), Picture::noise(&source, seed));
+        let ops = chain(seed, source, None);
+        let noise = Picture::noise(&source, seed);
         let step = |(desc, picture): (FrameDesc, Picture), op: &Op| {
             let step = plan(desc, &[*op]);
             (*step.output(), run(&step, &picture))
@@ -62,7 +65,8 @@ fn folded_moves_equal_the_steps_run_apart() {
 /// Red and green hold each pixel's own x and y, and full blue tells it from padding.
 #[test]
 fn each_output_pixel_comes_from_where_the_mapping_says() {
-    let (source, mut seen) = (frame(F::RGB24), 0);
+    let source = frame(F::RGB24);
+    let mut seen = 0;
     let places = Picture::from_fn(&source, |name, x, y| match name {
         'r' => x as f64,
         'g' => y as f64,
@@ -75,7 +79,8 @@ fn each_output_pixel_comes_from_where_the_mapping_says() {
             continue;
         }
         let plan = plan(source, &ops);
-        let (output, mapping) = (run(&plan, &places), plan.mapping());
+        let output = run(&plan, &places);
+        let mapping = plan.mapping();
         let [red, green, blue] = ['r', 'g', 'b'].map(|name| &output.0[&name]);
         for (x, y) in itertools::iproduct!(0..blue.width, 0..blue.height) {
             if blue.at(x, y) == 255.0 {

@@ -22,7 +22,8 @@ fn assert_passes(count: usize, chains: &[&[Op]]) {
 
 #[test]
 fn steps_share_a_pass_in_any_order() {
-    let (scale, tensor) = (Op::scale(32, 20), Op::format(F::RGBPF16));
+    let scale = Op::scale(32, 20);
+    let tensor = Op::format(F::RGBPF16);
     assert_passes(
         1,
         &[

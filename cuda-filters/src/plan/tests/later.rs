@@ -11,7 +11,8 @@ fn chain(text: &str) -> Chain {
 
 #[test]
 fn an_output_that_the_chain_gives_anyway_adds_no_operation() {
-    let (source, own) = (frame(PixelFormat::NV12), chain("scale=32:-2,transpose"));
+    let source = frame(PixelFormat::NV12);
+    let own = chain("scale=32:-2,transpose");
     let output = *own.plan(&source).unwrap().output();
     let fixed = own.clone().with_fixed_output(&source, &output).unwrap();
     assert_eq!(fixed.ops(&source).unwrap(), own.ops(&source).unwrap());

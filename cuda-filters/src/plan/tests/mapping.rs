@@ -50,7 +50,8 @@ fn boxes_go_back_through_several_passes() {
 #[test]
 fn a_frames_own_crop_moves_the_mapping() {
     let source = frame(F::NV12).with_crop(Rect::new(2, 2, 32, 32)).unwrap();
-    let (plan, whole) = (plan(source, &[Op::scale(16, 16)]), [0.0, 0.0, 16.0, 16.0]);
+    let plan = plan(source, &[Op::scale(16, 16)]);
+    let whole = [0.0, 0.0, 16.0, 16.0];
     assert_eq!(plan.mapping().box_to_source(whole), [2.0, 2.0, 34.0, 34.0]);
     let moved = plan.mapping_for(Rect::new(9, 7, 48, 8)).unwrap();
     assert_eq!(moved.box_to_source(whole), [9.0, 7.0, 57.0, 15.0]);

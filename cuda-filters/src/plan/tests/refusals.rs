@@ -80,7 +80,8 @@ fn standardizing_needs_floats_and_finite_statistics() {
 #[test]
 fn a_pad_of_zeros_must_be_in_the_last_pass() {
     let pad = Op::Pad(Pad::new(64, 64).with_zeros());
-    let (scale, to_floats) = (Op::scale(32, 32), Op::format(F::RGBPF32));
+    let scale = Op::scale(32, 32);
+    let to_floats = Op::format(F::RGBPF32);
     let standardize = Op::Standardize(Standardize::IMAGENET);
     for ops in [
         &[pad, scale, to_floats][..],

@@ -77,10 +77,8 @@ fn a_default_matrix_goes_by_the_stored_size_whatever_the_crop() {
 
 #[test]
 fn only_missing_tags_that_matter_are_assumed() {
-    let (limited, sd) = (
-        Assumption::Range(Range::Limited),
-        Assumption::Matrix(Matrix::Bt601),
-    );
+    let limited = Assumption::Range(Range::Limited);
+    let sd = Assumption::Matrix(Matrix::Bt601);
     let left = Assumption::Siting(ChromaSiting::Left);
     assert_eq!(plan(frame(F::NV12), &[]).assumptions(), [limited, sd, left]);
     assert_eq!(plan(frame(F::YUV444P), &[]).assumptions(), [limited, sd]);

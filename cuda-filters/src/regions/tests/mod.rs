@@ -50,7 +50,8 @@ fn one_refused_region_leaves_the_whole_batch_as_it_is() -> Result<()> {
 fn a_batch_of_another_type_is_refused() -> Result<()> {
     let filter = RegionFilter::new(&Slots::new(F::RGBPF32, 1, 1))?;
     let source = HostFrame::new(&FrameDesc::new(F::NV12, 64, 48)?)?;
-    let (sources, regions) = ([source.view()], [GOOD]);
+    let sources = [source.view()];
+    let regions = [GOOD];
     let error = filter.run_on_cpu(&sources, &regions, &mut [0.0_f64; 3]);
     assert_eq!(
         error.unwrap_err().to_string(),
@@ -106,7 +107,8 @@ fn each_pixel_of_a_slot_comes_from_where_the_mapping_says() -> Result<()> {
         let mut slot = [[0_u8; 3]; 20 * 16];
         RegionFilter::new(&slots)?.run_on_cpu(&[source.view()], &[region], &mut slot)?;
 
-        let (mapping, [left, top, right, bottom]) = (slots.mapping(&region)?, edges.map(f64::from));
+        let mapping = slots.mapping(&region)?;
+        let [left, top, right, bottom] = edges.map(f64::from);
         for ((row, column), pixel) in itertools::iproduct!(0..16, 0..20).zip(slot) {
             let [x, y] = mapping.to_source([column, row].map(|place| f64::from(place) + 0.5));
             let is_shown = (left.max(0.0)..right.min(60.0)).contains(&x)
@@ -188,13 +190,12 @@ mod on_the_fake_driver {
     #[test]
     fn a_refused_list_queues_nothing() -> Result<()> {
         let fake = FakeDriver::new();
-        let (stream, other) = (
-            &Stream::new(&fake.context())?,
-            &Stream::new(&fake.context())?,
-        );
+        let stream = &Stream::new(&fake.context())?;
+        let other = &Stream::new(&fake.context())?;
         let filter = RegionFilter::new(&Slots::new(F::GRAY, 8, 8))?;
         let frame = DeviceFrame::new(stream, &FrameDesc::new(F::NV12, 64, 48)?)?;
-        let (here, elsewhere) = (frame.view(stream)?, frame.view(other)?);
+        let here = frame.view(stream)?;
+        let elsewhere = frame.view(other)?;
         let mut batch = DeviceBuffer::<u8>::zeroed(stream, 3 * 8 * 8)?;
         let mut assert_refused = |sources: &[_], list: RegionList<'_>, batch_stream, words| {
             let batch = batch.view_mut(batch_stream).unwrap();

@@ -167,11 +167,10 @@ impl Side {
         if self.storage.has('r') {
             return ['r', 'g', 'b'].map(is);
         }
-        let ([kr, kg, kb], y) = (self.luma_weights(), is('y'));
-        let (r, b) = (
-            y + 2.0 * (1.0 - kr) * is('v'),
-            y + 2.0 * (1.0 - kb) * is('u'),
-        );
+        let [kr, kg, kb] = self.luma_weights();
+        let y = is('y');
+        let r = y + 2.0 * (1.0 - kr) * is('v');
+        let b = y + 2.0 * (1.0 - kb) * is('u');
         [r, (y - kr * r - kb * b) / kg, b]
     }
 }

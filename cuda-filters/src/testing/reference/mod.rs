@@ -28,7 +28,8 @@ pub(super) struct Expected {
 }
 
 pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> {
-    let (to, colors) = (Storage::of(job.output), Colors::of(job));
+    let to = Storage::of(job.output);
+    let colors = Colors::of(job);
     let component = |name: char| {
         let size = to.size_of(name, job.output_size());
         let has_picture = !shown_samples(job, to.footprint_of(name))
@@ -160,7 +161,8 @@ fn picture_finder(
 
 /// The columns and rows of the canvas whose footprints have any pixel of the picture.
 fn shown_samples(job: &Job, footprint: [u32; 2]) -> [Range<usize>; 2] {
-    let (corner, kept) = (job.pad.map_or([0, 0], |pad| pad.1), job.kept());
+    let corner = job.pad.map_or([0, 0], |pad| pad.1);
+    let kept = job.kept();
     [0, 1].map(|i| match [kept.width, kept.height][i] {
         0 => 0..0,
         length => {

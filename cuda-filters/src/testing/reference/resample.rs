@@ -105,7 +105,8 @@ fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Lin
         Some(ChromaSiting::Bottom) => [0.5, 1.0],
     };
     let ranges = |rect: Rect| [[rect.x, rect.width], [rect.y, rect.height]];
-    let (scaled, corner) = (job.scaled_size(), job.pad.map_or([0, 0], |pad| pad.1));
+    let scaled = job.scaled_size();
+    let corner = job.pad.map_or([0, 0], |pad| pad.1);
     let flipped = if job.turn_first {
         job.cropped_size()
     } else {
@@ -180,7 +181,8 @@ fn only_moves(job: &Job, colors: &Colors, lines: &[Line; 2]) -> bool {
 impl Line {
     /// The source samples that the window touches.
     fn readable(&self) -> std::ops::Range<usize> {
-        let ([start, length], footprint) = (self.window, self.footprints[0]);
+        let [start, length] = self.window;
+        let footprint = self.footprints[0];
         (start / footprint) as usize..(start + length).div_ceil(footprint) as usize
     }
 
@@ -194,7 +196,8 @@ impl Line {
 
     fn resampled(&self, resampler: Resampler) -> Vec<Terms> {
         let [footprint_in, footprint_out] = self.footprints.map(f64::from);
-        let ([start, length], scaled) = (self.extent, f64::from(self.scaled));
+        let [start, length] = self.extent;
+        let scaled = f64::from(self.scaled);
         let rows_kept = if self.only_field.is_some() { 0.5 } else { 1.0 };
         let ratio = rows_kept * length / scaled * footprint_out / footprint_in;
         let widening = match resampler.interpolation {
@@ -243,7 +246,8 @@ impl Line {
 
 /// The terms for position `at`, where `samples[j]` is at `j`.
 fn weigh(samples: &[usize], at: f64, resampler: Resampler, widening: f64) -> Terms {
-    let (last, curve) = (samples.len() as i64 - 1, resampler.interpolation);
+    let last = samples.len() as i64 - 1;
+    let curve = resampler.interpolation;
     let reach = match curve {
         // A tie goes to the later sample. No position is within 1e-9 of a tie without being one.
         Interpolation::Nearest => {

@@ -50,7 +50,8 @@ impl TransferGamut {
 
     fn toned(&self, nits: f64) -> f64 {
         let top = brightest_of(self.transfers[1]);
-        let (x, peak) = (nits.min(self.peak) / top, self.peak / top);
+        let x = nits.min(self.peak) / top;
+        let peak = self.peak / top;
         let hable = |x: f64| {
             let [a, b, c, d, e, f] = [0.15, 0.5, 0.1, 0.2, 0.02, 0.3];
             (x * (a * x + c * b) + d * e) / (x * (a * x + b) + d * f) - e / f
@@ -68,10 +69,8 @@ impl TransferGamut {
                 (b + j).powi(2) / (b - a) * (x + a) / (x + b)
             }
             ToneMap::Bt2390 => {
-                let (e, most) = (
-                    to_pq(x * top) / to_pq(self.peak),
-                    to_pq(top) / to_pq(self.peak),
-                );
+                let e = to_pq(x * top) / to_pq(self.peak);
+                let most = to_pq(top) / to_pq(self.peak);
                 let knee = 2.0 * most - 1.0;
                 let t = (e - knee) / (1.0 - knee);
                 let spline = (2.0 * t.powi(3) - 3.0 * t * t + 1.0) * knee

@@ -10,10 +10,8 @@ use av_sys::load_from;
 #[cfg(target_os = "linux")]
 fn a_library_of_an_unknown_version_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let (source, library) = (
-        folder.path().join("a.c"),
-        folder.path().join("libavutil.so.61"),
-    );
+    let source = folder.path().join("a.c");
+    let library = folder.path().join("libavutil.so.61");
     std::fs::write(
         &source,
         "unsigned avutil_version(void) { return 99 << 16; }",

@@ -5,7 +5,10 @@ use crate::support::{Folder, HDR10, assert_same, cuframe, log_of, raw_frames};
 /// An HEVC NAL unit with the smallest RPU that FFmpeg reads. Its curves change nothing.
 fn rpu(rpu_profile: u8, is_full_range: bool) -> Vec<u8> {
     // Fields are apart. Those of variable length are Exp-Golomb codes, in which 1 is zero.
-    let (prefix, kind, format, level) = ("00011001", "000010", "00000010010", "0000");
+    let prefix = "00011001";
+    let kind = "000010";
+    let format = "00000010010";
+    let level = "0000";
     let coefficients_of_15_bits = "1 0 00 000010000 01";
     let depths_and_no_residual = "011 011 00101 0 000 0 1";
     let new_mapping = "0 0 1 1 1";
@@ -24,7 +27,8 @@ fn rpu(rpu_profile: u8, is_full_range: bool) -> Vec<u8> {
         })
     };
     // FFmpeg checks the CRC only if it is asked to.
-    let (crc, end) = ([0xff; 4], [0x80]);
+    let crc = [0xff; 4];
+    let end = [0x80];
     let mut unit = vec![0, 0, 0, 1, 62 << 1, 1];
     for byte in bits.chunks(8).map(byte).chain(crc).chain(end) {
         if byte <= 3 && unit.ends_with(&[0, 0]) {

@@ -100,7 +100,8 @@ fn host_frames_are_filtered_on_the_gpu_too() {
 fn a_change_of_size_in_mid_stream_is_followed() {
     let (folder, _turn) = shared_gpu();
     folder.changing_clip("in.h264", &[("1280x720", ""), ("1920x1080", "")], 5, 2);
-    let (graph, chain) = (format!("scale_cuframe={SCALE}"), format!("scale={SCALE}"));
+    let graph = format!("scale_cuframe={SCALE}");
+    let chain = format!("scale={SCALE}");
     assert!(check(&folder, "in.h264", &graph, &chain) >= 4);
 }
 
@@ -139,10 +140,8 @@ fn eight_pipelines_run_at_once() {
 fn two_hundred_starts_and_stops_leave_memory_flat() {
     const MOST_GROWTH_BYTES: usize = 16 << 20;
     let _alone = GPU.write().unwrap_or_else(PoisonError::into_inner);
-    let (folder, context) = (
-        Folder::with_gpu(),
-        Context::primary(&Device::new(0).unwrap()).unwrap(),
-    );
+    let folder = Folder::with_gpu();
+    let context = Context::primary(&Device::new(0).unwrap()).unwrap();
     folder.changing_clip("in.h264", &[("1280x720", ""), ("960x540", "")], 1, 150);
     let graph = downloaded(&format!("hwupload,scale_cuframe={SCALE}"));
     let input = "-init_hw_device cuda -threads 1 -i in.h264 -threads 1";
@@ -159,7 +158,8 @@ fn two_hundred_starts_and_stops_leave_memory_flat() {
         let bytes = (count * SCALED_BYTES) as u64;
         let read = io::copy(&mut frames.by_ref().take(bytes), &mut io::sink());
         assert_eq!(read.unwrap(), bytes, "{}", text("log"));
-        let (starts, mut seen) = (|| starts_on_the_device(&text("log")), 0);
+        let starts = || starts_on_the_device(&text("log"));
+        let mut seen = 0;
         while seen != starts() {
             seen = starts();
             thread::sleep(Duration::from_secs(1));

@@ -100,10 +100,8 @@ fn rows_may_run_upwards_on_either_side() {
 #[ignore = "needs FFmpeg with the filters"]
 fn a_crop_that_the_decoder_left_is_followed() {
     let folder = with_clip();
-    let (input, graph) = (
-        "-apply_cropping none -i in.mp4",
-        "showinfo,scale_cuframe=80:44",
-    );
+    let input = "-apply_cropping none -i in.mp4";
+    let graph = "showinfo,scale_cuframe=80:44";
     let log = folder.check(input, graph, "scale=80:44");
     assert!(log.contains("s:160x96"), "{log}");
 }

@@ -134,7 +134,8 @@ pub fn cuframe(chain: &str) -> String {
 #[track_caller]
 pub fn succeed(mut command: Command) -> Output {
     let output = command.output().unwrap();
-    let (status, log) = (output.status, log_of(&output));
+    let status = output.status;
+    let log = log_of(&output);
     assert!(status.success(), "{command:?}: {status}\n{log}");
     output
 }
@@ -149,10 +150,8 @@ pub fn assert_same(made: &[u8], expected: &[u8], what: &str) {
     assert_eq!(made.len(), expected.len(), "{what}: the lengths differ");
     let differences = made.iter().zip(expected).map(|(a, b)| a.abs_diff(*b));
     if let Some(first) = differences.clone().position(|difference| difference > 0) {
-        let (count, most) = (
-            differences.clone().filter(|&by| by > 0).count(),
-            differences.max(),
-        );
+        let count = differences.clone().filter(|&by| by > 0).count();
+        let most = differences.max();
         panic!(
             "{what}: {count} of {} bytes differ, from byte {first} on, by up to {most:?}",
             made.len()

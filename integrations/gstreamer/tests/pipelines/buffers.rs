@@ -37,7 +37,8 @@ fn properties_change_while_playing_and_an_unchanged_frame_is_not_copied() {
             ("90r", Raw("NV12", 54, 96), "transpose=clock"),
             ("identity", SOURCE, "null"),
         ] {
-            let (element, input) = (rig.element("it"), noise(SOURCE));
+            let element = rig.element("it");
+            let input = noise(SOURCE);
             element.set_property_from_str("video-direction", direction);
             let made = rig.filter(input.clone());
             let expected = scene.expected(SOURCE, chain);
@@ -67,7 +68,8 @@ fn the_method_the_borders_and_the_tone_map_change_while_playing() {
             ("tone-map", "auto", area),
         ] {
             rig.element("it").set_property_from_str(property, value);
-            let (made, expected) = (rig.filter(noise(SOURCE)), scene.expected(SOURCE, chain));
+            let made = rig.filter(noise(SOURCE));
+            let expected = scene.expected(SOURCE, chain);
             assert_same(&bytes(&made), first_of_two(&expected), chain);
         }
     });
@@ -81,7 +83,8 @@ fn downstream_may_ask_for_another_size_while_playing() {
             rig.element("size")
                 .set_property_from_str("caps", &to.caps());
             let chain = format!("scale={}:{}", to.1, to.2);
-            let (made, expected) = (rig.filter(noise(SOURCE)), scene.expected(SOURCE, &chain));
+            let made = rig.filter(noise(SOURCE));
+            let expected = scene.expected(SOURCE, &chain);
             assert_same(&bytes(&made), first_of_two(&expected), &chain);
         }
     });
@@ -141,7 +144,8 @@ fn each_frame_of_a_mixed_stream_says_whether_it_is_interlaced() {
         let (from, to) = (Raw("NV12", 96, 56), Raw("NV12", 48, 28));
         let elements = format!("cuframe video-direction=vert ! {}", to.caps());
         let rig = Rig::around(from, ",interlace-mode=mixed", &elements);
-        let (bottom, progressive) = (VideoBufferFlags::INTERLACED, VideoBufferFlags::empty());
+        let bottom = VideoBufferFlags::INTERLACED;
+        let progressive = VideoBufferFlags::empty();
         let top = bottom | VideoBufferFlags::TFF;
         for (flags, order, flipped) in [
             (top, "tff", bottom),

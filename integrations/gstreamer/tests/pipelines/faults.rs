@@ -13,7 +13,8 @@ const SCALE: &str = "cuframe ! video/x-raw,width=48,height=28";
 #[test]
 fn gst_launch_says_what_is_wrong() {
     test(|scene| {
-        let (good, file) = (scene.source(SOURCE, ""), scene.file(&[0; 3000]));
+        let good = scene.source(SOURCE, "");
+        let file = scene.file(&[0; 3000]);
         let caps = SOURCE.caps() + ",pixel-aspect-ratio=1/1";
         for (bad, elements, cause) in [
             (
@@ -71,7 +72,8 @@ fn a_meta_that_does_not_fit_its_buffer_is_refused() {
         let with_meta = |format, height, offset: &[usize], stride: &[i32]| {
             // GStreamer's bindings check a new meta against the buffer, so this is cut afterwards.
             let mut buffer = gst::Buffer::with_size(1 << 16).unwrap();
-            let (inner, flags) = (buffer.make_mut(), VideoFrameFlags::empty());
+            let inner = buffer.make_mut();
+            let flags = VideoFrameFlags::empty();
             VideoMeta::add_full(inner, flags, format, 96, height, offset, stride).unwrap();
             inner.set_size(SOURCE.info().size());
             buffer

@@ -27,10 +27,8 @@ fn ffmpeg(arguments: &str) {
 
 /// An HEVC file of 24 frames that all differ, so that one that is read too early or too late shows.
 fn clip(scene: &Scene, size: &str, colors: &str) -> String {
-    let (frames, clip) = (
-        scene.file(&Raw("I420", 64, 36).noise(24)),
-        scene.path("mp4"),
-    );
+    let frames = scene.file(&Raw("I420", 64, 36).noise(24));
+    let clip = scene.path("mp4");
     let input = format!("-f rawvideo -pixel_format yuv420p -video_size 64x36 -i {frames}");
     let filters = format!("-vf scale={size},setsar=1,{colors}:range=tv");
     let codec = "-c:v libx265 -preset ultrafast -x265-params log-level=error";
@@ -69,14 +67,16 @@ fn check_decoded(scene: &Scene, colors: &str, properties: &str, to: Raw, chain: 
 #[test]
 #[ignore = "needs a GPU"]
 fn decoded_8_bit_frames_give_the_programs_bytes() {
-    let (to, chain) = (Raw("NV12", 640, 360), "scale=640:360,format=nv12");
+    let to = Raw("NV12", 640, 360);
+    let chain = "scale=640:360,format=nv12";
     test(move |scene| check_decoded(scene, SDR, "", to, chain));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn decoded_10_bit_frames_give_the_programs_bytes() {
-    let (to, chain) = (Raw("P010_10LE", 640, 360), "scale=640:360,format=p010le");
+    let to = Raw("P010_10LE", 640, 360);
+    let chain = "scale=640:360,format=p010le";
     test(move |scene| check_decoded(scene, PQ, "", to, chain));
 }
 
@@ -104,9 +104,11 @@ fn a_decoder_with_two_surfaces_does_not_starve() {
 #[ignore = "needs a GPU"]
 fn the_decoded_size_changes_in_mid_stream() {
     test(|scene| {
-        let (mut stream, mut frames) = (Vec::new(), Vec::new());
+        let mut stream = Vec::new();
+        let mut frames = Vec::new();
         for size in ["1280:720", "1536:864"] {
-            let (clip, bare) = (clip(scene, size, SDR), scene.path("hevc"));
+            let clip = clip(scene, size, SDR);
+            let bare = scene.path("hevc");
             ffmpeg(&format!("-i {clip} -c copy {bare}"));
             stream.extend(fs::read(bare).unwrap());
             frames.extend(expected(scene, &clip, "scale=640:360,format=nv12"));
@@ -152,7 +154,8 @@ fn a_frame_brings_its_own_context_and_stream() {
         let uploaded = uploader.filter(noise(from));
         let elements = format!("cuframe cuda-device-id=0 ! {} ! {DOWNLOAD}", in_cuda(to));
         let rig = Rig::new(&format!("appsrc name=in ! {elements} ! {SINK}"));
-        let (caps, uploaded) = (uploaded.caps_owned(), uploaded.buffer().unwrap().copy());
+        let caps = uploaded.caps_owned();
+        let uploaded = uploaded.buffer().unwrap().copy();
         rig.element("in").set_property("caps", caps);
         rig.play();
         let expected = scene.expected_on("cuda", from, "scale=640:360");
@@ -175,7 +178,8 @@ fn a_frame_brings_its_own_context_and_stream() {
 fn eight_pipelines_decode_at_once() {
     test(|scene| {
         let clip = clip(scene, "1280:720", SDR);
-        let (source, to) = (decoder(&clip), in_cuda(Raw("NV12", 640, 360)));
+        let source = decoder(&clip);
+        let to = in_cuda(Raw("NV12", 640, 360));
         let pipeline = format!("{source} ! cuframe ! {to} ! {DOWNLOAD} ! {SINK}");
         let rigs = [(); 8].map(|()| Rig::new(&pipeline));
         rigs[0].0.set_state(gst::State::Ready).unwrap();
@@ -207,7 +211,9 @@ fn two_hundred_starts_and_stops_leak_nothing() {
         let meter = Context::primary(&Device::new(0).unwrap()).unwrap();
         let free_bytes = || meter.memory_info().unwrap().free_bytes;
         run(9);
-        let (holdings, references, free_before) = (Holdings::now(), cuda.ref_count(), free_bytes());
+        let holdings = Holdings::now();
+        let references = cuda.ref_count();
+        let free_before = free_bytes();
         run(90);
         assert_eq!(cuda.ref_count(), references, "references to the context");
         let lost_bytes = free_before.saturating_sub(free_bytes());

@@ -74,7 +74,8 @@ fn each_method_is_the_programs_curve() {
 #[test]
 fn borders_keep_the_shape_unless_they_are_turned_off() {
     test(|scene| {
-        let (square, wide) = (Raw("NV12", 64, 64), Raw("RGB", 101, 36));
+        let square = Raw("NV12", 64, 64);
+        let wide = Raw("RGB", 101, 36);
         for (fields, properties, to, chain) in [
             ("", "", square, "scale=64:36,pad=64:64:0:14"),
             ("", "", wide, "scale=64:36,format=rgb24,pad=101:36:18:0"),
@@ -174,7 +175,8 @@ fn hdr_is_tone_mapped_by_the_property_or_for_downstream() {
         let display = "34000:16000:13250:34500:7500:3000:15635:16450:20000000:1";
         let display = format!(",colorimetry=bt2100-pq,mastering-display-info=(string){display}");
         let both = format!("{display},content-light-level=(string)4000:400");
-        let (pq, hlg) = (",colorimetry=bt2100-pq", ",colorimetry=bt2100-hlg");
+        let pq = ",colorimetry=bt2100-pq";
+        let hlg = ",colorimetry=bt2100-hlg";
         let sdr = ",colorimetry=bt709";
         for (fields, properties, asked, options) in [
             (pq, "", sdr, "bt2390"),
@@ -208,7 +210,8 @@ fn hdr_is_tone_mapped_by_the_property_or_for_downstream() {
 #[test]
 fn hdr_is_tone_mapped_into_8_bit_rgb_unless_downstream_names_hdr() {
     test(|scene| {
-        let (from, pq) = (Raw("P010_10LE", 96, 54), ",colorimetry=bt2100-pq");
+        let from = Raw("P010_10LE", 96, 54);
+        let pq = ",colorimetry=bt2100-pq";
         let rgb_in_pq = "1:1:14:7";
         let asks_for_pq = format!(",colorimetry={rgb_in_pq}");
         for (format, asked, options, colorimetry) in [

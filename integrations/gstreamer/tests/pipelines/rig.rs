@@ -68,7 +68,8 @@ impl Rig {
 
     /// Waits for the first error.
     pub fn error(&self) -> String {
-        let (bus, patience) = (self.0.bus().unwrap(), PATIENCE.as_secs() / 2);
+        let bus = self.0.bus().unwrap();
+        let patience = PATIENCE.as_secs() / 2;
         let patience = gst::ClockTime::from_seconds(patience);
         let message = bus.timed_pop_filtered(patience, &[gst::MessageType::Error]);
         match message.expect("there was no error").view() {
@@ -141,7 +142,8 @@ pub fn start_and_stop(description: &str, cuda: Option<&gst::Context>) -> Option<
     rig.0.set_state(gst::State::Null).unwrap();
     rig.play();
     assert_eq!(std::iter::from_fn(|| rig.pull()).count(), 4);
-    let (element, cuda) = (rig.element("it"), rig.0.context("gst.cuda.context"));
+    let element = rig.element("it");
+    let cuda = rig.0.context("gst.cuda.context");
     drop(rig);
     assert_eq!(element.ref_count(), 1, "something still holds the element");
     cuda

@@ -186,7 +186,8 @@ impl Scene {
     /// The start of a pipeline that gives two frames of noise. `fields` are added to its caps, and
     /// may overrule the square pixels.
     pub fn source(&self, raw: Raw, fields: &str) -> String {
-        let (info, caps) = (raw.info(), raw.caps());
+        let info = raw.info();
+        let caps = raw.caps();
         let file = self.file(&raw.padded(&raw.noise(2), &info));
         let size = info.size();
         format!("filesrc location={file} blocksize={size} ! {caps},pixel-aspect-ratio=1/1{fields}")
@@ -198,7 +199,8 @@ impl Scene {
     }
 
     pub fn expected_on(&self, backend: &str, raw: Raw, chain: &str) -> Vec<u8> {
-        let (file, format) = (self.file(&raw.noise(2)), raw.program_format());
+        let file = self.file(&raw.noise(2));
+        let format = raw.program_format();
         let Raw(_, width, height) = raw;
         let input = format!("-i {file} --in-format {format} --in-size {width}x{height}");
         self.program(&format!("--backend {backend} {input} --vf {chain}"))
@@ -264,7 +266,8 @@ pub fn launcher(pipeline: &str) -> Command {
 
 pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    let (status, log) = (output.status, text(&output));
+    let status = output.status;
+    let log = text(&output);
     assert!(status.success(), "{command:?} ended with {status}:\n{log}");
     log
 }
@@ -280,7 +283,8 @@ pub fn assert_same(made: &[u8], expected: &[u8], what: &str) {
     let gaps = || made.iter().zip(expected).map(|(a, b)| a.abs_diff(*b));
     if let Some(first) = gaps().position(|gap| gap > 0) {
         let count = gaps().filter(|&gap| gap > 0).count();
-        let (length, most) = (made.len(), gaps().max().unwrap());
+        let length = made.len();
+        let most = gaps().max().unwrap();
         panic!("{count} of {length} bytes differ, from byte {first} and by up to {most}: {what}");
     }
 }

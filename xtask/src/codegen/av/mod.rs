@@ -115,7 +115,8 @@ fn field_of(majors: &[Headers], owner: &str, name: &str) -> Result<String> {
 }
 
 fn functions(majors: &[Headers]) -> Result<String> {
-    let (mut members, mut loads) = (String::new(), String::new());
+    let mut members = String::new();
+    let mut loads = String::new();
     for name in list::FUNCTIONS.split_whitespace() {
         let found: Vec<_> = majors
             .iter()

@@ -111,7 +111,8 @@ fn a_bad_packet_of_sound_is_a_warning_whether_it_is_copied_or_encoded() {
     );
     file[header] ^= 1;
     folder.write("in.ts", file);
-    let (mut file, start) = (folder.read("in.mp4"), folder.positions("in.mp4", "a")[90]);
+    let mut file = folder.read("in.mp4");
+    let start = folder.positions("in.mp4", "a")[90];
     file[start..][..40].copy_from_slice(&noise(1, 40));
     folder.write("in.mp4", file);
     for input in ["in.ts", "in.mp4"] {
@@ -194,7 +195,8 @@ fn memory_is_bounded_when_the_video_starts_late_or_ends_early() {
         (0, "-o out.mkv"),
         (200, "--codec libvpx-vp9 -o out.mkv"),
     ] {
-        let (short, long) = (peak_kib(0, 1, output), peak_kib(start, 200, output));
+        let short = peak_kib(0, 1, output);
+        let long = peak_kib(start, 200, output);
         assert!(
             short > 0 && long < short + 40_000,
             "{output}: {short} KiB became {long}"

@@ -44,11 +44,9 @@ fn a_damaged_packet_is_a_warning_with_its_time() {
                 .parse::<usize>()
                 .unwrap()
         };
-        let (mut clip, start, size) = (
-            folder.read("in.mp4"),
-            number("packet=pos"),
-            number("packet=size"),
-        );
+        let mut clip = folder.read("in.mp4");
+        let start = number("packet=pos");
+        let size = number("packet=size");
         clip[start..][..size].copy_from_slice(&noise(1, size));
         folder.write("in.mp4", clip);
         let message = stderr(&folder.succeed("-i in.mp4 -o out.mp4"));
@@ -164,7 +162,8 @@ fn a_video_takes_a_pngs_tags_and_its_gamma_is_applied() {
 #[test]
 #[ignore = "needs FFmpeg"]
 fn auto_starts_no_gpu_for_one_frame_of_a_video() {
-    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
     folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
     let mut command = folder.command("--backend auto -i in.mp4 --seek 1 -o poster.jpg");
     let output = fake.install_in(&mut command).output().unwrap();
@@ -181,7 +180,8 @@ fn memory_is_flat_over_ten_times_the_length() {
         folder.peak_kib("-i in.mkv --codec-option preset=ultrafast -o out.mkv")
     };
     // The long run has 9,000 more frames, so this finds a leak of half a KiB in each.
-    let (short, long) = (peak_kib(19), peak_kib(199));
+    let short = peak_kib(19);
+    let long = peak_kib(199);
     assert!(
         short > 0 && long < short + 4500,
         "{short} KiB became {long}"
@@ -191,7 +191,8 @@ fn memory_is_flat_over_ten_times_the_length() {
 #[test]
 #[ignore = "needs FFmpeg"]
 fn a_gpu_with_no_nvdec_or_nvenc_says_so_once_and_goes_on() {
-    let (folder, fake) = (Folder::new(), FakeDriver::new());
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
     for codec in [H264, AV1, "-c:v ffv1"] {
         folder.ffmpeg(&format!("{CARD} {codec} in.mkv"));
         let mut command = folder.command("--backend cuda -i in.mkv --vf scale=80:48 -o out.mp4");

@@ -76,10 +76,8 @@ impl Clip {
     pub fn new(folder: &Folder, rng: &mut Rng) -> Self {
         let (container, codecs, sounds, can_be_piped) = rng.choice(CONTAINERS).unwrap();
         let name = container.rsplit(' ').next().unwrap();
-        let (codec, sound) = (
-            one_of(rng, codecs.split(' ')),
-            one_of(rng, sounds.split(' ')),
-        );
+        let codec = one_of(rng, codecs.split(' '));
+        let sound = one_of(rng, sounds.split(' '));
         let (rate, per_second) = rng
             .choice([("25", 25), ("30000/1001", 30), ("24", 24), ("50", 50)])
             .unwrap();

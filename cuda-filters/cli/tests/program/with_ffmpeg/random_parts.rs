@@ -100,7 +100,8 @@ impl Part {
         let is_held = |index: usize| times[index + 1] - times[index] > 2.0 * interval;
         // Each cut is on a frame, or well inside one.
         let mut cut_in = |range: Range<usize>| {
-            let (index, is_inside) = (rng.usize(range), rng.bool());
+            let index = rng.usize(range);
+            let is_inside = rng.bool();
             (
                 index,
                 is_inside,
@@ -155,10 +156,8 @@ fn check_video(input: &Decoded, output: &Decoded, part: &Part, interval: f64) {
             "the frame at {before} is at {after}, with a shift of {shift}"
         );
     }
-    let (from, until) = (
-        input.sound_start.max(part.start),
-        input.sound_end().min(part.end.unwrap_or(f64::MAX)),
-    );
+    let from = input.sound_start.max(part.start);
+    let until = input.sound_end().min(part.end.unwrap_or(f64::MAX));
     if until - from < 4.0 * PACKET {
         return;
     }
@@ -229,7 +228,8 @@ fn check_other(
 }
 
 fn check_clip(seed: u64) {
-    let (folder, mut rng) = (Folder::new(), Rng::with_seed(seed));
+    let folder = Folder::new();
+    let mut rng = Rng::with_seed(seed);
     let clip = Clip::new(&folder, &mut rng);
     let input = Decoded::of(&folder, clip.name);
     let mut steps = Vec::from_iter(input.times.windows(2).map(|pair| pair[1] - pair[0]));

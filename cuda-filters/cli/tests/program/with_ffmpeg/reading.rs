@@ -152,7 +152,8 @@ fn standard_input_is_read_as_a_pipe_or_as_a_file() {
 #[test]
 #[ignore = "needs FFmpeg"]
 fn a_url_is_read_but_a_file_never_opens_the_network() {
-    let (folder, server) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let folder = Folder::new();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/in.ts", server.local_addr().unwrap());
     folder.ffmpeg(&format!("{CARD} {H264} in.ts"));
     let playlist = |segment| {

@@ -121,7 +121,8 @@ fn captioned(folder: &Folder) {
         .chain([[0; 2]; 12])
         .chain([[0x14, 0x2c]])
         .chain([[0; 2]; 11]);
-    let (mut stream, mut copied) = (Vec::new(), 0);
+    let mut stream = Vec::new();
+    let mut copied = 0;
     for pair in pairs {
         let slice = find(&plain, b"\0\0\x01\x01", find(&plain, b"\0\0\x01\0", copied));
         let [first, second] =

@@ -235,10 +235,8 @@ fn an_mp4_can_go_down_a_pipe() {
             .success()
     );
     thread::scope(|scope| {
-        let (pipe, mut copy) = (
-            folder.path("pipe.mp4"),
-            File::create(folder.path("out.mp4")).unwrap(),
-        );
+        let pipe = folder.path("pipe.mp4");
+        let mut copy = File::create(folder.path("out.mp4")).unwrap();
         scope.spawn(move || std::io::copy(&mut File::open(pipe).unwrap(), &mut copy).unwrap());
         folder.succeed("-i pattern:64x64 --duration 1 -o pipe.mp4");
     });

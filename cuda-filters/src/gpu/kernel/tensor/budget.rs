@@ -66,10 +66,8 @@ impl Budget {
 
     /// The rows of a slab that fills a ring, when a patch may take `rounds_each`.
     fn slab_rows(self, input: &TiledInput, ring: &Ring, strips: u32, rounds_each: u32) -> u32 {
-        let (least, teams) = (
-            ring.slices_each().div_ceil(rounds_each),
-            (self.warps / strips).max(1),
-        );
+        let least = ring.slices_each().div_ceil(rounds_each);
+        let teams = (self.warps / strips).max(1);
         let fits = |slices: u32, bytes: u32| {
             (input.staged_bytes(slices * SIDE) <= bytes).then_some(slices)
         };
@@ -90,7 +88,8 @@ impl Budget {
         [strips, bands]: [u32; 2],
         is_centred: bool,
     ) -> u32 {
-        let (own_strips, mut held) = (strips.div_ceil(self.warps), 0);
+        let own_strips = strips.div_ceil(self.warps);
+        let mut held = 0;
         let mut hold = |weights: &mut WeightsShape, copies: u32| {
             if held + copies * weights.matrices() <= self.held.min(MAX_HELD) {
                 held += copies * weights.matrices();

@@ -61,7 +61,9 @@ impl HalfWeights {
         let mut by_size: Vec<usize> = (0..weights.len()).collect();
         by_size.sort_unstable_by(|&a, &b| weights[b].abs().total_cmp(&weights[a].abs()));
         let mut rounded = vec![Split::default(); weights.len()];
-        let (mut carry, mut gain, mut error) = (0.0, 0.0, 0.0);
+        let mut carry = 0.0;
+        let mut gain = 0.0;
+        let mut error = 0.0;
         for tap in by_size {
             let high = f16::from_f32((weights[tap] + carry) as f32);
             let rest = weights[tap] - f64::from(high.to_f32());

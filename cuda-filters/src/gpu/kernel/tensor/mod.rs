@@ -77,8 +77,10 @@ pub(super) fn recipe(
         .map(|(part, marches)| part.patch_counts()[0] * marches.len() as u32)
         .sum();
     let prefetched_bytes = hardware.tuning.prefetched_bytes / (tile_count * frames as u32).max(1);
-    let (mut tables, mut params) = (Tables::default(), Vec::new());
-    let (mut rows, mut rounds) = (Vec::new(), Vec::new());
+    let mut tables = Tables::default();
+    let mut params = Vec::new();
+    let mut rows = Vec::new();
+    let mut rounds = Vec::new();
     for ((part, marches), index) in parts.iter().zip(marches).zip(0..) {
         let (own_params, bands) = tables.add_part(part, prefetched_bytes);
         params.push(own_params);

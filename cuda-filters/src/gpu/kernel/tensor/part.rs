@@ -33,7 +33,8 @@ impl<'a> TiledPart<'a> {
         groups: [u32; 2],
         budget: Budget,
     ) -> Option<Self> {
-        let (output, precision) = (&source.part.output, source.precision);
+        let output = &source.part.output;
+        let precision = source.precision;
         let mut inputs = cut_inputs(source, frame, groups, budget)?;
         if !budget.has_ring && !budget.suits_direct(source, &inputs, groups) {
             return None;

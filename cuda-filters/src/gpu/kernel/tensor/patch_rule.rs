@@ -82,7 +82,8 @@ impl GrowingPatch<'_> {
 
     /// Whether it should read longer rows, so that fewer bytes are read by two tiles.
     fn has_short_rows(&self) -> bool {
-        let (row_bytes, own_strips) = (self.part.row_bytes(self.strips), self.strips / self.warps);
+        let row_bytes = self.part.row_bytes(self.strips);
+        let own_strips = self.strips / self.warps;
         let can_own = |most: u32| self.has_room_with_ring() && own_strips < most;
         let [read, _] = self.part.patch_bytes([self.strips, self.bands]);
         let is_small = own_strips == 0 && 3 * read <= 2 * self.tuning.patch_bytes;

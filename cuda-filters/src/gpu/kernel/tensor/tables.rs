@@ -120,7 +120,8 @@ impl Tables {
             });
             let key = rows.map(|(first, identity, _)| (first, identity as u32));
             let start = *known.entry(key).or_insert_with(|| {
-                let (start, pieces) = (self.weights.len(), shape.pieces as usize);
+                let start = self.weights.len();
+                let pieces = shape.pieces as usize;
                 self.weights.resize(
                     start + shape.slices as usize * pieces * MATRIX_VALUES,
                     f16::ZERO,

@@ -20,7 +20,9 @@ pub(super) fn recipe(
     let [across, down] = geometry.ratios();
     let first_axis = usize::from(down >= across.min(tuning.enough_down.into()));
     let mut tables = Tables::new(first_axis);
-    let (mut shapes, mut params, mut finishing_blocks) = (Vec::new(), Vec::new(), 0);
+    let mut shapes = Vec::new();
+    let mut params = Vec::new();
+    let mut finishing_blocks = 0;
     for (part, p) in pass.parts.iter().zip(0..) {
         let inputs = part.inputs.iter().zip(0..).map(|(layout, i)| {
             let row_bytes = pass

@@ -46,7 +46,8 @@ impl Tables {
     ) -> Option<AddedInput> {
         let is_down = self.first_axis == 1;
         let [shrunk, other] = turned(axes.each_ref(), is_down);
-        let (shrunk_weights, other_weights) = (Weights::new(shrunk), Weights::new(other));
+        let shrunk_weights = Weights::new(shrunk);
+        let other_weights = Weights::new(other);
         let mut lines = other_weights.reads(other.picture.clone());
         lines.start -= lines.start % RUN;
         if is_down {
@@ -57,7 +58,8 @@ impl Tables {
                 .min(row_bytes / layout.pixel_bytes);
         }
 
-        let (first_float, pitch) = (self.scratch_floats, lines.len() as u32);
+        let first_float = self.scratch_floats;
+        let pitch = lines.len() as u32;
         let floats_each = pitch * layout.channels.len() as u32;
         let floats = floats_each.checked_mul(shrunk.picture.len() as u32)?;
         self.scratch_floats = first_float.checked_add(floats)?;

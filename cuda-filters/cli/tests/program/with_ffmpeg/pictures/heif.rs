@@ -180,10 +180,8 @@ fn assert_shows(items: &[Item], wanted: &DynamicImage) {
 fn a_heif_is_cropped_turned_and_mirrored_with_its_alpha() {
     let opacity = noise(2, 64 * 64);
     for codec in [AV1, HEVC] {
-        let (colors, alpha) = (
-            Item::rgb(codec, &square(1)),
-            Item::alpha(codec, &opacity, 1),
-        );
+        let colors = Item::rgb(codec, &square(1));
+        let alpha = Item::alpha(codec, &opacity, 1);
         let whole = with_alpha(&square(1), &opacity);
         assert_shows(&[colors.clone(), alpha.clone()], &whole);
         let kept = whole.crop_imm(7, 20, 41, 30);
@@ -211,9 +209,12 @@ fn a_heif_is_cropped_turned_and_mirrored_with_its_alpha() {
 #[ignore = "needs FFmpeg"]
 fn a_heifs_tiles_are_put_together_with_their_alpha() {
     for codec in [AV1, HEVC] {
-        let (mut whole, mut tiles, mut alphas) = (DynamicImage::new_rgba8(100, 70), vec![], vec![]);
+        let mut whole = DynamicImage::new_rgba8(100, 70);
+        let mut tiles = vec![];
+        let mut alphas = vec![];
         for tile in 0..4 {
-            let (colors, opacity) = (square(tile.into()), noise((9 + tile).into(), 64 * 64));
+            let colors = square(tile.into());
+            let opacity = noise((9 + tile).into(), 64 * 64);
             let [x, y] = [tile % 2, tile / 2].map(|place| 64 * i64::from(place));
             imageops::replace(&mut whole, &with_alpha(&colors, &opacity), x, y);
             tiles.push(Item::rgb(codec, &colors));

@@ -53,7 +53,8 @@ fn rarer_kinds_get_their_profile_and_orientation() {
             .map(|code| code as u8)
             .into()
     };
-    let (picture, profile) = (RgbImage::from_fn(SIDE, SIDE, ramps), adobe_rgb());
+    let picture = RgbImage::from_fn(SIDE, SIDE, ramps);
+    let profile = adobe_rgb();
     let folder = Folder::with("in.raw", picture.as_raw());
     let encoded = |options: &str, name: &str| {
         folder.ffmpeg(&format!(
@@ -86,7 +87,8 @@ fn rarer_kinds_get_their_profile_and_orientation() {
     jp2.splice(header..header + usize::from(jp2[header + 3]), new_header);
 
     let resource = |id: u16, data: &[u8]| {
-        let (id, length) = (id.to_be_bytes(), (data.len() as u32).to_be_bytes());
+        let id = id.to_be_bytes();
+        let length = (data.len() as u32).to_be_bytes();
         [
             &b"8BIM"[..],
             &id,
