@@ -64,7 +64,7 @@ pub fn test(shell: &Shell, majors: &[u32]) -> Result<()> {
         eprintln!("testing against FFmpeg {release}");
         cmd!(
             shell,
-            "cargo test {PRODUCT...} --no-fail-fast --lib --test program --test calls -- --ignored with_ffmpeg --skip on_gpu"
+            "cargo test {PRODUCT...} --no-fail-fast --lib --test program --test calls --test with_the_log --test without_the_log -- --ignored with_ffmpeg --skip on_gpu"
         )
         .env("PATH", std::env::join_paths(path)?)
         .env("CUFRAME_FFMPEG", folder.join("lib"))

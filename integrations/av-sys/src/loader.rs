@@ -31,6 +31,8 @@ pub struct Library {
     pub major: Major,
     /// The name or path that libavformat was loaded by.
     pub path: PathBuf,
+    /// Whether its libavutil was in the process already, so that someone else may be using it.
+    pub was_loaded: bool,
 }
 
 /// No FFmpeg of a known version could be loaded.
@@ -74,6 +76,7 @@ unsafe fn load_major(folder: &Path, major: Major) -> Result<Library, String> {
     if size_of::<usize>() != 8 {
         return Err("the bindings are for 64-bit processors".to_owned());
     }
+    let was_loaded = is_loaded(&file_name("avutil", LIBAVUTIL_VERSION_MAJOR.at(major)));
     let mut libraries = Vec::new();
     let mut path = PathBuf::new();
     for (name, versions) in LIBRARIES {
@@ -100,7 +103,21 @@ unsafe fn load_major(folder: &Path, major: Major) -> Result<Library, String> {
         functions,
         major,
         path,
+        was_loaded,
     })
+}
+
+/// Whether the process has a library of this name, from whichever folder. It loads none.
+#[cfg(unix)]
+fn is_loaded(name: &str) -> bool {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+    // SAFETY: with these flags no library's code runs, and closing the handle unloads nothing.
+    unsafe { libloading::os::unix::Library::open(Some(name), flags) }.is_ok()
+}
+
+#[cfg(windows)]
+fn is_loaded(name: &str) -> bool {
+    libloading::os::windows::Library::open_already_loaded(name).is_ok()
 }
 
 fn file_name(name: &str, major: u32) -> String {

@@ -19,15 +19,19 @@ impl Ffmpeg {
     /// first call blocks, and its outcome holds for the life of the process. Readers and encoders
     /// call it for themselves.
     ///
-    /// It leaves FFmpeg's log callback as it is, unless [`Self::capture_log`] has been called.
+    /// If it is the first to load these libraries, no one else has a log callback in them, and it
+    /// [captures the log](Self::capture_log). Otherwise it leaves the callback as it is.
     pub fn load() -> Result<Self> {
         let loaded = LIBRARY.get_or_init(av_sys::find).clone()?;
+        if !loaded.was_loaded {
+            log::ask_for_capture();
+        }
         log::install_if_asked();
         Ok(Self(loaded))
     }
 
-    /// Takes over FFmpeg's log callback for the life of the process. Only a program that owns its
-    /// process should do so, as any other library that shares this FFmpeg loses its own callback.
+    /// Takes over FFmpeg's log callback for the life of the process, even if the process had FFmpeg
+    /// already. Any other library that shares this FFmpeg loses its own callback.
     /// Call it before the first reader or encoder is made. It does not load FFmpeg.
     ///
     /// Errors and warnings then name their causes in FFmpeg's own words, and a damaged frame is

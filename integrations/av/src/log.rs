@@ -1,8 +1,8 @@
 //! Catches FFmpeg's messages. Its status codes say little, and for some faults a message is all
 //! that it gives.
 //!
-//! A process has one log callback, and FFmpeg cannot say whose it is. So messages are caught only
-//! once the process's owner has asked for that. Otherwise every function here finds no message.
+//! A process has one log callback, and FFmpeg cannot say whose it is. So where the process had
+//! FFmpeg already, messages are caught only if its owner asks for that. Otherwise every function here finds no message.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

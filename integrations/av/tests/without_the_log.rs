@@ -1,4 +1,5 @@
-//! A library's user shares FFmpeg with others. Nothing in this process captures the log.
+//! A library's user shares FFmpeg with others. Every test here loads FFmpeg before the crate does, so
+//! they have a process of their own, in which nothing captures the log.
 
 mod with_ffmpeg {
     use std::ffi::{c_char, c_int, c_void};
@@ -9,8 +10,10 @@ mod with_ffmpeg {
 
     use av::{Error, Item, Reader, Warning};
 
-    /// Has FFmpeg's program write four seconds of video, with a key frame every half second.
+    /// Loads FFmpeg as another library would, and has its program write four seconds of video, with a
+    /// key frame every half second.
     fn make(folder: &Path, output: &str) -> Vec<u8> {
+        av_sys::find().unwrap();
         let arguments = format!("-v error -y -f lavfi -i testsrc2=s=320x240:d=4 -g 12 {output}");
         let made = Command::new("ffmpeg")
             .current_dir(folder)

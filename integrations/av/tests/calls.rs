@@ -1,7 +1,5 @@
 //! The crate as its users call it. `cargo xtask test-ffmpeg` runs what needs FFmpeg.
 
-mod without_the_log;
-
 use std::process::Command;
 
 use av_sys::load_from;
