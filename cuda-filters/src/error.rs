@@ -227,8 +227,8 @@ pub enum Error {
     #[error(transparent)]
     Cuda(#[from] cuda_core::Error),
 
-    /// A pipeline was not given one writer for each plan.
-    #[error("the pipeline has {plans} plans, but {given} writers were given")]
+    /// A pipeline was not given one writer for each output.
+    #[error("the pipeline has {plans} outputs, but {given} writers were given")]
     WriterCount { given: usize, plans: usize },
 
     /// A pipeline was run for packed frames, but one of its outputs filters into its writer's memory.

@@ -22,6 +22,7 @@ pub struct Input {
     /// The file or pipe that is read, which no output may be.
     pub identity: Option<Identity>,
     pub source: Source,
+    pub is_test_card: bool,
 }
 
 impl Input {
@@ -55,11 +56,13 @@ impl Input {
                 path.into()
             }
         };
+        let is_test_card = matches!(input, media::Input::TestCard(_));
         match Source::open(input, &options) {
             Ok(source) => Ok(Self {
                 name,
                 identity,
                 source,
+                is_test_card,
             }),
             Err(error) => Err(messages::of_opening(error, &name)),
         }

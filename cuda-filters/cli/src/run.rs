@@ -77,6 +77,7 @@ pub fn run(args: &Args) -> Result<()> {
         .frame_count()
         .into_iter()
         .chain(most_frames_read)
+        .chain(args.frames.filter(|_| input.is_test_card))
         .min();
     let is_small = is_one_frame || may_be_small && backend::is_small(&routes, frame_count);
     let setup = choice.set_up(is_small, |gpu| {

@@ -74,6 +74,7 @@ impl Pipeline {
             converter,
             first_frame: *source,
             target: Target::Packed,
+            stream: None,
         });
         let pipeline = Self::with_outputs(outputs, source, context.as_ref(), frames_in_flight)?;
         pipeline.reserve_sources()?;
@@ -91,12 +92,16 @@ impl Pipeline {
         frames_in_flight: usize,
     ) -> Result<Self> {
         let outputs = Vec::from_iter(outputs);
-        require_some("the number of plans", outputs.len())?;
+        require_some("the number of outputs", outputs.len())?;
         require_some("frames_in_flight", frames_in_flight)?;
         let outputs = outputs.into_iter().map(|spec| {
-            let output = Output::new(spec.converter, &spec.first_frame, context)?;
-            let slots =
-                (0..frames_in_flight).map(|_| output.new_slot(spec.target, &spec.first_frame));
+            let OutputSpec {
+                first_frame,
+                target,
+                ..
+            } = spec;
+            let output = Output::new(spec, context)?;
+            let slots = (0..frames_in_flight).map(|_| output.new_slot(target, &first_frame));
             let slots = slots.collect::<Result<_>>()?;
             Ok((output, slots))
         });

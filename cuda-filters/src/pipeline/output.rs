@@ -19,6 +19,9 @@ pub struct OutputSpec {
     pub first_frame: FrameDesc,
     /// Where its frames go.
     pub target: Target,
+    /// On a GPU, the stream that its frames are filtered on, such as its encoder's. With `None` it
+    /// gets a new one.
+    pub stream: Option<Stream>,
 }
 
 /// Where an output's filtered frames go.
@@ -107,12 +110,10 @@ struct OnGpu {
 }
 
 impl Output {
-    /// Gets the converter ready for frames like `source`.
-    pub fn new(
-        converter: Converter,
-        source: &FrameDesc,
-        context: Option<&Context>,
-    ) -> Result<Self> {
+    /// Gets the converter ready for the first frame.
+    pub fn new(spec: OutputSpec, context: Option<&Context>) -> Result<Self> {
+        let converter = spec.converter;
+        let source = &spec.first_frame;
         let Some(context) = context else {
             converter.prepare_on_cpu(source)?;
             return Ok(Self {
@@ -121,7 +122,10 @@ impl Output {
                 gpu: None,
             });
         };
-        let stream = Stream::new(context)?;
+        let stream = spec.stream.map_or_else(|| Stream::new(context), Ok)?;
+        if stream.context() != context {
+            return Err(cuda_core::Error::WrongContext.into());
+        }
         let has_read = Event::new(context)?;
         Ok(Self {
             kernels: converter.prepare(&stream, source)?,

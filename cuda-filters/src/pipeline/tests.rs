@@ -194,6 +194,7 @@ fn feed_mirrors(context: Option<&Context>, frames: &[Arc<dyn SourceFrame>]) -> [
         converter: Converter::new(&[Op::Turn(Turn::Hflip)], Backend::Cpu),
         first_frame,
         target,
+        stream: None,
     });
     let mut pipeline = Pipeline::with_outputs(outputs, &first_frame, context, 2).unwrap();
     let read = |feeder: &mut Feeder<'_, ()>| {

@@ -160,6 +160,11 @@ impl Settings {
         }
     }
 
+    /// The stream that [`Self::with_gpu`] was given.
+    pub fn stream(&self) -> Option<&Stream> {
+        self.stream.as_ref()
+    }
+
     /// These settings for frames that are made on `stream`'s GPU. The default encoder is then NVENC,
     /// if that opens and takes the options.
     #[must_use]

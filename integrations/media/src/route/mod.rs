@@ -34,14 +34,16 @@ pub struct Route {
     adds_tone_map: bool,
     adds_deinterlace: bool,
     added_matrix: Option<Matrix>,
-    schedule: Schedule,
+    frame_choice: FrameChoice,
     /// Whether each frame is a picture that gets a file of its own, with its own size and colours.
     plans_each_frame: bool,
+    /// The stream of the output's encoder, if that is on a GPU.
+    pub(crate) encoder_stream: Option<cuda_core::Stream>,
 }
 
 /// Which frames an output gets.
 #[derive(Clone, Copy, Debug)]
-struct Schedule {
+struct FrameChoice {
     fps: Option<Fps>,
     /// The output's frames a second, as y4m writes it.
     stated_rate: [u64; 2],
@@ -70,18 +72,18 @@ impl Route {
         let new_rate = fps
             .and_then(Fps::rate)
             .filter(|&rate| rate != source.rate());
-        let schedule = Schedule {
+        let frame_choice = FrameChoice {
             fps: fps.or(even),
             stated_rate: new_rate.map_or(source.stated_rate, y4m::stated_rate),
             frame_limit: None,
         };
         Ok(Self {
             plans_each_frame: source.is_pictures() && kind.is_still(),
-            ..Self::plan_first(rules, first, schedule)?
+            ..Self::plan_first(rules, first, frame_choice)?
         })
     }
 
-    fn plan_first(rules: Rules, first: FrameInfo, schedule: Schedule) -> Result<Self> {
+    fn plan_first(rules: Rules, first: FrameInfo, frame_choice: FrameChoice) -> Result<Self> {
         let steps = rules.steps(&first).map_err(Error::Chain)?;
         if let Some(format) = steps.named_format {
             rules.kind.check_named_format(format)?;
@@ -105,15 +107,16 @@ impl Route {
             adds_tone_map: steps.adds_tone_map,
             adds_deinterlace: steps.adds_deinterlace,
             added_matrix,
-            schedule,
+            frame_choice,
             plans_each_frame: false,
+            encoder_stream: None,
         })
     }
 
     /// This route for an output that takes at most so many frames. They are counted after `fps`.
     #[must_use]
     pub fn with_frame_limit(mut self, frames: Option<u64>) -> Self {
-        self.schedule.frame_limit = frames;
+        self.frame_choice.frame_limit = frames;
         self
     }
 
@@ -133,9 +136,10 @@ impl Route {
                 needs_progressive: true,
                 ..self.rules.clone()
             };
-            *self = Self::plan_first(rules, self.first.clone(), self.schedule)?;
+            *self = Self::plan_first(rules, self.first.clone(), self.frame_choice)?;
         }
         self.adds_tone_map |= self.plan.output().tags().is_hdr() && !encoder.desc().tags().is_hdr();
+        self.encoder_stream = settings.stream().cloned();
         self.ops.push(encoder.conversion());
         self.plan = Plan::new(&self.first.desc, &self.ops).map_err(Error::Chain)?;
         Ok(Some(encoder))
@@ -143,7 +147,7 @@ impl Route {
 
     /// What an encoder is told of the frames that this route makes.
     fn video(&self, source: &Source) -> Result<av::Video> {
-        let tick = match self.schedule.fps {
+        let tick = match self.frame_choice.fps {
             Some(_) => self.rate().inverse(),
             None => source.tick(),
         };
@@ -185,17 +189,17 @@ impl Route {
 
     /// The output's frames a second.
     pub fn rate(&self) -> Ratio {
-        y4m::known_rate(self.schedule.stated_rate)
+        y4m::known_rate(self.frame_choice.stated_rate)
     }
 
     /// The most frames that the output takes.
     pub fn frame_limit(&self) -> Option<u64> {
-        self.schedule.frame_limit
+        self.frame_choice.frame_limit
     }
 
     /// What drops and repeats the source's frames for this output, unless it gets each one once.
     pub fn pacer(&self) -> Option<Pacer> {
-        (self.schedule.fps).map(|fps| Pacer::new(fps, self.rate()))
+        (self.frame_choice.fps).map(|fps| Pacer::new(fps, self.rate()))
     }
 
     /// Whether HDR is tone mapped without the chain asking.
@@ -235,7 +239,7 @@ impl Route {
         if self.plans_each_frame && *frame != self.first {
             return Ok(Some(Self {
                 plans_each_frame: true,
-                ..Self::plan_first(self.rules.clone(), frame.clone(), self.schedule)?
+                ..Self::plan_first(self.rules.clone(), frame.clone(), self.frame_choice)?
             }));
         }
         if frame.desc != self.first.desc {
@@ -276,7 +280,7 @@ impl Route {
     pub(crate) fn y4m_header(&self) -> Header {
         Header {
             desc: *self.plan.output(),
-            rate: self.schedule.stated_rate,
+            rate: self.frame_choice.stated_rate,
         }
     }
 

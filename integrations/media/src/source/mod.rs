@@ -255,7 +255,14 @@ impl fmt::Debug for Source {
 }
 
 fn is_file_url(url: &str) -> bool {
-    FILE_SCHEMES.iter().any(|scheme| url.starts_with(scheme))
+    FILE_SCHEMES.iter().any(|scheme| url.starts_with(scheme)) && !is_numbered(url)
+}
+
+/// Whether the URL ends as `frame%03d.png` does. FFmpeg reads that as a series of pictures.
+fn is_numbered(url: &str) -> bool {
+    let ending = url.rsplit_once('%').map_or("", |(_, ending)| ending);
+    let after_width = ending.trim_start_matches(|c: char| c.is_ascii_digit());
+    after_width.starts_with("d.") && !after_width.contains('/')
 }
 
 /// What is neither y4m nor a known picture goes to FFmpeg.
@@ -280,4 +287,20 @@ fn open_with_ffmpeg(mut bytes: Bytes, options: &SourceOptions<'_>) -> Result<Vid
         true => Error::PipedMp4(Box::new(error)),
         false => error,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_numbered_url_is_left_to_ffmpeg() {
+        for (name, is_file) in [
+            ("f%03d.png", false),
+            ("%d.jpg", false),
+            ("a%20b.png", true),
+            ("a%2d.b/c.png", true),
+        ] {
+            let url = format!("http://127.0.0.1/{name}");
+            assert_eq!(super::is_file_url(&url), is_file, "{url}");
+        }
+    }
 }

@@ -63,6 +63,7 @@ impl Transcoder {
                 converter,
                 first_frame: *route.plan().source(),
                 target,
+                stream: route.encoder_stream.clone(),
             }
         });
         let frames_in_flight = frames_in_flight(source, &routes);

@@ -98,7 +98,7 @@ fn after_a_signal_the_file_plays_and_an_old_one_stays() {
         let folder = Folder::with("old.mp4", "old");
         let call = "-i - -o old.mp4 --vf fps=1/4 -o t%d.png";
         let (mut child, _stdin) = fed(&folder, call, &clip[..clip.len() * 9 / 10]);
-        // The third picture is from the tenth second, and the video's lane is only a few frames behind.
+        // The third picture is from the tenth second, and the video's thread is only a few frames behind.
         while !folder.path("t3.png").exists() {
             assert_eq!(child.try_wait().unwrap(), None);
             thread::sleep(Duration::from_millis(10));
