@@ -1,15 +1,16 @@
 //! Queues a filter's regions on a GPU, and uploads the sources that are on the host.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use cuda_core::{Context, Stream};
 
 use super::source::{Location, RegionSource};
 use super::{KEPT_KINDS, RegionFilter};
-use crate::cache::{Cache, lock};
+use crate::cache::Cache;
 use crate::gpu::{FrameAddresses, Gpu, KernelKey, OnStream, SlotKernel, SlotQueue, Staging, Work};
 use crate::plan::SourceKind;
+use crate::pool::Pool;
 use crate::{FrameDesc, Result};
 
 /// A kind of source has up to five kernels: one for plain slots, and one with and one without a
@@ -23,18 +24,21 @@ const KEPT_STAGINGS: usize = 4;
 pub(super) struct OnGpu {
     pub gpu: Gpu,
     kernels: Cache<KernelKey, Arc<SlotKernel<Gpu>>>,
-    stagings: Mutex<Vec<Staging>>,
+    /// By the handle of the stream that uses each. A shared one would make streams wait for each other.
+    stagings: Pool<(usize, Staging)>,
 }
 
 impl OnGpu {
-    fn with_staging(&self, work: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
-        let mut staging = lock(&self.stagings).pop().unwrap_or_default();
+    fn with_staging(
+        &self,
+        stream: &Stream,
+        work: impl FnOnce(&mut Staging) -> Result<()>,
+    ) -> Result<()> {
+        let handle = stream.raw().addr();
+        let idle = self.stagings.take(|idle| idle.0 == handle);
+        let mut staging = idle.map(|idle| idle.1).unwrap_or_default();
         let outcome = work(&mut staging);
-        // Dropping pinned memory waits for the GPU, so `staging` outlives this lock.
-        let mut idle = lock(&self.stagings);
-        if idle.len() < KEPT_STAGINGS {
-            idle.push(staging);
-        }
+        self.stagings.put((handle, staging));
         outcome
     }
 }
@@ -45,7 +49,7 @@ impl RegionFilter {
             Ok(Arc::new(OnGpu {
                 gpu: Gpu::new(context)?,
                 kernels: Cache::new(KEPT_KERNELS),
-                stagings: Mutex::default(),
+                stagings: Pool::new(KEPT_STAGINGS),
             }))
         })
     }
@@ -128,7 +132,7 @@ impl RegionFilter {
         };
         let bytes = (0..sources.len())
             .map(|index| to_upload(index).map_or(0, |frame| Staging::bytes_for(frame.desc())));
-        on_gpu.with_staging(|staging| {
+        on_gpu.with_staging(stream, |staging| {
             for group in groups(bytes, Staging::DEVICE_BYTES) {
                 let (indices, frames): (Vec<_>, Vec<_>) = group
                     .clone()

@@ -138,3 +138,26 @@ fn more_sources_than_the_device_memory_holds_are_taken_in_turns() -> Result<()> 
     assert_eq!(count(&calls, "cuMemHostAlloc"), 8);
     Ok(())
 }
+
+#[test]
+fn each_stream_keeps_its_own_memory_and_waits_for_no_other() -> Result<()> {
+    let fake = FakeDriver::new();
+    let streams = [Stream::new(&fake.context())?, Stream::new(&fake.context())?];
+    let filter = RegionFilter::new(&Slots::new(F::GRAY, 8, 8))?;
+    let photo = HostFrame::new(&FrameDesc::new(F::GRAY, 64, 64)?)?;
+    let mut batches = streams
+        .each_ref()
+        .map(|stream| DeviceBuffer::<u8>::zeroed(stream, 8 * 8).unwrap());
+    for _ in 0..2 {
+        fake.take_calls();
+        for (stream, batch) in streams.iter().zip(&mut batches) {
+            filter.run(stream, &[photo.view()], &[GOOD], batch.view_mut(stream)?)?;
+        }
+    }
+    let calls = fake.take_calls();
+    assert_eq!(count(&calls, "cuLaunchKernel"), 2, "{calls:?}");
+    for name in ["cuMemAlloc", "cuStreamWaitEvent"] {
+        assert_eq!(count(&calls, name), 0, "{calls:?}");
+    }
+    Ok(())
+}
