@@ -3,11 +3,18 @@
 use crate::{FrameDesc, Ratio, Size};
 
 impl FrameDesc {
-    /// The stored frame's width over its height as it is displayed. Samples whose aspect ratio is
-    /// unknown count as square.
+    /// The visible, upright picture's width over its height as it is displayed. Samples whose aspect
+    /// ratio is unknown count as square.
     pub fn display_aspect(&self) -> f64 {
-        let Size { width, height } = self.size();
-        f64::from(width) / f64::from(height) * self.sample_aspect().map_or(1.0, Ratio::value)
+        let Size { width, height } = self.crop().size();
+        let sample_aspect = self.sample_aspect().map_or(1.0, Ratio::value);
+        let as_stored = f64::from(width) / f64::from(height) * sample_aspect;
+        let is_on_its_side = self.turn().is_some_and(|turn| turn.orientation().swap);
+        if is_on_its_side {
+            as_stored.recip()
+        } else {
+            as_stored
+        }
     }
 
     /// The largest size inside `canvas` at which this frame is displayed in its own shape. A side that
@@ -21,7 +28,7 @@ impl FrameDesc {
             let steps = (exact / f64::from(step)).round() as u32;
             (steps.max(1) * step).min(side)
         };
-        let Size { width, height } = canvas.size();
+        let Size { width, height } = canvas.crop().size();
         let [across, down] = canvas.format().subsampling();
         let share_of_width = self.display_aspect() / canvas.display_aspect();
         Size::new(
@@ -34,7 +41,7 @@ impl FrameDesc {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{PixelFormat as F, Result};
+    use crate::{PixelFormat as F, Rect, Result, Turn};
 
     #[test]
     fn a_picture_keeps_its_shape_in_whole_chroma_samples() -> Result<()> {
@@ -48,6 +55,18 @@ mod tests {
             (wide, F::NV12, [854, 480], [854, 480]),
             (anamorphic, F::NV12, [1280, 720], [1280, 720]),
             (tall, F::YUV411P, [720, 480], [272, 480]),
+            (
+                wide.with_turn(Some(Turn::Clock)),
+                F::NV12,
+                [640, 640],
+                [360, 640],
+            ),
+            (
+                wide.with_crop(Rect::new(8, 0, 500, 1000))?,
+                F::NV12,
+                [640, 640],
+                [320, 640],
+            ),
             (sliver, F::NV12, [64, 64], [2, 64]),
         ] {
             let canvas = FrameDesc::new(format, canvas[0], canvas[1])?;
