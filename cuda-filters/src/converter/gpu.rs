@@ -141,6 +141,12 @@ impl Gpus {
     }
 }
 
+impl GpuPlacements {
+    pub fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+}
+
 impl OnGpu {
     fn context(&self) -> &Context {
         self.gpu.home().context()

@@ -20,11 +20,13 @@ const LARGEST_CODING_BLOCK: u32 = 128;
 
 type Planner = dyn Fn(&FrameDesc) -> Result<Plan> + Send + Sync;
 
+type Entries = LruCache<FrameDesc, (Arc<Entry>, Lifetime)>;
+
 pub(super) struct Plans {
     planner: Box<Planner>,
     /// Whether no description counts as steady.
     pub has_varied_sizes: bool,
-    entries: Mutex<LruCache<FrameDesc, (Arc<Entry>, Lifetime)>>,
+    entries: Mutex<Entries>,
 }
 
 /// All that is kept for one description.
@@ -112,10 +114,7 @@ impl Plans {
         kept.1 = kept.1.max(lifetime);
         let kept = kept.0.clone();
 
-        let mut rivals = entries
-            .iter()
-            .filter(|(_, other)| other.1 == lifetime && lifetime != Lifetime::Prepared);
-        let oldest = rivals.nth(KEPT_PLANS).map(|(source, _)| *source);
+        let oldest = excess(&entries, lifetime);
         let oldest = oldest.and_then(|source| entries.pop(&source));
         // Dropping an entry may wait for a GPU.
         drop(entries);
@@ -157,6 +156,24 @@ impl Entry {
             self.on_cpu.get_or_init(|| made)
         })
     }
+
+    fn is_placed(&self) -> bool {
+        self.on_cpu.get().is_some() || !self.on_gpus.is_empty()
+    }
+}
+
+/// The description to drop, if more than [`KEPT_PLANS`] have this lifetime. It is never the latest.
+///
+/// One that is only planned goes first. FFmpeg's filter asks for the plan of each place that a crop
+/// moves to, and those plans must not push out the placements that the crop runs with.
+fn excess(entries: &Entries, lifetime: Lifetime) -> Option<FrameDesc> {
+    if lifetime == Lifetime::Prepared {
+        return None;
+    }
+    let alike = || entries.iter().filter(|(_, kept)| kept.1 == lifetime);
+    let oldest = alike().nth(KEPT_PLANS)?;
+    let unplaced = alike().skip(1).filter(|(_, kept)| !kept.0.is_placed());
+    Some(*unplaced.last().unwrap_or(oldest).0)
 }
 
 fn is_cropped(source: &FrameDesc) -> bool {

@@ -41,7 +41,7 @@ pub struct Job {
     pub out_range: Option<Range>,
     pub out_matrix: Option<Matrix>,
     pub out_siting: Option<ChromaSiting>,
-    /// Only with `in_light`.
+    /// Only with `in_space`.
     pub out_space: Option<(Primaries, Transfer)>,
     pub tone_map: ToneMap,
     pub background: Option<Color>,

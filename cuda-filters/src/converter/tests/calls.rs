@@ -105,6 +105,11 @@ fn a_moving_crop_only_launches_even_where_it_touches_the_corner() {
     for n in 0..16 {
         rig.assert_takes(Regions, &showing(20 + n % 4, 8 + n / 4, 600, 340));
     }
+    for n in 0..3 * KEPT_PLANS as u32 {
+        rig.converter
+            .plan(&showing(n % 32, 4 + n / 32, 600, 340))
+            .unwrap();
+    }
     for n in 0..28 {
         rig.assert_only_launches(&[Regions], &showing(n, n, 600, 340));
     }
