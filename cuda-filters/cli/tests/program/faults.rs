@@ -193,7 +193,7 @@ fn every_kind_of_job_falls_back_from_a_gpu_that_fails_to_set_up() {
     folder.succeed("-i pattern:1024x1024 -o one.jpg");
     folder.write("two.jpg", folder.read("one.jpg").repeat(2));
     for job in [
-        "-i pattern:2048x2048 --frames 3 --vf fps=50,crop=8:8",
+        "-i pattern:2048x2048 --frames 90 --vf fps=50,crop=8:8",
         "-i - --vf crop=8:8",
     ] {
         let run = |backend: &str| {
