@@ -183,6 +183,14 @@ pub enum Error {
         format: PixelFormat,
     },
 
+    /// The frame that places lie in would be read with another range, matrix or siting than the
+    /// slots write.
+    #[error(
+        "the output frame's {0} is not the one that the slots write: give the slots the frame's \
+         size, and its tags with with_convert"
+    )]
+    PlacesTags(&'static str),
+
     /// A source is in device memory, and the output of its regions is not.
     #[error("source {0} is in device memory, but the output is on the host: give a device output")]
     DeviceSourceForHost(usize),
@@ -323,6 +331,7 @@ impl Error {
             | Self::PlacesFormat { .. }
             | Self::PlacesPastOutput { .. }
             | Self::PlaceInOtherFrame { .. }
+            | Self::PlacesTags(_)
             | Self::DeviceSourceForHost(_)
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }

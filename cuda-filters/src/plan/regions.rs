@@ -291,6 +291,25 @@ impl Slots {
             .try_for_each(|size| Size::checked(size.width.into(), size.height.into()).map(drop))
     }
 
+    /// Refuses an output `frame` whose readers would take the slots' samples for other colours. They
+    /// go by its tags, and for a matrix that nobody has named, by its size.
+    pub(crate) fn check_tags_of(&self, frame: &FrameDesc) -> Result<()> {
+        let family = self.format.family();
+        let named = self.convert.tags();
+        let written = Meaning::of(&named, family, self.size);
+        let read = Meaning::of(&frame.tags().or(named), family, frame.size());
+        let is_subsampled = self.format.subsampling() != [1, 1];
+        if read.range != written.range {
+            Err(Error::PlacesTags("range"))
+        } else if family == Family::Yuv && read.matrix != written.matrix {
+            Err(Error::PlacesTags("matrix"))
+        } else if is_subsampled && read.siting != written.siting {
+            Err(Error::PlacesTags("chroma siting"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The conversion with every tag named, so that all the slots of a batch have the same.
     fn conversion(&self) -> Convert {
         let family = self.format.family();

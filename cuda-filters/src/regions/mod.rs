@@ -191,7 +191,7 @@ impl RegionFilter {
             // are checked, and their places lie apart from each other in the output.
             unsafe { self.queue(stream, sources, work) }
         };
-        match output.into().holding(places)? {
+        match output.into().holding(places, &self.slots)? {
             Memory::DeviceBytes(bytes) => {
                 on_gpu(bytes.stream(), PlacedOutput::Packed(bytes.address()))
             }

@@ -5,7 +5,7 @@ use std::fmt;
 use cuda_core::{DeviceMut, Pod};
 
 use crate::{
-    DeviceFrameMut, Error, FrameDesc, FrameMut, HostFrameMut, PixelFormat, Places, Result,
+    DeviceFrameMut, Error, FrameDesc, FrameMut, HostFrameMut, PixelFormat, Places, Result, Slots,
 };
 
 /// What [`RegionFilter::run_placed`](crate::RegionFilter::run_placed) writes. These convert into one:
@@ -64,14 +64,14 @@ impl<'a> RegionOutput<'a> {
         }
     }
 
-    /// The memory, if all of `places` lie in it.
-    pub(super) fn holding(self, places: &Places) -> Result<Memory<'a>> {
+    /// The memory, if all of `places` lie in it, and a frame has the colour tags of `slots`.
+    pub(super) fn holding(self, places: &Places, slots: &Slots) -> Result<Memory<'a>> {
         self.element.check(places.format())?;
         match &self.memory {
             Memory::HostBytes(bytes) => check_length(bytes.len(), places),
             Memory::DeviceBytes(bytes) => check_length(bytes.len(), places),
-            Memory::HostFrame(frame) => check_frame(frame.desc(), places),
-            Memory::DeviceFrame(frame) => check_frame(frame.desc(), places),
+            Memory::HostFrame(frame) => check_frame(frame.desc(), places, slots),
+            Memory::DeviceFrame(frame) => check_frame(frame.desc(), places, slots),
         }?;
         Ok(self.memory)
     }
@@ -85,17 +85,18 @@ fn check_length(given: usize, places: &Places) -> Result<()> {
     Ok(())
 }
 
-fn check_frame(frame: &FrameDesc, places: &Places) -> Result<()> {
+fn check_frame(frame: &FrameDesc, places: &Places, slots: &Slots) -> Result<()> {
     let stray = places.as_slice().iter().position(|place| {
         places.format() != frame.format() || place.frame != frame.size() || place.offset_bytes != 0
     });
-    stray.map_or(Ok(()), |index| {
-        Err(Error::PlaceInOtherFrame {
+    if let Some(index) = stray {
+        return Err(Error::PlaceInOtherFrame {
             index,
             size: frame.size(),
             format: frame.format(),
-        })
-    })
+        });
+    }
+    slots.check_tags_of(frame)
 }
 
 /// Each of [`Places::frames`] in `bytes`, which holds them all.

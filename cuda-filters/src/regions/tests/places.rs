@@ -2,8 +2,8 @@
 
 use super::GOOD;
 use crate::{
-    FrameDesc, HostFrame, PixelFormat as F, Place, Places, Rect, Region, RegionFilter, Resampler,
-    Result, Size, Slots, Turn,
+    ColorTags, Convert, FrameDesc, HostFrame, Matrix, PixelFormat as F, Place, Places, Range, Rect,
+    Region, RegionFilter, Resampler, Result, Size, Slots, Turn,
 };
 
 const FRAME: Place = Place::new(Size::new(16, 10));
@@ -218,4 +218,32 @@ mod on_the_fake_driver {
         }
         Ok(())
     }
+}
+
+#[test]
+fn a_frame_that_would_be_read_in_other_colours_is_refused() -> Result<()> {
+    let screen = FrameDesc::new(F::NV12, 1280, 720)?;
+    let full_range = screen.with_tags(ColorTags::default().with_range(Range::Full));
+    let cell = Slots::new(F::NV12, 16, 10);
+    let bt709_cell = cell.with_convert(Convert::default().with_matrix(Matrix::Bt709));
+    let places = Places::new(
+        F::NV12,
+        [Place::new(screen.size()).with_rect(Rect::new(0, 0, 16, 10))],
+    )?;
+    let source = HostFrame::new(&FrameDesc::new(F::RGB24, 64, 64)?)?;
+    for (slots, frame, refused_tag) in [
+        (cell, screen, Some("matrix")),
+        (bt709_cell, screen, None),
+        (Slots::new(F::NV12, 1280, 720), screen, None),
+        (bt709_cell, full_range, Some("range")),
+    ] {
+        let mut frame = HostFrame::new(&frame)?;
+        let filter = RegionFilter::new(&slots)?;
+        let outcome = filter.run_placed(&[source.view()], &[GOOD], &places, frame.view_mut());
+        match refused_tag {
+            Some(tag) => assert!(outcome.unwrap_err().to_string().contains(tag), "{tag}"),
+            None => outcome?,
+        }
+    }
+    Ok(())
 }
