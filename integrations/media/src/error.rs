@@ -152,7 +152,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the input ends too early. The frames before that are all that it has.
+    /// Whether the input ends in the middle of its frames. Those before that are all that it has.
+    /// A file that ends inside its header or lacks its index is an error of another kind.
     pub fn is_cut_off(&self) -> bool {
         match self {
             Self::Read { cause, .. } => cause.is_cut_off(),

@@ -110,7 +110,9 @@ impl Sink {
             }
             Body::Raw(file) | Body::Npy(file) => file.write_all(frame)?,
             Body::Png(..) | Body::Jpeg(..) if self.frames > 0 => {
-                return Err(Error::Misuse("a PNG or a JPEG holds only one frame"));
+                return Err(Error::Misuse(
+                    "a PNG or a JPEG holds only one frame: give its route a frame limit of 1",
+                ));
             }
             Body::Png(file, header) => header.write_png(frame, file)?,
             Body::Jpeg(file, header) => header.write_jpeg(frame, self.jpeg_quality, file)?,
