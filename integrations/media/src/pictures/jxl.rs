@@ -1,13 +1,41 @@
-//! Tells whether a JPEG XL is animated (ISO/IEC 18181-1, annex D). FFmpeg reads these files, but
-//! before 6.1 it gives only the first frame.
+//! Finds the JPEG XL files that FFmpeg cannot be given: those that would hang it, and animations
+//! (ISO/IEC 18181-1, annex D), of which it gives only the first frame before 6.1.
 
 use super::boxes::Fields;
 
 const CODESTREAM: &[u8] = b"\xff\x0a";
 const CONTAINER: &[u8] = b"\0\0\0\x0cJXL \r\n\x87\n";
+const BOX_HEADER_BYTES: usize = 8;
 
 pub fn is_jxl(start: &[u8]) -> bool {
-    start.starts_with(CODESTREAM) || start.starts_with(CONTAINER)
+    // FFmpeg goes by the signature box's header alone.
+    start.starts_with(CODESTREAM) || start.starts_with(&CONTAINER[..BOX_HEADER_BYTES])
+}
+
+/// Whether a whole `file` ends inside its signature or a box's header, before its last coded data.
+/// FFmpeg's decoder loops for ever on such a file.
+pub fn is_cut_in_jxl_header(file: &[u8]) -> bool {
+    if file.starts_with(CODESTREAM) {
+        return false;
+    }
+    let mut rest = file;
+    while let Some((&[a, b, c, d, ref name @ ..], body)) =
+        rest.split_first_chunk::<BOX_HEADER_BYTES>()
+    {
+        // A length of 1 says that one of 64 bits follows.
+        let (length, body) = match (u32::from_be_bytes([a, b, c, d]), body.split_first_chunk()) {
+            (1, Some((long, body))) => (u64::from_be_bytes(*long), body),
+            (1, None) => return true,
+            (length, _) => (length.into(), body),
+        };
+        // The top bit of a part's index marks the last part.
+        let is_last = name == b"jxlc" || name == b"jxlp" && body.first() >= Some(&0x80);
+        if is_last || !(BOX_HEADER_BYTES as u64..=rest.len() as u64).contains(&length) {
+            return file.len() < CONTAINER.len();
+        }
+        rest = &rest[length as usize..];
+    }
+    true
 }
 
 /// `None` if this `start` of the file is too short to tell.

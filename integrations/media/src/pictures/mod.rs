@@ -26,7 +26,7 @@ mod tiff;
 mod webp;
 
 pub use heif::is_video_with_heif_brand;
-pub use jxl::{is_animated_jxl, is_jxl};
+pub use jxl::{is_animated_jxl, is_cut_in_jxl_header, is_jxl};
 pub use kind::{START_BYTES, is_picture};
 pub use picture::Picture;
 pub use profile::{srgb_desc, to_srgb};

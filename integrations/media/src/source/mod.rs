@@ -269,6 +269,11 @@ fn is_numbered(url: &str) -> bool {
 fn open_with_ffmpeg(mut bytes: Bytes, options: &SourceOptions<'_>) -> Result<VideoSource> {
     let is_animated_jxl = pictures::is_jxl(bytes.start()) && {
         bytes.extend_start(JXL_HEADER_BYTES)?;
+        let is_whole_file = bytes.start().len() < JXL_HEADER_BYTES;
+        ensure!(
+            !(is_whole_file && pictures::is_cut_in_jxl_header(bytes.start())),
+            Error::PictureCutOff("JPEG XL")
+        );
         pictures::is_animated_jxl(bytes.start()) == Some(true)
     };
     let is_piped_mp4 = bytes.is_pipe() && bytes.start().get(4..8) == Some(b"ftyp");

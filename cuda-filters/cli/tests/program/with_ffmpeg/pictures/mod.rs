@@ -205,3 +205,22 @@ fn an_animated_jpeg_xl_is_read_whole_or_refused() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_jpeg_xl_that_ends_in_a_boxs_header_is_refused_and_does_not_hang() {
+    let start = b"\0\0\0\x0cJXL \r\n\x87\n\0\0\0\x14ftypjxl \0\0\0\0jxl \0\0\x0b\xc4jxlc";
+    for length in [8, 11, 15, 36, 39] {
+        Folder::with("in", &start[..length]).fail("-i in -o out.raw", 1, "cut off");
+    }
+    let whole = [
+        start.as_slice(),
+        include_bytes!("../../data/animated.jxl"),
+        b"\n",
+    ]
+    .concat();
+    let output = Folder::with("in", whole)
+        .command("-i in -o out.raw")
+        .output();
+    assert!(!String::from_utf8_lossy(&output.unwrap().stderr).contains("cut off"));
+}
