@@ -8,6 +8,9 @@ use lru::LruCache;
 
 use crate::Result;
 
+/// How many contexts a filter keeps kernels for.
+pub(crate) const KEPT_CONTEXTS: usize = 16;
+
 /// Keeps the values that were used last. No lock is held while a value is made or dropped, since
 /// either may wait for a compiler or a GPU.
 pub(crate) struct Cache<K, V>(Mutex<LruCache<K, V>>);

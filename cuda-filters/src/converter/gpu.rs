@@ -7,12 +7,10 @@ use cuda_core::{Context, Stream};
 
 use super::plans::Entry;
 use crate::Result;
-use crate::cache::{Cache, lock};
+use crate::cache::{Cache, KEPT_CONTEXTS, lock};
 use crate::gpu::{Choice, Gpu, Placement, Workspace};
 use crate::pool::Pool;
 
-/// How many contexts kernels are kept for, and how many placements for each description.
-pub(super) const KEPT_CONTEXTS: usize = 16;
 /// How many threads or streams scratch memory is kept for.
 pub(super) const KEPT_WORKSPACES: usize = 16;
 

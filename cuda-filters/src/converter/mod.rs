@@ -191,7 +191,7 @@ impl Converter {
     /// Filters a frame in host or device memory into a new host frame. Blocks.
     pub fn convert<'a>(&self, source: impl Into<FrameRef<'a>>) -> Result<HostFrame> {
         let source = source.into();
-        let mut output = HostFrame::new(self.plans.get(source.desc())?.plan.output())?;
+        let mut output = HostFrame::new(&self.output_desc(source.desc())?)?;
         self.run(source, output.view_mut())?;
         Ok(output)
     }

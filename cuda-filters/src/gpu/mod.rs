@@ -30,5 +30,6 @@ pub(crate) use slots::{
     KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotQueue, Work, first_slot,
 };
 pub(crate) use staging::Staging;
+pub(crate) use view::packed_planes;
 pub use view::{DeviceFrameMut, DeviceFrameRef};
 pub(crate) use workspace::Workspace;

@@ -264,7 +264,7 @@ impl<'a> DeviceFrameMut<'a> {
 }
 
 /// Each plane's offset and shape in a packed frame.
-pub(super) fn packed_planes(desc: &FrameDesc) -> impl Iterator<Item = (usize, PlaneShape)> + use<> {
+pub(crate) fn packed_planes(desc: &FrameDesc) -> impl Iterator<Item = (usize, PlaneShape)> + use<> {
     desc.planes().scan(0, |end, size| {
         let offset = std::mem::replace(end, *end + size.row_bytes * size.rows);
         Some((offset, PlaneShape::packed(size.row_bytes, size.rows)))

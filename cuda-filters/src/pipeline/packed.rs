@@ -2,6 +2,7 @@
 
 use cuda_core::{Event, HostRows, PinnedBuffer, Stream};
 
+use crate::gpu::packed_planes;
 use crate::host::zeroed_bytes;
 use crate::{
     Converter, DeviceFrame, DeviceFrameRef, Error, FrameDesc, FrameRef, HostFrameMut, HostFrameRef,
@@ -190,11 +191,8 @@ impl PackedFrame {
 
 /// Where each plane of a packed frame lies.
 fn packed_rows(desc: &FrameDesc) -> impl Iterator<Item = HostRows> + use<> {
-    desc.planes().scan(0, |end, size| {
-        let offset_bytes = std::mem::replace(end, *end + size.row_bytes * size.rows);
-        Some(HostRows {
-            offset_bytes,
-            pitch_bytes: size.row_bytes,
-        })
+    packed_planes(desc).map(|(offset_bytes, shape)| HostRows {
+        offset_bytes,
+        pitch_bytes: shape.pitch_bytes,
     })
 }

@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cuda_core::{Context, Event, Stream};
 
 use super::packed::PackedFrame;
+use crate::cache::lock;
 use crate::{FrameDesc, FrameRef, HostFrame, Result};
 
 /// A frame in its owner's memory, such as a decoder's, that a pipeline's outputs can share.
@@ -39,7 +40,7 @@ impl SourcePool {
     }
 
     pub fn reserve(&self, desc: &FrameDesc, count: usize) -> Result<()> {
-        let mut idle = self.idle();
+        let mut idle = lock(&self.idle);
         while idle.len() < count {
             idle.push_back(self.allocate(desc)?);
         }
@@ -47,7 +48,7 @@ impl SourcePool {
     }
 
     fn take(&self, desc: &FrameDesc) -> Result<PackedFrame> {
-        let idle = self.idle().pop_front();
+        let idle = lock(&self.idle).pop_front();
         let mut frame = idle.map_or_else(|| self.allocate(desc), Ok)?;
         frame.reshape(desc).map(|()| frame)
     }
@@ -55,10 +56,6 @@ impl SourcePool {
     /// Each frame has a stream of its own, so its upload waits only for the last readers of that frame.
     fn allocate(&self, desc: &FrameDesc) -> Result<PackedFrame> {
         PackedFrame::new(desc, self.context.as_ref().map(Stream::new).transpose()?)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, VecDeque<PackedFrame>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -158,6 +155,6 @@ impl Samples {
 
 impl Drop for Samples {
     fn drop(&mut self) {
-        self.pool.idle().extend(self.own.take());
+        lock(&self.pool.idle).extend(self.own.take());
     }
 }

@@ -18,15 +18,14 @@ use self::on_gpu::OnGpu;
 pub use self::output::RegionOutput;
 use self::output::{Element, Memory};
 pub use self::source::RegionSource;
-use crate::cache::Cache;
+use crate::cache::{Cache, KEPT_CONTEXTS};
 use crate::gpu::{KernelKey, PlacedOutput, Work, first_slot};
 use crate::plan::{Pass, SourceKind, SourcePicture};
 use crate::{
     Error, FrameDesc, HostFrameMut, HostFrameRef, KernelKind, Places, Region, Result, Slots, cpu,
 };
 
-/// The contexts that a filter keeps kernels for, and the kinds of source that it keeps passes for.
-const KEPT_CONTEXTS: usize = 16;
+/// How many kinds of source a filter keeps passes for.
 const KEPT_KINDS: usize = 64;
 
 /// Fills the slots of a batch from regions of sources of any sizes, formats and tags. Region `n`

@@ -6,7 +6,8 @@ use fake_driver::{FakeDriver, Live};
 use super::on_gpu::{MIXES, run_mixed};
 use super::{LETTERBOX, letterboxes};
 use crate::KernelKind::{self, Regions, TensorCore, TwoStep};
-use crate::converter::gpu::{KEPT_CONTEXTS, KEPT_WORKSPACES};
+use crate::cache::KEPT_CONTEXTS;
+use crate::converter::gpu::KEPT_WORKSPACES;
 use crate::converter::plans::KEPT_PLANS;
 use crate::gpu::tests::assert_only_launches;
 use crate::{
