@@ -136,7 +136,7 @@ fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
     Ok(bytes)
 }
 
-/// Where a test executable goes, unless it has nothing to run on another machine.
+/// Where a test executable goes, unless it has no test that needs a GPU.
 ///
 /// One that holds a path into this checkout reads files that will not be there, so only its GPU
 /// tests are run. Those must find programs through `CARGO_BIN_EXE_<name>` at run time.
@@ -147,9 +147,10 @@ fn test_folder(shell: &Shell, executable: &Path) -> Result<Option<&'static str>>
         checkout.as_os_str().as_encoded_bytes(),
     )
     .is_some();
-    let only_gpu = is_tied.then_some("--ignored");
-    let tests = cmd!(shell, "{executable} --list --format=terse {only_gpu...}").read()?;
-    Ok((!tests.is_empty()).then_some(if is_tied { "gpu-tests" } else { "tests" }))
+    let ignored = cmd!(shell, "{executable} --list --format=terse --ignored").read()?;
+    let needs_gpu = |test: &str| !test.contains("with_ffmpeg") || test.contains("on_gpu");
+    let folder = if is_tied { "gpu-tests" } else { "tests" };
+    Ok(ignored.lines().any(needs_gpu).then_some(folder))
 }
 
 fn megabytes(bytes: u64) -> f64 {
