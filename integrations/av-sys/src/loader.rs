@@ -81,7 +81,7 @@ unsafe fn load_major(folder: &Path, major: Major) -> Result<Library, String> {
     let mut path = PathBuf::new();
     for (name, versions) in LIBRARIES {
         let expected = versions.at(major);
-        path = folder.join(file_name(name, expected));
+        path = path_in(folder, name, expected);
         // SAFETY: the caller vouches for the library.
         let opened = unsafe { libloading::Library::new(&path) };
         libraries.push(opened.map_err(|error| error.source().unwrap_or(&error).to_string())?);
@@ -118,6 +118,19 @@ fn is_loaded(name: &str) -> bool {
 #[cfg(windows)]
 fn is_loaded(name: &str) -> bool {
     libloading::os::windows::Library::open_already_loaded(name).is_ok()
+}
+
+/// A library's path. A Python wheel adds a hash and more of the version to its name, as in
+/// `libavutil-5d3b0f1c.so.59.39.100`.
+fn path_in(folder: &Path, name: &str, major: u32) -> PathBuf {
+    let usual = folder.join(file_name(name, major));
+    let is_wheels = |path: &PathBuf| {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        file.starts_with(&format!("lib{name}-")) && file.contains(&format!(".so.{major}."))
+    };
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    let in_wheel = || files.map(|file| file.path()).find(is_wheels);
+    (!usual.exists()).then(in_wheel).flatten().unwrap_or(usual)
 }
 
 fn file_name(name: &str, major: u32) -> String {

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::slice;
+use std::sync::Mutex;
 
 use av_sys::{
     AV_HWDEVICE_TYPE_CUDA, AVBufferRef, AVCUDADeviceContext, AVFrame, AVHWDeviceContext,
@@ -15,8 +16,8 @@ use cuda_filters::{
 
 use crate::library::av;
 use crate::raw::{Borrowed, Fields, Owned};
-use crate::tags::{NO_FORMAT, format_number};
-use crate::{Error, Result, log};
+use crate::tags::{NO_FORMAT, format_number, format_of};
+use crate::{Error, Result, lock, log};
 
 /// FFmpeg's CUDA device. All that FFmpeg queues through it goes on one stream, so it is ordered with
 /// cuframe's work there.
@@ -83,6 +84,34 @@ impl Device {
             })?;
             Ok(reference)
         }
+    }
+}
+
+/// Device memory for copies of frames, which it keeps for the next once they are dropped. Threads
+/// may share it.
+#[derive(Default)]
+pub(crate) struct FramePool(Mutex<Option<(FrameDesc, Owned<AVBufferRef>)>>);
+
+impl FramePool {
+    /// A copy of a frame that `device` has made. Blocks until it is written.
+    pub fn copy(&self, frame: &Owned<AVFrame>, device: &Device) -> Result<Owned<AVFrame>> {
+        let format = format_on_device(frame).and_then(format_of);
+        let unknown = || Error::ffmpeg("copy a frame on the GPU", "its format is unknown");
+        let desc = FrameDesc::new(
+            format.ok_or_else(unknown)?,
+            frame.get(AVFrame::width) as u32,
+            frame.get(AVFrame::height) as u32,
+        )?;
+        let mut latest = lock(&self.0);
+        let (_, pool) = match latest.take().filter(|(made_for, _)| *made_for == desc) {
+            Some(pool) => latest.insert(pool),
+            None => latest.insert((desc, device.pool(&desc)?)),
+        };
+        let mut copy = frame_from(pool)?;
+        drop(latest);
+        copy_frame(frame, &mut copy)?;
+        device.stream.synchronize()?;
+        Ok(copy)
     }
 }
 

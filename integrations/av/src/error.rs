@@ -43,6 +43,23 @@ pub enum Error {
     #[error("it is cut off at {0}")]
     CutOff(Time),
 
+    /// A frame that was asked for by its number is damaged, or depends on one that is.
+    #[error("frame {number} is damaged: {cause}")]
+    DamagedFrame {
+        /// The frame's number, from 0.
+        number: usize,
+        /// What FFmpeg says.
+        cause: String,
+    },
+
+    /// The file is no longer the one that was indexed.
+    #[error("it has changed since it was opened")]
+    Changed,
+
+    /// The caller gave the work up.
+    #[error("the work was cancelled")]
+    Cancelled,
+
     /// The input is a pipe or a live stream, and has already passed the time that was asked for.
     #[error("it cannot go back to {0}")]
     CannotGoBack(Time),

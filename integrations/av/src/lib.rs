@@ -23,7 +23,10 @@ mod warning;
 pub use cuda_filters;
 
 pub use container::Container;
-pub use decode::{Download, Frame, Item, PictureDecoder, Reader};
+pub use decode::{
+    DecoderLimits, Decoders, Download, Frame, IndexedVideo, Item, OpenRun, PictureDecoder, Reader,
+    Recipient, VideoFile,
+};
 pub use encode::{Audio, Encoder, Metadata, Settings, Video, Writer};
 pub use error::{Error, Result};
 pub use hdr::{ContentLight, Hdr, MasteringDisplay};
@@ -31,3 +34,10 @@ pub use library::Ffmpeg;
 pub use packet::Packet;
 pub use time::Time;
 pub use warning::Warning;
+
+/// Locks a value that a panic cannot leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,9 +1,10 @@
 //! The one FFmpeg of this process.
 
-use std::fmt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::{env, fmt};
 
-use av_sys::{Functions, Library, LoadError, Major};
+use av_sys::{FFMPEG_VARIABLE, Functions, Library, LoadError, Major};
 
 use crate::raw::text;
 use crate::{Result, log};
@@ -22,10 +23,39 @@ impl Ffmpeg {
     /// If it is the first to load these libraries, no one else has a log callback in them, and it
     /// [captures the log](Self::capture_log). Otherwise it leaves the callback as it is.
     pub fn load() -> Result<Self> {
-        let loaded = LIBRARY.get_or_init(av_sys::find).clone()?;
-        if !loaded.was_loaded {
-            log::ask_for_capture();
-        }
+        Self::load_by(|| av_sys::find().map(|library| (library, !library.was_loaded)))
+    }
+
+    /// As [`Self::load`], but if no FFmpeg is installed or named, `last_resort` is asked for a folder
+    /// that has one, such as a Python wheel's. Its owner may load it later, so its log is left alone.
+    ///
+    /// # Safety
+    ///
+    /// Loading runs the code of the libraries in that folder, and they must be FFmpeg's.
+    pub unsafe fn load_or(last_resort: impl FnOnce() -> Option<PathBuf>) -> Result<Self> {
+        let is_named = env::var_os(FFMPEG_VARIABLE).is_some_and(|folder| !folder.is_empty());
+        Self::load_by(|| match av_sys::find() {
+            Ok(library) => Ok((library, !library.was_loaded)),
+            Err(error) => {
+                let folder = (!is_named).then(last_resort).flatten().ok_or(error)?;
+                // SAFETY: the caller vouches for the folder.
+                Ok((unsafe { av_sys::load_from(&folder) }?, false))
+            }
+        })
+    }
+
+    /// `find` also says whether the libraries are ours alone.
+    fn load_by(find: impl FnOnce() -> Result<(&'static Library, bool), LoadError>) -> Result<Self> {
+        let loaded = LIBRARY.get_or_init(|| {
+            #[cfg(unix)]
+            log::prepare_for_forks();
+            let (library, is_ours) = find()?;
+            if is_ours {
+                log::ask_for_capture();
+            }
+            Ok(library)
+        });
+        let loaded = loaded.clone()?;
         log::install_if_asked();
         Ok(Self(loaded))
     }

@@ -8,13 +8,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once};
 
 use av_sys::{AV_LOG_ERROR, AV_LOG_WARNING, AVCodecContext};
 
 use crate::library::av;
 use crate::raw::{Borrowed, Fields, text};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// The first error message since it was last taken. Later ones are mostly its consequences.
 type Message = Option<String>;
@@ -145,8 +145,27 @@ impl Drop for Watch {
     }
 }
 
-fn watched() -> MutexGuard<'static, BTreeMap<usize, Message>> {
-    WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
+type Watched = MutexGuard<'static, BTreeMap<usize, Message>>;
+
+fn watched() -> Watched {
+    lock(&WATCHED)
+}
+
+/// Holds the lock of the watches across every fork. A child, such as a worker of PyTorch's
+/// DataLoader, would otherwise find it locked by a decoding thread that the child does not have.
+#[cfg(unix)]
+pub(crate) fn prepare_for_forks() {
+    thread_local! {
+        static HELD: RefCell<Option<Watched>> = const { RefCell::new(None) };
+    }
+    extern "C" fn hold() {
+        let _ = HELD.try_with(|held| held.replace(Some(watched())));
+    }
+    extern "C" fn release() {
+        let _ = HELD.try_with(RefCell::take);
+    }
+    // SAFETY: the handlers only take and release a lock, on the thread that forks.
+    unsafe { libc::pthread_atfork(Some(hold), Some(release), Some(release)) };
 }
 
 /// `arguments` is a `va_list`, which every 64-bit platform passes as a pointer. It can be read once.

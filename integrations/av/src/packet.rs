@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use av_sys::{AV_PKT_FLAG_KEY, AVPacket, AVPacketSideData};
+use av_sys::{AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_FLAG_KEY, AVPacket, AVPacketSideData};
 use cuda_filters::Ratio;
 
 use crate::library::{av, major};
@@ -54,6 +54,10 @@ pub struct Packet {
     pub(crate) part: Part,
     /// Whether it lies before the part only because its encoder began with a few silent samples.
     pub(crate) is_priming: bool,
+    /// Whether a decoder may skip its frame, if no other frame refers to that one.
+    pub(crate) may_be_skipped: bool,
+    /// Whether a decoder starts with it, though it is only a recovery point of H.264.
+    pub(crate) starts_at_recovery_point: bool,
 }
 
 // SAFETY: a shared packet is only read, and cloned, which counts references atomically.
@@ -68,6 +72,8 @@ impl Packet {
             tick,
             part: Part::default(),
             is_priming: false,
+            may_be_skipped: false,
+            starts_at_recovery_point: false,
         })
     }
 
@@ -92,6 +98,20 @@ impl Packet {
         let raw =
             unsafe { Owned::new((av().av_packet_clone)(self.raw.raw()), av().av_packet_free) }?;
         Ok(Self { raw, ..*self })
+    }
+
+    /// A packet like this one, whose data starts with `prefix`.
+    pub(crate) fn with_prefix(self, prefix: &[u8]) -> Result<Self> {
+        if prefix.is_empty() {
+            return Ok(self);
+        }
+        let mut longer = Self::with_data(&[prefix, self.data()].concat(), self.tick)?;
+        longer.set_ticks(self.ticks());
+        longer.set_flags(self.raw.get(AVPacket::flags));
+        for (kind, bytes) in self.side_data() {
+            longer.add_side_data(kind, bytes)?;
+        }
+        Ok(longer)
     }
 
     /// The index of its stream in the input. Captions belong to the video's stream.
@@ -128,6 +148,13 @@ impl Packet {
 
     pub(crate) fn data(&self) -> &[u8] {
         data_of(&self.raw)
+    }
+
+    /// The codec's new parameter sets, if they change with this packet.
+    pub(crate) fn new_extradata(&self) -> Option<&[u8]> {
+        let mut side_data = self.side_data();
+        let found = side_data.find(|(kind, _)| *kind == AV_PKT_DATA_NEW_EXTRADATA);
+        found.map(|(_, bytes)| bytes)
     }
 
     /// Each kind of its side data, with the bytes.

@@ -71,9 +71,14 @@ impl Borrowed<'_, AVStream> {
     }
 
     pub fn is_text(self) -> bool {
+        self.has_property(AV_CODEC_PROP_TEXT_SUB)
+    }
+
+    /// Whether its codec has one of FFmpeg's `AV_CODEC_PROP`s.
+    pub fn has_property(self, property: c_int) -> bool {
         // SAFETY: any number gives a constant, or null.
         let descriptor = unsafe { Borrowed::new((av().avcodec_descriptor_get)(self.codec())) };
-        descriptor.is_some_and(|it| it.get(AVCodecDescriptor::props) & AV_CODEC_PROP_TEXT_SUB != 0)
+        descriptor.is_some_and(|it| it.get(AVCodecDescriptor::props) & property != 0)
     }
 
     pub fn index(self) -> usize {

@@ -80,5 +80,10 @@ pub const AV_CODEC_CONFIG_SAMPLE_FORMAT: ByMajor<Option<c_int>> =
 pub const AV_CODEC_CONFIG_SAMPLE_RATE: ByMajor<Option<c_int>> =
     ByMajor([None, None, Some(2), Some(2), Some(2)]);
 pub const AV_CHANNEL_ORDER_UNSPEC: c_int = 0;
+pub const AVDISCARD_NONREF: c_int = 8;
+pub const AV_CODEC_FLAG2_SHOW_ALL: c_int = 4194304;
+pub const AV_CODEC_PROP_INTRA_ONLY: c_int = 1;
+pub const AVINDEX_KEYFRAME: c_int = 1;
+pub const AVINDEX_DISCARD_FRAME: c_int = 2;
 pub const SWS_BICUBIC: c_int = 4;
 pub const SWS_ACCURATE_RND: c_int = 262144;

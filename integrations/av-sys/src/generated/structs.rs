@@ -131,6 +131,7 @@ impl AVCodecContext {
     pub const frame_size: Field<Self, c_int> = Field::new([364, 364, 376, 376, 376]);
     pub const subtitle_header: Field<Self, *mut u8> = Field::new([696, 688, 752, 752, 752]);
     pub const subtitle_header_size: Field<Self, c_int> = Field::new([704, 696, 748, 748, 748]);
+    pub const skip_frame: Field<Self, c_int> = Field::new([692, 684, 708, 708, 704]);
 }
 
 #[repr(C)]
@@ -177,6 +178,9 @@ impl AVCodecParameters {
     pub const sample_rate: Field<Self, c_int> = Field::new([116, 116, 152, 152, 152]);
     pub const ch_layout: Field<Self, AVChannelLayout> = Field::new([144, 144, 128, 128, 128]);
     pub const initial_padding: Field<Self, c_int> = Field::new([128, 128, 164, 164, 164]);
+    pub const video_delay: Field<Self, c_int> = Field::new([96, 96, 120, 120, 120]);
+    pub const field_order: Field<Self, c_int> = Field::new([72, 72, 96, 96, 96]);
+    pub const sample_aspect_ratio: Field<Self, AVRational> = Field::new([64, 64, 80, 80, 80]);
 }
 
 #[repr(C)]

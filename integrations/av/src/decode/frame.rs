@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use av_sys::{
     AV_FRAME_DATA_A53_CC, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_FRAME_DATA_DISPLAYMATRIX,
-    AV_FRAME_DATA_ICC_PROFILE, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA,
+    AV_FRAME_DATA_ICC_PROFILE, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PICTURE_TYPE_I,
     AV_PKT_DATA_CONTENT_LIGHT_LEVEL, AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_FRAME_CROPPING,
     AV_PKT_DATA_MASTERING_DISPLAY_METADATA, AVFrame, AVStream,
 };
 use bytemuck::Pod;
 use cuda_core::Stream;
 use cuda_filters::pipeline::SourceFrame;
-use cuda_filters::{AlphaMode, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
+use cuda_filters::{AlphaMode, ColorTags, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
 
-use super::Demuxer;
 use super::on_gpu::{Dropped, OnGpu};
+use super::track::Track;
+use super::video::Picture;
 use crate::device::{self, format_on_device};
-use crate::library::{av, major};
+use crate::library::major;
 use crate::raw::{Borrowed, Fields, Owned};
 use crate::tags::{completed, field_order_of, format_name, format_of, tags_of};
-use crate::time::ratio;
 use crate::{Error, Hdr, Result, Time, side_data};
 
 /// A decoded frame, in host memory or on the GPU. Threads may share it, and it may outlive its reader.
@@ -45,17 +45,15 @@ pub(super) struct RawFrame(Owned<AVFrame>);
 unsafe impl Sync for RawFrame {}
 
 impl Frame {
-    /// A host frame must have no negative pitch, and a device frame must be from a device on `stream`.
     /// `earlier_hdr` is the last frame's. Some decoders give it only with key frames.
-    pub(super) unsafe fn new(
-        raw: Owned<AVFrame>,
-        demuxer: &Demuxer,
-        stream: Option<&Stream>,
+    pub(super) fn new(
+        picture: Picture,
+        track: &Track,
         dropped: &Dropped<RawFrame>,
-        coded_format: Option<PixelFormat>,
         earlier_hdr: Hdr,
     ) -> Result<Self> {
-        let video = demuxer.video();
+        let raw = picture.raw;
+        let video = track.stream();
         let on_device = format_on_device(&raw);
         let number = on_device.unwrap_or(raw.get(AVFrame::format));
         let unknown = || {
@@ -70,17 +68,13 @@ impl Frame {
             raw.get(AVFrame::width) as u32,
             raw.get(AVFrame::height) as u32,
         )?;
-        // SAFETY: the stream is the context's, and all three are alive.
-        let aspect = unsafe {
-            (av().av_guess_sample_aspect_ratio)(demuxer.context().raw(), video.raw(), raw.raw())
-        };
         let matrix = either(
             &raw,
             AV_FRAME_DATA_DISPLAYMATRIX,
             video,
             AV_PKT_DATA_DISPLAYMATRIX,
         );
-        let mut tags = completed(tags_of(&raw), &demuxer.container_tags);
+        let mut tags = completed(tags_of(&raw), &track.container_tags);
         let hdr = Hdr::from_raw(
             either(
                 &raw,
@@ -103,18 +97,18 @@ impl Frame {
         tags.peak_nits = hdr.peak_nits().filter(|_| tags.is_hdr());
         // That is FFmpeg's convention.
         tags.alpha = format.has_alpha().then_some(AlphaMode::Straight);
-        let desc = cropped(desc, &raw, video)
+        let desc = cropped(desc, margins_of(&raw), video)
             .with_tags(tags)
-            .with_sample_aspect(ratio(aspect))
+            .with_sample_aspect(track.sample_aspect(Some(&raw)))
             .with_field_order(field_order_of(&raw));
         let raw = Arc::new(RawFrame(raw));
         let on_gpu = on_device
-            .and(stream)
+            .and(picture.stream.as_ref())
             .map(|stream| OnGpu::new(raw.clone(), stream, dropped));
         Ok(Self {
             desc,
             on_gpu: on_gpu.transpose()?,
-            coded_format: on_device.and(coded_format).unwrap_or(format),
+            coded_format: on_device.and(picture.software_format).unwrap_or(format),
             time: Time::ZERO,
             duration: Time::ZERO,
             turn: matrix.and_then(turn_of),
@@ -128,6 +122,11 @@ impl Frame {
         self.duration = duration;
     }
 
+    /// Whether it refers to no other frame.
+    pub(super) fn is_intra(&self) -> bool {
+        self.raw.0.get(AVFrame::pict_type) == AV_PICTURE_TYPE_I
+    }
+
     /// Its closed captions, as the triplets of ATSC A/53.
     pub(super) fn captions(&self) -> Option<&[u8]> {
         side_data::bytes_of_frame(&self.raw.0, AV_FRAME_DATA_A53_CC)
@@ -136,6 +135,13 @@ impl Frame {
     /// Its format, size, crop rectangle and tags, as it is stored. They may change from frame to frame.
     pub fn desc(&self) -> &FrameDesc {
         &self.desc
+    }
+
+    /// This frame, described with other colour tags. No sample changes.
+    #[must_use]
+    pub fn with_tags(mut self, tags: ColorTags) -> Self {
+        self.desc = self.desc.with_tags(tags);
+        self
     }
 
     /// Its samples, with no copy. On the GPU, the view is bound to the reader's stream.
@@ -192,7 +198,7 @@ impl SourceFrame for Frame {
         if let Some(on_gpu) = &self.on_gpu {
             on_gpu.add_reader(bound_to.insert(stream.unwrap_or(&on_gpu.stream)))?;
         }
-        // SAFETY: the description is the frame's own, and `new`'s caller vouched for the planes. The
+        // SAFETY: the description is the frame's own, and its planes are as a `Picture`'s are. The
         // stream now follows their decoding, and `on_gpu` keeps them until the view's work is done.
         unsafe { device::view(&self.raw.0, &self.desc, bound_to) }
     }
@@ -216,20 +222,33 @@ fn either<T: Pod>(
     side_data::of_frame(frame, in_frame).or_else(|| side_data::of_stream(stream, in_stream))
 }
 
-/// `desc` without the margins that the decoder has left, and those that the container asks for.
-/// Margins that would leave nothing are ignored, as players do.
-fn cropped(desc: FrameDesc, frame: &Owned<AVFrame>, stream: Borrowed<'_, AVStream>) -> FrameDesc {
-    let kind = AV_PKT_DATA_FRAME_CROPPING.at(major());
-    let asked: [u32; 4] = kind
-        .and_then(|kind| side_data::of_stream(stream, kind))
-        .unwrap_or_default();
-    let own = [
+/// A frame's size, crop rectangle, sample shape and turn, as its stream states them.
+pub(super) fn stated_desc(track: &Track) -> Result<FrameDesc> {
+    let video = track.stream();
+    let matrix = side_data::of_stream(video, AV_PKT_DATA_DISPLAYMATRIX);
+    Ok(cropped(track.desc()?, [0; 4], video)
+        .with_sample_aspect(track.sample_aspect(None))
+        .with_turn(matrix.and_then(turn_of)))
+}
+
+/// The margins that the decoder has left: top, bottom, left and right.
+fn margins_of(frame: &Owned<AVFrame>) -> [u32; 4] {
+    [
         AVFrame::crop_top,
         AVFrame::crop_bottom,
         AVFrame::crop_left,
         AVFrame::crop_right,
     ]
-    .map(|field| frame.get(field) as u32);
+    .map(|field| frame.get(field) as u32)
+}
+
+/// `desc` without a frame's `own` margins, and those that the container asks for.
+/// Margins that would leave nothing are ignored, as players do.
+fn cropped(desc: FrameDesc, own: [u32; 4], stream: Borrowed<'_, AVStream>) -> FrameDesc {
+    let kind = AV_PKT_DATA_FRAME_CROPPING.at(major());
+    let asked: [u32; 4] = kind
+        .and_then(|kind| side_data::of_stream(stream, kind))
+        .unwrap_or_default();
     let [top, bottom, left, right] =
         [0, 1, 2, 3].map(|side| own[side].saturating_add(u32::from_le(asked[side])));
     let kept = |side: u32, first, second| side.saturating_sub(first).saturating_sub(second);

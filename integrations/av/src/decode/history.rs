@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use av_sys::AV_PKT_FLAG_DISCARD;
+
 use crate::Packet;
 
 /// More is not kept, and software can then take over only after the next key frame.
@@ -20,6 +22,14 @@ pub(super) struct History {
 impl History {
     pub fn packet_count(&self) -> usize {
         self.gops.iter().map(Vec::len).sum()
+    }
+
+    /// How many of the packets should each give a frame.
+    pub fn shown_count(&self) -> usize {
+        let packets = self.gops.iter().flatten();
+        packets
+            .filter(|it| !it.has_flag(AV_PKT_FLAG_DISCARD))
+            .count()
     }
 
     pub fn record(&mut self, packet: Packet) {

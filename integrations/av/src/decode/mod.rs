@@ -1,11 +1,15 @@
 //! Reading: from a container's packets to frames with their times.
 //!
 //! Packets pass from `input` through `demuxer`, `timeline` and `source`. Those of the video then go
-//! through `video` and `cadence`, and the rest wait for the video in `others`.
+//! through `decoding` and `cadence`, and the rest wait for the video in `others`. `decoding` has one
+//! `video` decoder, or reads `ahead` for a `pool` of them. `indexed` gives that pool chosen frames.
 
+mod ahead;
 mod audio;
+mod bitstream;
 mod cadence;
 mod decoder;
+mod decoding;
 mod demuxer;
 mod download;
 mod empties;
@@ -14,6 +18,7 @@ mod floats;
 mod frame;
 mod handover;
 mod history;
+mod indexed;
 mod input;
 mod item;
 mod on_gpu;
@@ -21,6 +26,7 @@ mod open;
 mod others;
 mod patience;
 mod picture;
+mod pool;
 mod rate;
 mod repack;
 mod seek;
@@ -30,27 +36,31 @@ mod spool;
 mod steps;
 mod survey;
 mod timeline;
+mod track;
 mod video;
 
 pub(crate) use demuxer::Demuxer;
 pub use download::Download;
 pub use frame::Frame;
+pub use indexed::{IndexedVideo, OpenRun, Recipient, VideoFile};
 pub use item::Item;
 pub use picture::PictureDecoder;
+pub use pool::{DecoderLimits, Decoders};
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_core::Stream;
 use cuda_filters::Ratio;
 
 use self::cadence::Cadence;
+use self::decoding::Decoding;
 use self::frame::RawFrame;
 use self::on_gpu::Dropped;
 use self::others::Others;
 use self::source::Source;
-use self::video::VideoDecoder;
 use crate::packet::Part;
 use crate::{Error, Hdr, Result, Time};
 
@@ -67,7 +77,12 @@ pub struct Reader {
     stream: Option<Stream>,
     dropped: Dropped<RawFrame>,
     /// It is opened with the first item.
-    video: Option<VideoDecoder>,
+    video: Option<Decoding>,
+    /// Whether the video has given all the frames of its packets so far.
+    needs_packet: bool,
+    /// `Some` if several decoders may be used.
+    limits: Option<DecoderLimits>,
+    wanted: Option<Arc<dyn Fn(Time, Time) -> bool + Send + Sync>>,
     /// Each frame has the damage that was found in it.
     cadence: Cadence<(Frame, Option<String>)>,
     others: Others,
@@ -95,6 +110,7 @@ pub(crate) struct Seen {
     /// The last frame's.
     hdr: Hdr,
     has_unknown_matrix: bool,
+    has_fallen_back: bool,
     pub has_captions: bool,
     pub has_hdr10_plus: bool,
     /// FFmpeg's `AVStereo3D`, if the video's own stream says that it is 3D.
@@ -125,6 +141,9 @@ impl Reader {
             stream: None,
             dropped: Dropped::default(),
             video: None,
+            needs_packet: false,
+            limits: None,
+            wanted: None,
             cadence: Cadence::new(interval.unwrap_or(USUAL_DURATION.into())),
             others: Others::default(),
             ready: VecDeque::new(),
@@ -159,6 +178,27 @@ impl Reader {
         self
     }
 
+    /// This reader, cutting the video at its key frames and decoding the pieces at once where that is
+    /// faster: on a GPU with several NVDEC units, or when frames are [skipped](Self::skip_frames). The
+    /// items are the same. A pipe, and a stream that cannot be cut safely, keep one decoder.
+    #[must_use]
+    pub fn with_decoders(self, limits: DecoderLimits) -> Self {
+        Self {
+            limits: Some(limits),
+            ..self
+        }
+    }
+
+    /// Lets a reader [with several decoders](Self::with_decoders) leave out the frames that `is_wanted`
+    /// refuses. That is given a frame's time and the next one's. Call it by the first frame.
+    ///
+    /// Other frames may come too, and the first and the last always do. A frame then lasts until the
+    /// next that is given, and damage in what is not decoded goes unnoticed. A reader with other
+    /// streams leaves out nothing.
+    pub fn skip_frames(&mut self, is_wanted: impl Fn(Time, Time) -> bool + Send + Sync + 'static) {
+        self.wanted = Some(Arc::new(is_wanted));
+    }
+
     /// The usual frames a second, if the input says. Each frame has its own time all the same.
     pub fn frame_rate(&self) -> Option<Ratio> {
         self.demuxer().frame_rate()
@@ -172,7 +212,7 @@ impl Reader {
 
     /// FFmpeg's decoder and where it ran, such as "hevc on NVDEC", once a frame has been given.
     pub fn decoder(&self) -> Option<String> {
-        self.last.and(self.video.as_ref()).map(VideoDecoder::name)
+        self.last.and(self.video.as_ref()).map(Decoding::name)
     }
 
     /// Makes the next frame the first whose time is `time` or later. If `time` lies in a frame that is

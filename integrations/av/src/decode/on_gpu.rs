@@ -38,7 +38,7 @@ impl<T> OnGpu<T> {
 
     /// Makes `stream` follow the decoding, and the memory outlast the work that is queued there until the drop.
     pub fn add_reader(&self, stream: &Stream) -> Result<()> {
-        let mut readers = self.readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut readers = crate::lock(&self.readers);
         if !readers.contains(stream) {
             stream.wait_for(&self.decoded)?;
             readers.push(stream.clone());

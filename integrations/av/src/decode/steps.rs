@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use av_sys::{
     AV_FRAME_DATA_A53_CC, AV_FRAME_DATA_DYNAMIC_HDR_PLUS, AV_FRAME_DATA_STEREO3D,
-    AV_FRAME_FLAG_CORRUPT, AV_PICTURE_TYPE_I, AV_PICTURE_TYPE_NONE, AVFrame, AVMEDIA_TYPE_AUDIO,
-    AVMEDIA_TYPE_SUBTITLE,
+    AV_PICTURE_TYPE_I, AV_PICTURE_TYPE_NONE, AVFrame, AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_SUBTITLE,
 };
 
+use super::ahead::{Request, Shown, Wanted};
 use super::cadence::{Cadence, Timed};
-use super::decoder::{Failure, Received};
+use super::decoder::{Failure, Received, SETTLING_FRAMES, is_about_references};
+use super::decoding::Decoding;
 use super::demuxer::Read;
 use super::ending::Ending;
 use super::others::Others;
 use super::source::Entry;
-use super::video::VideoDecoder;
+use super::video::Picture;
 use super::{Frame, Item, Phase, Reader};
 use crate::raw::{Fields, Owned};
 use crate::{Error, Packet, Result, Time, Warning, side_data, tags};
@@ -26,19 +27,6 @@ const MOST_AUDIO_LAG: Duration = Duration::from_secs(60);
 /// Subtitles have gaps, so they count as complete once the video is this far past the end.
 const MOST_SUBTITLE_LAG: Duration = Duration::from_secs(2);
 
-/// After a seek, so many frames may name others from before it. H.264 keeps at most 16, and each
-/// thread of a decoder may be one further on.
-const SETTLING_FRAMES: u64 = 32;
-
-/// What decoders say of a frame that they lack.
-const MISSING_REFERENCE: [&str; 5] = [
-    "mmco: unref short failure",
-    "Missing reference picture",
-    "reference picture missing",
-    "co located POCs unavailable",
-    "Could not find ref with POC",
-];
-
 impl Reader {
     /// Does a little work, and says whether there was any.
     pub(super) fn step(&mut self) -> Result<bool> {
@@ -49,9 +37,13 @@ impl Reader {
             return Ok(false);
         }
         let mut video = self.video.take().map_or_else(|| self.begin(), Ok)?;
+        let needs_packet = std::mem::take(&mut self.needs_packet);
+        if needs_packet {
+            video = self.spread(video);
+        }
         let outcome = match self.phase {
             Phase::Seeking(goal) => self.go_before(goal, &mut video),
-            Phase::PastEnd => self.read_past_end(),
+            Phase::PastEnd => self.read_past_end(&mut video),
             _ if self
                 .cadence
                 .next_time()
@@ -60,8 +52,12 @@ impl Reader {
                 self.pass_end();
                 Ok(())
             }
+            _ if needs_packet => self.feed(&mut video),
             _ => self.decode(&mut video),
         };
+        if outcome.is_err() || matches!(self.phase, Phase::PastEnd | Phase::Done) {
+            video.stop();
+        }
         self.video = Some(video);
         outcome.map(|()| true)
     }
@@ -77,16 +73,16 @@ impl Reader {
         self.phase = Phase::Done;
     }
 
-    fn begin(&mut self) -> Result<VideoDecoder> {
-        let video = VideoDecoder::new(self.demuxer(), self.stream.as_ref())?;
+    fn begin(&mut self) -> Result<Decoding> {
+        let video = Decoding::new(&self.source, self.stream.as_ref())?;
         if self.demuxer().has_others {
             self.source.find_late_streams(self.part.end)?;
         }
         Ok(video)
     }
 
-    fn go_before(&mut self, goal: Time, video: &mut VideoDecoder) -> Result<()> {
-        video.reset();
+    fn go_before(&mut self, goal: Time, video: &mut Decoding) -> Result<()> {
+        video.reset(&self.source, self.stream.as_ref())?;
         self.decoded_frames = 0;
         self.cadence = Cadence::new(self.cadence.interval());
         self.others = Others::default();
@@ -122,32 +118,68 @@ impl Reader {
         !is_good
     }
 
-    fn decode(&mut self, video: &mut VideoDecoder) -> Result<()> {
-        match video.receive(self.demuxer())? {
-            Received::Frame(frame) if self.seek_again(Some(&frame)) => Ok(()),
-            Received::Frame(frame) => self.accept_frame(video, frame),
-            Received::NeedsPacket => self.feed(video),
+    /// Hands the video over to several decoders, if that has been asked for. One decoder has by now
+    /// found the place to start at, and whether NVDEC takes the video.
+    fn spread(&self, video: Decoding) -> Decoding {
+        let has_begun = self.phase == Phase::Reading
+            && self
+                .last
+                .is_some_and(|[time, _]| Some(time) >= self.part.start);
+        let Some(limits) = self.limits.filter(|_| has_begun && video.may_spread()) else {
+            return video;
+        };
+        // Captions lie in the frames, and a frame's two fields may each have a packet.
+        let may_skip = !self.demuxer().has_others && !video.track.is_interlaced();
+        let wanted = self.wanted.clone().filter(|_| may_skip).map(|wanted| {
+            let tick = self.tick;
+            let origin = self.origin;
+            let own = move |time: Time| time.with_tick(tick) - origin;
+            Box::new(move |time, next| wanted(own(time), own(next))) as Wanted
+        });
+        let skips_frames = wanted.is_some();
+        video.spread(
+            &Request {
+                limits,
+                skips_frames,
+            },
+            self.stream.as_ref(),
+            wanted,
+        )
+    }
+
+    fn decode(&mut self, video: &mut Decoding) -> Result<()> {
+        match video.receive(&mut self.source, self.part.end)? {
+            Received::Frame(mut picture) => {
+                // Each of several decoders may give NVDEC up, and the user is told once.
+                let fallback = picture
+                    .fallback
+                    .take()
+                    .filter(|_| !self.seen.has_fallen_back);
+                self.seen.has_fallen_back |= fallback.is_some();
+                self.ready.extend(fallback.map(Item::Warning));
+                match self.seek_again(Some(&picture.raw)) {
+                    true => Ok(()),
+                    false => self.accept_frame(video, picture),
+                }
+            }
+            Received::NeedsPacket => {
+                self.needs_packet = true;
+                Ok(())
+            }
             Received::Failure(failure) => self.accept_failure(failure),
             Received::End if self.seek_again(None) => Ok(()),
             Received::End => self.finish(video),
         }
     }
 
-    fn feed(&mut self, video: &mut VideoDecoder) -> Result<()> {
-        let packet = match self.source.read()? {
-            Read::Packet(packet) if self.demuxer().is_video(&packet) => {
-                self.position = packet.time().unwrap_or(self.position);
-                Some(packet)
-            }
-            Read::Packet(packet) => return self.accept_packet(packet),
-            Read::Warning(warning) => {
-                self.warn(warning);
-                return Ok(());
-            }
-            Read::End => None,
-        };
-        let failure = video.send(self.demuxer(), packet)?;
-        failure.map_or(Ok(()), |failure| self.accept_failure(failure))
+    fn feed(&mut self, video: &mut Decoding) -> Result<()> {
+        match video.feed(&mut self.source, self.part.end)? {
+            Shown::Video(time) => self.position = time.unwrap_or(self.position),
+            Shown::Other(Read::Packet(packet)) => self.accept_packet(packet)?,
+            Shown::Other(Read::Warning(warning)) => self.warn(warning),
+            Shown::Other(Read::End) => {}
+        }
+        Ok(())
     }
 
     fn accept_packet(&mut self, packet: Packet) -> Result<()> {
@@ -179,11 +211,11 @@ impl Reader {
         time.map(|time| time.with_tick(self.tick))
     }
 
-    fn accept_frame(&mut self, video: &mut VideoDecoder, raw: Owned<AVFrame>) -> Result<()> {
-        self.ready.extend(video.take_fallback().map(Item::Warning));
+    fn accept_frame(&mut self, video: &Decoding, mut picture: Picture) -> Result<()> {
+        let raw = &picture.raw;
         // A bare stream has no times.
         let time = self
-            .time_of(&raw)
+            .time_of(raw)
             .or(self.cadence.end())
             .unwrap_or(Time::new(0, self.tick));
         let stated = raw
@@ -196,32 +228,13 @@ impl Reader {
             .unwrap_or(self.cadence.interval())
             .with_tick(self.tick);
 
-        let is_patched = raw.get(AVFrame::decode_error_flags) != 0
-            || raw.get(AVFrame::flags) & AV_FRAME_FLAG_CORRUPT != 0;
         self.decoded_frames += 1;
         let is_settling =
             self.source.entry != Entry::Start && self.decoded_frames <= SETTLING_FRAMES;
-        let is_about_references = |complaint: &String| {
-            MISSING_REFERENCE
-                .iter()
-                .any(|start| complaint.starts_with(start))
-        };
-        let damage = video
-            .take_complaint()
-            .filter(|complaint| !(is_settling && is_about_references(complaint)))
-            .or_else(|| is_patched.then(|| "part of a frame is made up".to_owned()));
-        self.note(&raw);
-        // SAFETY: the frame is as `VideoDecoder::receive` promises, and that is its device's stream.
-        let frame = unsafe {
-            Frame::new(
-                raw,
-                self.demuxer(),
-                video.stream(),
-                &self.dropped,
-                video.software_format(),
-                self.seen.hdr,
-            )
-        }?;
+        (picture.complaint).take_if(|complaint| is_settling && is_about_references(complaint));
+        let damage = picture.take_damage();
+        self.note(&picture.raw);
+        let frame = Frame::new(picture, &video.track, &self.dropped, self.seen.hdr)?;
         self.seen.hdr = frame.hdr();
         self.cadence
             .push((frame, damage), time, duration.max(Time::new(1, self.tick)));
@@ -334,7 +347,7 @@ impl Reader {
     }
 
     /// The video has ended before any end of the part.
-    fn finish(&mut self, video: &VideoDecoder) -> Result<()> {
+    fn finish(&mut self, video: &Decoding) -> Result<()> {
         if let Some(end) = self.demuxer().end_of_still_scene() {
             self.cadence.hold_last_until(end);
         }
@@ -394,24 +407,25 @@ impl Reader {
             .map(|it| it.name())
     }
 
-    fn read_past_end(&mut self) -> Result<()> {
+    fn read_past_end(&mut self, video: &mut Decoding) -> Result<()> {
         let end = self.part.end.unwrap_or(self.position);
-        let packet = match self.source.read()? {
-            Read::Packet(packet) => packet,
-            Read::Warning(_) => return Ok(()),
-            Read::End if self.lagging_audio().is_some() => return self.end_input(end),
-            Read::End => {
+        let (time, is_video) = match video.skip(&mut self.source)? {
+            Shown::Video(time) => (time, true),
+            Shown::Other(Read::Packet(packet)) => {
+                let time = packet.time();
+                self.accept_packet(packet)?;
+                (time, false)
+            }
+            Shown::Other(Read::Warning(_)) => return Ok(()),
+            Shown::Other(Read::End) if self.lagging_audio().is_some() => {
+                return self.end_input(end);
+            }
+            Shown::Other(Read::End) => {
                 self.phase = Phase::Done;
                 return Ok(());
             }
         };
-        let lag = packet
-            .time()
-            .map_or(Time::ZERO, |time| time.precise() - end);
-        let is_video = self.demuxer().is_video(&packet);
-        if !is_video {
-            self.accept_packet(packet)?;
-        }
+        let lag = time.map_or(Time::ZERO, |time| time.precise() - end);
         let is_long_past = lag > MOST_AUDIO_LAG.into();
         let has_subtitles = self.demuxer().wanted(AVMEDIA_TYPE_SUBTITLE).count() > 0;
         match self.lagging_audio() {

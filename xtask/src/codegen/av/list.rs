@@ -40,7 +40,7 @@ pub const STRUCTS: &[(&str, &str)] = &[
          sample_aspect_ratio color_range colorspace color_primaries color_trc \
          chroma_sample_location field_order thread_count hw_device_ctx hw_frames_ctx extra_hw_frames \
          flags2 has_b_frames max_b_frames decoded_side_data nb_decoded_side_data sample_rate \
-         sample_fmt ch_layout frame_size subtitle_header subtitle_header_size",
+         sample_fmt ch_layout frame_size subtitle_header subtitle_header_size skip_frame",
     ),
     ("AVCodecDescriptor", "props"),
     ("AVCodecHWConfig", "methods device_type"),
@@ -48,7 +48,7 @@ pub const STRUCTS: &[(&str, &str)] = &[
         "AVCodecParameters",
         "codec_type codec_id codec_tag height extradata extradata_size coded_side_data nb_coded_side_data \
          width format bit_rate color_range color_space color_primaries color_trc chroma_location \
-         sample_rate ch_layout initial_padding",
+         sample_rate ch_layout initial_padding video_delay field_order sample_aspect_ratio",
     ),
     ("AVDictionary", ""),
     ("AVDictionaryEntry", "key value"),
@@ -110,6 +110,7 @@ pub const CONSTANTS: &str = "
     AV_FRAME_DATA_A53_CC AV_FRAME_DATA_DYNAMIC_HDR_PLUS AV_FRAME_DATA_STEREO3D AV_PICTURE_TYPE_NONE AV_PICTURE_TYPE_I
     AV_CODEC_FLAG2_SKIP_MANUAL AV_CODEC_PROP_TEXT_SUB SUBTITLE_ASS
     AV_CODEC_CONFIG_SAMPLE_FORMAT AV_CODEC_CONFIG_SAMPLE_RATE AV_CHANNEL_ORDER_UNSPEC
+    AVDISCARD_NONREF AV_CODEC_FLAG2_SHOW_ALL AV_CODEC_PROP_INTRA_ONLY AVINDEX_KEYFRAME AVINDEX_DISCARD_FRAME
     SWS_BICUBIC SWS_ACCURATE_RND";
 
 pub const FUNCTIONS: &str = "

@@ -261,10 +261,7 @@ impl Demuxer {
 
     /// New parameter sets come with one packet only, which a seek may skip. So each key frame gets them.
     fn repeat_extradata(&mut self, packet: &mut Packet) -> Result<()> {
-        let new = packet
-            .side_data()
-            .find(|(kind, _)| *kind == AV_PKT_DATA_NEW_EXTRADATA);
-        match (new.map(|(_, bytes)| bytes.to_vec()), &self.extradata) {
+        match (packet.new_extradata().map(<[u8]>::to_vec), &self.extradata) {
             (Some(new), _) => self.extradata = Some(new),
             (None, Some(last)) if packet.is_key() => {
                 packet.add_side_data(AV_PKT_DATA_NEW_EXTRADATA, last)?
@@ -339,6 +336,12 @@ impl Demuxer {
         (self.is_untouched, self.place) = (false, Place::default());
         Ok(self.input.seek(stream, target, target, 0)?
             || self.input.seek(stream, target, i64::MAX, 0)?)
+    }
+
+    /// Goes to a place in a container that has no header, and says whether it could.
+    pub(super) fn seek_to_byte(&mut self, place: i64) -> Result<bool> {
+        (self.is_untouched, self.place) = (false, Place::default());
+        self.input.seek(-1, place, place, AVSEEK_FLAG_BYTE)
     }
 
     /// Goes to the first packet. A seek would skip audio that starts before the video, so a
