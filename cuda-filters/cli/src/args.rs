@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use av::{Audio, Settings};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 use cuda_filters::{Chain, FrameDesc};
-use media::{Fps, Kind};
+use media::{DecoderLimits, Fps, Kind};
 
 use crate::report::wrong_call;
 
@@ -44,6 +45,15 @@ pub struct Args {
     /// Which GPU to use, counted from 0
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub device: usize,
+
+    /// The most decoders that work on a video at once; by default it follows the GPU's NVDEC units
+    #[arg(long, value_name = "N")]
+    decoders: Option<NonZero<usize>>,
+
+    /// The most memory for those decoders and the frames that wait, in MiB; by default a quarter of
+    /// the GPU's free memory up to 16384, or 4096 on the CPU
+    #[arg(long, value_name = "MIB")]
+    decoder_memory: Option<usize>,
 
     /// The pixel format of raw input or of the test card, by FFmpeg's name
     #[arg(long, value_name = "FMT")]
@@ -132,6 +142,13 @@ pub struct Rung {
 }
 
 impl Args {
+    pub fn decoder_limits(&self) -> DecoderLimits {
+        let bytes = self.decoder_memory.map(|mib| mib.saturating_mul(1 << 20));
+        DecoderLimits::default()
+            .with_decoders(self.decoders)
+            .with_memory_bytes(bytes)
+    }
+
     /// Exits, as clap does, for `--help` and for flags that do not parse.
     pub fn from_command_line() -> Result<Self> {
         let matches = match Self::command().try_get_matches() {

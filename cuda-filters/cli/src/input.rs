@@ -31,7 +31,10 @@ impl Input {
         let file_url = path.to_str().and_then(|url| url.strip_prefix("file://"));
         let path = file_url.map_or(path, Path::new);
         let mut name = path.display().to_string();
-        let mut options = options.with_start(args.seek).with_duration(args.duration);
+        let mut options = options
+            .with_start(args.seek)
+            .with_duration(args.duration)
+            .with_decoder_limits(args.decoder_limits());
         if args.frames == Some(1) {
             options = options.without_frame_count();
         }

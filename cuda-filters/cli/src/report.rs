@@ -57,11 +57,12 @@ impl Progress {
     }
 
     /// A video's length is an estimate, so the bar grows if there are more frames.
-    pub fn count_frame(&self) {
-        if self.bar.length() == Some(self.bar.position()) {
-            self.bar.inc_length(1);
+    pub fn count_frames(&self, frames: u64) {
+        let position = self.bar.position().saturating_add(frames);
+        if self.bar.length().is_some_and(|length| length < position) {
+            self.bar.set_length(position);
         }
-        self.bar.inc(1);
+        self.bar.inc(frames);
     }
 
     pub fn warn(&self, input: &str, warning: &Warning) {

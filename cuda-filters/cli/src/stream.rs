@@ -28,7 +28,8 @@ pub fn run(
     let destinations = outputs.iter().map(|output| Reporting { output, bar });
     let summary = transcoder.run(&mut input.source, destinations, |event| match event {
         Event::Warning(warning) => progress.warn(&input.name, &warning),
-        Event::Frame => progress.count_frame(),
+        Event::Frame => progress.count_frames(1),
+        Event::Skipped(frames) => progress.count_frames(frames),
         _ => {}
     });
     progress.finish();

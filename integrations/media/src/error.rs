@@ -1,6 +1,7 @@
 //! What can go wrong.
 
 use std::io;
+use std::sync::Arc;
 
 use av::Time;
 use cuda_filters::{FrameDesc, PixelFormat};
@@ -80,6 +81,14 @@ pub enum Error {
     /// All of a video's frames are damaged. This is the first damage.
     #[error("no frame can be decoded: {0}")]
     Undecodable(av::Warning),
+
+    /// Chosen frames of a video cannot be decoded. Several clips may share the cause.
+    #[error(transparent)]
+    Decode(Arc<av::Error>),
+
+    /// A clip names a frame or a time that its video does not have. The text says which.
+    #[error("{0}")]
+    NoSuchFrame(String),
 
     /// One frame of pictures, y4m or raw frames cannot be read.
     #[error("cannot read frame {number}: {cause}")]

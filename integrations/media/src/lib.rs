@@ -9,12 +9,14 @@ mod route;
 mod sink;
 mod source;
 mod transcode;
+mod videos;
 
 /// Video files: the version that this crate works with.
 pub use av;
 /// Frames, plans and converters: the version that this crate works with.
 pub use cuda_filters;
 
+pub use av::{DecoderLimits, Decoders};
 pub use error::{Error, Result};
 pub use formats::y4m;
 pub use metadata::Metadata;
@@ -24,3 +26,4 @@ pub use route::{Kind, Loss, Route};
 pub use sink::Sink;
 pub use source::{Frame, FrameInfo, Input, Item, Source, SourceOptions, Timing, Warning};
 pub use transcode::{Destination, Event, Summary, Transcoder};
+pub use videos::{Clip, Delivery, Failure, Pending, Place, Scheduler, Selection, Video};

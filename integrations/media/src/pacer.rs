@@ -189,6 +189,13 @@ impl Pacer {
         }
     }
 
+    /// Whether it may take a frame that is shown from `time` until `next`, and is neither the first nor
+    /// the last. If the others are never offered, it makes the same choice.
+    pub fn may_take(&self, time: Time, next: Time) -> bool {
+        let rounding = self.fps.rounding;
+        self.fps.starts_with_first || self.round(next, rounding) > self.round(time, rounding)
+    }
+
     /// The intervals that the last frame fills. An input that is shorter than one interval still gives one.
     pub fn finish(&mut self) -> Range<i64> {
         let (Some(end), Some(given)) = (self.latest_end.take(), &self.given) else {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use av::DecoderLimits;
 use cuda_core::Stream;
 use cuda_filters::FrameDesc;
 
@@ -79,6 +80,7 @@ pub struct SourceOptions<'a> {
     pub(super) duration: Option<Duration>,
     pub(super) has_other_streams: bool,
     pub(super) skips_frame_count: bool,
+    pub(super) decoder_limits: DecoderLimits,
     pub(super) open_gpu: Option<Arc<dyn Fn() -> Option<Stream> + Send + Sync + 'a>>,
 }
 
@@ -113,6 +115,15 @@ impl<'a> SourceOptions<'a> {
     pub fn without_frame_count(mut self) -> Self {
         self.skips_frame_count = true;
         self
+    }
+
+    /// Bounds the [several decoders](av::Reader::with_decoders) that a video which can seek may take.
+    #[must_use]
+    pub fn with_decoder_limits(self, decoder_limits: DecoderLimits) -> Self {
+        Self {
+            decoder_limits,
+            ..self
+        }
     }
 
     /// Decodes video on the NVDEC of this stream's GPU, where it can.

@@ -196,6 +196,19 @@ impl Source {
         packed.read(frame)
     }
 
+    /// Lets a video [leave out](Reader::skip_frames) the frames that `is_wanted` refuses, and says
+    /// whether it may. Call it before any frame but the first is read.
+    pub fn skip_frames(
+        &mut self,
+        is_wanted: impl Fn(Time, Time) -> bool + Send + Sync + 'static,
+    ) -> bool {
+        let Body::Video(video) = &mut self.body else {
+            return false;
+        };
+        video.reader.skip_frames(is_wanted);
+        !video.has_other_streams
+    }
+
     /// Ends the audio and the subtitles at `time`, for a caller that wants no frame from then on.
     /// Says whether there are such streams. If so, read on to the end to get the rest of them.
     pub fn end_other_streams_at(&mut self, time: Time) -> bool {

@@ -24,7 +24,7 @@ pub struct VideoSource {
     pub hdr: Hdr,
     pub is_on_gpu: bool,
     pub tick: Ratio,
-    has_other_streams: bool,
+    pub has_other_streams: bool,
     /// Where the part that was asked for ends.
     end: Option<Time>,
 }
@@ -36,7 +36,7 @@ impl VideoSource {
         options: &SourceOptions<'_>,
     ) -> Result<Self> {
         let (reader, stream) = while_gpu_starts(open, options);
-        let mut reader = reader?;
+        let mut reader = reader?.with_decoders(options.decoder_limits);
         if let Some(stream) = stream {
             reader = reader.with_gpu(&stream);
         }

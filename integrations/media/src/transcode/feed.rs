@@ -9,6 +9,7 @@ use cuda_filters::{Backend, Converter};
 use super::destination::Message;
 use super::schedule::{Due, Schedule, Showings};
 use crate::error::{Error, Result};
+use crate::pacer::Pacer;
 use crate::route::Route;
 use crate::source::{Frame, FrameInfo, Item, Source, Timing, Warning};
 
@@ -18,6 +19,8 @@ use crate::source::{Frame, FrameInfo, Item, Source, Timing, Warning};
 pub enum Event {
     /// One more frame has been read.
     Frame,
+    /// About so many frames after it were not decoded, as no output takes them.
+    Skipped(u64),
     /// The source has a warning.
     Warning(Warning),
 }
@@ -45,6 +48,8 @@ pub struct Feed<'a, 'pipeline> {
     outputs: Vec<Output>,
     /// The last frame, while a pacer may still choose it.
     previous: Option<ReadFrame>,
+    /// Whether the source may leave frames out.
+    skips_frames: bool,
 }
 
 impl<'a, 'pipeline> Feed<'a, 'pipeline> {
@@ -59,11 +64,13 @@ impl<'a, 'pipeline> Feed<'a, 'pipeline> {
             feeder,
             outputs: outputs.collect(),
             previous: None,
+            skips_frames: false,
         }
     }
 
     /// Reads until the source ends or fails, an output fails, or all have had their frames.
     pub fn read(&mut self, source: &mut Source, mut on_event: impl FnMut(Event)) -> Result<()> {
+        self.skip_unwanted_frames(source);
         while !self.feeder.has_failed() && self.read_item(source, &mut on_event)? {
             // The audio that goes with the last frames may lie further on.
             if let Some(end) = self.end_of_all()
@@ -73,6 +80,22 @@ impl<'a, 'pipeline> Feed<'a, 'pipeline> {
             }
         }
         Ok(())
+    }
+
+    /// Spares the source the frames that `fps` drops from every output, if those are at least half.
+    fn skip_unwanted_frames(&mut self, source: &mut Source) {
+        let is_sparse = |pacer: &Pacer| pacer.interval().value() * source.rate().value() >= 1.99;
+        // An output of one frame that has no `fps` takes only the first.
+        let routes = self.outputs.iter().map(|output| &output.first_route);
+        let routes =
+            routes.filter(|route| route.frame_limit() != Some(1) || route.pacer().is_some());
+        let pacers: Option<Vec<Pacer>> = routes
+            .map(|route| route.pacer().filter(is_sparse))
+            .collect();
+        if let Some(pacers) = pacers.filter(|pacers| !pacers.is_empty()) {
+            let is_wanted = move |time, next| pacers.iter().any(|it| it.may_take(time, next));
+            self.skips_frames = source.skip_frames(is_wanted);
+        }
     }
 
     /// Sends the last frame to the outputs that waited for the next, and counts the longest output's frames.
@@ -106,6 +129,10 @@ impl<'a, 'pipeline> Feed<'a, 'pipeline> {
                 let frame = ReadFrame::new(frame, decoded.info(), Some(decoded.clone()));
                 self.offer(frame, timing);
                 on_event(Event::Frame);
+                let intervals = timing.duration.with_tick(source.rate().inverse()).ticks;
+                if self.skips_frames && intervals > 1 {
+                    on_event(Event::Skipped(intervals as u64 - 1));
+                }
             }
             Some(Item::Packet(packet)) => self.send_packet(Arc::new(packet)),
             Some(Item::Warning(warning)) => on_event(Event::Warning(warning)),

@@ -3,6 +3,7 @@
 
 mod choosing;
 mod damage;
+mod decoders;
 mod faults;
 mod formats;
 mod hdr;

@@ -251,32 +251,36 @@ fn check_clip(seed: u64) {
         };
         let arguments = format!("{}{format}-o {name}", part.arguments);
         let is_piped = clip.can_be_piped && rng.u8(..4) == 0;
-        let _case = Case(format!(
-            "seed {seed}: {}, piped: {is_piped}, {arguments}",
-            clip.recipe
-        ));
-        let output = match is_piped {
-            true => folder.piped(&folder.read(clip.name), &arguments),
-            false => folder
-                .command(&format!("-i {} {arguments}", clip.name))
-                .output()
-                .unwrap(),
-        };
-        assert!(
-            output.status.success() && !stderr(&output).contains("warning"),
-            "{}",
-            stderr(&output)
-        );
-        if VIDEOS.contains(&name) {
-            check_video(&input, &Decoded::of(&folder, name), &part, interval);
-        } else {
-            check_other(&folder, &clip, &input, &part, name, interval);
+        // A pipe always has one decoder.
+        for decoders in if is_piped { &[1][..] } else { &[1, 4] } {
+            let arguments = format!("--decoders {decoders} {arguments}");
+            let _case = Case(format!(
+                "seed {seed}: {}, piped: {is_piped}, {arguments}",
+                clip.recipe
+            ));
+            let output = match is_piped {
+                true => folder.piped(&folder.read(clip.name), &arguments),
+                false => folder
+                    .command(&format!("-i {} {arguments}", clip.name))
+                    .output()
+                    .unwrap(),
+            };
+            assert!(
+                output.status.success() && !stderr(&output).contains("warning"),
+                "{}",
+                stderr(&output)
+            );
+            if VIDEOS.contains(&name) {
+                check_video(&input, &Decoded::of(&folder, name), &part, interval);
+            } else {
+                check_other(&folder, &clip, &input, &part, name, interval);
+            }
+            let outputs = folder
+                .names()
+                .into_iter()
+                .filter(|name| name.starts_with("out"));
+            outputs.for_each(|name| fs::remove_file(folder.path(&name)).unwrap());
         }
-        let outputs = folder
-            .names()
-            .into_iter()
-            .filter(|name| name.starts_with("out"));
-        outputs.for_each(|name| fs::remove_file(folder.path(&name)).unwrap());
     }
 }
 
