@@ -1,6 +1,7 @@
 //! FFmpeg's builds, fetched from conda-forge at pinned versions and kept under `target/`.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
@@ -50,6 +51,16 @@ pub fn fetch(shell: &Shell, release: &str, extent: Extent) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// The environment in which tests take the programs and the libraries of the FFmpeg in `folder`.
+pub fn variables(shell: &Shell, folder: &Path) -> Result<[(&'static str, OsString); 2]> {
+    let inherited = shell.var_os("PATH").unwrap_or_default();
+    let path = std::iter::once(folder.join("bin")).chain(std::env::split_paths(&inherited));
+    Ok([
+        ("PATH", std::env::join_paths(path)?),
+        ("CUFRAME_FFMPEG", folder.join("lib").into()),
+    ])
+}
+
 /// Runs the tests that need FFmpeg and no GPU, against each of `majors`, or else against all.
 pub fn test(shell: &Shell, majors: &[u32]) -> Result<()> {
     let all = RELEASES.map(|(major, _)| major);
@@ -59,15 +70,12 @@ pub fn test(shell: &Shell, majors: &[u32]) -> Result<()> {
             .find(|(known, _)| known == major)
             .with_context(|| format!("the majors are {all:?}, not {major}"))?;
         let folder = fetch(shell, release, Extent::Whole)?;
-        let inherited = shell.var_os("PATH").unwrap_or_default();
-        let path = std::iter::once(folder.join("bin")).chain(std::env::split_paths(&inherited));
         eprintln!("testing against FFmpeg {release}");
         cmd!(
             shell,
             "cargo test {PRODUCT...} --no-fail-fast --lib --test program --test calls --test with_the_log --test without_the_log -- --ignored with_ffmpeg --skip on_gpu"
         )
-        .env("PATH", std::env::join_paths(path)?)
-        .env("CUFRAME_FFMPEG", folder.join("lib"))
+        .envs(variables(shell, &folder)?)
         .run()?;
     }
     Ok(())

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
+use crate::ffmpeg::{self, Extent};
 use crate::package::snapshot;
 
 const FOLDER: &str = "integrations/python";
@@ -21,6 +22,8 @@ const CONDA_PACKAGES: [&str; 6] = [
 
 pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     let python = environment(shell)?;
+    let (_, newest) = ffmpeg::RELEASES[ffmpeg::RELEASES.len() - 1];
+    let with_ffmpeg = ffmpeg::variables(shell, &ffmpeg::fetch(shell, newest, Extent::Whole)?)?;
     let folder = shell.current_dir().join(FOLDER);
     let scratch = shell.create_temp_dir()?;
     let url = snapshot(shell, &scratch.path().join("repository"))?;
@@ -52,7 +55,8 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     )
     .run()?;
     let pytest = || cmd!(shell, "{python} -m pytest --quiet -p no:cacheprovider");
-    pytest().arg(folder.join("tests")).args(arguments).run()?;
+    let all_tests = pytest().arg(folder.join("tests")).args(arguments);
+    all_tests.envs(with_ffmpeg).run()?;
 
     install()
         .args(["from-git", &format!("git+{url}#subdirectory={FOLDER}")])

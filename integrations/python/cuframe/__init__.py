@@ -1,6 +1,7 @@
 """Crop, scale, convert and standardise pictures and video frames, on the GPU or the CPU.
 
 Arrays may be PyTorch's, CuPy's, JAX's or NumPy's. A result is of the same library, on the same device.
+Clips of a `Video` are decoded on all of a GPU's NVDEC units, or on all cores.
 """
 
 import json
@@ -11,8 +12,9 @@ from ._filter import Filter
 from ._frame import Frame
 from ._native import Buffer
 from ._preprocess import Preprocess
+from ._video import Clip, Video, set_decoder_limits
 
-__all__ = ["Buffer", "Filter", "Frame", "Preprocess", "devices"]
+__all__ = ["Buffer", "Clip", "Filter", "Frame", "Preprocess", "Video", "devices", "set_decoder_limits"]
 __version__: str = _native.VERSION
 
 

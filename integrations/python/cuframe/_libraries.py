@@ -1,7 +1,8 @@
-"""What differs between array libraries. None is imported here: an array shows that its own already is."""
+"""What differs between array libraries. None is imported unless it is asked for by name."""
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -170,6 +171,23 @@ def _library_for(kind: type, gpu: int | None) -> Library:
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     usual = Library if hasattr(kind, "__dlpack__") or gpu is not None else _NumPy
     return next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), usual)(gpu)
+
+
+LIBRARY_NAMES = ("numpy", "torch", "cupy", "jax")
+
+
+@functools.cache
+def library_named(name: str, gpu: int | None) -> Library:
+    if name == ("cupy" if gpu is None else "numpy"):
+        raise ValueError(f"library: {name} has no arrays on {'the CPU' if gpu is None else 'a GPU'}")
+    if gpu is not None:
+        load_nvrtc_wheels()
+        _native.check_gpu(gpu)
+    try:
+        importlib.import_module(name)
+    except ImportError as error:
+        raise ImportError(f"the batch would be {name}'s, but {error}: install it, or name another library") from error
+    return _LIBRARIES[name](gpu)
 
 
 def library_of(array: Any) -> Library:

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, final
 
 __all__ = [
@@ -7,10 +8,17 @@ __all__ = [
     "DecodedPlane",
     "Description",
     "Filter",
+    "Pending",
     "Preprocess",
+    "Scheduler",
+    "Video",
     "check_counts",
+    "check_gpu",
+    "close_decoders",
     "devices_as_json",
     "empty",
+    "load_ffmpeg",
+    "set_decoder_limits",
 ]
 
 VERSION: str
@@ -72,9 +80,51 @@ class Preprocess:
         gpu: int | None,
         stream: tuple[int, Any],
         is_operator: bool,
+        uploads: bool,
     ) -> None: ...
     def corners(self, edges: Sequence[float], is_flipped: bool) -> list[list[float]]: ...
 
+@final
+class Video:
+    def __new__(cls, source: str | bytes) -> Video: ...
+    @property
+    def is_open(self) -> bool: ...
+    def facts(self) -> tuple[int, tuple[int, int], float | None, float]: ...
+    def times(self) -> list[float]: ...
+    def numbers(self, kind: str, values: Any) -> list[int]: ...
+
+@final
+class Scheduler:
+    def __new__(cls, gpu: int | None) -> Scheduler: ...
+    @property
+    def decoders(self) -> int: ...
+    @property
+    def memory_bytes(self) -> int: ...
+
+@final
+class Pending:
+    def __new__(
+        cls,
+        prepare: Preprocess,
+        scheduler: Scheduler,
+        clips: Sequence[tuple[Video, str, Any]],
+        length: int,
+        is_list: bool,
+        boxes: Any,
+        flips: Any,
+        out: Any,
+        gpu: int | None,
+        stream: tuple[int, Any],
+    ) -> Pending: ...
+    @property
+    def runs(self) -> int: ...
+    def finish(self, gpu: int | None, stream: tuple[int, Any]) -> list[tuple[int, Exception]]: ...
+    def cancel(self) -> None: ...
+
+def check_gpu(gpu: int) -> None: ...
+def load_ffmpeg(wheel: Path | None) -> None: ...
+def set_decoder_limits(decoders: int | None, cpu_helpers: int | None, memory_bytes: int | None) -> None: ...
+def close_decoders() -> None: ...
 def check_counts(pictures: int, boxes: int) -> None: ...
 def devices_as_json() -> str: ...
 def empty(shape: Sequence[int], dtype: str, gpu: int | None) -> Buffer: ...

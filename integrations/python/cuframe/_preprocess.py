@@ -1,14 +1,17 @@
 """A model's batch from pictures of any sizes."""
 
 import json
+import math
 import operator
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from . import _native
+from ._clips import Clips, OnError, Started, has_clips, in_order
 from ._images import as_list_or_batch, read_images
 from ._libraries import Library, current_gpu, gpu_of, library_of
+from ._placement import Placement
 from ._processors import reading_of, settings_of
 from ._refusals import check_boxes, check_found, check_gradient, check_not_traced
 from ._tracing import is_compiling, untraced
@@ -41,6 +44,12 @@ class Preprocess:
             "nearest" for a letterbox, and else "torchvision".
         input_layout: The order of the axes of arrays that name no format. With none, each shape must
             leave no doubt.
+        device: Where the batch is made: "cpu", "cuda" or "cuda:1". Pictures on the host are uploaded
+            to it. By default it is where the arrays are, and the CPU for clips.
+        library: The batch's. By default it is the arrays' own, and otherwise NumPy on the CPU and
+            PyTorch on a GPU.
+        on_error: It is called with the index and the exception of each clip that cannot be read, whose
+            slots are then padding. With none, the exception is raised.
     """
 
     def __init__(
@@ -59,7 +68,12 @@ class Preprocess:
         pad: int | Sequence[int] = 0,
         rounding: Literal["torchvision", "transformers", "nearest"] | None = None,
         input_layout: Literal["HWC", "CHW", "NHWC", "NCHW"] | None = None,
+        device: Any = None,
+        library: Literal["numpy", "torch", "cupy", "jax"] | None = None,
+        on_error: OnError | None = None,
     ) -> None:
+        if on_error is not None and not callable(on_error):
+            raise TypeError(f"on_error: it must be a function, not a {type(on_error).__name__}")
         if rounding is None:
             rounding = "nearest" if fit in ("letterbox", "letterbox_top_left") else "torchvision"
         settings: dict[str, Any] = {
@@ -77,7 +91,9 @@ class Preprocess:
             "rounding": str(rounding),
             "input_layout": None if input_layout is None else str(input_layout),
         }
-        self.__setstate__(json.dumps(settings))
+        placement = {"device": device, "library": library}
+        settings |= {name: str(value) for name, value in placement.items() if value is not None}
+        self.__setstate__((json.dumps(settings), on_error))
 
     @classmethod
     def from_processor(cls, processor: Any, **settings: Any) -> "Preprocess":
@@ -88,37 +104,89 @@ class Preprocess:
         """
         processor = getattr(processor, "image_processor", processor)
         made = cls(**settings_of(processor, settings))
-        made.__setstate__(json.dumps(json.loads(made._settings) | reading_of(processor)))
+        made.__setstate__((json.dumps(json.loads(made._settings) | reading_of(processor)), made._on_error))
         return made
 
     def __call__(self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None) -> Any:
-        """Makes a batch, of the library and on the device of the pictures.
+        """Makes a batch: by default, of the library and on the device of the pictures.
 
-        On a GPU, the work is only queued, on that library's current stream.
+        On a GPU, the work is only queued, on that library's current stream. Clips are decoded first.
 
         Args:
             images: A list of HWC or CHW arrays, Frames or Pillow images, of any sizes; or a batch; or
-                one picture, which counts as a list of one.
+                one picture, which counts as a list of one. Or a clip, which counts as a batch of its
+                frames; or a list of clips of one length, which adds an axis of frames after the first.
             boxes: Rows of picture, left, top, right and bottom, each of which makes one picture of the
                 batch. They may be fractional, may overhang, and may be on the pictures' GPU.
             flips: For each picture of the batch, whether it is mirrored from left to right.
             out: A contiguous array to write the batch into. Its library then chooses the stream.
         """
         images = as_list_or_batch(images)
-        if is_compiling():
+        if is_compiling() and self._placement.is_default:
             from ._torch_op import traced
 
             return traced(self, images, boxes, flips, out)
         return untraced(self._run, images, boxes, flips, out)
 
-    def _run(self, images: Any, boxes: Any, flips: Any, out: Any, is_operator: bool = False) -> Any:
-        sources, first, pictures = read_images(images)
+    def map(self, calls: Iterable[Any]) -> Iterator[Any]:
+        """The batch of each call, in order. Clips are decoded many calls ahead, to keep all decoders busy.
+
+        Args:
+            calls: Each is `images`, or a dict of the arguments of a call.
+        """
+        schedulers: dict[int | None, _native.Scheduler] = {}
+
+        def start(call: Any) -> Any:
+            if not has_clips(_arguments(call).get("images")):
+                return self(**_arguments(call))
+            return untraced(lambda: self._start(schedulers, **_arguments(call)))
+
+        def may_overlap(call: Any) -> bool:
+            # The caller may still be using an `out` that it gives again.
+            return has_clips(_arguments(call).get("images")) and _arguments(call).get("out") is None
+
+        return in_order(calls, start, may_overlap)
+
+    def _start(
+        self,
+        schedulers: dict[int | None, _native.Scheduler],
+        images: Any,
+        boxes: Any = None,
+        flips: Any = None,
+        out: Any = None,
+    ) -> Started:
+        library = self._library(None, out)
+        clips = Clips(images)
+        if clips.faults and self._on_error is None:
+            raise next(iter(clips.faults.values()))
+        check_boxes(boxes)
+        on_host = (values if gpu_of(values) is None else values.tolist() for values in (boxes, flips))
+        boxes, flips, _ = _dense_boxes_and_flips(*on_host)
+        shape = (*clips.shape(boxes), *self._native.shape)
+        if library.gpu not in schedulers:
+            schedulers[library.gpu] = _native.Scheduler(library.gpu)
+        scheduler = schedulers[library.gpu]
+        batch = library.empty(shape, self._dtype) if out is None else out
+        if out is not None:
+            library.will_write(out)
+        with current_gpu(library.gpu):
+            given = clips.given, clips.length, clips.is_list, boxes, flips
+            pending = _native.Pending(self._native, scheduler, *given, batch, library.gpu, library.stream())
+        batch_bytes = math.prod(shape) * {"uint8": 1, "float32": 4}.get(self._dtype, 2)
+        return Started(pending, scheduler, library, batch, batch_bytes, out is not None, self._on_error)
+
+    def _library(self, first: Any, out: Any) -> Library:
         if out is not None:
             check_gradient("out", out)
             check_not_traced("out", out)
-        library = library_of(first if out is None else out)
-        if out is not None and first is not None and gpu_of(first) != library.gpu:
-            raise ValueError("out: it must be on the same device as the pictures")
+        return self._placement.library(first, out)
+
+    def _run(self, images: Any, boxes: Any, flips: Any, out: Any, is_operator: bool = False) -> Any:
+        if has_clips(images):
+            return self._start({}, images, boxes, flips, out).finish()
+        sources, first, pictures = read_images(images)
+        library = self._library(first, out)
+        uploads = not self._placement.is_default and gpu_of(first) != library.gpu
         boxes, flips, are_on_gpu = _dense_boxes_and_flips(boxes, flips)
         count = pictures if boxes is None else boxes.shape[0]
         _native.check_counts(pictures, count)
@@ -127,7 +195,7 @@ class Preprocess:
             library.will_write(out)
         with current_gpu(library.gpu):
             self._native.run(
-                sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream(), is_operator
+                sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream(), is_operator, uploads
             )
         return library.finished(batch) if out is None else out
 
@@ -167,11 +235,13 @@ class Preprocess:
         mapped = found * scales + library.dense([left, top] * 2, "float32")
         return mapped[..., [2, 1, 0, 3]] if flip else mapped
 
-    def __getstate__(self) -> str:
-        return self._settings
+    def __getstate__(self) -> str | tuple[str, OnError]:
+        return self._settings if self._on_error is None else (self._settings, self._on_error)
 
-    def __setstate__(self, settings: str) -> None:
+    def __setstate__(self, state: str | tuple[str, OnError | None]) -> None:
+        settings, self._on_error = (state, None) if isinstance(state, str) else state
         self._settings = settings
+        self._placement = Placement(json.loads(settings).get("device"), json.loads(settings).get("library"))
         self._native = _native.Preprocess(_USUAL_READING | json.loads(settings))
         self._dtype: str = json.loads(settings)["dtype"]
         if "torch" in sys.modules:
@@ -180,6 +250,10 @@ class Preprocess:
 
     def __repr__(self) -> str:
         return f"Preprocess({', '.join(f'{k}={v!r}' for k, v in json.loads(self._settings).items())})"
+
+
+def _arguments(call: Any) -> Mapping[str, Any]:
+    return call if isinstance(call, Mapping) else {"images": call}
 
 
 def _whole(least: int, most: int) -> Callable[[Any], int]:

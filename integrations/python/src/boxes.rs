@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::error::wrong;
 use crate::limits::check_counts;
-use crate::picture::{Picture, host_bytes};
+use crate::picture::host_bytes;
 use crate::place::{Call, Place};
 
 /// The numbers in a box: its picture, left, top, right and bottom.
@@ -29,14 +29,15 @@ pub fn flip(is_flipped: bool) -> Flip {
     }
 }
 
-/// How many regions there are, and the regions. With no boxes, they are the whole pictures.
+/// How many regions there are, and the regions. With no boxes, they are the `wholes`: one for each picture.
 pub fn read_boxes(
     call: &mut Call,
-    pictures: &[Picture],
+    wholes: impl ExactSizeIterator<Item = Region>,
     boxes: Option<&Bound<'_, PyAny>>,
     flips: Option<&Bound<'_, PyAny>>,
     are_on_gpu: bool,
 ) -> PyResult<(usize, Boxes)> {
+    let pictures = wholes.len();
     let place = (!are_on_gpu).then_some(&Place::Host);
     let dense = |name, array: Array, shape: &[usize], element_type| {
         let is_right = array.shape() == shape && array.element_type == element_type;
@@ -51,10 +52,10 @@ pub fn read_boxes(
     let boxes = boxes
         .map(|boxes| call.borrow("boxes", boxes, place))
         .transpose()?;
-    let count = boxes.as_ref().map_or(pictures.len(), |boxes| {
+    let count = boxes.as_ref().map_or(pictures, |boxes| {
         boxes.axes.first().map_or(0, |axis| axis.length)
     });
-    check_counts(pictures.len(), count)?;
+    check_counts(pictures, count)?;
     let boxes = boxes
         .map(|boxes| dense("boxes", boxes, &[count, BOX_LENGTH], "float32"))
         .transpose()?;
@@ -83,19 +84,12 @@ pub fn read_boxes(
         false => unsafe { &*host_bytes(range) },
     };
     let mut regions: Vec<Region> = match boxes.map(bytes) {
-        None => pictures
-            .iter()
-            .enumerate()
-            .map(|(index, picture)| Region::whole(index, &picture.desc))
-            .collect(),
+        None => wholes.collect(),
         Some(boxes) => {
             let region = |(index, row): (usize, &[[u8; 4]; BOX_LENGTH])| {
                 let [picture, edges @ ..] = row.map(f32::from_ne_bytes);
-                if picture.fract() != 0.0 || !(0.0..pictures.len() as f32).contains(&picture) {
-                    let reason = format!(
-                        "it names picture {picture}, but there are {}",
-                        pictures.len()
-                    );
+                if picture.fract() != 0.0 || !(0.0..pictures as f32).contains(&picture) {
+                    let reason = format!("it names picture {picture}, but there are {pictures}");
                     return Err(wrong(format_args!("boxes[{index}]"), reason));
                 }
                 let region = Region::new(picture as usize, edges);

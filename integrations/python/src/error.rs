@@ -8,12 +8,16 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 
 pub fn raised(error: impl Into<Error>) -> PyErr {
     let error = error.into();
-    match error.kind() {
+    raised_as(error.kind(), error.to_string())
+}
+
+pub fn raised_as(kind: ErrorKind, message: String) -> PyErr {
+    match kind {
         ErrorKind::InvalidArgument | ErrorKind::InvalidChain | ErrorKind::Unsupported => {
-            PyValueError::new_err(error.to_string())
+            PyValueError::new_err(message)
         }
-        ErrorKind::OutOfResources => PyMemoryError::new_err(error.to_string()),
-        _ => PyRuntimeError::new_err(error.to_string()),
+        ErrorKind::OutOfResources => PyMemoryError::new_err(message),
+        _ => PyRuntimeError::new_err(message),
     }
 }
 

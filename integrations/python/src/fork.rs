@@ -10,7 +10,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
 
-use pyo3::exceptions::PyMemoryError;
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -18,7 +18,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 /// A value that each process makes for itself.
 pub struct PerProcess<T>(Mutex<Option<Owned<T>>>);
 
-struct Owned<T> {
+/// A value that only the process which made it may use.
+pub struct Owned<T> {
     process: u32,
     value: Arc<T>,
 }
@@ -35,8 +36,23 @@ impl<T> PerProcess<T> {
         if let Some(owned) = known.as_ref().filter(|owned| owned.process == process) {
             return Ok(owned.value.clone());
         }
-        let value = Arc::new(make()?);
-        Ok(known.insert(Owned { process, value }).value.clone())
+        Ok(known.insert(Owned::new(make()?)).value.clone())
+    }
+}
+
+impl<T> Owned<T> {
+    pub fn new(value: T) -> Self {
+        Self {
+            process: process::id(),
+            value: Arc::new(value),
+        }
+    }
+
+    pub fn get(&self) -> PyResult<&T> {
+        let is_own = self.process == process::id();
+        let error =
+            || PyRuntimeError::new_err("a `map` that has begun cannot go on in a fork's child");
+        is_own.then_some(&*self.value).ok_or_else(error)
     }
 }
 

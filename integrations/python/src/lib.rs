@@ -4,6 +4,8 @@
 mod array;
 mod boxes;
 mod buffer;
+mod clips;
+mod decoders;
 mod description;
 mod error;
 mod filter;
@@ -15,6 +17,7 @@ mod preprocess;
 mod settings;
 mod shape;
 mod streams;
+mod video;
 
 use cuda_filters::{Error, ErrorKind};
 use device_query::DeviceInfo;
@@ -31,6 +34,12 @@ fn devices_as_json(py: Python<'_>) -> PyResult<String> {
     serde_json::to_string(&devices).map_err(|error| PyRuntimeError::new_err(error.to_string()))
 }
 
+/// Raises the reason why a GPU cannot be used, which an array library would put less plainly.
+#[pyfunction]
+fn check_gpu(py: Python<'_>, gpu: usize) -> PyResult<()> {
+    place::Place::new(Some(gpu), (0, py.None())).map(drop)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cuda_core::set_user_disk_cache();
@@ -41,6 +50,13 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<description::Description>()?;
     module.add_class::<filter::Filter>()?;
     module.add_class::<preprocess::Preprocess>()?;
+    module.add_class::<clips::Pending>()?;
+    module.add_class::<decoders::Scheduler>()?;
+    module.add_class::<video::Video>()?;
+    module.add_function(wrap_pyfunction!(decoders::load_ffmpeg, module)?)?;
+    module.add_function(wrap_pyfunction!(decoders::set_decoder_limits, module)?)?;
+    module.add_function(wrap_pyfunction!(decoders::close_decoders, module)?)?;
+    module.add_function(wrap_pyfunction!(check_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(buffer::empty, module)?)?;
     module.add_function(wrap_pyfunction!(limits::check_counts, module)?)?;
     module.add_function(wrap_pyfunction!(devices_as_json, module)?)

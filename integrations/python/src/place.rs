@@ -28,11 +28,15 @@ impl Place {
         gpu.map_or(Ok(Self::Host), on_gpu)
     }
 
-    pub fn gpu(&self) -> Option<usize> {
+    pub fn stream(&self) -> Option<&Stream> {
         match self {
             Self::Host => None,
-            Self::Gpu(stream) => Some(stream.context().device().ordinal()),
+            Self::Gpu(stream) => Some(stream),
         }
+    }
+
+    pub fn gpu(&self) -> Option<usize> {
+        Some(self.stream()?.context().device().ordinal())
     }
 
     /// Refuses a DLPack device that is not this place's.
@@ -61,6 +65,8 @@ pub struct Call {
     loans: Vec<Loan>,
     /// Whether the arrays stay borrowed after the call returns, until its work on a GPU is done.
     keeps_arrays: bool,
+    /// Whether the pictures are in host memory, even if the call runs on a GPU.
+    pub uploads: bool,
 }
 
 impl Call {
@@ -69,6 +75,7 @@ impl Call {
             place: Place::new(gpu, stream)?,
             loans: Vec::new(),
             keeps_arrays: true,
+            uploads: false,
         })
     }
 
@@ -110,7 +117,10 @@ impl Call {
         // The workarounds tried so far. Each is a function of `cuframe._libraries` that copies arrays.
         let mut tried = Vec::new();
         loop {
-            let arrays = objects.iter().map(|object| self.borrow(name, object, None));
+            let place = self.uploads.then_some(&Place::Host);
+            let arrays = objects
+                .iter()
+                .map(|object| self.borrow(name, object, place));
             let (workaround, error) = match arrays
                 .collect::<PyResult<Vec<_>>>()
                 .map(|arrays| read(&arrays))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, ptr, slice};
 
 use cuda_core::{DeviceMut, DeviceRef, Stream};
-use cuda_filters::{AlphaMode, ColorTags, Primaries, Region, RegionFilter, RegionList, Result};
+use cuda_filters::{ColorTags, Converter, FrameRef, Region, RegionFilter, RegionList, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
@@ -17,19 +17,21 @@ use crate::fork::PerProcess;
 use crate::limits::check_counts;
 use crate::picture::{Picture, Unfit, host_bytes};
 use crate::place::Call;
-use crate::settings::{AlphaRule, Settings};
+use crate::settings::Settings;
 use crate::shape::{self, Alpha};
 use crate::streams::Handle;
 
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Preprocess {
-    settings: Settings,
+    pub settings: Settings,
     filter: PerProcess<RegionFilter>,
     /// For pictures of floats, if those run to 255.
     filter_for_255: PerProcess<RegionFilter>,
+    /// Deinterlaces a video's frames and gives them square samples, if they need that.
+    pub to_shown: PerProcess<Converter>,
     /// The shape of one picture of a batch.
     #[pyo3(get)]
-    shape: [usize; 3],
+    pub shape: [usize; 3],
 }
 
 /// Regions that follow each other in the batch, and the filter that makes them.
@@ -59,6 +61,7 @@ impl Preprocess {
             settings,
             filter: PerProcess::new(),
             filter_for_255: PerProcess::new(),
+            to_shown: PerProcess::new(),
         };
         made.filter(py)?;
         Ok(made)
@@ -66,6 +69,7 @@ impl Preprocess {
 
     /// Fills `out`. `boxes` holds float32 and `flips` uint8, and both are on the GPU or neither is.
     /// `is_operator` says that PyTorch's dispatcher calls, and looks after the arrays' memory.
+    /// `uploads` says that the pictures are on the host, though the batch is on a GPU.
     #[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
     fn run(
         &self,
@@ -77,14 +81,20 @@ impl Preprocess {
         gpu: Option<usize>,
         stream: Handle,
         is_operator: bool,
+        uploads: bool,
     ) -> PyResult<()> {
         let py = images.py();
         let mut call = Call::new(gpu, stream)?;
         if is_operator {
             call.leave_arrays_to_caller();
         }
+        call.uploads = uploads;
         let pictures = self.read_pictures(&mut call, images)?;
-        let (count, mut boxes) = read_boxes(&mut call, &pictures, boxes, flips, are_boxes_on_gpu)?;
+        let wholes = pictures
+            .iter()
+            .enumerate()
+            .map(|(index, it)| Region::whole(index, &it.desc));
+        let (count, mut boxes) = read_boxes(&mut call, wholes, boxes, flips, are_boxes_on_gpu)?;
         let filter = self.filter(py)?;
         let shape = [&[count], &self.shape[..]].concat();
         let batch = call.borrow("out", out, None)?;
@@ -112,7 +122,9 @@ impl Preprocess {
         call.run(py, |stream| unsafe {
             match stream {
                 None => fill_on_host(&pictures, &boxes, &parts, batch.start),
-                Some(stream) => fill_on_gpu(stream, &pictures, &boxes, &parts, batch.start),
+                Some(stream) => {
+                    fill_on_gpu(stream, &pictures, uploads, &boxes, &parts, batch.start)
+                }
             }
         })
     }
@@ -135,7 +147,7 @@ impl Preprocess {
 }
 
 impl Preprocess {
-    fn filter(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
+    pub fn filter(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
         self.filter.get(py, || self.new_filter(1.0))
     }
 
@@ -164,7 +176,7 @@ impl Preprocess {
             Err(_) => self.read_batch(call, images)?,
         };
         for Picture { desc, .. } in &mut pictures {
-            *desc = desc.with_tags(self.tags_that_count(desc.tags()));
+            *desc = desc.with_tags(self.settings.alpha.tags_that_count(desc.tags()));
         }
         Ok(pictures)
     }
@@ -198,29 +210,11 @@ impl Preprocess {
     }
 
     fn by_shape(&self, array: &Array, tags: ColorTags) -> Result<Picture, Unfit> {
-        let alpha = match self.tags_that_count(tags).alpha {
+        let alpha = match self.settings.alpha.tags_that_count(tags).alpha {
             Some(_) => Alpha::Used,
             None => Alpha::Unused,
         };
         shape::in_memory_order(array, self.settings.input_layout, alpha)
-    }
-
-    /// The tags that a picture is read with, in place of its own.
-    fn tags_that_count(&self, mut tags: ColorTags) -> ColorTags {
-        tags.alpha = match self.settings.alpha {
-            AlphaRule::AsTagged => tags.alpha,
-            AlphaRule::Straight => tags.alpha.or(Some(AlphaMode::Straight)),
-            AlphaRule::Ignored => None,
-        };
-        // A batch has no tags, so wide-gamut pictures are converted to BT.709's primaries. Other SDR
-        // pictures are tagged as BT.709 here, so that they are not converted: the primaries of SD
-        // video are close to those, and models were trained on such video unconverted.
-        let is_wide = |primaries: Primaries| primaries.is_wide() && primaries.is_convertible();
-        if !tags.primaries.is_some_and(is_wide) && !tags.is_hdr() {
-            tags.primaries = Some(Primaries::BT709);
-            tags.transfer = None;
-        }
-        tags
     }
 }
 
@@ -312,19 +306,23 @@ unsafe fn fill_on_host(
     })
 }
 
-/// The pictures, the batch and any boxes on a GPU must be ready on `stream`, and their memory must
+/// The batch and any pictures or boxes on a GPU must be ready on `stream`, and their memory must
 /// stay theirs until its work is done. Nothing else may use the batch meanwhile.
 unsafe fn fill_on_gpu(
     stream: &Stream,
     pictures: &[Picture],
+    are_on_host: bool,
     boxes: &Boxes,
     parts: &[Part<'_>],
     batch: u64,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the pictures.
-    let sources = pictures
-        .iter()
-        .map(|picture| unsafe { picture.on_gpu(stream) });
+    let sources = pictures.iter().map(|picture| unsafe {
+        match are_on_host {
+            true => picture.on_host().map(FrameRef::from),
+            false => picture.on_gpu(stream).map(FrameRef::from),
+        }
+    });
     let sources: Vec<_> = sources.collect::<Result<_>>()?;
     parts.iter().try_for_each(|part| {
         let count = part.slots.len();

@@ -1,8 +1,8 @@
 //! The arguments of the package's `Preprocess`, and the slots that they describe.
 
 use cuda_filters::{
-    Color, Convert, Edge, Fit, Interpolation, PixelFormat as F, Primaries, Resampler, Rounding,
-    Slots, Standardize,
+    AlphaMode, Color, ColorTags, Convert, Edge, Fit, Interpolation, PixelFormat as F, Primaries,
+    Resampler, Rounding, Slots, Standardize,
 };
 use pyo3::prelude::*;
 
@@ -203,5 +203,25 @@ impl Settings {
             return Ok(slots);
         }
         Ok(slots.with_standardize(Standardize { mean, std }))
+    }
+}
+
+impl AlphaRule {
+    /// The tags that a picture is read with, in place of its own.
+    pub fn tags_that_count(self, mut tags: ColorTags) -> ColorTags {
+        tags.alpha = match self {
+            Self::AsTagged => tags.alpha,
+            Self::Straight => tags.alpha.or(Some(AlphaMode::Straight)),
+            Self::Ignored => None,
+        };
+        // A batch has no tags, so wide-gamut pictures are converted to BT.709's primaries. Other SDR
+        // pictures are tagged as BT.709 here, so that they are not converted: the primaries of SD
+        // video are close to those, and models were trained on such video unconverted.
+        let is_wide = |primaries: Primaries| primaries.is_wide() && primaries.is_convertible();
+        if !tags.primaries.is_some_and(is_wide) && !tags.is_hdr() {
+            tags.primaries = Some(Primaries::BT709);
+            tags.transfer = None;
+        }
+        tags
     }
 }
