@@ -31,7 +31,10 @@ class Clips:
 
     def __init__(self, images: Any) -> None:
         self.is_list = isinstance(images, list | tuple)
-        clips = [image[:] if isinstance(image, Video) else image for image in (images if self.is_list else [images])]
+        clips = [
+            image[:] if isinstance(image, Video) else image
+            for image in (images if self.is_list else [images])
+        ]
         for index, clip in enumerate(clips):
             if not isinstance(clip, Clip):
                 raise TypeError(f"images[{index}]: it is a {type(clip).__name__}, in a list of clips")
@@ -113,7 +116,9 @@ class Started:
         return self.batch if self.is_callers else self.library.finished(self.batch)
 
 
-def in_order(calls: Iterable[Any], start: Callable[[Any], Any], may_overlap: Callable[[Any], bool]) -> Iterator[Any]:
+def in_order(
+    calls: Iterable[Any], start: Callable[[Any], Any], may_overlap: Callable[[Any], bool]
+) -> Iterator[Any]:
     """Each call's batch. `start` gives that, or a call that has `Started`."""
     flight: deque[Started] = deque()
     remaining = iter(calls)

@@ -186,7 +186,9 @@ def library_named(name: str, gpu: int | None) -> Library:
     try:
         importlib.import_module(name)
     except ImportError as error:
-        raise ImportError(f"the batch would be {name}'s, but {error}: install it, or name another library") from error
+        raise ImportError(
+            f"the batch would be {name}'s, but {error}: install it, or name another library"
+        ) from error
     return _LIBRARIES[name](gpu)
 
 

@@ -41,7 +41,11 @@ def set_decoder_limits(
             batches, up to 1 GiB. By default, a quarter of a GPU's free memory up to 16 GiB, and
             4 GiB on the host.
     """
-    for name, value, least in ("decoders", decoders, 1), ("cpu_helpers", cpu_helpers, 0), ("memory", memory, 0):
+    for name, value, least in (
+        ("decoders", decoders, 1),
+        ("cpu_helpers", cpu_helpers, 0),
+        ("memory", memory, 0),
+    ):
         if value is not None and operator.index(value) < least:
             raise ValueError(f"{name}: it must be at least {least}, not {value}")
     _native.set_decoder_limits(decoders, cpu_helpers, memory)
@@ -137,7 +141,11 @@ class Video:
         return Video, (self._source,)
 
     def __repr__(self) -> str:
-        return f"Video({self._source!r})" if isinstance(self._source, str) else f"Video(<{len(self._source)} bytes>)"
+        return (
+            f"Video({self._source!r})"
+            if isinstance(self._source, str)
+            else f"Video(<{len(self._source)} bytes>)"
+        )
 
 
 class Clip:
