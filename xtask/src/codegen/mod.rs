@@ -20,7 +20,7 @@ pub enum Step {
     Abi,
     /// The bindings of av-sys
     Av,
-    /// The structs that cuda-filters shares with its kernels, as C++
+    /// The structs that cuda-filters and cuframe-jpeg share with their kernels, as C++
     Structs,
     /// The PTX of cuda-filters' embedded kernels
     Ptx,

@@ -3,13 +3,18 @@
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail};
-use syn::{Attribute, Expr, ExprLit, Item, Lit, Meta, Type, UseTree};
+use syn::{
+    Attribute, Expr, ExprLit, GenericArgument, Item, Lit, Meta, PathArguments, Type, UseTree,
+};
 use xshell::Shell;
 
 use super::{Mode, emit};
 
-const DEFINITIONS: &str = "cuda-filters/src/gpu/kernel/abi";
-const HEADERS: &str = "cuda-filters/kernels/abi";
+/// Each crate that has kernels, and its folder of definitions. The headers go into its `kernels/abi`.
+const CRATES: [(&str, &str); 2] = [
+    ("cuda-filters", "src/gpu/kernel/abi"),
+    ("integrations/jpeg", "src/abi"),
+];
 
 /// The types whose names differ in C++. `abi/mod.rs` defines those that are not Rust's own.
 const TYPES: [(&str, &str); 7] = [
@@ -24,24 +29,25 @@ const TYPES: [(&str, &str); 7] = [
 
 /// Each file of definitions becomes a header of the same name.
 pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
-    for path in shell.read_dir(DEFINITIONS)? {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        if name != "mod" {
-            let header = header(&name, &syn::parse_file(&shell.read_file(&path)?)?)
-                .with_context(|| format!("cannot translate {}", path.display()))?;
-            emit(shell, mode, &format!("{HEADERS}/{name}.cuh"), &header)?;
+    for (root, definitions) in CRATES {
+        for path in shell.read_dir(format!("{root}/{definitions}"))? {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            if name != "mod" {
+                let file = syn::parse_file(&shell.read_file(&path)?)?;
+                let header = header(definitions, &name, &file)
+                    .with_context(|| format!("cannot translate {}", path.display()))?;
+                let target = format!("{root}/kernels/abi/{name}.cuh");
+                emit(shell, mode, &target, &header)?;
+            }
         }
     }
     Ok(())
 }
 
-fn header(name: &str, file: &syn::File) -> Result<String> {
+fn header(definitions: &str, name: &str, file: &syn::File) -> Result<String> {
     let guard = format!("CUFRAME_ABI_{}_CUH", name.to_uppercase());
     let mut text = comment(&file.attrs, "");
-    writeln!(
-        text,
-        "// The definitions are in `src/gpu/kernel/abi/{name}.rs`."
-    )?;
+    writeln!(text, "// The definitions are in `{definitions}/{name}.rs`.")?;
     writeln!(
         text,
         "#ifndef {guard}\n#define {guard}\n\n#include \"common/hardware.cuh\""
@@ -116,6 +122,9 @@ fn declaration(kind: &Type, name: String) -> Result<String> {
     match kind {
         Type::Array(array) => declaration(&array.elem, format!("{name}[{}]", number(&array.len)?)),
         Type::Path(path) => {
+            if let Some(target) = pointee(&path.path) {
+                return Ok(format!("{}* {name}", target.require_ident()?));
+            }
             let rust = path.path.require_ident()?.to_string();
             let renamed = TYPES.iter().find(|names| names.0 == rust);
             Ok(format!(
@@ -124,6 +133,18 @@ fn declaration(kind: &Type, name: String) -> Result<String> {
             ))
         }
         _ => bail!("the type of {name} is neither a plain name nor an array"),
+    }
+}
+
+/// The `T` of `At<T>`, which is a device address.
+fn pointee(path: &syn::Path) -> Option<&syn::Path> {
+    let last = path.segments.last().filter(|last| last.ident == "At")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    match arguments.args.first()? {
+        GenericArgument::Type(Type::Path(target)) => Some(&target.path),
+        _ => None,
     }
 }
 
