@@ -7,10 +7,11 @@ use cargo_metadata::MetadataCommand;
 use xshell::{Shell, cmd};
 
 const PROGRAMS: [&str; 2] = ["cuframe", "cuframe-device-query"];
-const LIBRARIES: [&str; 4] = [
+const LIBRARIES: [&str; 5] = [
     "cuframe-av",
     "cuframe-cuda-filters",
     "cuframe-device-query",
+    "cuframe-jpeg",
     "cuframe-media",
 ];
 /// What only the programs may depend on.

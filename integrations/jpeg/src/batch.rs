@@ -13,7 +13,7 @@ use crate::{Error, Picture, Refusal, Result};
 ///
 /// Keep one for each batch in flight, and use it again, always in one context. Its memory grows to
 /// at most a quarter more than the largest batch so far has needed, and is freed when it is dropped.
-/// Dropping it blocks until its copies are done.
+/// It keeps the stream of its last call alive. Dropping it blocks until its copies are done.
 #[derive(Debug, Default)]
 pub struct Batch {
     pictures: Vec<Result<(Picture, Place), Refusal>>,
