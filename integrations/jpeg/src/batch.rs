@@ -11,8 +11,8 @@ use crate::{Error, Picture, Refusal, Result};
 /// The frames of one call to [`Decoder::decode`](crate::Decoder::decode), and the memory that
 /// decoding them takes. Threads may share it.
 ///
-/// Keep one for each batch in flight, and use it again, always in one context. Its memory grows to
-/// at most a quarter more than the largest batch so far has needed, and is freed when it is dropped.
+/// Keep one for each batch in flight, and use it again, always in one context. Each of its buffers
+/// grows to at most a quarter more than any batch so far has needed, and is freed when it is dropped.
 /// It keeps the stream of its last call alive. Dropping it blocks until its copies are done.
 #[derive(Debug, Default)]
 pub struct Batch {

@@ -53,7 +53,8 @@ impl Decoder {
     }
 
     /// Queues the decoding of `inputs` on `stream`, in place of what `batch` held. A bad file does
-    /// not fail the call, and [`Batch::outcomes`] tells of it. After an error, `batch` is empty.
+    /// not fail the call, and [`Batch::outcomes`] tells of it. But its declared size, if that is within
+    /// the limits, counts towards the memory that the batch needs. After an error, `batch` is empty.
     ///
     /// The scans are copied to pinned memory on the threads of the current [rayon] pool, so the
     /// files are not needed once this returns. It waits for the GPU only if `batch` must grow, or

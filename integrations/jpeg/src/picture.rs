@@ -4,6 +4,7 @@ use cuda_core::PlaneShape;
 use cuda_filters::{FrameDesc, PixelFormat, Rect, Region};
 
 use crate::abi::RUN;
+use crate::markers::Markers;
 use crate::{Header, Refusal};
 
 /// A file's bytes, and the part of its picture that is wanted.
@@ -30,6 +31,16 @@ impl<'a> Input<'a> {
             edges: Some(edges),
             ..self
         }
+    }
+
+    /// This input up to its end marker. A gain map or a motion photo's video may follow that.
+    pub(crate) fn without_trailer(self) -> Self {
+        const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
+        let scan = Markers::read(self.file).map_or(&[][..], |markers| markers.rest);
+        let end = memchr::memmem::find(scan, &END_OF_IMAGE);
+        let trailer_bytes = end.map_or(0, |end| scan.len() - end - END_OF_IMAGE.len());
+        let file = &self.file[..self.file.len() - trailer_bytes];
+        Self { file, ..self }
     }
 
     fn crop(&self, header: &Header) -> Rect {

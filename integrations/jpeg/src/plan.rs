@@ -75,10 +75,11 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Reads the headers, but not the scans.
+    /// Reads the headers, and finds where each scan ends.
     pub fn new(inputs: &[Input<'a>]) -> Result<Self> {
+        let inputs: Vec<_> = inputs.par_iter().map(|it| it.without_trailer()).collect();
         let mut plan = Self::default();
-        for input in inputs {
+        for input in &inputs {
             let picture = plan.add(input);
             plan.pictures.push(picture);
             let bytes = plan.layout().device_bytes();

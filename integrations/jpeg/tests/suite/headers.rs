@@ -211,10 +211,27 @@ fn a_huge_declared_size_takes_no_memory() {
 #[test]
 fn a_batch_has_a_limit_too() {
     let mut file = with_size(&Photo::new(40, 24, 10).encode(S420), 16_384, 16_384);
+    // Without its end marker, the zeros are part of the scan.
+    file.truncate(file.len() - 2);
     file.resize(2 << 20, 0);
     let error = Plan::new(&[Input::new(&file); 100]).err().unwrap();
     assert!(
         matches!(error, Error::BatchTooLarge { pictures: 14, .. }),
         "{error}"
     );
+}
+
+#[test]
+fn only_the_first_exif_segment_counts_and_a_trailer_takes_no_room() {
+    let plain = Photo::new(40, 24, 10).encode(S420);
+    let edited = with_orientation(&with_orientation(&plain, 6), 1);
+    assert_eq!(Header::read(&edited).unwrap().turn(), None);
+    let with_video = [&plain[..], &[7; 100_000]].concat();
+    let bytes = |file| {
+        Plan::new(&[Input::new(file)])
+            .unwrap()
+            .layout()
+            .upload_bytes
+    };
+    assert_eq!(bytes(&plain), bytes(&with_video));
 }
