@@ -10,6 +10,7 @@ use crate::raw::text;
 use crate::{Result, log};
 
 static LIBRARY: OnceLock<Result<&'static Library, LoadError>> = OnceLock::new();
+static LAST_RESORT: OnceLock<PathBuf> = OnceLock::new();
 
 /// FFmpeg's libraries, loaded. It displays their version and where they came from.
 #[derive(Clone, Copy)]
@@ -23,29 +24,6 @@ impl Ffmpeg {
     /// If it is the first to load these libraries, no one else has a log callback in them, and it
     /// [captures the log](Self::capture_log). Otherwise it leaves the callback as it is.
     pub fn load() -> Result<Self> {
-        Self::load_by(|| av_sys::find().map(|library| (library, !library.was_loaded)))
-    }
-
-    /// As [`Self::load`], but if no FFmpeg is installed or named, `last_resort` is asked for a folder
-    /// that has one, such as a Python wheel's. Its owner may load it later, so its log is left alone.
-    ///
-    /// # Safety
-    ///
-    /// Loading runs the code of the libraries in that folder, and they must be FFmpeg's.
-    pub unsafe fn load_or(last_resort: impl FnOnce() -> Option<PathBuf>) -> Result<Self> {
-        let is_named = env::var_os(FFMPEG_VARIABLE).is_some_and(|folder| !folder.is_empty());
-        Self::load_by(|| match av_sys::find() {
-            Ok(library) => Ok((library, !library.was_loaded)),
-            Err(error) => {
-                let folder = (!is_named).then(last_resort).flatten().ok_or(error)?;
-                // SAFETY: the caller vouches for the folder.
-                Ok((unsafe { av_sys::load_from(&folder) }?, false))
-            }
-        })
-    }
-
-    /// `find` also says whether the libraries are ours alone.
-    fn load_by(find: impl FnOnce() -> Result<(&'static Library, bool), LoadError>) -> Result<Self> {
         let loaded = LIBRARY.get_or_init(|| {
             #[cfg(unix)]
             log::prepare_for_forks();
@@ -58,6 +36,16 @@ impl Ffmpeg {
         let loaded = loaded.clone()?;
         log::install_if_asked();
         Ok(Self(loaded))
+    }
+
+    /// Names a folder for [`Self::load`] to try if no FFmpeg is installed or named, such as a Python
+    /// wheel's. Its owner may load it later, so its log is left alone. Only the first call counts.
+    ///
+    /// # Safety
+    ///
+    /// Loading runs the code of the libraries in that folder, and they must be FFmpeg's.
+    pub unsafe fn set_last_resort(folder: PathBuf) {
+        let _ = LAST_RESORT.set(folder);
     }
 
     /// Takes over FFmpeg's log callback for the life of the process, even if the process had FFmpeg
@@ -92,6 +80,18 @@ impl fmt::Debug for Ffmpeg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// The libraries, and whether no one else uses them.
+fn find() -> Result<(&'static Library, bool), LoadError> {
+    let error = match av_sys::find() {
+        Ok(library) => return Ok((library, !library.was_loaded)),
+        Err(error) => error,
+    };
+    let is_named = env::var_os(FFMPEG_VARIABLE).is_some_and(|folder| !folder.is_empty());
+    let folder = LAST_RESORT.get().filter(|_| !is_named).ok_or(error)?;
+    // SAFETY: whoever named the folder vouched for it.
+    Ok((unsafe { av_sys::load_from(folder) }?, false))
 }
 
 fn loaded() -> &'static Library {

@@ -56,6 +56,8 @@ pub struct Packet {
     pub(crate) is_priming: bool,
     /// Whether a decoder may skip its frame, if no other frame refers to that one.
     pub(crate) may_be_skipped: bool,
+    /// Whether its frame is not wanted, and need not be fetched from NVDEC.
+    pub(crate) may_stay_on_nvdec: bool,
     /// Whether a decoder starts with it, though it is only a recovery point of H.264.
     pub(crate) starts_at_recovery_point: bool,
 }
@@ -73,6 +75,7 @@ impl Packet {
             part: Part::default(),
             is_priming: false,
             may_be_skipped: false,
+            may_stay_on_nvdec: false,
             starts_at_recovery_point: false,
         })
     }

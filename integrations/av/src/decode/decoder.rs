@@ -48,6 +48,8 @@ pub(super) struct Setup {
     pub nvdec_threads: c_int,
     /// Whether it may go on to other files.
     pub is_shared: bool,
+    /// Whether, with no log to read, any codec in software reports damage and makes no frame of it.
+    pub stops_at_damage: bool,
 }
 
 impl Setup {
@@ -56,6 +58,7 @@ impl Setup {
         software_threads: 0,
         nvdec_threads: 3,
         is_shared: false,
+        stops_at_damage: false,
     };
 }
 
@@ -139,8 +142,9 @@ impl Decoder {
             }
         }
         let watch = Watch::new(context.raw());
-        let stops_at_damage =
-            !log::is_captured() && SILENT_DECODERS.contains(&codec.name().as_str());
+        let stops_at_damage = !log::is_captured()
+            && (SILENT_DECODERS.contains(&codec.name().as_str())
+                || setup.stops_at_damage && device.is_none());
         let options = stops_at_damage.then(|| ("err_detect".to_owned(), "explode".to_owned()));
         context.open(
             &format!("open the decoder {}", codec.name()),

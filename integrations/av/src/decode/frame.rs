@@ -12,7 +12,7 @@ use av_sys::{
 use bytemuck::Pod;
 use cuda_core::Stream;
 use cuda_filters::pipeline::SourceFrame;
-use cuda_filters::{AlphaMode, ColorTags, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
+use cuda_filters::{AlphaMode, FrameDesc, FrameRef, PixelFormat, Rect, Turn};
 
 use super::on_gpu::{Dropped, OnGpu};
 use super::track::Track;
@@ -137,14 +137,8 @@ impl Frame {
         &self.desc
     }
 
-    /// This frame, described with other colour tags. No sample changes.
-    #[must_use]
-    pub fn with_tags(mut self, tags: ColorTags) -> Self {
-        self.desc = self.desc.with_tags(tags);
-        self
-    }
-
-    /// Its samples, with no copy. On the GPU, the view is bound to the reader's stream.
+    /// Its samples, with no copy. On the GPU, the view is bound to its decoder's stream: the reader's,
+    /// unless that has several decoders.
     pub fn view(&self) -> Result<FrameRef<'_>> {
         Ok(self.view_for(None)?)
     }

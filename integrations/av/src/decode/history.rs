@@ -20,10 +20,6 @@ pub(super) struct History {
 }
 
 impl History {
-    pub fn packet_count(&self) -> usize {
-        self.gops.iter().map(Vec::len).sum()
-    }
-
     /// How many of the packets should each give a frame.
     pub fn shown_count(&self) -> usize {
         let packets = self.gops.iter().flatten();

@@ -180,7 +180,7 @@ impl Reader {
 
     /// This reader, cutting the video at its key frames and decoding the pieces at once where that is
     /// faster: on a GPU with several NVDEC units, or when frames are [skipped](Self::skip_frames). The
-    /// items are the same. A pipe, and a stream that cannot be cut safely, keep one decoder.
+    /// items are the same, but each decoder has a stream of its own: use [`Frame::view_on`]. A pipe, and a stream that cannot be cut safely, keep one decoder.
     #[must_use]
     pub fn with_decoders(self, limits: DecoderLimits) -> Self {
         Self {

@@ -39,6 +39,7 @@ pub(super) struct Track {
     /// `None` if a decoder of this track can serve no other.
     configuration: Option<Configuration>,
     is_refused_by_nvdec: AtomicBool,
+    is_taken_by_nvdec: AtomicBool,
 }
 
 // SAFETY: nothing changes the context or its stream once they are made.
@@ -64,6 +65,7 @@ impl Track {
             container_tags: demuxer.container_tags,
             configuration: None,
             is_refused_by_nvdec: AtomicBool::new(false),
+            is_taken_by_nvdec: AtomicBool::new(false),
         };
         // A decoder keeps HDR metadata from one file to the next.
         let is_shared = track.is_bit_exact() && !track.is_hdr();
@@ -159,13 +161,15 @@ impl Track {
             || self.configuration.is_some() && self.configuration == other.configuration
     }
 
+    /// Whether NVDEC has refused it, and has never taken it. A lack of memory may pass.
     pub fn is_refused_by_nvdec(&self) -> bool {
-        self.is_refused_by_nvdec.load(Relaxed)
+        self.is_refused_by_nvdec.load(Relaxed) && !self.is_taken_by_nvdec.load(Relaxed)
     }
 
-    /// Spares later decoders the try.
-    pub fn note_refusal_by_nvdec(&self) {
-        self.is_refused_by_nvdec.store(true, Relaxed);
+    /// Spares later decoders a try that would fail.
+    pub fn note_try_on_nvdec(&self, is_taken: bool) {
+        self.is_taken_by_nvdec.fetch_or(is_taken, Relaxed);
+        self.is_refused_by_nvdec.fetch_or(!is_taken, Relaxed);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use av_sys::{AV_FRAME_FLAG_CORRUPT, AVFrame, AVStream};
+use av_sys::{AV_FRAME_FLAG_CORRUPT, AV_PKT_FLAG_DISCARD, AVFrame, AVPacket, AVStream};
 use cuda_core::Stream;
 use cuda_filters::PixelFormat;
 
@@ -38,6 +38,10 @@ pub(super) struct Picture {
 }
 
 impl Picture {
+    pub fn size(&self) -> [c_int; 2] {
+        size_of(&self.raw)
+    }
+
     /// What is wrong with it: the complaint, or else the decoder's flags.
     pub fn take_damage(&mut self) -> Option<String> {
         let is_patched = self.raw.get(AVFrame::decode_error_flags) != 0
@@ -111,7 +115,13 @@ impl VideoDecoder {
     }
 
     /// As [`Decoder::send`].
-    pub fn send(&mut self, packet: Option<Packet>) -> Result<Option<Failure>> {
+    pub fn send(&mut self, mut packet: Option<Packet>) -> Result<Option<Failure>> {
+        if let Some(packet) = packet
+            .as_mut()
+            .filter(|it| it.may_stay_on_nvdec && self.has_nvdec())
+        {
+            packet.set_flags(packet.raw.get(AVPacket::flags) | AV_PKT_FLAG_DISCARD);
+        }
         let failure = self.decoder.send(packet.as_ref());
         let Some(history) = &mut self.history else {
             return Ok(failure);
@@ -179,11 +189,7 @@ impl VideoDecoder {
 
     /// Whether NVDEC has had packets, and has made no frame yet.
     fn is_on_trial(&self) -> bool {
-        self.size_on_gpu.is_none()
-            && self
-                .history
-                .as_ref()
-                .is_some_and(|it| it.packet_count() > 0)
+        self.size_on_gpu.is_none() && self.history.as_ref().is_some_and(|it| it.shown_count() > 0)
     }
 
     /// At a change of size, FFmpeg makes a new decoder for VP9, which lacks the earlier frames. For

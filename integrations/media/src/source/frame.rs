@@ -5,7 +5,7 @@ use std::fmt;
 use av::{Packet, Time};
 use cuda_core::Stream;
 use cuda_filters::pipeline::SourceFrame;
-use cuda_filters::{ColorTags, FrameDesc, FrameRef, HostFrame, PixelFormat};
+use cuda_filters::{FrameDesc, FrameRef, HostFrame, PixelFormat};
 
 use crate::error::Result;
 use crate::metadata::Metadata;
@@ -139,20 +139,6 @@ impl Frame {
     /// frame is decoded. Does not block.
     pub fn view_on<'a>(&'a self, stream: &'a Stream) -> Result<FrameRef<'a>> {
         Ok(self.view_for(Some(stream))?)
-    }
-
-    /// This frame, described with other colour tags. No sample changes.
-    pub fn with_tags(mut self, tags: ColorTags) -> Result<Self> {
-        self.info.desc = self.info.desc.with_tags(tags);
-        self.samples = match self.samples {
-            Samples::Video(frame) => Samples::Video(Box::new(frame.with_tags(tags))),
-            Samples::Host(frame) => {
-                let mut tagged = HostFrame::new(&self.info.desc)?;
-                tagged.as_bytes_mut().copy_from_slice(frame.as_bytes());
-                Samples::Host(tagged)
-            }
-        };
-        Ok(self)
     }
 
     /// This frame converted to sRGB through its ICC profile, or a PNG's gamma and chromaticities.

@@ -4,8 +4,8 @@
 //! those to a pool. All that was read is then shown to the reader in its first order, each packet
 //! with the frames that it brought out. So the reader does just what it would with one decoder.
 
-mod decoding;
 mod planner;
+mod run_decoder;
 mod runs;
 
 pub(super) use planner::{NEIGHBOURS, Wanted};
@@ -14,8 +14,8 @@ use std::collections::VecDeque;
 
 use cuda_core::Stream;
 
-use self::decoding::Event;
 use self::planner::Planner;
+use self::run_decoder::Event;
 use self::runs::Runs;
 use super::bitstream::Bitstream;
 use super::decoder::{Received, Setup};
@@ -49,7 +49,8 @@ pub(super) struct Request {
 /// How a request is met.
 pub(super) struct Arrangement {
     decoders: Decoders,
-    most_window: usize,
+    /// How many pixels of frames may wait.
+    most_pixels: usize,
 }
 
 impl Arrangement {
@@ -69,6 +70,7 @@ impl Arrangement {
         if !request.skips_frames && (count == 1 || most_window < LEAST_USEFUL_WINDOW) {
             return None;
         }
+        let most_pixels = most_window.saturating_mul(pixels(decoder.track.stream().size()));
         let capacity = Capacity {
             decoders: if gpu.is_some() {
                 [1, count]
@@ -82,7 +84,7 @@ impl Arrangement {
         let decoders = Decoders::with_capacity(gpu, capacity, Setup::ALONE).ok()?;
         Some(Self {
             decoders,
-            most_window,
+            most_pixels,
         })
     }
 }
@@ -116,7 +118,9 @@ pub(super) struct ReadAhead {
     frames: usize,
     bytes: usize,
     window: usize,
-    most_window: usize,
+    most_pixels: usize,
+    /// Those of the largest frame so far.
+    frame_pixels: usize,
     /// Whether the input has ended, and whether the packets have passed the part that is read.
     has_ended: bool,
     is_past_end: bool,
@@ -137,12 +141,13 @@ impl ReadAhead {
             waiting: VecDeque::new(),
             planner: Planner::new(&decoder.track, wanted),
             name: decoder.name(),
+            frame_pixels: pixels(decoder.track.stream().size()),
             runs: Some(Runs::new(arrangement.decoders, decoder, bitstream)),
             awaited: None,
             frames: 0,
             bytes: 0,
-            window: FIRST_WINDOW.min(arrangement.most_window),
-            most_window: arrangement.most_window,
+            window: FIRST_WINDOW,
+            most_pixels: arrangement.most_pixels,
             has_ended: false,
             is_past_end: false,
         }
@@ -176,11 +181,14 @@ impl ReadAhead {
             };
             let mut event = runs.next_event(false)?;
             if event.is_none() && waits {
-                self.window = (self.window + WINDOW_GROWTH).min(self.most_window);
+                self.window += WINDOW_GROWTH;
                 event = runs.next_event(true)?;
             }
             match event {
-                Some(Event::Frame(picture)) => return Ok(Received::Frame(picture)),
+                Some(Event::Frame(picture)) => {
+                    self.frame_pixels = self.frame_pixels.max(pixels(picture.size()));
+                    return Ok(Received::Frame(picture));
+                }
                 Some(Event::Failure(failure)) => return Ok(Received::Failure(failure)),
                 Some(Event::Decoded(number)) if number >= awaited => self.awaited = None,
                 Some(Event::Decoded(_)) => {}
@@ -199,7 +207,7 @@ impl ReadAhead {
     fn has_room(&self) -> bool {
         self.runs.is_some()
             && !(self.has_ended || self.is_past_end)
-            && self.frames < self.window
+            && self.frames < self.window.min(self.most_pixels / self.frame_pixels)
             && self.bytes < MOST_BYTES_AHEAD
             && self.waiting.len() < MOST_READS_AHEAD
     }
@@ -266,4 +274,8 @@ impl ReadAhead {
             }
         }
     }
+}
+
+fn pixels([width, height]: [std::ffi::c_int; 2]) -> usize {
+    (width as usize * height as usize).max(1)
 }

@@ -5,8 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
-use super::decoding::{Decoding, Event, Role, Step};
 use super::planner::{Cut, Planner};
+use super::run_decoder::{Event, Role, RunDecoder, Step};
 use crate::decode::bitstream::{Bitstream, PacketKind};
 use crate::decode::pool::{Decoders, Lease, Run};
 use crate::decode::track::Track;
@@ -28,9 +28,9 @@ pub struct Dealt {
 
 /// A run that is still being given packets.
 #[derive(Default)]
-struct OpenRun {
+struct GrowingRun {
     /// It is started with its first wanted packet.
-    run: Option<Run<Decoding>>,
+    run: Option<Run<RunDecoder>>,
     /// The packets since the last wanted one. If no other follows, they are never decoded.
     held: Vec<Step>,
     held_bytes: usize,
@@ -40,9 +40,9 @@ pub struct Runs {
     /// The events of each run that has started and has not been read to its end. Once these are
     /// dropped, the runs stop.
     events: VecDeque<Receiver<Event>>,
-    current: OpenRun,
+    current: GrowingRun,
     /// The run before it, while packets still follow that are shown before the cut.
-    previous: Option<(OpenRun, Cut)>,
+    previous: Option<(GrowingRun, Cut)>,
     packet_count: u64,
     bitstream: Bitstream,
     frames: Arc<FramePool>,
@@ -56,13 +56,13 @@ impl Runs {
         let track = decoder.track.clone();
         let frames = Arc::default();
         let (sender, receiver) = channel();
-        let work = Decoding::new(sender, &frames);
+        let work = RunDecoder::new(sender, &frames);
         let run = Run::paused(&decoders, work, Lease::adopt(&decoders, decoder));
         Self {
             events: VecDeque::from([receiver]),
-            current: OpenRun {
+            current: GrowingRun {
                 run: Some(run),
-                ..OpenRun::default()
+                ..GrowingRun::default()
             },
             previous: None,
             packet_count: 0,
@@ -93,6 +93,7 @@ impl Runs {
         };
         let mut is_awaited = decision.is_wanted;
         let mut sent_bytes = 0;
+        let is_in_overlap = self.previous.is_some();
         if let Some((mut previous, mut cut)) = self.previous.take() {
             let is_leading = packet.time() < Some(cut.time);
             let earlier_role = if is_leading { role } else { Role::Reference };
@@ -116,6 +117,8 @@ impl Runs {
         let mut current = mem::take(&mut self.current);
         sent_bytes += self.add(&mut current, packet, kind, role);
         self.current = current;
+        // Unwanted packets that have gone to a decoder count against the bound until they are decoded.
+        is_awaited |= sent_bytes > 0 && !is_in_overlap;
         Ok(Dealt {
             awaited: is_awaited.then_some(self.packet_count),
             is_wanted: decision.is_wanted,
@@ -126,7 +129,7 @@ impl Runs {
     /// Adds a packet to a run, and counts the bytes that then go to its decoder.
     fn add(
         &mut self,
-        open: &mut OpenRun,
+        open: &mut GrowingRun,
         mut packet: Packet,
         kind: PacketKind,
         role: Role,
@@ -149,7 +152,7 @@ impl Runs {
             let _ = run.push(steps);
         } else {
             let (sender, receiver) = channel();
-            let work = Decoding::new(sender, &self.frames);
+            let work = RunDecoder::new(sender, &self.frames);
             open.run = Run::start_all(&self.decoders, &self.track, [(work, steps)]);
             // The earlier of two runs that overlap may be the later to start.
             let is_overtaken = self.current.run.is_some();
@@ -162,7 +165,7 @@ impl Runs {
     /// Says that no more packets will come.
     pub fn end(&mut self) {
         self.previous = None;
-        self.current = OpenRun::default();
+        self.current = GrowingRun::default();
     }
 
     pub fn have_ended(&self) -> bool {

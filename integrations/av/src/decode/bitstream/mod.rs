@@ -2,12 +2,11 @@
 
 mod nal;
 
-use av_sys::{AV_CODEC_PROP_INTRA_ONLY, AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_FLAG_DISCARD, AVPacket};
+use av_sys::{AV_CODEC_PROP_INTRA_ONLY, AV_PKT_DATA_NEW_EXTRADATA};
 
 use self::nal::{NalStream, Standard};
 use super::decoder::has_alpha;
 use super::track::Track;
-use crate::raw::Fields;
 use crate::{Packet, Result};
 
 /// The start code of MPEG-1's and MPEG-2's sequence header.
@@ -114,11 +113,8 @@ impl Bitstream {
     /// Spares a decoder as much as is safe of the work on a frame that is not wanted.
     pub fn mark_unwanted(&self, packet: &mut Packet, kind: PacketKind) {
         packet.may_be_skipped = kind.is_safe_to_skip;
-        // FFmpeg then does not fetch the frame from NVDEC. VP9 and AV1 can show an old frame again,
-        // and that would keep the flag.
-        if matches!(self, Self::Nal(_)) {
-            packet.set_flags(packet.raw.get(AVPacket::flags) | AV_PKT_FLAG_DISCARD);
-        }
+        // VP9 and AV1 can show an old frame again, and FFmpeg would then discard that too.
+        packet.may_stay_on_nvdec = matches!(self, Self::Nal(_));
     }
 }
 

@@ -51,6 +51,8 @@ pub(crate) struct Demuxer {
     pub has_others: bool,
     /// Whether a stream that turns up is still in time to be selected.
     pub(super) may_select_more: bool,
+    /// Whether a gap in the video earns a warning where there is no log to tell of lost packets.
+    pub(super) warns_of_gaps: bool,
     /// The colour tags in the container's header.
     pub(super) container_tags: ColorTags,
     /// The file's time that counts as zero.
@@ -97,6 +99,7 @@ impl Demuxer {
             selection,
             has_others: false,
             may_select_more: false,
+            warns_of_gaps: true,
             start: Time::ZERO,
             late_audio: HashMap::new(),
             audio_formats: HashMap::new(),
@@ -299,7 +302,9 @@ impl Demuxer {
     /// A playlist skips a missing segment, and Matroska a wiped stretch, and both say so only in the
     /// log. Without that, the one sign is a gap in the video, which a held frame leaves too.
     fn look_for_gap(&mut self, packet: &Packet) {
-        if log::is_captured() || !(self.input.is_playlist() || self.input.is_one_of(&["matroska"]))
+        if log::is_captured()
+            || !self.warns_of_gaps
+            || !(self.input.is_playlist() || self.input.is_one_of(&["matroska"]))
         {
             return;
         }

@@ -58,10 +58,13 @@ impl VideoFile {
     }
 
     pub(super) fn reader(&self) -> Result<Reader> {
-        match self {
+        let mut reader = match self {
             Self::Path(path) => Reader::open(path),
             Self::Bytes(bytes) => Reader::from_bytes(Shared(bytes.clone())),
-        }
+        }?;
+        // A held frame leaves a gap too, and a warning would make its GOP fail.
+        reader.source.demuxer.warns_of_gaps = false;
+        Ok(reader)
     }
 
     pub(super) fn bytes(&self) -> Result<Bytes> {

@@ -7,7 +7,7 @@ use crate::decode::ahead::NEIGHBOURS;
 
 /// One of the video's packets.
 #[derive(Clone)]
-pub struct Entry {
+pub struct PacketEntry {
     /// Its place in the file, or -1, and its length. These tell it from the others.
     pub place: i64,
     pub length: u32,
@@ -27,7 +27,7 @@ pub struct EntryPoint {
 }
 
 pub struct Index {
-    pub packets: Vec<Entry>,
+    pub packets: Vec<PacketEntry>,
     /// The first packet counts as one, whatever it is.
     entry_points: Vec<EntryPoint>,
     /// Each frame's packet, and each packet's frame.
@@ -36,14 +36,16 @@ pub struct Index {
     /// Whether it is an mp4's own. The packets are then read from their places, and the entry points
     /// are only those that the file claims.
     pub is_direct: bool,
+    end: Time,
 }
 
 impl Index {
     /// `None` if the packets' times cannot be those of their frames.
     pub fn new(
-        packets: Vec<Entry>,
+        packets: Vec<PacketEntry>,
         mut entry_points: Vec<EntryPoint>,
         is_direct: bool,
+        end: Time,
     ) -> Option<Self> {
         let count = u32::try_from(packets.len()).ok()?;
         let stored = Vec::from_iter((0..count).filter(|&packet| packets[packet as usize].is_shown));
@@ -75,6 +77,7 @@ impl Index {
             packet_of,
             frame_of,
             is_direct,
+            end,
         })
     }
 
@@ -90,11 +93,16 @@ impl Index {
         Some((*self.frame_of.get(packet)?)? as usize)
     }
 
-    /// Each frame's time, from the first one's.
-    pub fn times(&self, tick: cuda_filters::Ratio) -> Vec<Time> {
-        let ticks = |frame| self.packets[self.packet_of(frame)].ticks;
-        let time = |frame| Time::new(ticks(frame).saturating_sub(ticks(0)), tick);
-        (0..self.frame_count()).map(time).collect()
+    /// Each frame's time and the last one's end, from the first one's time.
+    pub fn times(&self, tick: cuda_filters::Ratio) -> (Vec<Time>, Time) {
+        let time = |frame| Time::new(self.packets[self.packet_of(frame)].ticks, tick);
+        let first = if self.frame_count() > 0 {
+            time(0)
+        } else {
+            Time::ZERO
+        };
+        let times = (0..self.frame_count()).map(|frame| time(frame) - first);
+        (times.collect(), self.end.with_tick(tick) - first)
     }
 
     /// Where decoding starts for a frame. A frame of an open GOP that is shown before its key frame

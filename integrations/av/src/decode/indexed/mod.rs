@@ -1,10 +1,11 @@
 //! Decodes frames that are chosen by their numbers.
 //!
-//! `mp4` or `scan` makes the `index`. `plan` cuts the wanted frames into runs, and a `picker` decodes
+//! `mp4` or `scan` makes a `listing`, and that the `index`. `plan` cuts the wanted frames into runs, and a `picker` decodes
 //! each, from the `packets` that it reads itself.
 
 mod file;
 mod index;
+mod listing;
 mod mp4;
 mod packets;
 mod picker;
@@ -40,6 +41,8 @@ pub struct IndexedVideo {
     track: Arc<Track>,
     frames: Frames,
     times: Vec<Time>,
+    /// When the file says that the last frame ends.
+    end: Time,
     frame_rate: Option<Ratio>,
     desc: FrameDesc,
     /// The first frame's, since later ones may lack it.
@@ -63,16 +66,20 @@ impl IndexedVideo {
         let mut reader = file.reader()?;
         let track = Arc::new(Track::new(reader.demuxer())?);
         let frame_rate = reader.frame_rate();
-        let (frames, times) = match index_of(&file, stamp, &mut reader, &track, &mut goes_on)? {
-            Some((index, bitstream)) => {
-                let times = index.times(track.stream().tick());
-                (Frames::Indexed(Arc::new(index), bitstream), times)
-            }
-            None => {
-                let counted = scan::count(file.reader()?, &mut goes_on)?;
-                (Frames::Counted(counted.damaged), counted.times)
-            }
-        };
+        let (frames, (times, end)) =
+            match index_of(&file, stamp, &mut reader, &track, &mut goes_on)? {
+                Some((index, bitstream)) => {
+                    let times = index.times(track.stream().tick());
+                    (Frames::Indexed(Arc::new(index), bitstream), times)
+                }
+                None => {
+                    let counted = scan::count(file.reader()?, &mut goes_on)?;
+                    (
+                        Frames::Counted(counted.damaged),
+                        (counted.times, counted.end),
+                    )
+                }
+            };
         if times.is_empty() {
             return Err(Error::ffmpeg("decode it", "its video has no frames"));
         }
@@ -83,6 +90,7 @@ impl IndexedVideo {
             track,
             frames,
             times,
+            end,
             frame_rate,
             hdr: Hdr::default(),
             scanned: OnceLock::new(),
@@ -100,7 +108,12 @@ impl IndexedVideo {
     pub fn duration(&self) -> Time {
         let usual = self.frame_rate.map(|rate| Time::new(1, rate.inverse()));
         let last = self.times.last().copied().unwrap_or(Time::ZERO);
-        last.precise() + usual.unwrap_or(USUAL_DURATION.into())
+        let usual = usual.unwrap_or(USUAL_DURATION.into());
+        // Containers round the end, so theirs counts only for a frame that is held.
+        match self.end - last > usual.times(2.0) {
+            true => self.end,
+            false => last.precise() + usual,
+        }
     }
 
     /// The usual frames a second, if the file says.
@@ -125,7 +138,7 @@ impl IndexedVideo {
         let mut hdr = Hdr::default();
         if self.track.is_hdr() {
             let packets = &mut self.packets(index.is_direct)?;
-            scan::decode_start(&self.track, packets, &index.packets[..1], |picture| {
+            listing::decode_start(&self.track, packets, &index.packets[..1], |picture| {
                 let frame = Frame::new(picture, &self.track, &Dropped::default(), hdr);
                 hdr = frame.map_or(hdr, |frame| frame.hdr());
             })?;

@@ -11,13 +11,13 @@ use av_sys::{AV_PKT_FLAG_KEY, AVINDEX_DISCARD_FRAME, AVINDEX_KEYFRAME, AVIndexEn
 use cuda_filters::Ratio;
 
 use super::file::Bytes;
-use super::index::{Entry, EntryPoint};
-use super::scan::Listing;
+use super::index::{EntryPoint, PacketEntry};
+use super::listing::Listing;
 use crate::decode::bitstream::Bitstream;
 use crate::decode::demuxer::{Demuxer, Read};
 use crate::library::av;
 use crate::raw::{Borrowed, Fields};
-use crate::{Packet, Result};
+use crate::{Packet, Result, Time};
 
 /// No more boxes than this are looked at in one parent.
 const MOST_BOXES: usize = 1000;
@@ -39,7 +39,7 @@ pub fn list(
         packet.ticks = packet.ticks.saturating_add(offset.into());
     }
     // An edit list of several parts repeats packets, and a file that is cut off lacks some.
-    let end_of = |packet: &Entry| packet.place.saturating_add(packet.length.into());
+    let end_of = |packet: &PacketEntry| packet.place.saturating_add(packet.length.into());
     let are_in_order = packets
         .windows(2)
         .all(|pair| end_of(&pair[0]) <= pair[1].place);
@@ -74,7 +74,14 @@ pub fn list(
             prefix.clone()
         },
     };
+    let first_ticks = packets
+        .iter()
+        .filter(|it| it.is_shown)
+        .map(|it| it.ticks)
+        .min()?;
+    let duration = demuxer.video().get(AVStream::duration).max(0);
     Some(Listing {
+        end: Time::new(first_ticks.saturating_add(duration), tick),
         packets,
         entry_points: keys.into_iter().map(entry_point).collect(),
         is_direct: true,
@@ -82,7 +89,7 @@ pub fn list(
 }
 
 /// The packet at an entry's place. It is flagged as a key frame, for its own bytes to confirm.
-pub fn read_packet(bytes: &Bytes, entry: &Entry, tick: Ratio) -> Result<Packet> {
+pub fn read_packet(bytes: &Bytes, entry: &PacketEntry, tick: Ratio) -> Result<Packet> {
     let data = bytes.read(entry.place as u64, entry.length as usize)?;
     let mut packet = Packet::with_data(&data, tick)?;
     packet.set_flags(AV_PKT_FLAG_KEY);
@@ -90,7 +97,7 @@ pub fn read_packet(bytes: &Bytes, entry: &Entry, tick: Ratio) -> Result<Packet> 
 }
 
 /// FFmpeg's index of a stream, with decoding times, and the numbers of its key frames.
-fn entries_of(video: Borrowed<'_, AVStream>) -> (Vec<Entry>, Vec<usize>) {
+fn entries_of(video: Borrowed<'_, AVStream>) -> (Vec<PacketEntry>, Vec<usize>) {
     let mut packets = Vec::new();
     let mut keys = Vec::new();
     // SAFETY: the stream is alive, and each entry is read before anything changes the index. In every
@@ -104,7 +111,7 @@ fn entries_of(video: Borrowed<'_, AVStream>) -> (Vec<Entry>, Vec<usize>) {
             let word = *entry.place(AVIndexEntry::timestamp).add(1).cast::<u32>();
             let has_flag = |flag: i32| word & flag as u32 != 0;
             keys.extend(has_flag(AVINDEX_KEYFRAME).then_some(packets.len()));
-            packets.push(Entry {
+            packets.push(PacketEntry {
                 place: entry.get(AVIndexEntry::pos),
                 length: word >> 2,
                 ticks: entry.get(AVIndexEntry::timestamp),

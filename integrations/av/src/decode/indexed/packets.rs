@@ -4,7 +4,7 @@ use av_sys::{AV_PKT_FLAG_DISCARD, AVPacket};
 use cuda_filters::Ratio;
 
 use super::file::{Bytes, VideoFile};
-use super::index::Entry;
+use super::index::PacketEntry;
 use super::mp4;
 use crate::decode::demuxer::{Demuxer, Read};
 use crate::raw::Fields;
@@ -43,7 +43,7 @@ impl Packets {
         }
     }
 
-    pub fn read(&mut self, entries: &[Entry], number: usize) -> Result<Packet> {
+    pub fn read(&mut self, entries: &[PacketEntry], number: usize) -> Result<Packet> {
         let (demuxer, next) = match self {
             Self::Direct(bytes, tick) => return mp4::read_packet(bytes, &entries[number], *tick),
             Self::Demuxed { demuxer, next } => (demuxer, next),
@@ -71,7 +71,7 @@ pub fn numbered(mut packet: Packet, number: i64) -> Packet {
     packet
 }
 
-fn is_entry(packet: &Packet, entry: &Entry) -> bool {
+fn is_entry(packet: &Packet, entry: &PacketEntry) -> bool {
     packet.raw.get(AVPacket::pos) == entry.place && packet.data().len() == entry.length as usize
 }
 
@@ -86,7 +86,7 @@ fn next_of_video(demuxer: &mut Demuxer) -> Option<Packet> {
 }
 
 /// Seeks, and reads on to where that packet should be.
-fn seek(demuxer: &mut Demuxer, entries: &[Entry], number: usize) -> Result<Option<Packet>> {
+fn seek(demuxer: &mut Demuxer, entries: &[PacketEntry], number: usize) -> Result<Option<Packet>> {
     // A packet that shares its place with the one before, or has none, is counted from an earlier one.
     let has_own_place = |&it: &usize| {
         entries[it].place >= 0 && (it == 0 || entries[it - 1].place != entries[it].place)

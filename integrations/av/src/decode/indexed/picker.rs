@@ -222,15 +222,19 @@ impl Picker {
             None => Some(attempt.frame_count),
         };
         attempt.frame_count += 1;
+        // Frames that are shown before the entry point belong to the run before, and may be flagged.
+        let is_own = attempt.index.as_ref().is_some_and(|(index, _)| {
+            number.is_some() && number >= index.frame_of(attempt.first_needed)
+        });
         let number = number.filter(|number| self.wishes.contains_key(number));
         picture
             .complaint
             .take_if(|complaint| !attempt.is_harmed_by(complaint));
-        // An unwanted frame's own flags may only mean that it belongs to the run before.
-        let damage = match (&attempt.index, number) {
-            (Some(_), Some(_)) => picture.take_damage(),
-            _ => picture.complaint.take(),
-        };
+        let damage =
+            match is_own && (number.is_some() || attempt.next_packet > attempt.settled_packet) {
+                true => picture.take_damage(),
+                false => picture.complaint.take(),
+            };
         if let Some(cause) = damage {
             return Err(self.damage(cause));
         }
@@ -305,6 +309,9 @@ impl Work for Picker {
             self.last_frame = self.last_frame.max(frame);
             self.wishes.insert(frame, recipient);
         }
+        if matches!(self.video.frames, Frames::Indexed(..)) {
+            lease.stop_at_damage();
+        }
         while self.failure.is_none() {
             match self.decode(is_last, lease, stream) {
                 Ok(()) => break,
@@ -327,6 +334,7 @@ impl Work for Picker {
     }
 
     fn is_awaited(&self) -> bool {
-        self.failure.is_some() || self.wishes.values().any(|it| it.is_awaited())
+        // A run that has not begun, or has failed, has nothing worth pausing for.
+        self.attempt.is_none() || self.wishes.values().any(|it| it.is_awaited())
     }
 }

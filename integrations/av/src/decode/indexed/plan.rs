@@ -11,6 +11,10 @@ use super::{Frames, IndexedVideo};
 use crate::decode::pool::{Decoders, Run};
 use crate::{Error, Frame};
 
+/// A shorter run takes in the next if that adjoins it. Else each frame of an intra-only video would
+/// be a run, and open the file anew.
+const LEAST_RUN: usize = 16;
+
 /// Takes one frame that was asked for, on a thread of the pool. If the pool is closed first, it is
 /// only dropped.
 pub trait Recipient: Send + 'static {
@@ -61,16 +65,7 @@ impl Decoders {
             let error = Error::ffmpeg(format!("decode frame {number}"), reason);
             recipient.receive(Err(Arc::new(error)), None);
         }
-        let mut runs: BTreeMap<usize, Vec<Wish>> = BTreeMap::new();
-        for (frame, recipient) in wanted {
-            let entry_point = match &video.frames {
-                Frames::Indexed(index, _) => index.entry_point_for(frame).packet,
-                Frames::Counted(_) => 0,
-            };
-            runs.entry(entry_point)
-                .or_default()
-                .push(Wish { frame, recipient });
-        }
+        let mut runs = runs_of(video, wanted);
         let Some((&entry_point, last_wishes)) = runs.last_key_value() else {
             return 0;
         };
@@ -89,7 +84,7 @@ impl Decoders {
         }
         if matches!(video.frames, Frames::Counted(_)) {
             // The frames were counted in software, and NVDEC may make others of damaged packets.
-            video.track.note_refusal_by_nvdec();
+            video.track.note_try_on_nvdec(false);
         }
         let count = runs.len();
         let pickers = runs
@@ -105,6 +100,30 @@ impl Decoders {
         }
         count
     }
+}
+
+/// The wishes in the order of their frames, by the packet that their run starts at.
+fn runs_of(
+    video: &IndexedVideo,
+    wanted: BTreeMap<usize, Box<dyn Recipient>>,
+) -> BTreeMap<usize, Vec<Wish>> {
+    let mut runs: BTreeMap<usize, Vec<Wish>> = BTreeMap::new();
+    let mut start = 0;
+    let mut end = 0;
+    for (frame, recipient) in wanted {
+        if let Frames::Indexed(index, _) = &video.frames {
+            let entry_point = index.entry_point_for(frame).packet;
+            let adjoins = (start..=end).contains(&entry_point) && entry_point < start + LEAST_RUN;
+            if !adjoins {
+                start = entry_point;
+            }
+            end = index.packet_of(frame) + 1;
+        }
+        runs.entry(start)
+            .or_default()
+            .push(Wish { frame, recipient });
+    }
+    runs
 }
 
 impl fmt::Debug for OpenRun {

@@ -101,6 +101,7 @@ impl Lease {
         } else {
             Side::Cpu
         };
+        decoder.track.note_try_on_nvdec(decoder.has_nvdec());
         let mut lease = Self::new(&decoders.pool, decoder.track.clone(), side, None, 1);
         lease.decoder = Some(Box::new(decoder));
         lease.is_opening = false;
@@ -136,6 +137,11 @@ impl Lease {
         outcome
     }
 
+    /// Makes a decoder that is opened from now on report damage, even in frames that are not looked at.
+    pub fn stop_at_damage(&mut self) {
+        self.setup.stops_at_damage = true;
+    }
+
     /// Closes the decoder, and makes the next a new one in software.
     pub fn start_again_in_software(&mut self) {
         self.decoder = None;
@@ -154,8 +160,8 @@ impl Lease {
 
     fn take_decoder_to_keep(&mut self) -> Option<Kept> {
         let mut decoder = self.decoder.take()?;
-        if !self.needs_software && !decoder.has_nvdec() {
-            self.track.note_refusal_by_nvdec();
+        if !self.needs_software && self.is_reusable {
+            self.track.note_try_on_nvdec(decoder.has_nvdec());
         }
         // In software, a decoder keeps the memory of as many frames as have ever waited for a reader.
         let is_worth_keeping = match self.side {

@@ -78,6 +78,7 @@ impl Decoders {
             software_threads: 1,
             nvdec_threads: 1,
             is_shared: true,
+            stops_at_damage: false,
         };
         Self::with_capacity(gpu, capacity, setup)
     }

@@ -9,7 +9,10 @@ use super::run::Advance;
 use super::{Decoders, Pool};
 use crate::decode::track::Track;
 
-/// A run whose decoder is already open may overtake so many, and each is overtaken at most this often.
+/// The queue is searched this far for a run that an open decoder can take.
+const SEARCHED_RUNS: usize = 64;
+
+/// The run at the front starts next once so many have started before it.
 const MOST_OVERTAKEN: usize = 64;
 
 /// The most decoders that are kept, for each that may work. Files of other sizes need their own.
@@ -189,7 +192,7 @@ impl Queue {
         let runs = runs.filter(|(_, run)| !run.track.is_refused_by_nvdec());
         let (first_place, first) = runs.clone().next()?;
         let reach = if first.times_overtaken < MOST_OVERTAKEN {
-            MOST_OVERTAKEN
+            SEARCHED_RUNS
         } else {
             1
         };

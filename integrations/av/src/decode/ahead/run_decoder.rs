@@ -39,7 +39,7 @@ pub enum Event {
     End(Result<()>),
 }
 
-pub struct Decoding {
+pub struct RunDecoder {
     /// `None` once the run has ended.
     events: Option<Sender<Event>>,
     frames: Arc<FramePool>,
@@ -49,7 +49,7 @@ pub struct Decoding {
     settling_packets: u64,
 }
 
-impl Decoding {
+impl RunDecoder {
     pub fn new(events: Sender<Event>, frames: &Arc<FramePool>) -> Self {
         Self {
             events: Some(events),
@@ -148,7 +148,7 @@ impl Decoding {
     }
 }
 
-impl Work for Decoding {
+impl Work for RunDecoder {
     type Step = Step;
 
     fn advance(&mut self, steps: Vec<Step>, is_last: bool, lease: &mut Lease, _: Option<&Stream>) {
