@@ -1,6 +1,7 @@
 """Crop, scale, convert and standardise pictures and video frames, on the GPU or the CPU.
 
 Arrays may be PyTorch's, CuPy's, JAX's or NumPy's. A result is of the same library, on the same device.
+Pictures may be paths or bytes, and baseline JPEGs are then decoded on the GPU.
 Clips of a `Video` are decoded on all of a GPU's NVDEC units, or on all cores.
 """
 
@@ -8,13 +9,15 @@ import json
 from typing import Any
 
 from . import _native
+from ._crops import random_resized_crops
+from ._files import decode, sizes
 from ._filter import Filter
 from ._frame import Frame
 from ._native import Buffer
 from ._preprocess import Preprocess
 from ._video import Clip, Video, set_decoder_limits
 
-__all__ = ["Buffer", "Clip", "Filter", "Frame", "Preprocess", "Video", "devices", "set_decoder_limits"]
+__all__ = ["Buffer", "Clip", "Filter", "Frame", "Preprocess", "Video", "decode", "devices", "random_resized_crops", "set_decoder_limits", "sizes"]
 __version__: str = _native.VERSION
 
 

@@ -2,17 +2,46 @@
 
 from typing import Any
 
+import numpy as np
+
 from ._decoded import is_decoded
 from ._frame import Frame, as_frame
 from ._pillow import is_pillow_image
 from ._refusals import are_ordinary, check_not_traced, check_picture
 
 
+def is_file(kind: type) -> bool:
+    return issubclass(kind, (str, bytes, bytearray, memoryview)) or hasattr(kind, "__fspath__")
+
+
+def has_files(images: Any) -> bool:
+    return isinstance(images, list | tuple) and any(map(is_file, set(map(type, images))))
+
+
+def has_only_files(images: Any) -> bool:
+    return all(map(is_file, set(map(type, images))))
+
+
+def read_files_and_images(images: Any) -> tuple[list[Any], Any]:
+    """A list that has files as the compiled module takes it, and its first array, if it has one."""
+    if has_only_files(images):
+        return list(images), None
+    # A picture stands in for each file, so that messages give the right indices.
+    picture = next(image for image in images if not is_file(type(image)))
+    if not (isinstance(picture, Frame) or hasattr(picture, "__dlpack__") or is_pillow_image(picture)):
+        as_frame(f"images[{next(n for n, image in enumerate(images) if image is picture)}]", picture)
+    sources, first, _ = read_images([picture if is_file(type(image)) else image for image in images])
+    return [image if is_file(type(image)) else source for image, source in zip(images, sources, strict=True)], first
+
+
 def as_list_or_batch(images: Any) -> Any:
     """Puts one picture in a list. `torch.compile` can trace this."""
     if isinstance(images, list | tuple):
         return images
-    if isinstance(images, Frame) or is_decoded(type(images)) or is_pillow_image(images):
+    if isinstance(images, np.ndarray) and images.ndim == 1 and images.dtype.kind in "OU":
+        # A column of a table, as Ray Data gives it.
+        return images.tolist()
+    if is_file(type(images)) or isinstance(images, Frame) or is_decoded(type(images)) or is_pillow_image(images):
         return [images]
     if not hasattr(type(images), "__dlpack__"):
         return images

@@ -5,11 +5,13 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._clips import Clips, OnError, Started, has_clips, in_order
-from ._images import as_list_or_batch, read_images
+from ._clips import Clips, has_clips
+from ._images import as_list_or_batch, has_files, has_only_files, read_files_and_images, read_images
+from ._pending import MOST_BYTES_IN_FLIGHT, OnError, Started, in_order
 from ._libraries import Library, current_gpu, gpu_of, library_of
 from ._placement import Placement
 from ._processors import reading_of, settings_of
@@ -45,10 +47,10 @@ class Preprocess:
         input_layout: The order of the axes of arrays that name no format. With none, each shape must
             leave no doubt.
         device: Where the batch is made: "cpu", "cuda" or "cuda:1". Pictures on the host are uploaded
-            to it. By default it is where the arrays are, and the CPU for clips.
+            to it. By default it is where the arrays are, and the CPU for files.
         library: The batch's. By default it is the arrays' own, and otherwise NumPy on the CPU and
             PyTorch on a GPU.
-        on_error: It is called with the index and the exception of each clip that cannot be read, whose
+        on_error: It is called with the index and the exception of each file that cannot be read, whose
             slots are then padding. With none, the exception is raised.
     """
 
@@ -110,12 +112,13 @@ class Preprocess:
     def __call__(self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None) -> Any:
         """Makes a batch: by default, of the library and on the device of the pictures.
 
-        On a GPU, the work is only queued, on that library's current stream. Clips are decoded first.
+        On a GPU, the work is only queued, on that library's current stream. Files are decoded first.
 
         Args:
-            images: A list of HWC or CHW arrays, Frames or Pillow images, of any sizes; or a batch; or
-                one picture, which counts as a list of one. Or a clip, which counts as a batch of its
-                frames; or a list of clips of one length, which adds an axis of frames after the first.
+            images: A list of HWC or CHW arrays, Frames, Pillow images, paths or files' bytes, of any
+                sizes; or a batch; or one picture, which counts as a list of one. Or a clip, which
+                counts as a batch of its frames; or a list of clips of one length, which adds an axis
+                of frames after the first.
             boxes: Rows of picture, left, top, right and bottom, each of which makes one picture of the
                 batch. They may be fractional, may overhang, and may be on the pictures' GPU.
             flips: For each picture of the batch, whether it is mirrored from left to right.
@@ -129,23 +132,24 @@ class Preprocess:
         return untraced(self._run, images, boxes, flips, out)
 
     def map(self, calls: Iterable[Any]) -> Iterator[Any]:
-        """The batch of each call, in order. Clips are decoded many calls ahead, to keep all decoders busy.
+        """The batch of each call, in order. Files are decoded several calls ahead, to keep all decoders busy.
 
         Args:
             calls: Each is `images`, or a dict of the arguments of a call.
         """
         schedulers: dict[int | None, _native.Scheduler] = {}
 
-        def start(call: Any) -> Any:
-            if not has_clips(_arguments(call).get("images")):
-                return self(**_arguments(call))
-            return untraced(lambda: self._start(schedulers, **_arguments(call)))
+        def start(call: Any) -> Started | None:
+            arguments = dict(_arguments(call))
+            images = arguments["images"] = as_list_or_batch(arguments.get("images"))
+            # The caller may change an array, or still be using an `out`, while the call waits.
+            may_overlap = has_clips(images) or (has_files(images) and has_only_files(images))
+            if not may_overlap or arguments.get("out") is not None:
+                return None
+            started: Started = untraced(lambda: self._start(schedulers, **arguments))
+            return started
 
-        def may_overlap(call: Any) -> bool:
-            # The caller may still be using an `out` that it gives again.
-            return has_clips(_arguments(call).get("images")) and _arguments(call).get("out") is None
-
-        return in_order(calls, start, may_overlap)
+        return in_order(calls, start, lambda call: self(**_arguments(call)))
 
     def _start(
         self,
@@ -155,25 +159,37 @@ class Preprocess:
         flips: Any = None,
         out: Any = None,
     ) -> Started:
-        library = self._library(None, out)
-        clips = Clips(images)
-        if clips.faults and self._on_error is None:
-            raise next(iter(clips.faults.values()))
+        """Starts a call on clips, or on a list that has files."""
         check_boxes(boxes)
         on_host = (values if gpu_of(values) is None else values.tolist() for values in (boxes, flips))
         boxes, flips, _ = _dense_boxes_and_flips(*on_host)
-        shape = (*clips.shape(boxes), *self._native.shape)
-        if library.gpu not in schedulers:
-            schedulers[library.gpu] = _native.Scheduler(library.gpu)
-        scheduler = schedulers[library.gpu]
+        most_bytes = MOST_BYTES_IN_FLIGHT
+        start: Callable[..., _native.Pending]
+        if has_clips(images):
+            library = self._library(None, out)
+            clips = Clips(images)
+            if clips.faults and self._on_error is None:
+                raise next(iter(clips.faults.values()))
+            if library.gpu not in schedulers:
+                schedulers[library.gpu] = _native.Scheduler(library.gpu)
+            scheduler = schedulers[library.gpu]
+            most_bytes = min(most_bytes, scheduler.memory_bytes // 4 + 1)
+            rows = clips.shape(boxes)
+            start = partial(_native.start_clips, self._native, scheduler, clips.given, clips.length, clips.is_list)
+        else:
+            sources, first = read_files_and_images(images)
+            library = self._library(first, out)
+            rows = (len(sources) if boxes is None else boxes.shape[0],)
+            _native.check_counts(len(sources), rows[0])
+            start = partial(_native.start_files, self._native, sources, gpu_of(first) != library.gpu)
+        shape = (*rows, *self._native.shape)
         batch = library.empty(shape, self._dtype) if out is None else out
         if out is not None:
             library.will_write(out)
         with current_gpu(library.gpu):
-            given = clips.given, clips.length, clips.is_list, boxes, flips
-            pending = _native.Pending(self._native, scheduler, *given, batch, library.gpu, library.stream())
+            pending = start(boxes, flips, batch, library.gpu, library.stream())
         batch_bytes = math.prod(shape) * {"uint8": 1, "float32": 4}.get(self._dtype, 2)
-        return Started(pending, scheduler, library, batch, batch_bytes, out is not None, self._on_error)
+        return Started(pending, library, batch, out is not None, batch_bytes / most_bytes, self._on_error)
 
     def _library(self, first: Any, out: Any) -> Library:
         if out is not None:
@@ -182,7 +198,7 @@ class Preprocess:
         return self._placement.library(first, out)
 
     def _run(self, images: Any, boxes: Any, flips: Any, out: Any, is_operator: bool = False) -> Any:
-        if has_clips(images):
+        if has_clips(images) or has_files(images):
             return self._start({}, images, boxes, flips, out).finish()
         sources, first, pictures = read_images(images)
         library = self._library(first, out)

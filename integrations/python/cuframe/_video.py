@@ -1,7 +1,6 @@
 """Videos, and clips of their frames."""
 
 import atexit
-import functools
 import importlib.util
 import math
 import operator
@@ -19,19 +18,17 @@ from . import _native
 _MOST_FRAMES = 1 << 24
 
 
-@functools.cache
-def _load_ffmpeg() -> None:
-    """PyAV is not imported: only the libraries that its wheel puts beside it are used."""
-    package = importlib.util.find_spec("av")
-    beside = Path(package.origin).parent.with_name("av.libs") if package and package.origin else None
-    _native.load_ffmpeg(beside if beside and beside.is_dir() else None)
-    atexit.register(_native.close_decoders)
+# PyAV is not imported: only the libraries that its wheel puts beside it are used.
+_PYAV = importlib.util.find_spec("av")
+if _PYAV and _PYAV.origin and (_LIBRARIES := Path(_PYAV.origin).parent.with_name("av.libs")).is_dir():
+    _native.set_ffmpeg_wheel(_LIBRARIES)
+atexit.register(_native.close_decoders)
 
 
 def set_decoder_limits(
     decoders: int | None = None, *, cpu_helpers: int | None = None, memory: int | None = None
 ) -> None:
-    """Bounds this process's decoding of videos on each device, and closes the decoders that are idle.
+    """Bounds this process's decoding of videos on each device, and frees what idle decoders hold.
 
     Args:
         decoders: How many work at once. By default, two for each NVDEC unit, or one for each core.
@@ -69,7 +66,7 @@ class Video:
             self._source = os.path.join(os.getcwd(), os.fsdecode(source))
         else:
             raise TypeError(f"source: it must be a path or bytes, not {type(source).__name__}")
-        _load_ffmpeg()
+        _native.load_ffmpeg()
         self._native = _native.Video(self._source)
 
     def __len__(self) -> int:
@@ -84,7 +81,7 @@ class Video:
     def fps(self) -> float:
         """Its frames a second. For uneven times, that is the mean."""
         frames, _, stated, duration = self._native.facts()
-        return stated if stated and abs(stated * duration - frames) < 0.5 else frames / duration
+        return stated if stated and abs(stated * duration - frames) < 1 else frames / duration
 
     @property
     def duration(self) -> float:

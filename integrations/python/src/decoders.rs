@@ -20,12 +20,17 @@ type Pools = HashMap<Option<usize>, Decoders>;
 static POOLS: PerProcess<Mutex<Pools>> = PerProcess::new();
 static LIMITS: Mutex<Option<DecoderLimits>> = Mutex::new(None);
 
-/// Loads the FFmpeg that is installed, or else the one in `wheel`. The GIL keeps a fork out meanwhile.
+/// Names the folder of PyAV's libraries, which are FFmpeg's.
 #[pyfunction]
-pub fn load_ffmpeg(wheel: Option<PathBuf>) -> PyResult<()> {
-    // SAFETY: the folder is that of PyAV's libraries, which are FFmpeg's.
-    let loaded = unsafe { Ffmpeg::load_or(|| wheel) };
-    loaded.map(drop).map_err(|error| {
+pub fn set_ffmpeg_wheel(folder: PathBuf) {
+    // SAFETY: the package calls this only with that folder.
+    unsafe { Ffmpeg::set_last_resort(folder) }
+}
+
+/// The GIL keeps a fork out meanwhile.
+#[pyfunction]
+pub fn load_ffmpeg() -> PyResult<()> {
+    Ffmpeg::load().map(drop).map_err(|error| {
         PyImportError::new_err(format!(
             "Video needs FFmpeg, which `pip install 'cuframe[video]'` brings: {error}"
         ))
@@ -54,6 +59,7 @@ pub fn set_decoder_limits(
     );
     let pools = take_pools(py)?;
     py.detach(|| drop(pools));
+    crate::files::free_idle_memory();
     Ok(())
 }
 
@@ -70,8 +76,7 @@ pub fn close_decoders(py: Python<'_>) -> PyResult<()> {
 pub struct Scheduler {
     pub inner: Owned<Mutex<media::Scheduler>>,
     /// How many decoders work at once.
-    #[pyo3(get)]
-    decoders: usize,
+    pub decoders: usize,
     /// The bound on their memory.
     #[pyo3(get)]
     memory_bytes: usize,

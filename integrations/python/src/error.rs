@@ -1,17 +1,19 @@
 //! The library's errors as Python's exceptions.
 
 use std::fmt::Display;
+use std::io;
 
 use cuda_filters::{Error, ErrorKind};
+use media::av;
 use pyo3::PyErr;
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyValueError};
 
 pub fn raised(error: impl Into<Error>) -> PyErr {
     let error = error.into();
     raised_as(error.kind(), error.to_string())
 }
 
-pub fn raised_as(kind: ErrorKind, message: String) -> PyErr {
+fn raised_as(kind: ErrorKind, message: String) -> PyErr {
     match kind {
         ErrorKind::InvalidArgument | ErrorKind::InvalidChain | ErrorKind::Unsupported => {
             PyValueError::new_err(message)
@@ -33,4 +35,28 @@ pub fn chosen<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> Re
         let names = Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
         wrong(argument, format_args!("'{given}' is not one of {names}"))
     })
+}
+
+/// The exception for an error with the file of this name. A fault of the file is an OSError, an IndexError or a
+/// ValueError, and any other is the machine's.
+pub fn named(name: impl Display, error: &media::Error) -> PyErr {
+    let message = format!("{name}: {error}");
+    let cause = match error {
+        media::Error::Decode(cause) => Some(&**cause),
+        media::Error::Ffmpeg(cause) => Some(cause),
+        _ => None,
+    };
+    match (error, cause) {
+        (media::Error::Io(cause), _) | (_, Some(av::Error::Io(cause))) => {
+            io::Error::new(cause.kind(), message).into()
+        }
+        (media::Error::Filters(cause), _) | (_, Some(av::Error::Filters(cause))) => {
+            raised_as(cause.kind(), message)
+        }
+        (media::Error::NoSuchFrame(_), _) => PyIndexError::new_err(message),
+        (_, Some(av::Error::Cancelled | av::Error::NoFfmpeg(_))) => {
+            PyRuntimeError::new_err(message)
+        }
+        _ => PyValueError::new_err(message),
+    }
 }

@@ -50,8 +50,9 @@ impl<T> Owned<T> {
 
     pub fn get(&self) -> PyResult<&T> {
         let is_own = self.process == process::id();
-        let error =
-            || PyRuntimeError::new_err("a `map` that has begun cannot go on in a fork's child");
+        let error = || {
+            PyRuntimeError::new_err("work that the parent has begun cannot go on in a fork's child")
+        };
         is_own.then_some(&*self.value).ok_or_else(error)
     }
 }

@@ -2,15 +2,18 @@
 //! `Converter` on them. The package's Python code knows the array libraries and their streams.
 
 mod array;
+mod batch;
 mod boxes;
 mod buffer;
 mod clips;
 mod decoders;
 mod description;
 mod error;
+mod files;
 mod filter;
 mod fork;
 mod limits;
+mod pending;
 mod picture;
 mod place;
 mod preprocess;
@@ -50,13 +53,18 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<description::Description>()?;
     module.add_class::<filter::Filter>()?;
     module.add_class::<preprocess::Preprocess>()?;
-    module.add_class::<clips::Pending>()?;
+    module.add_class::<pending::Pending>()?;
     module.add_class::<decoders::Scheduler>()?;
     module.add_class::<video::Video>()?;
     module.add_function(wrap_pyfunction!(decoders::load_ffmpeg, module)?)?;
     module.add_function(wrap_pyfunction!(decoders::set_decoder_limits, module)?)?;
     module.add_function(wrap_pyfunction!(decoders::close_decoders, module)?)?;
     module.add_function(wrap_pyfunction!(check_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(clips::start_clips, module)?)?;
+    module.add_function(wrap_pyfunction!(files::start_files, module)?)?;
+    module.add_function(wrap_pyfunction!(files::start_decoding, module)?)?;
+    module.add_function(wrap_pyfunction!(files::sizes, module)?)?;
+    module.add_function(wrap_pyfunction!(decoders::set_ffmpeg_wheel, module)?)?;
     module.add_function(wrap_pyfunction!(buffer::empty, module)?)?;
     module.add_function(wrap_pyfunction!(limits::check_counts, module)?)?;
     module.add_function(wrap_pyfunction!(devices_as_json, module)?)

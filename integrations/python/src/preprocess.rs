@@ -42,7 +42,7 @@ struct Part<'a> {
 
 /// The name of one of the pictures, which is only spelled out for an error.
 #[derive(Clone, Copy)]
-struct Nth(usize);
+pub struct Nth(pub usize);
 
 impl fmt::Display for Nth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -151,7 +151,7 @@ impl Preprocess {
         self.filter.get(py, || self.new_filter(1.0))
     }
 
-    fn filter_for_floats(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
+    pub fn filter_for_floats(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
         self.settings.check_floats()?;
         if self.settings.floats_run_to_255 {
             self.filter_for_255.get(py, || self.new_filter(255.0))
@@ -181,7 +181,7 @@ impl Preprocess {
         Ok(pictures)
     }
 
-    fn read_picture(
+    pub fn read_picture(
         &self,
         call: &mut Call,
         name: Nth,

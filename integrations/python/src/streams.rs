@@ -80,3 +80,8 @@ pub fn keep_until_done(stream: &Stream, loans: Vec<Loan>) -> Result<Vec<Vec<Loan
     LOANS.wait(stream, MOST_UNFINISHED)?;
     Ok(LOANS.reap())
 }
+
+/// Whether this very process has.
+pub fn has_used_a_gpu() -> bool {
+    CUDA_PROCESS.get() == Some(&process::id())
+}

@@ -1,18 +1,16 @@
-//! A video file, and what goes wrong with one.
+//! A video file.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use media::av::{self, IndexedVideo};
-use media::{Error, Selection};
-use pyo3::exceptions::{PyIndexError, PyRuntimeError, PyValueError};
+use media::Selection;
+use media::av::IndexedVideo;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::error::{raised_as, wrong};
+use crate::error::{named, wrong};
 
 /// A call that blocks looks for Ctrl-C this often.
 pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -96,28 +94,4 @@ pub fn selection(kind: &str, values: &Bound<'_, PyAny>) -> PyResult<Selection> {
             ));
         }
     })
-}
-
-/// The exception for an error with a video. A fault of the file is an OSError, an IndexError or a
-/// ValueError, and any other is the machine's.
-pub fn named(video: &media::Video, error: &Error) -> PyErr {
-    let message = format!("{video}: {error}");
-    let cause = match error {
-        Error::Decode(cause) => Some(&**cause),
-        Error::Ffmpeg(cause) => Some(cause),
-        _ => None,
-    };
-    match (error, cause) {
-        (Error::Io(cause), _) | (_, Some(av::Error::Io(cause))) => {
-            io::Error::new(cause.kind(), message).into()
-        }
-        (Error::Filters(cause), _) | (_, Some(av::Error::Filters(cause))) => {
-            raised_as(cause.kind(), message)
-        }
-        (Error::NoSuchFrame(_), _) => PyIndexError::new_err(message),
-        (_, Some(av::Error::Cancelled | av::Error::NoFfmpeg(_))) => {
-            PyRuntimeError::new_err(message)
-        }
-        _ => PyValueError::new_err(message),
-    }
 }

@@ -110,7 +110,7 @@ def test_map_keeps_the_order_and_gives_the_batches_before_a_wrong_call(path, fra
     video, prepare = Video(path), Preprocess(32, device=device)
     for size in 1, 7, 64:
         assert_allclose(np.concatenate([host(it) for it in prepare.map(video.batches(size))]), plain, **CLOSE)
-    batches = prepare.map([video[:3], frames[3:5], {"images": video[5], "flips": [True]}, video[6], "wrong"])
+    batches = prepare.map([video[:3], frames[3:5], {"images": video[5], "flips": [True]}, video[6], 7])
     for wanted in plain[:3], plain[3:5], plain[5:6, ..., ::-1], plain[6:7]:
         assert_allclose(host(next(batches)), wanted, **CLOSE)
     with pytest.raises(TypeError):

@@ -1,0 +1,302 @@
+//! Decodes one call's files into its batch: baseline JPEGs on the GPU, and the rest on host threads.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use cuda_core::{Context, Stream};
+use cuda_filters::{FrameRef, Region};
+use media::{Error, Result, av};
+use rayon::prelude::*;
+
+use super::file::File;
+use super::lanes::Lane;
+use crate::batch::{Batch, Rows};
+use crate::fork::lock;
+use crate::pending::Failure;
+use crate::picture::Picture;
+
+/// A call's files are read and decoded in groups, which bound the memory that it takes.
+const MOST_GROUP_BYTES: u64 = 256 << 20;
+const MOST_GROUP_PIXELS: u64 = 128 << 20;
+
+pub enum Source {
+    File(File),
+    /// An array that the call has borrowed.
+    Array(Picture),
+}
+
+pub struct Job {
+    pub sources: Vec<Source>,
+    /// What the caller's list is called.
+    pub argument: &'static str,
+    pub are_arrays_on_gpu: bool,
+    pub rows: Rows,
+    pub batch: Arc<Batch>,
+    pub gpu: Option<Context>,
+    pub is_cancelled: Arc<AtomicBool>,
+    pub failures: Mutex<BTreeMap<usize, Arc<Error>>>,
+}
+
+/// A file's bytes, with its source's index.
+type Read<'a> = (usize, &'a [u8]);
+
+impl Job {
+    /// The batch and the arrays must stay borrowed until this returns and its writers' work is done.
+    pub unsafe fn run(self) -> Vec<Failure> {
+        // SAFETY: the caller vouches for the batch and the arrays.
+        if let Err(error) = unsafe { self.fill_batch() } {
+            // The fault is no file's, so it is every file's.
+            let error = Arc::new(error);
+            let all = (0..self.sources.len()).map(|index| (index, error.clone()));
+            *lock(&self.failures) = all.collect();
+        }
+        let failures = std::mem::take(&mut *lock(&self.failures));
+        let failure = |(index, error): (usize, _)| Failure {
+            name: match &self.sources[index] {
+                Source::File(file) => file.name(self.argument, index),
+                Source::Array(_) => format!("{}[{index}]", self.argument),
+            },
+            slots: self.rows.of_source[index]
+                .iter()
+                .map(|row| row.index)
+                .collect(),
+            index,
+            error,
+        };
+        failures.into_iter().map(failure).collect()
+    }
+
+    /// As [`Self::run`].
+    unsafe fn fill_batch(&self) -> Result<()> {
+        let mut lane = self.gpu.as_ref().map(Lane::take).transpose()?;
+        let stream = lane.as_ref().map(|lane| lane.stream.clone());
+        let mut files = Vec::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            match source {
+                _ if self.rows.of_source[index].is_empty() => {}
+                Source::File(file) => files.push((index, file)),
+                // SAFETY: the caller vouches for the array.
+                Source::Array(picture) => {
+                    unsafe { self.fill_from_array(index, picture, stream.as_ref()) }?
+                }
+            }
+        }
+        let threads = &self.batch.threads;
+        let lengths = threads.install(|| {
+            files
+                .par_iter()
+                .map(|(_, file)| file.bytes_to_read())
+                .collect()
+        });
+        for group in groups(&files, lengths, MOST_GROUP_BYTES) {
+            self.check_cancelled()?;
+            let read = group.par_iter().filter_map(|&(index, file)| {
+                Some((index, self.unless_failed(index, file.read())?))
+            });
+            let contents: Vec<_> = threads.install(|| read.collect());
+            let contents =
+                Vec::from_iter(contents.iter().map(|(index, bytes)| (*index, &bytes[..])));
+            match &mut lane {
+                Some(lane) => self.decode_on_gpu(&contents, lane)?,
+                None => self.decode_on_host(&contents, None),
+            }
+        }
+        lane.into_iter().for_each(Lane::give_back);
+        self.check_cancelled()
+    }
+
+    fn check_cancelled(&self) -> Result<()> {
+        match self.is_cancelled.load(Relaxed) {
+            true => Err(av::Error::Cancelled.into()),
+            false => Ok(()),
+        }
+    }
+
+    fn unless_failed<T>(&self, index: usize, outcome: Result<T>) -> Option<T> {
+        outcome
+            .map_err(|error| lock(&self.failures).insert(index, Arc::new(error)))
+            .ok()
+    }
+
+    /// The array must be borrowed.
+    unsafe fn fill_from_array(
+        &self,
+        index: usize,
+        picture: &Picture,
+        stream: Option<&Stream>,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the array, and a writer follows the work that made it.
+        let frame = unsafe {
+            match stream.filter(|_| self.are_arrays_on_gpu) {
+                Some(stream) => picture.on_gpu(stream)?.into(),
+                None => picture.on_host()?.into(),
+            }
+        };
+        self.fill_from(index, frame, stream)
+    }
+
+    /// Fills each row of one source from its whole picture.
+    fn fill_from(&self, index: usize, frame: FrameRef<'_>, stream: Option<&Stream>) -> Result<()> {
+        stream.map_or(Ok(()), |stream| self.batch.add_writer(stream))?;
+        let frame = self.batch.retagged(frame)?;
+        for row in &self.rows.of_source[index] {
+            self.batch.check(frame.desc(), row.index)?;
+            let mut region = self.batch.region_of(row, Region::whole(0, frame.desc()))?;
+            region.source = 0;
+            // SAFETY: the job has the batch, and a row is written only from its own source, by one
+            // thread at a time.
+            unsafe { self.batch.fill(row.index, &[frame], &[region], stream) }?;
+        }
+        Ok(())
+    }
+
+    fn decode_on_host(&self, files: &[Read<'_>], stream: Option<&Stream>) {
+        let decode = |&(index, bytes): &Read<'_>| {
+            self.check_cancelled()?;
+            let picture = media::decode_picture(bytes)?;
+            self.fill_from(index, picture.frame.view().into(), stream)
+        };
+        let each = || {
+            files
+                .par_iter()
+                .for_each(|file| drop(self.unless_failed(file.0, decode(file))))
+        };
+        self.batch.threads.install(each);
+    }
+
+    fn decode_on_gpu(&self, files: &[Read<'_>], lane: &mut Lane) -> Result<()> {
+        let stream = lane.stream.clone();
+        let sizes = Vec::from_iter(
+            files
+                .iter()
+                .map(|(_, bytes)| jpeg::Header::read(bytes).ok().map(|it| it.upright_size())),
+        );
+        let pixels = sizes
+            .iter()
+            .map(|size| size.map_or(0, |it| u64::from(it.width) * u64::from(it.height)));
+        for group in groups(files, pixels.collect(), MOST_GROUP_PIXELS) {
+            self.check_cancelled()?;
+            let is_queued = self.queue_jpegs(group, lane)?;
+            let files_where = |is_left: &dyn Fn(usize) -> bool| {
+                Vec::from_iter(
+                    (0..group.len())
+                        .filter(|&it| is_left(it))
+                        .map(|it| group[it]),
+                )
+            };
+            self.decode_on_host(&files_where(&|it| !is_queued[it]), Some(&stream));
+            if is_queued.contains(&true) {
+                // The host's decoder names the damage, or reads what the kernels could not.
+                let outcomes = lane.batch.outcomes().map_err(of_decoder)?;
+                self.decode_on_host(
+                    &files_where(&|it| is_queued[it] && outcomes[it].is_err()),
+                    Some(&stream),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the decoding and the filtering of the files that the GPU takes, and says which those are.
+    fn queue_jpegs(&self, files: &[Read<'_>], lane: &mut Lane) -> Result<Vec<bool>> {
+        let Lane {
+            decoder,
+            stream,
+            batch: decoded,
+        } = lane;
+        let inputs = files
+            .iter()
+            .map(|&(index, bytes)| match self.crop_of(index) {
+                Some(edges) => jpeg::Input::new(bytes).with_crop(edges),
+                None => jpeg::Input::new(bytes),
+            });
+        let inputs = Vec::from_iter(inputs);
+        let decode = |decoder: &Arc<jpeg::Decoder>| {
+            self.batch
+                .threads
+                .install(|| decoder.decode(stream, &inputs, decoded))
+        };
+        // With no NVRTC, or no room on the GPU, the host decodes them all.
+        if !matches!(decoder.as_ref().map(decode), Some(Ok(()))) {
+            return Ok(vec![false; files.len()]);
+        }
+        self.batch.add_writer(stream)?;
+        let mut frames = Vec::new();
+        let mut slots = Vec::new();
+        let mut is_queued = vec![false; files.len()];
+        for (place, picture) in decoded.pictures().enumerate() {
+            let Ok(picture) = picture else { continue };
+            let rows = &self.rows.of_source[files[place].0];
+            if rows
+                .iter()
+                .any(|row| self.batch.check(picture.desc(), row.index).is_err())
+            {
+                continue;
+            }
+            let size = picture.header().upright_size();
+            let whole = Region::new(0, [0.0, 0.0, size.width as f32, size.height as f32]);
+            for row in rows {
+                let mut region = picture.in_frame(self.batch.region_of(row, whole)?);
+                region.source = frames.len();
+                slots.push((row.index, region));
+            }
+            frames.push(
+                self.batch
+                    .retagged(decoded.frame(stream, place).map_err(of_decoder)?.into())?,
+            );
+            is_queued[place] = true;
+        }
+        slots.sort_by_key(|&(slot, _)| slot);
+        for run in slots.chunk_by(|one, next| one.0 + 1 == next.0) {
+            let regions = Vec::from_iter(run.iter().map(|&(_, region)| region));
+            // SAFETY: the job has the batch, these rows are its sources' own, and the stream is a writer.
+            unsafe { self.batch.fill(run[0].0, &frames, &regions, Some(stream)) }?;
+        }
+        Ok(is_queued)
+    }
+
+    /// The edges round all of a source's boxes. `None` if all of it is wanted.
+    fn crop_of(&self, index: usize) -> Option<[f32; 4]> {
+        let rows = self.rows.of_source[index].iter();
+        let boxes = rows.map(|row| {
+            row.has_box
+                .then(|| self.batch.region_of(row, row.region).ok())?
+                .map(|it| it.edges)
+        });
+        let around = |[left, top, right, bottom]: [f32; 4], other: [f32; 4]| {
+            [
+                left.min(other[0]),
+                top.min(other[1]),
+                right.max(other[2]),
+                bottom.max(other[3]),
+            ]
+        };
+        boxes.reduce(|all, edges| Some(around(all?, edges?)))?
+    }
+}
+
+fn of_decoder(error: jpeg::Error) -> Error {
+    match error {
+        jpeg::Error::Cuda(error) => error.into(),
+        jpeg::Error::Filters(error) => error.into(),
+        other => Error::Unsupported(other.to_string()),
+    }
+}
+
+/// `items` in groups whose weights add up to at most `most`, or that have only one item.
+fn groups<T>(items: &[T], weights: Vec<u64>, most: u64) -> Vec<&[T]> {
+    let mut groups = Vec::new();
+    let mut start = 0;
+    let mut total = 0;
+    for (index, weight) in weights.into_iter().enumerate() {
+        if total + weight > most && index > start {
+            groups.push(&items[start..index]);
+            start = index;
+            total = 0;
+        }
+        total += weight;
+    }
+    groups.extend(Some(&items[start..]).filter(|rest| !rest.is_empty()));
+    groups
+}

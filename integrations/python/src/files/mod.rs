@@ -1,0 +1,216 @@
+//! Pictures' files: their sizes, their pixels, and their way into a model's batch.
+
+mod file;
+mod job;
+mod lanes;
+
+pub use lanes::free_idle_memory;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use pyo3::exceptions::{PyMemoryError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use rayon::prelude::*;
+
+use self::file::File;
+use self::job::{Job, Source};
+use self::lanes::CALLS_IN_FLIGHT;
+use crate::batch::{Batch, Rows};
+use crate::error::{named, wrong};
+use crate::fork::{lock, pool};
+use crate::limits::check_counts;
+use crate::pending::{Failure, Pending, Work};
+use crate::place::Call;
+use crate::preprocess::{Nth, Preprocess};
+use crate::streams::Handle;
+
+/// `sizes` looks for Ctrl-C after so many files.
+const FILES_AT_A_TIME: usize = 4096;
+
+/// A job on a thread of its own.
+struct Running {
+    failures: Mutex<Receiver<Vec<Failure>>>,
+    is_cancelled: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// Starts to fill `out` from a list of files, and perhaps arrays. `uploads` says that those are on the host.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
+pub fn start_files(
+    prepare: &Preprocess,
+    images: &Bound<'_, PyList>,
+    uploads: bool,
+    boxes: Option<&Bound<'_, PyAny>>,
+    flips: Option<&Bound<'_, PyAny>>,
+    out: &Bound<'_, PyAny>,
+    gpu: Option<usize>,
+    stream: Handle,
+) -> PyResult<Pending> {
+    check_counts(images.len(), 0)?;
+    let mut call = Call::new(gpu, stream)?;
+    call.uploads = uploads;
+    let source = |(index, image)| match File::of(&image)? {
+        Some(file) => Ok(Source::File(file)),
+        None => prepare
+            .read_picture(&mut call, Nth(index), image)
+            .map(Source::Array),
+    };
+    let sources: Vec<_> = images
+        .iter()
+        .enumerate()
+        .map(source)
+        .collect::<PyResult<_>>()?;
+    let rows = Rows::read(&mut call, sources.len(), boxes, flips)?;
+    let batch = Batch::new(prepare, &mut call, out, &[rows.count])?;
+    for source in &sources {
+        let Source::Array(picture) = source else {
+            continue;
+        };
+        if picture
+            .ranges()
+            .any(|plane| batch.overlaps(rows.count, plane))
+        {
+            return Err(wrong("out", "it shares memory with a picture"));
+        }
+        if picture.desc.format().is_float() {
+            prepare.settings.check_floats()?;
+        }
+    }
+    start(sources, "images", rows, batch, call)
+}
+
+/// Starts to decode each of `files` into its array. Those of the indices `left_out` are not read.
+#[pyfunction]
+pub fn start_decoding(
+    prepare: &Preprocess,
+    files: &Bound<'_, PyList>,
+    arrays: Vec<Bound<'_, PyAny>>,
+    left_out: Vec<usize>,
+    gpu: Option<usize>,
+    stream: Handle,
+) -> PyResult<Pending> {
+    let sources = Vec::from_iter(read_files(files)?.into_iter().map(Source::File));
+    if arrays.len() != sources.len() {
+        return Err(wrong("files", "each needs an array"));
+    }
+    let mut call = Call::new(gpu, stream)?;
+    let mut rows = Rows::read(&mut call, sources.len(), None, None)?;
+    for index in left_out {
+        rows.of_source
+            .get_mut(index)
+            .into_iter()
+            .for_each(Vec::clear);
+    }
+    let batch = Batch::of_arrays(files.py(), prepare, &mut call, &arrays)?;
+    start(sources, "files", rows, batch, call)
+}
+
+/// Each file's height and width, which are zero if it cannot be read, and those files' exceptions.
+#[pyfunction]
+#[expect(clippy::type_complexity, reason = "it is what Python gets")]
+pub fn sizes(files: &Bound<'_, PyList>) -> PyResult<(Vec<[u32; 2]>, Vec<(usize, Py<PyAny>)>)> {
+    let py = files.py();
+    let threads = pool(py)?;
+    let mut sizes = Vec::new();
+    let mut failures = Vec::new();
+    for files in read_files(files)?.chunks(FILES_AT_A_TIME) {
+        let found: Vec<_> =
+            py.detach(|| threads.install(|| files.par_iter().map(File::size).collect()));
+        for (file, size) in files.iter().zip(found) {
+            let index = sizes.len();
+            if let Err(error) = &size {
+                failures.push((
+                    index,
+                    named(file.name("files", index), error)
+                        .into_value(py)
+                        .into_any(),
+                ));
+            }
+            sizes.push(size.map_or([0, 0], |size| [size.height, size.width]));
+        }
+        py.check_signals()?;
+    }
+    Ok((sizes, failures))
+}
+
+fn read_files(files: &Bound<'_, PyList>) -> PyResult<Vec<File>> {
+    let read = |(index, file): (usize, Bound<'_, PyAny>)| match File::of(&file)? {
+        Some(file) => Ok(file),
+        None => {
+            let kind = file.get_type().name()?;
+            Err(PyTypeError::new_err(format!(
+                "files[{index}]: it must be a path or bytes, not {kind}"
+            )))
+        }
+    };
+    files.iter().enumerate().map(read).collect()
+}
+
+fn start(
+    sources: Vec<Source>,
+    argument: &'static str,
+    rows: Rows,
+    batch: Batch,
+    call: Call,
+) -> PyResult<Pending> {
+    let batch = Arc::new(batch);
+    let is_cancelled = Arc::new(AtomicBool::new(false));
+    let job = Job {
+        sources,
+        argument,
+        are_arrays_on_gpu: !call.uploads,
+        rows,
+        batch: batch.clone(),
+        gpu: call.place.stream().map(|stream| stream.context().clone()),
+        is_cancelled: is_cancelled.clone(),
+        failures: Mutex::default(),
+    };
+    let (sender, receiver) = channel();
+    // SAFETY: `Pending` keeps the call until `Running` is dropped, which waits for this thread.
+    let run = move || drop(sender.send(unsafe { job.run() }));
+    let thread = thread::Builder::new()
+        .name("cuframe-files".to_owned())
+        .spawn(run);
+    let thread = thread
+        .map_err(|error| PyMemoryError::new_err(format!("cannot start a thread: {error}")))?;
+    let running = Running {
+        failures: Mutex::new(receiver),
+        is_cancelled,
+        thread: Some(thread),
+    };
+    Ok(Pending::new(
+        running,
+        batch,
+        call,
+        1.0 / (CALLS_IN_FLIGHT - 1) as f64,
+    ))
+}
+
+impl Work for Running {
+    fn wait_for(&self, timeout: Duration) -> Option<Vec<Failure>> {
+        match lock(&self.failures).recv_timeout(timeout) {
+            Ok(failures) => Some(failures),
+            Err(RecvTimeoutError::Timeout) => None,
+            // The thread has panicked, and has said why.
+            Err(RecvTimeoutError::Disconnected) => Some(vec![Failure {
+                index: 0,
+                name: "the call".to_owned(),
+                error: Arc::new(media::av::Error::Cancelled.into()),
+                slots: Vec::new(),
+            }]),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.is_cancelled.store(true, Relaxed);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
