@@ -21,7 +21,7 @@ pub use error::{Error, Result};
 pub use formats::y4m;
 pub use metadata::Metadata;
 pub use pacer::{Fps, Pacer};
-pub use pictures::{Picture, decode_picture, is_picture};
+pub use pictures::{MAX_PICTURE_PIXELS, Picture, decode_picture, is_picture, picture_size};
 pub use route::{Kind, Loss, Route};
 pub use sink::Sink;
 pub use source::{Frame, FrameInfo, Input, Item, Source, SourceOptions, Timing, Warning};

@@ -177,3 +177,13 @@ fn what_a_tiff_cannot_give_rightly_is_refused_by_name() {
         "follow each other",
     );
 }
+
+#[test]
+fn a_heic_that_declares_a_huge_picture_is_refused_without_ffmpeg() {
+    let mut file = include_bytes!("data/tiled.heic").to_vec();
+    // This box holds the grid, whose size is its second word.
+    let grid = file.windows(4).position(|name| name == b"idat").unwrap() + 4;
+    file[grid + 4..][..4].copy_from_slice(&[20_000_u16.to_be_bytes(); 2].concat());
+    let error = media::decode_picture(&file).unwrap_err().to_string();
+    assert!(error.contains("20000x20000 is over the limit"), "{error}");
+}

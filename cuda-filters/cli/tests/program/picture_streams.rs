@@ -61,7 +61,7 @@ fn a_progressive_jpeg_that_lost_whole_scans_is_no_silent_success() {
 fn a_whole_jpeg_needs_no_end_marker_and_may_have_stray_bytes() {
     for whole in [&noisy_jpeg(), PROGRESSIVE] {
         let bare = &whole[..whole.len() - 2];
-        let wanted = image::load_from_memory(whole).unwrap();
+        let wanted = media::decode_picture(whole).unwrap().frame;
         // Its first segment, JFIF, ends at byte 20.
         for file in [
             whole.to_vec(),
@@ -245,7 +245,7 @@ fn a_whole_scan_may_end_in_a_zero_with_no_end_marker() {
 #[test]
 fn a_restart_marker_may_end_a_whole_scan_but_not_a_part_of_one() {
     for whole in [&noisy_jpeg(), PROGRESSIVE] {
-        let wanted = image::load_from_memory(whole).unwrap();
+        let wanted = media::decode_picture(whole).unwrap().frame;
         // The interval is longer than any scan.
         let whole = with_segment(whole, 0xdd, &1000u16.to_be_bytes());
         for end in [&b"\xff\xd0\xff\xd9"[..], b"\xff\xd0"] {

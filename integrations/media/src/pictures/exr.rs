@@ -1,6 +1,6 @@
 //! Reads OpenEXR, which holds linear light with premultiplied alpha.
 
-use cuda_filters::{Family, HostFrame, Op, PixelFormat, Primaries, Transfer};
+use cuda_filters::{Family, HostFrame, Op, PixelFormat, Primaries, Size, Transfer};
 
 use super::boxes::Fields;
 use super::picture::Picture;
@@ -88,6 +88,15 @@ fn with_alpha(colors: HostFrame, alpha: &HostFrame) -> Result<Picture> {
         picture.warnings.push(warning);
     }
     Ok(picture)
+}
+
+/// The size of the display window, which is the frame that FFmpeg gives.
+pub fn declared_size(file: &[u8]) -> Option<Size> {
+    let corners = attribute(file, b"displayWindow")?.as_chunks().0;
+    let [left, top, right, bottom] = corners.first_chunk()?.map(i32::from_le_bytes);
+    let width = right.abs_diff(left).saturating_add(1);
+    let height = bottom.abs_diff(top).saturating_add(1);
+    Some(Size::new(width, height))
 }
 
 fn primaries(file: &[u8]) -> Result<Primaries> {

@@ -10,7 +10,7 @@ use super::kind::{JPEG_START, Kind, OtherKind, PNG_START, START_BYTES};
 use super::picture::Frames;
 use super::png::PngFile;
 use super::rest::Rest;
-use super::{gather, heif, jpeg, tiff, webp};
+use super::{declared, gather, heif, jpeg, tiff, webp};
 use crate::error::Result;
 
 const PADDING: &[u8] = b"\0\xff\r\n\t ";
@@ -57,14 +57,18 @@ impl<'a> Files<'a> {
             _ => Vec::new(),
         };
         Ok(Some(match coded {
-            Coded::Jpeg(file) => Frames::still(move || jpeg::decode(&file)),
+            Coded::Jpeg(file) => {
+                let size = file.upright_size();
+                Frames::still(move || jpeg::decode(&file)).with_declared_size(size)
+            }
             Coded::Png(file) => file.frames(),
             Coded::Gif(file) => file.frames()?,
             Coded::Webp(file) => webp::frames(file)?,
             Coded::Tiff(file) => tiff::frames(file)?,
             Coded::Heif(file) => heif::frames(file)?,
             Coded::Other(kind, mut file) => {
-                Frames::still(move || kind.decode(mem::take(&mut file)))
+                let size = declared::size(kind, &file);
+                Frames::still(move || kind.decode(mem::take(&mut file))).with_declared_size(size)
             }
         }))
     }

@@ -46,8 +46,7 @@ pub fn exactly(reader: &mut dyn BufRead, mut count: usize, file: &mut Vec<u8>) -
 pub fn up_to(reader: &mut dyn BufRead, stop: u8, file: &mut Vec<u8>) -> Result<()> {
     loop {
         let waiting = reader.fill_buf()?;
-        let taken = waiting.iter().position(|&byte| byte == stop);
-        let taken = taken.unwrap_or(waiting.len());
+        let taken = memchr::memchr(stop, waiting).unwrap_or(waiting.len());
         if taken == 0 {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use cuda_filters::{PixelFormat, Ratio};
+use cuda_filters::{PixelFormat, Ratio, Size};
 use gif::{ColorOutput, DecodeOptions, DisposalMethod};
 
 use super::canvas::{Canvas, Disposal, Placement};
@@ -155,8 +155,13 @@ impl GifFile {
         options.set_color_output(ColorOutput::RGBA);
         let mut decoder = (options.read_info(Cursor::new(self.bytes))).map_err(failure)?;
         let shown = pixels::format(3 + usize::from(self.has_alpha), 8);
-        let mut canvas = Canvas::new(shown, self.size[0], self.size[1])?;
-        Ok(Frames::new(durations, move || {
+        let size = Size::new(self.size[0], self.size[1]);
+        let mut canvas = None;
+        let frames = Frames::new(durations, move || {
+            let canvas = match &mut canvas {
+                Some(canvas) => canvas,
+                None => canvas.insert(Canvas::new(shown, size.width, size.height)?),
+            };
             whole_frames = whole_frames
                 .checked_sub(1)
                 .ok_or(Error::PictureCutOff("GIF"))?;
@@ -183,7 +188,8 @@ impl GifFile {
                 picture.warnings.push(warning);
             }
             picture.with_profile(decoder.icc_profile().map(<[u8]>::to_vec))
-        }))
+        });
+        Ok(frames.with_declared_size(Some(size)))
     }
 }
 

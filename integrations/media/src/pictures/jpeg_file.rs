@@ -1,12 +1,14 @@
 //! Walks a JPEG's markers (ITU-T T.81, annex B) to find where it ends, and what the decoder does
 //! not tell: whether every scan is there, the first orientation, the density and attached pictures.
 
+use std::collections::HashSet;
 use std::io::BufRead;
 
+use cuda_filters::{Size, Turn};
 use image::metadata::Orientation;
 
 use super::gather;
-use super::picture::Density;
+use super::picture::{Density, turn_of, upright_size};
 use super::rest::Rest;
 use crate::error::Result;
 use crate::metadata::METRES_IN_AN_INCH;
@@ -14,11 +16,7 @@ use crate::metadata::METRES_IN_AN_INCH;
 const START_OF_IMAGE: u8 = 0xd8;
 const END_OF_IMAGE: u8 = 0xd9;
 const START_OF_SCAN: u8 = 0xda;
-
-/// 32 bits of ones, as a scan writes them. No Huffman code is all ones, and a whole scan never gets
-/// this far. So this makes the decoder refuse a progressive scan that ends early, which even its
-/// strict mode would fill up with zeros.
-const TRIPWIRE: &[u8] = b"\xff\0\xff\0\xff\0\xff\0";
+const LOSSLESS_FRAME: u8 = 0xc3;
 
 /// A download that is interrupted may leave the rest of its file as zeros, which are good Huffman
 /// codes. So with no end marker, only this many zeros at the end count as part of the scan. With the
@@ -34,7 +32,13 @@ pub struct JpegFile {
     pub runs_into_next: bool,
     /// Its kind, if that is one whose scans the decoder cannot read.
     pub refused_kind: Option<&'static str>,
-    pub orientation: Option<Orientation>,
+    /// Its size as it is stored.
+    pub size: Option<Size>,
+    /// The first that comes before its scans.
+    orientation: Option<Orientation>,
+    /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma, or
+    /// a sequential scan of several components but not all.
+    pub has_rare_layout: bool,
     pub(super) density: Density,
     /// The lengths in bytes of the pictures that its index lists as parts of it.
     pub attached: Vec<u64>,
@@ -42,6 +46,7 @@ pub struct JpegFile {
     pub has_other_views: bool,
     is_progressive: bool,
     is_in_scan: bool,
+    has_scan: bool,
     /// Each component's name, and a bit for each coefficient that no scan has finished yet.
     unfinished: Vec<(u8, u64)>,
 }
@@ -76,6 +81,30 @@ impl JpegFile {
         Ok(file)
     }
 
+    /// Reads no further than the first scan's header. Only the size and the turn are then of use.
+    pub fn read_headers(reader: &mut Rest) -> Result<Self> {
+        let mut file = Self::default();
+        gather::exactly(reader, 2, &mut file.bytes)?;
+        while !file.has_scan {
+            match file.read_to_marker(reader)? {
+                None | Some(END_OF_IMAGE | START_OF_IMAGE) => break,
+                Some(marker) => file.read_segment(reader, marker)?,
+            }
+        }
+        Ok(file)
+    }
+
+    /// `None` if the headers are not whole, or are those of a kind that is refused.
+    pub fn upright_size(&self) -> Option<Size> {
+        let is_readable = self.has_scan && self.refused_kind.is_none();
+        let size = self.size.filter(|_| is_readable)?;
+        Some(upright_size(size, self.turn()))
+    }
+
+    pub fn turn(&self) -> Option<Turn> {
+        self.orientation.and_then(turn_of)
+    }
+
     pub fn has_all_scans(&self) -> bool {
         !self.unfinished.is_empty() && self.unfinished.iter().all(|component| component.1 == 0)
     }
@@ -94,9 +123,6 @@ impl JpegFile {
             if self.is_in_scan && code_in_scan.is_none() {
                 self.trim_scan(start, code);
             }
-            if self.is_progressive && self.is_in_scan && code != Some(0) {
-                gather::append(&mut self.bytes, TRIPWIRE)?;
-            }
             match code_in_scan {
                 Some(code) => gather::append(&mut self.bytes, &[0xff, code])?,
                 None => return Ok(code),
@@ -111,7 +137,7 @@ impl JpegFile {
             let zeros = scan.iter().rev().take_while(|&&byte| byte == 0).count();
             scan = &scan[..scan.len() - zeros.saturating_sub(MOST_FINAL_ZEROS)];
         }
-        // Some encoders write a restart marker after the last interval too, which the decoder refuses.
+        // Some encoders write a restart marker after the last interval too, which zune-jpeg refuses.
         while let [before @ .., 0xff, 0xd0..=0xd7] = scan {
             scan = before;
         }
@@ -134,12 +160,19 @@ impl JpegFile {
             self.refused_kind = self.refused_kind.or(refused_kind(marker, body));
         }
         match (marker, body) {
-            (0xc0..=0xc3 | 0xc9..=0xcb, [_, _, _, _, _, _, components @ ..]) => {
+            (0xc0..=0xc3 | 0xc9..=0xcb, &[_, h0, h1, w0, w1, _, ref components @ ..]) => {
+                let width = u16::from_be_bytes([w0, w1]);
+                let height = u16::from_be_bytes([h0, h1]);
+                self.size = self.size.or(Some(Size::new(width.into(), height.into())));
                 self.is_progressive = marker & 3 == 2;
+                self.has_rare_layout = marker == LOSSLESS_FRAME || has_subsampled_luma(components);
                 let names = components.iter().step_by(3);
                 self.unfinished = names.map(|&name| (name, u64::MAX)).collect();
             }
-            (START_OF_SCAN, &[_, ref components @ .., first, last, bits]) => {
+            (START_OF_SCAN, &[count, ref components @ .., first, last, bits]) => {
+                self.has_scan = true;
+                let is_partly_interleaved = (2..self.unfinished.len()).contains(&count.into());
+                self.has_rare_layout |= !self.is_progressive && is_partly_interleaved;
                 let finished = match (self.is_progressive, bits & 15) {
                     (false, _) => u64::MAX,
                     (true, 0) => (first..=last.min(63)).map(|index| 1 << index).sum(),
@@ -147,7 +180,6 @@ impl JpegFile {
                     (true, _) => 0,
                 };
                 for name in components.iter().step_by(2) {
-                    // Some cameras give all components one name, and then they count in order.
                     let mut all = self.unfinished.iter_mut();
                     if let Some(found) = all.find(|one| one.0 == *name && one.1 & finished != 0) {
                         found.1 &= !finished;
@@ -164,7 +196,7 @@ impl JpegFile {
                     },
                 };
             }
-            (0xe1, [b'E', b'x', b'i', b'f', 0, _, exif @ ..]) => {
+            (0xe1, [b'E', b'x', b'i', b'f', 0, _, exif @ ..]) if !self.has_scan => {
                 self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
             }
             (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
@@ -177,6 +209,19 @@ impl JpegFile {
     }
 }
 
+/// Whether the first of a frame header's `components` has fewer samples than another, across or down.
+fn has_subsampled_luma(components: &[u8]) -> bool {
+    let mut factors = components.iter().skip(1).step_by(3);
+    let luma = factors.next().copied().unwrap_or(0);
+    factors.any(|other| other >> 4 > luma >> 4 || other & 15 > luma & 15)
+}
+
+/// The decoder would give such components one DC predictor, and so wrong pixels.
+fn has_repeated_name(components: &[u8]) -> bool {
+    let mut names = HashSet::new();
+    !components.iter().step_by(3).all(|name| names.insert(name))
+}
+
 /// Names the kind of JPEG that a frame header stands for, if the decoder cannot read it.
 fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
     match (marker, body) {
@@ -184,6 +229,13 @@ fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
         (0xc5..=0xc7 | 0xcd..=0xcf | 0xde, _) => Some("hierarchical JPEG"),
         (0xc9..=0xcb, _) => Some("JPEG with arithmetic coding"),
         (0xc0..=0xc2, [12, ..]) => Some("12-bit JPEG"),
+        // The fallback for rare layouts would fill up a progressive scan that ends early.
+        (0xc2, [_, _, _, _, _, _, components @ ..]) if has_subsampled_luma(components) => {
+            Some("progressive JPEG with subsampled luma")
+        }
+        (0xc0..=0xc3, [_, _, _, _, _, _, components @ ..]) if has_repeated_name(components) => {
+            Some("a JPEG with two components of one name")
+        }
         _ => None,
     }
 }

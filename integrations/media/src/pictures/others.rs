@@ -303,7 +303,7 @@ fn counted<'a>(fields: &mut Fields<'a>) -> Option<&'a [u8]> {
 }
 
 /// The four bytes at `place`.
-fn number(bytes: &[u8], place: usize, is_little_endian: bool) -> Option<usize> {
+pub(super) fn number(bytes: &[u8], place: usize, is_little_endian: bool) -> Option<usize> {
     let bytes = *bytes.get(place..)?.first_chunk()?;
     let read = if is_little_endian {
         u32::from_le_bytes

@@ -1,6 +1,6 @@
 //! A decoded picture, and what every kind's reader needs to make one.
 
-use cuda_filters::{HostFrame, Ratio, Turn};
+use cuda_filters::{HostFrame, Ratio, Size, Turn};
 use image::metadata::Orientation;
 
 use super::pixels;
@@ -67,6 +67,8 @@ impl Picture {
 pub(super) struct Frames {
     /// How many seconds each is shown. `None` is a picture or a page, which has no time of its own.
     pub durations: Vec<Option<Ratio>>,
+    /// The first frame's size, if the headers give it. It is upright unless the kind needs FFmpeg.
+    pub declared_size: Option<Size>,
     /// Is called at most once for each frame, in order, and never after an error.
     pub decode_next: Box<dyn FnMut() -> Result<Picture> + Send>,
 }
@@ -78,12 +80,30 @@ impl Frames {
     ) -> Self {
         Self {
             durations,
+            declared_size: None,
             decode_next: Box::new(decode_next),
         }
     }
 
     pub(super) fn still(decode: impl FnMut() -> Result<Picture> + Send + 'static) -> Self {
         Self::new(vec![None], decode)
+    }
+
+    pub(super) fn with_declared_size(self, declared_size: Option<Size>) -> Self {
+        Self {
+            declared_size,
+            ..self
+        }
+    }
+}
+
+/// The size of a picture after its `turn`.
+pub(super) fn upright_size(stored: Size, turn: Option<Turn>) -> Size {
+    match turn {
+        Some(Turn::Clock | Turn::Cclock | Turn::ClockFlip | Turn::CclockFlip) => {
+            Size::new(stored.height, stored.width)
+        }
+        _ => stored,
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use cuda_filters::{
     self as filters, AlphaMode, ColorTags, FrameDesc, HostFrame, PixelFormat, Primaries, Ratio,
-    Transfer, Turn,
+    Size, Transfer, Turn,
 };
 use png::chunk::{self, ChunkType};
 use png::{
@@ -12,7 +12,7 @@ use png::{
 };
 
 use super::canvas::{Canvas, Disposal, Placement};
-use super::picture::{Density, Frames, Picture, delay, exif_turn};
+use super::picture::{Density, Frames, Picture, delay, exif_turn, upright_size};
 use super::rest::Rest;
 use super::{gather, pixels};
 use crate::error::{Error, Result, damaged, too_large};
@@ -36,8 +36,9 @@ pub struct PngFile {
     color_chunks: Vec<(ChunkType, Vec<u8>)>,
     ending: Ending,
     has_pixels: bool,
-    /// What EXIF data after the pixels asks for. The decoder stops before that.
-    late_turn: Option<Turn>,
+    size: Option<Size>,
+    /// What its EXIF data asks for. That may follow the pixels, where the decoder stops.
+    turn: Option<Turn>,
     /// How many frames it says that its animation has.
     frame_count: Option<u32>,
     /// How long each of those that it has is shown.
@@ -100,13 +101,16 @@ impl PngFile {
     }
 
     fn note(&mut self, name: ChunkType, body: &[u8]) {
-        use chunk::{IDAT, acTL, cHRM, cLLI, eXIf, fcTL, gAMA, iCCP, mDCV, sRGB};
+        use chunk::{IDAT, IHDR, acTL, cHRM, cLLI, eXIf, fcTL, gAMA, iCCP, mDCV, sRGB};
         let is_first = self.color_chunks.iter().all(|found| found.0 != name);
         match *body {
             _ if name == IDAT => self.has_pixels = true,
-            _ if name == eXIf && self.has_pixels => {
-                self.late_turn = self.late_turn.or(exif_turn(body));
+            [a, b, c, d, e, f, g, h, ..] if name == IHDR && self.size.is_none() => {
+                let width = u32::from_be_bytes([a, b, c, d]);
+                let height = u32::from_be_bytes([e, f, g, h]);
+                self.size = Some(Size::new(width, height));
             }
+            _ if name == eXIf => self.turn = self.turn.or(exif_turn(body)),
             _ if name == iCCP && is_first => self.color_chunks.push((name, Vec::new())),
             // A longer chunk is damaged, and the decoder leaves it out.
             _ if [gAMA, cHRM, sRGB, mDCV, cLLI].contains(&name) && is_first => {
@@ -128,7 +132,12 @@ impl PngFile {
         }
     }
 
-    pub(super) fn frames(mut self) -> Frames {
+    pub(super) fn frames(self) -> Frames {
+        let size = self.size.map(|size| upright_size(size, self.turn));
+        self.still_or_animation().with_declared_size(size)
+    }
+
+    fn still_or_animation(mut self) -> Frames {
         let Some(count @ 1..) = self.frame_count else {
             return Frames::still(move || {
                 let mut reader = self.open()?;
@@ -173,7 +182,7 @@ impl PngFile {
         // The size is checked first, so that too large a one is not blamed on the metadata.
         let header = decoder.read_header_info();
         let (width, height) = header.map_err(|error| self.failure(error))?.size();
-        filters::Size::checked(width.into(), height.into())?;
+        Size::checked(width.into(), height.into())?;
         decoder.read_info().map_err(|error| self.failure(error))
     }
 
@@ -233,7 +242,7 @@ impl PngFile {
             .with_profile(info.icc_profile.as_deref().map(<[u8]>::to_vec))?
             .with_density(density_of(info))?;
         picture.metadata.is_from_png = true;
-        picture.turn = (info.exif_metadata.as_deref()).map_or(self.late_turn, exif_turn);
+        picture.turn = self.turn;
         // The decoder drops a bad chunk without a word, so what it has is held against what the file has.
         for (name, body) in &self.color_chunks {
             let is_good = match *name {

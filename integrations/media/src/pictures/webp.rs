@@ -5,10 +5,10 @@ use std::io::Cursor;
 use std::ops::Range;
 
 use cuda_filters::{HostFrame, Size};
-use image_webp::WebPDecoder;
+use image_webp::{DecodingError, WebPDecoder};
 
 use super::canvas::{Canvas, Disposal, Placement};
-use super::picture::{Frames, Picture, delay, exif_turn};
+use super::picture::{Frames, Picture, delay, exif_turn, upright_size};
 use super::rest::Rest;
 use super::{gather, pixels};
 use crate::error::{Error, Result, damaged, ensure};
@@ -81,7 +81,10 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
     let patches = Vec::from_iter(chunks.all(b"ANMF"));
     if patches.is_empty() {
         ensure!(!is_cut_off, Error::PictureCutOff("WebP"));
-        return Ok(Frames::still(move || picture(decode(&file, &chunks)?)));
+        let (width, height) = open_image(&file, &chunks)?.dimensions();
+        let size = upright_size(Size::new(width, height), turn);
+        let frames = Frames::still(move || picture(decode(&file, &chunks)?));
+        return Ok(frames.with_declared_size(Some(size)));
     }
 
     let is_whole = |patch: &Range<usize>| patch.len() >= FRAME_HEADER_BYTES;
@@ -92,7 +95,8 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
     let header =
         header.ok_or_else(|| damaged!("the WebP is damaged: its animation lacks a header"))?;
     let shown = pixels::format(3 + usize::from(header[0] & HAS_ALPHA != 0), 8);
-    let mut canvas = Canvas::new(shown, number(&header[4..7]) + 1, number(&header[7..]) + 1)?;
+    let size = Size::new(number(&header[4..7]) + 1, number(&header[7..]) + 1);
+    let mut canvas = None;
     let milliseconds = |patch: &Range<usize>| number(&file[patch.start + 12..][..3]);
     let durations = patches
         .iter()
@@ -102,7 +106,11 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
     let is_damaged = last_end + CHUNK_HEADER_BYTES < file.len();
     let durations = Vec::from_iter(durations.chain((is_cut_off || is_damaged).then_some(None)));
     let mut patches = patches.into_iter();
-    Ok(Frames::new(durations, move || {
+    let frames = Frames::new(durations, move || {
+        let canvas = match &mut canvas {
+            Some(canvas) => canvas,
+            None => canvas.insert(Canvas::new(shown, size.width, size.height)?),
+        };
         let Some(patch) = patches.next() else {
             ensure!(!is_cut_off, Error::PictureCutOff("WebP"));
             return Err(damaged!(
@@ -120,12 +128,22 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
         };
         let patch = decode(patch, &Chunks::of(patch, FRAME_HEADER_BYTES))?;
         picture(canvas.draw(&patch, placement)?)
-    }))
+    });
+    Ok(frames.with_declared_size(Some(upright_size(size, turn))))
 }
 
 /// Decodes the coded image among the `chunks` of `bytes`.
 fn decode(bytes: &[u8], chunks: &Chunks) -> Result<HostFrame> {
-    let failure = |error| damaged!("cannot decode the WebP: {error}");
+    let mut decoder = open_image(bytes, chunks)?;
+    let (width, height) = decoder.dimensions();
+    let format = pixels::format(3 + usize::from(decoder.has_alpha()), 8);
+    let mut frame = pixels::blank(format, width, height)?;
+    decoder.read_image(frame.as_bytes_mut()).map_err(failure)?;
+    Ok(frame)
+}
+
+/// Reads the headers of the coded image among the `chunks` of `bytes`.
+fn open_image(bytes: &[u8], chunks: &Chunks) -> Result<WebPDecoder<Cursor<Vec<u8>>>> {
     let open = |chunks: &[(&[u8; 4], &[u8])]| {
         WebPDecoder::new(Cursor::new(riff(chunks)?)).map_err(failure)
     };
@@ -143,10 +161,11 @@ fn decode(bytes: &[u8], chunks: &Chunks) -> Result<HostFrame> {
         let header = [&[HAS_ALPHA, 0, 0, 0], &across[..3], &down[..3]].concat();
         decoder = open(&[(b"VP8X", &header), (b"ALPH", alpha), (b"VP8 ", image)])?;
     }
-    let format = pixels::format(3 + usize::from(decoder.has_alpha()), 8);
-    let mut frame = pixels::blank(format, width, height)?;
-    decoder.read_image(frame.as_bytes_mut()).map_err(failure)?;
-    Ok(frame)
+    Ok(decoder)
+}
+
+fn failure(error: DecodingError) -> Error {
+    damaged!("cannot decode the WebP: {error}")
 }
 
 /// A WebP file of these chunks.

@@ -2,5 +2,6 @@
 
 #[cfg(target_os = "linux")]
 mod on_the_fake_driver;
+mod pictures;
 mod sources;
 mod y4m;

@@ -73,12 +73,19 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
             ));
         }
         let (mut animation, durations) = Animation::new(&file, colors, alpha)?;
-        return Ok(Frames::new(durations, move || animation.next(&file)));
+        let size = colors.properties()?.size;
+        let frames = Frames::new(durations, move || animation.next(&file));
+        return Ok(frames.with_declared_size(size));
     }
-    let mut pictures = Items::parse(&file)?.pictures().into_iter();
-    Ok(Frames::new(vec![None; pictures.len()], move || {
+    let items = Items::parse(&file)?;
+    let pictures = items.pictures();
+    let first = pictures.first().and_then(|&id| Image::of(&items, id).ok());
+    let size = first.and_then(|image| image.properties.size);
+    let mut pictures = pictures.into_iter();
+    let frames = Frames::new(vec![None; pictures.len()], move || {
         decode(&file, pictures.next().unwrap_or_default())
-    }))
+    });
+    Ok(frames.with_declared_size(size))
 }
 
 /// Whether the file ends before its headers do.

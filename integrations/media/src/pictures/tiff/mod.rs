@@ -7,7 +7,7 @@ mod tags;
 
 use std::io::Cursor;
 
-use cuda_filters::{ColorTags, HostFrame, Op, PixelFormat, Range};
+use cuda_filters::{ColorTags, HostFrame, Op, PixelFormat, Range, Size, Turn};
 use image::metadata::Orientation;
 use tiff::TiffError;
 use tiff::decoder::{ChunkType, Limits};
@@ -19,7 +19,7 @@ use self::tags::{
     BLACK_IS_ZERO, GROUP_3, HUFFMAN, JPEG, LOW_BIT_FIRST, PALETTE, PREMULTIPLIED, RGB,
     WHITE_IS_ZERO, YCBCR, fractions, is_alpha, number,
 };
-use super::picture::{Density, Frames, Picture, turn_of};
+use super::picture::{Density, Frames, Picture, turn_of, upright_size};
 use super::{ffmpeg, gather, pixels};
 use crate::error::{Result, ensure, unsupported};
 use crate::metadata::METRES_IN_AN_INCH;
@@ -77,12 +77,26 @@ pub(super) fn frames(file: Vec<u8>) -> Result<Frames> {
         pages.push(0);
     }
     let durations = vec![None; pages.len()];
+    let size = page_size(&mut decoder, pages[0]);
     let mut pages = pages.into_iter();
-    Ok(Frames::new(durations, move || {
+    let frames = Frames::new(durations, move || {
         let page = pages.next().unwrap_or_default();
         decoder.seek_to_image(page).map_err(failure)?;
         decode_page(&mut decoder, page)
-    }))
+    });
+    Ok(frames.with_declared_size(size))
+}
+
+/// The upright size of a page, if that can be opened.
+fn page_size(decoder: &mut Decoder, page: usize) -> Option<Size> {
+    decoder.seek_to_image(page).ok()?;
+    let (width, height) = decoder.dimensions().ok()?;
+    Some(upright_size(Size::new(width, height), turn(decoder)))
+}
+
+fn turn(decoder: &mut Decoder) -> Option<Turn> {
+    let orientation = number(decoder, Tag::Orientation)?.try_into().ok()?;
+    turn_of(Orientation::from_exif(orientation)?)
 }
 
 /// A TIFF does not say where it ends, so this looks for another that opens in the `tail` after its last
@@ -120,10 +134,7 @@ fn decode_page(decoder: &mut Decoder, page: usize) -> Result<Picture> {
         Err(ReadError::Decoder(error)) => return Err(failure(error)),
         Err(ReadError::Other(error)) => return Err(error),
     };
-    let orientation = number(decoder, Tag::Orientation).and_then(|value| value.try_into().ok());
-    picture.turn = orientation
-        .and_then(Orientation::from_exif)
-        .and_then(turn_of);
+    picture.turn = turn(decoder);
     picture.with_density(density_of(decoder))
 }
 
