@@ -17,7 +17,19 @@ from ._native import Buffer
 from ._preprocess import Preprocess
 from ._video import Clip, Video, set_decoder_limits
 
-__all__ = ["Buffer", "Clip", "Filter", "Frame", "Preprocess", "Video", "decode", "devices", "random_resized_crops", "set_decoder_limits", "sizes"]
+__all__ = [
+    "Buffer",
+    "Clip",
+    "Filter",
+    "Frame",
+    "Preprocess",
+    "Video",
+    "decode",
+    "devices",
+    "random_resized_crops",
+    "set_decoder_limits",
+    "sizes",
+]
 __version__: str = _native.VERSION
 
 

@@ -52,7 +52,11 @@ class Clips:
 def _length_asked(clip: Clip, fault: Exception) -> int:
     """How many frames of padding stand in for a clip, when no file of its call can be opened."""
     frames = clip._values
-    if clip._kind != "slice" or frames.stop is None or min(frames.start or 0, frames.stop, frames.step or 1) < 0:
+    if (
+        clip._kind != "slice"
+        or frames.stop is None
+        or min(frames.start or 0, frames.stop, frames.step or 1) < 0
+    ):
         raise fault
     return len(range(frames.stop)[frames])
 

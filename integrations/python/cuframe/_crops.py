@@ -16,7 +16,7 @@ def random_resized_crops(
     ratio: Sequence[float] = (3 / 4, 4 / 3),
     seed: int | np.random.Generator | None = None,
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """A box and a flip for each picture, as torchvision's RandomResizedCrop and RandomHorizontalFlip draw them.
+    """A box and a flip for each picture, drawn as by torchvision's RandomResizedCrop and a coin.
 
     Args:
         sizes: Rows of height and width, as `cuframe.sizes` gives them.

@@ -67,7 +67,9 @@ def decode(
     arrays = [place.empty((max(height, 1), max(width, 1), 3), "uint8") for height, width in found]
     with current_gpu(place.gpu):
         left_out = [index for index, _ in failures]
-        pending = _native.start_decoding(_copier()._native, listed, arrays, left_out, place.gpu, place.stream())
+        pending = _native.start_decoding(
+            _copier()._native, listed, arrays, left_out, place.gpu, place.stream()
+        )
         failed = dict(failures + pending.finish(place.gpu, place.stream()))
     report(sorted(failed.items()), on_error)
     return [None if index in failed else place.finished(array) for index, array in enumerate(arrays)]

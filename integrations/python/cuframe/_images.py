@@ -31,7 +31,9 @@ def read_files_and_images(images: Any) -> tuple[list[Any], Any]:
     if not (isinstance(picture, Frame) or hasattr(picture, "__dlpack__") or is_pillow_image(picture)):
         as_frame(f"images[{next(n for n, image in enumerate(images) if image is picture)}]", picture)
     sources, first, _ = read_images([picture if is_file(type(image)) else image for image in images])
-    return [image if is_file(type(image)) else source for image, source in zip(images, sources, strict=True)], first
+    return [
+        image if is_file(type(image)) else source for image, source in zip(images, sources, strict=True)
+    ], first
 
 
 def as_list_or_batch(images: Any) -> Any:
@@ -41,7 +43,12 @@ def as_list_or_batch(images: Any) -> Any:
     if isinstance(images, np.ndarray) and images.ndim == 1 and images.dtype.kind in "OU":
         # A column of a table, as Ray Data gives it.
         return images.tolist()
-    if is_file(type(images)) or isinstance(images, Frame) or is_decoded(type(images)) or is_pillow_image(images):
+    if (
+        is_file(type(images))
+        or isinstance(images, Frame)
+        or is_decoded(type(images))
+        or is_pillow_image(images)
+    ):
         return [images]
     if not hasattr(type(images), "__dlpack__"):
         return images

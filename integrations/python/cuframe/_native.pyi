@@ -114,9 +114,36 @@ class Pending:
 def check_gpu(gpu: int) -> None: ...
 def load_ffmpeg() -> None: ...
 def set_ffmpeg_wheel(folder: Path) -> None: ...
-def start_clips(prepare: Preprocess, scheduler: Scheduler, clips: Sequence[tuple[Video, str, Any]], length: int, is_list: bool, boxes: Any, flips: Any, out: Any, gpu: int | None, stream: tuple[int, Any]) -> Pending: ...
-def start_files(prepare: Preprocess, images: list[Any], uploads: bool, boxes: Any, flips: Any, out: Any, gpu: int | None, stream: tuple[int, Any]) -> Pending: ...
-def start_decoding(prepare: Preprocess, files: list[Any], arrays: Sequence[Any], left_out: Sequence[int], gpu: int | None, stream: tuple[int, Any]) -> Pending: ...
+def start_clips(
+    prepare: Preprocess,
+    scheduler: Scheduler,
+    clips: Sequence[tuple[Video, str, Any]],
+    length: int,
+    is_list: bool,
+    boxes: Any,
+    flips: Any,
+    out: Any,
+    gpu: int | None,
+    stream: tuple[int, Any],
+) -> Pending: ...
+def start_files(
+    prepare: Preprocess,
+    images: list[Any],
+    uploads: bool,
+    boxes: Any,
+    flips: Any,
+    out: Any,
+    gpu: int | None,
+    stream: tuple[int, Any],
+) -> Pending: ...
+def start_decoding(
+    prepare: Preprocess,
+    files: list[Any],
+    arrays: Sequence[Any],
+    left_out: Sequence[int],
+    gpu: int | None,
+    stream: tuple[int, Any],
+) -> Pending: ...
 def sizes(files: list[Any]) -> tuple[list[list[int]], list[tuple[int, Exception]]]: ...
 def set_decoder_limits(decoders: int | None, cpu_helpers: int | None, memory_bytes: int | None) -> None: ...
 def close_decoders() -> None: ...

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar
 from . import _native
 from ._clips import Clips, has_clips
 from ._images import as_list_or_batch, has_files, has_only_files, read_files_and_images, read_images
-from ._pending import MOST_BYTES_IN_FLIGHT, OnError, Started, in_order
 from ._libraries import Library, current_gpu, gpu_of, library_of
+from ._pending import MOST_BYTES_IN_FLIGHT, OnError, Started, in_order
 from ._placement import Placement
 from ._processors import reading_of, settings_of
 from ._refusals import check_boxes, check_found, check_gradient, check_not_traced
@@ -175,7 +175,9 @@ class Preprocess:
             scheduler = schedulers[library.gpu]
             most_bytes = min(most_bytes, scheduler.memory_bytes // 4 + 1)
             rows = clips.shape(boxes)
-            start = partial(_native.start_clips, self._native, scheduler, clips.given, clips.length, clips.is_list)
+            start = partial(
+                _native.start_clips, self._native, scheduler, clips.given, clips.length, clips.is_list
+            )
         else:
             sources, first = read_files_and_images(images)
             library = self._library(first, out)

@@ -18,7 +18,9 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class Stage:
     def __init__(self) -> None:
         self.errors: dict[int, Exception] = {}
-        self.prepare = cuframe.Preprocess(224, fit="center_crop", resize=256, mean=MEAN, std=STD, on_error=self.errors.__setitem__)
+        self.prepare = cuframe.Preprocess(
+            224, fit="center_crop", resize=256, mean=MEAN, std=STD, on_error=self.errors.__setitem__
+        )
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.errors.clear()

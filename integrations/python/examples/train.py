@@ -18,7 +18,11 @@ EPOCHS = 8
 paths = sorted(path for path in Path(sys.argv[1]).glob("*/*") if path.suffix.lower() in (".jpg", ".jpeg"))
 classes = sorted({path.parent.name for path in paths})
 sizes = cuframe.sizes(paths, on_error=lambda _, error: print(f"leaving out {error}"))
-photos = [(path, size, classes.index(path.parent.name)) for path, size in zip(paths, sizes, strict=True) if size.all()]
+photos = [
+    (path, size, classes.index(path.parent.name))
+    for path, size in zip(paths, sizes, strict=True)
+    if size.all()
+]
 
 
 def collate(rows: list[Any]) -> tuple[dict[str, Any], Any]:

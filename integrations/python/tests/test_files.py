@@ -46,7 +46,12 @@ def device(request):
 @pytest.fixture(scope="module")
 def files():
     kinds = [{"subsampling": number} for number in range(3)] + [{"turn": turn} for turn in range(2, 9)]
-    kinds += [{"mode": "L"}, {"progressive": True}, {"kind": "PNG", "turn": 6}, {"kind": "WEBP", "lossless": True}]
+    kinds += [
+        {"mode": "L"},
+        {"progressive": True},
+        {"kind": "PNG", "turn": 6},
+        {"kind": "WEBP", "lossless": True},
+    ]
     return [photo(seed, **kind) for seed, kind in enumerate(kinds)]
 
 
@@ -107,7 +112,11 @@ def test_a_bad_file_fails_alone_by_name(files, tmp_path, device):
 
     seen.clear()
     pictures = cuframe.decode(given, device=device, on_error=seen.__setitem__)
-    assert [index for index, picture in enumerate(pictures) if picture is None] == list(seen) == [1, 2, 3, 4, 5, 6]
+    assert (
+        [index for index, picture in enumerate(pictures) if picture is None]
+        == list(seen)
+        == [1, 2, 3, 4, 5, 6]
+    )
     assert not cuframe.sizes(given, on_error=seen.__setitem__)[2:7].any()
     with pytest.raises(FileNotFoundError):
         cuframe.sizes(given[3])
@@ -161,7 +170,9 @@ def folder(tmp_path_factory):
 
 
 def run_example(name, folder):
-    done = subprocess.run([sys.executable, EXAMPLES / name, folder], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / name, folder], capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     assert "bad.jpg" in done.stdout + done.stderr
     return done.stdout
@@ -171,5 +182,6 @@ def test_the_training_example_learns(folder):
     assert run_example("train.py", folder).splitlines()[-1].endswith("100% right")
 
 
-def test_the_ray_stage_runs_on_two_workers(folder):
+def test_the_ray_stage_runs_on_two_workers(folder, monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     assert "48 photos of (3, 224, 224)" in run_example("ray_stage.py", folder)

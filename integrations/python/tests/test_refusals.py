@@ -55,7 +55,7 @@ def test_a_checkpoints_name_is_no_processor():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"images": "a.jpg"}, "images: it must be a list"),
+        ({"images": 7}, "images: it must be a list"),
         ({"images": PHOTO[None, None]}, "images[0]: a picture is HW"),
         ({"images": [Frame([PLANE, PLANE], "p016le")]}, "images[0]: a SimpleNamespace is not an array"),
         (

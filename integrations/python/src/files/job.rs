@@ -158,9 +158,9 @@ impl Job {
             self.fill_from(index, picture.frame.view().into(), stream)
         };
         let each = || {
-            files
-                .par_iter()
-                .for_each(|file| drop(self.unless_failed(file.0, decode(file))))
+            files.par_iter().for_each(|file| {
+                self.unless_failed(file.0, decode(file));
+            })
         };
         self.batch.threads.install(each);
     }
