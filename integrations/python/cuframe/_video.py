@@ -33,7 +33,7 @@ def set_decoder_limits(
     Args:
         decoders: How many work at once. By default, two for each NVDEC unit, or one for each core.
         cpu_helpers: How many threads may decode beside NVDEC while it has much work waiting. By
-            default, three quarters of the cores.
+            default, one for each core beyond the number of decoders.
         memory: The bytes that decoders may take. `Preprocess.map` holds a quarter as much again in
             batches, up to 1 GiB. By default, a quarter of a GPU's free memory up to 16 GiB, and
             4 GiB on the host.

@@ -36,8 +36,8 @@ fn unused_type(code: DLDataTypeCode) -> &'static str {
 
 /// What keeps a borrowed array's memory alive.
 pub enum Loan {
-    Tensor(#[expect(dead_code, reason = "it is only dropped")] dlpark::AllocationDeleter),
-    Object(#[expect(dead_code, reason = "it is only dropped")] Py<PyAny>),
+    Tensor(#[allow(dead_code, reason = "it is only dropped")] dlpark::AllocationDeleter),
+    Object(#[allow(dead_code, reason = "it is only dropped")] Py<PyAny>),
 }
 
 #[derive(Clone, Copy)]

@@ -30,7 +30,8 @@ impl DecoderLimits {
     }
 
     /// At most so many threads decode in software beside NVDEC, while it has much work waiting. The
-    /// default is three quarters of the cores. A [`Reader`](crate::Reader) has none.
+    /// default is one for each core beyond the number of NVDEC's decoders.
+    /// A [`Reader`](crate::Reader) has none.
     #[must_use]
     pub fn with_cpu_helpers(self, cpu_helpers: Option<usize>) -> Self {
         Self {
@@ -65,8 +66,11 @@ impl DecoderLimits {
         self.decoders.map(|count| count.get().min(MOST_DECODERS))
     }
 
-    pub(super) fn cpu_helpers(&self) -> usize {
-        self.cpu_helpers.unwrap_or(cores() * 3 / 4).min(cores())
+    /// Each of NVDEC's decoders needs a core too. On an H100 with 16 cores, twelve helpers made small
+    /// clips a quarter slower than none.
+    pub(super) fn cpu_helpers(&self, nvdec_decoders: usize) -> usize {
+        let idle_cores = cores().saturating_sub(nvdec_decoders);
+        self.cpu_helpers.unwrap_or(idle_cores).min(cores())
     }
 }
 

@@ -67,11 +67,14 @@ impl Decoders {
         let decoders = (limits.decoders()).unwrap_or_else(|| gpu.map_or_else(cores, usual));
         let capacity = Capacity {
             decoders: match gpu {
-                Some(_) => [decoders.max(limits.cpu_helpers()).min(cores()), decoders],
+                Some(_) => [
+                    decoders.max(limits.cpu_helpers(decoders)).min(cores()),
+                    decoders,
+                ],
                 None => [decoders, 0],
             },
             bytes: [limits.memory_bytes(None), limits.memory_bytes(gpu)],
-            cpu_helpers: limits.cpu_helpers(),
+            cpu_helpers: limits.cpu_helpers(decoders),
             errands: cores(),
         };
         let setup = Setup {
