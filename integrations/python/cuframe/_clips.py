@@ -29,7 +29,7 @@ class Clips:
         self.faults = _open_files(clips)
         given = {n: clip._given() for n, clip in enumerate(clips) if n not in self.faults}
         lengths = {n: values if kind == "count" else len(values) for n, (_, kind, values) in given.items()}
-        first, self.length = next(iter(lengths.items()), None) or (0, _length_asked(clips[0], self.faults[0]))
+        first, self.length = next(iter(lengths.items()), None) or (0, _length_asked(clips[0]))
         for index, length in lengths.items():
             if length != self.length:
                 raise ValueError(
@@ -49,7 +49,7 @@ class Clips:
         return (rows, self.length) if self.is_list else (rows,)
 
 
-def _length_asked(clip: Clip, fault: Exception) -> int:
+def _length_asked(clip: Clip) -> int:
     """How many frames of padding stand in for a clip, when no file of its call can be opened."""
     frames = clip._values
     if (
@@ -57,7 +57,7 @@ def _length_asked(clip: Clip, fault: Exception) -> int:
         or frames.stop is None
         or min(frames.start or 0, frames.stop, frames.step or 1) < 0
     ):
-        raise fault
+        return 0
     return len(range(frames.stop)[frames])
 
 

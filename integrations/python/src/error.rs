@@ -53,6 +53,7 @@ pub fn named(name: impl Display, error: &media::Error) -> PyErr {
         (media::Error::Filters(cause), _) | (_, Some(av::Error::Filters(cause))) => {
             raised_as(cause.kind(), message)
         }
+        (media::Error::NotAPicture, _) => PyValueError::new_err(message + "; a video is given as a clip of cuframe.Video"),
         (media::Error::NoSuchFrame(_), _) => PyIndexError::new_err(message),
         (_, Some(av::Error::Cancelled | av::Error::NoFfmpeg(_))) => {
             PyRuntimeError::new_err(message)

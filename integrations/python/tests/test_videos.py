@@ -142,6 +142,16 @@ def test_a_bad_file_fails_alone_by_name(path, plain, tmp_path, device):
             Preprocess(32, device=device)([*map(choose, videos[1:])])
 
 
+def test_a_lone_bad_clip_is_padding_if_its_length_is_known_and_else_empty(tmp_path):
+    ffmpeg(f"{CARD} {tmp_path}/whole.gif")
+    whole, seen = (tmp_path / "whole.gif").read_bytes(), []
+    assert len(Video(whole)) == 100
+    video, prepare = Video(whole[: len(whole) // 2]), Preprocess(8, on_error=lambda _, error: seen.append(error))
+    batches = prepare.map([video[:6:2], [video[:6:2]], video.sample(fps=1), [video[:]]])
+    assert [batch.shape[:-3] for batch in batches] == [(3,), (1, 3), (0,), (1, 0)]
+    assert len(seen) == 4 and all("cut off" in str(error) for error in seen)
+
+
 def test_a_turn_and_a_sample_shape_are_applied(path, frames, tmp_path, device):
     ffmpeg(f"-display_rotation 90 -i {path} -c copy {tmp_path}/turned.mp4")
     ffmpeg(f"-i {path} -c copy -bsf:v h264_metadata=sample_aspect_ratio=2/1 -aspect 8:3 {tmp_path}/wide.mp4")

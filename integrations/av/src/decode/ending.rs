@@ -16,6 +16,9 @@ const MOST_SHORTFALL: Duration = Duration::from_secs(1);
 /// So many zeros at the end of a file are taken for padding.
 const PADDING_BYTES: usize = 208;
 
+/// A GIF's trailer is looked for this far from the end.
+const GIF_END_BYTES: usize = 512;
+
 /// The start of the identifier of ASF's object that has the file's length.
 const ASF_PROPERTIES: [u8; 8] = [0xa1, 0xdc, 0xab, 0x8c, 0x47, 0xa9, 0xcf, 0x11];
 
@@ -101,6 +104,10 @@ fn has_wrong_edges(input: &Input) -> bool {
     } else if input.is_one_of(&["matroska"]) {
         // The log tells more exactly whether any packet is lost.
         !log::is_captured() && matroska_length(&head).is_some_and(|stated| stated > length)
+    } else if input.is_one_of(&["gif"]) {
+        // The last block ends with a zero. Some files lack the trailer after it, and some have more bytes.
+        let end = &tail[tail.len().saturating_sub(GIF_END_BYTES)..];
+        !end.ends_with(&[0]) && !end.windows(2).any(|pair| pair == b"\0;")
     } else if input.is_one_of(&["asf"]) {
         asf_length(&head).is_some_and(|stated| stated > length)
     } else {

@@ -63,6 +63,9 @@ impl IndexedVideo {
     /// often, and gives [`Error::Cancelled`] if that says no. A file that is cut off is refused.
     pub fn open(file: VideoFile, mut goes_on: impl FnMut() -> bool) -> Result<Self> {
         let stamp = file.stamp()?;
+        if stamp.0 == 0 {
+            return Err(Error::ffmpeg("open it", "it is empty"));
+        }
         let mut reader = file.reader()?;
         let track = Arc::new(Track::new(reader.demuxer())?);
         let frame_rate = reader.frame_rate();
