@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use av::{Audio, Settings};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
-use cuda_filters::{Chain, FrameDesc};
+use cuda_filters::{Chain, FrameDesc, Ratio};
 use media::{DecoderLimits, Fps, Kind};
 
 use crate::report::wrong_call;
@@ -17,18 +17,22 @@ Examples:
   cuframe -i in.mp4 --vf scale=-2:720 -o out.mp4
   cuframe -i in.mkv --vf scale=-2:720 -o 720.mp4 --vf scale=-2:360 -o 360.webm
   cuframe -i in.mkv --seek 60 --duration 30 --vf fps=1,scale=320:-2 -o thumb%03d.jpg
+  cuframe -i photos/ --vf scale=320:-2 -o 'thumbs/{name}.jpg'
+  cuframe -i img%04d.png --in-rate 30 -o out.mp4
   cuframe -i pattern:1920x1080 --vf scale_cuda=640:-2,transpose_cuda=clock -o card.png";
 
 /// Crops, scales, turns and converts video and pictures, on the GPU or the CPU.
 #[derive(Debug, Parser)]
 #[command(name = "cuframe", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// A video, a picture or raw frames: a file, a URL, - for standard input, or pattern:WxH for a test card
+    /// A video, a picture or raw frames: a file, a URL, - for standard input, or pattern:WxH for a test card.
+    /// Or many pictures: a folder, a glob in quotes, or a name with %d or %04d in it
     #[arg(short, long, value_name = "IN", required_unless_present = "bench")]
     pub input: Option<PathBuf>,
 
     /// An .mp4, .mov, .mkv, .webm, .ts, .y4m, .png, .jpg, .npy, .raw or .yuv file, or - for standard
-    /// output; %d or %03d in a picture's name numbers the frames; may be repeated
+    /// output; %d or %03d in a picture's name numbers the frames; {name} is each input's own stem;
+    /// may be repeated
     #[arg(short, long, value_name = "OUT", required_unless_present_any = ["bench", "explain"])]
     output: Vec<PathBuf>,
 
@@ -62,6 +66,10 @@ pub struct Args {
     /// The size of raw input
     #[arg(long, value_name = "WxH", requires = "in_format")]
     pub in_size: Option<String>,
+
+    /// The frames a second of pictures or raw frames, such as 30 or 30000/1001; by default 25
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    pub in_rate: Option<Ratio>,
 
     /// Stop after this many frames; the test card has one unless this is given
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
@@ -102,7 +110,7 @@ pub struct Args {
     pub explain: bool,
 
     /// Time the chain on frames that stay on the GPU, in microseconds a frame
-    #[arg(long, requires = "in_size", conflicts_with_all = ["input", "output", "frames", "seek", "duration"])]
+    #[arg(long, requires = "in_size", conflicts_with_all = ["input", "output", "frames", "seek", "duration", "in_rate"])]
     pub bench: bool,
 
     /// Each chain with its output: at least one.
@@ -299,6 +307,10 @@ fn time(text: &str) -> Result<Duration, &'static str> {
     microseconds
         .map(Duration::from_micros)
         .ok_or("write seconds, such as 12.5, or [HH:]MM:SS")
+}
+
+fn rate(text: &str) -> Result<Ratio, &'static str> {
+    Fps::parse_rate(text).ok_or("write frames a second, such as 30, 0.5, 30000/1001 or ntsc")
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -1,10 +1,11 @@
 //! Chooses where to filter, as `--backend` and `--device` ask.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::Result;
 use cuda_core::{Context, Device, Stream};
-use media::Route;
+use media::{Kind, Route};
 
 use crate::args::{Args, Backend};
 use crate::report::{WrongCall, say};
@@ -12,6 +13,9 @@ use crate::report::{WrongCall, say};
 /// Starting a GPU added over 0.4 s to a job on one photo, on an H100. In that time one core of an
 /// EPYC reads and writes 1.4 GB of frames as it scales them. A third of that allows for slower ones.
 const SMALL_JOB_BYTES: u64 = 512 << 20;
+
+/// One core decodes about this much JPEG in twice the time that a GPU takes to start.
+const FEW_JPEG_BYTES_PER_CORE: u64 = 64 << 20;
 
 /// The GPU is not opened until a video is opened or the outputs are planned, so that a wrong call is
 /// refused at once. Threads may share it.
@@ -101,4 +105,16 @@ pub fn is_small(routes: &[Route], frames: Option<u64>) -> bool {
             * plan.pass_count() as u64
     });
     frames.is_some_and(|frames| frames.saturating_mul(each.sum()) <= SMALL_JOB_BYTES)
+}
+
+/// Whether the CPU would be done with these pictures before a GPU had made up for its start. Decoding
+/// is most of the work, and a GPU decodes only JPEGs.
+pub fn are_few_jpegs(pictures: &[PathBuf]) -> bool {
+    let jpegs = pictures
+        .iter()
+        .filter(|path| Kind::from_path(path) == Some(Kind::Jpeg));
+    let bytes: u64 = jpegs
+        .filter_map(|path| Some(path.metadata().ok()?.len()))
+        .sum();
+    bytes <= FEW_JPEG_BYTES_PER_CORE * rayon::current_num_threads() as u64
 }

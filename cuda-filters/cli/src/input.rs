@@ -1,6 +1,7 @@
 //! Opens the input that `-i` names, as the flags ask.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,8 +11,8 @@ use same_file::Handle;
 
 use crate::args::Args;
 use crate::identity::Identity;
-use crate::messages;
 use crate::report::wrong_call;
+use crate::{listing, messages};
 
 /// How long one frame of the test card lasts.
 const CARD_FRAME: Duration = Duration::from_millis(40);
@@ -19,27 +20,60 @@ const CARD_FRAME: Duration = Duration::from_millis(40);
 pub struct Input {
     /// What messages call it.
     pub name: String,
-    /// The file or pipe that is read, which no output may be.
-    pub identity: Option<Identity>,
+    /// The files or the pipe that are read, which no output may be.
+    pub identities: HashSet<Identity>,
     pub source: Source,
     pub is_test_card: bool,
 }
 
+/// The pictures that `-i` stands for, unless it is one input.
+pub fn pictures(path: &Path, args: &Args) -> Result<Option<Vec<PathBuf>>> {
+    match local_path(path) {
+        Some(path) if args.in_format.is_none() => listing::pictures(path),
+        _ => Ok(None),
+    }
+}
+
+/// `None` for standard input, the test card, and a URL that is no local file.
+pub fn local_path(path: &Path) -> Option<&Path> {
+    let path = without_file_scheme(path);
+    let name = path.to_string_lossy();
+    let is_local = name != "-" && !name.starts_with("pattern:") && !is_url(&name);
+    is_local.then_some(path)
+}
+
+fn without_file_scheme(path: &Path) -> &Path {
+    let file_url = path.to_str().and_then(|url| url.strip_prefix("file://"));
+    file_url.map_or(path, Path::new)
+}
+
 impl Input {
-    /// Adds what the flags say of the input to `options`.
-    pub fn open(path: &Path, args: &Args, options: SourceOptions<'_>) -> Result<Self> {
-        let file_url = path.to_str().and_then(|url| url.strip_prefix("file://"));
-        let path = file_url.map_or(path, Path::new);
+    /// Adds what the flags say of the input to `options`. `pictures` are those that `path` stands for.
+    pub fn open(
+        path: &Path,
+        pictures: Option<Vec<PathBuf>>,
+        args: &Args,
+        options: SourceOptions<'_>,
+    ) -> Result<Self> {
+        let path = without_file_scheme(path);
         let mut name = path.display().to_string();
         let mut options = options
+            .with_rate(args.in_rate)
             .with_start(args.seek)
             .with_duration(args.duration)
             .with_decoder_limits(args.decoder_limits());
         if args.frames == Some(1) {
             options = options.without_frame_count();
         }
-        let mut identity = None;
-        let input = if let Some(size) = name.strip_prefix("pattern:") {
+        let mut identities = HashSet::new();
+        let input = if let Some(paths) = pictures {
+            identities.extend(
+                paths
+                    .iter()
+                    .filter_map(|path| Identity::of_input_path(path)),
+            );
+            media::Input::Pictures(paths)
+        } else if let Some(size) = name.strip_prefix("pattern:") {
             // With --frames, the outputs end it.
             if args.frames.is_none() && args.duration.is_none() {
                 options = options.with_duration(Some(CARD_FRAME));
@@ -50,25 +84,31 @@ impl Input {
             if name == "-" {
                 name = "standard input".to_owned();
                 let file = Handle::stdin()?.as_file().try_clone()?;
-                identity = Identity::of_input_file(&file);
+                identities.extend(Identity::of_input_file(&file));
                 file.into()
             } else if is_url(&name) {
                 media::Input::Url(name.clone())
             } else {
-                identity = Identity::of_input_path(path);
+                identities.extend(Identity::of_input_path(path));
                 path.into()
             }
         };
         let is_test_card = matches!(input, media::Input::TestCard(_));
-        match Source::open(input, &options) {
-            Ok(source) => Ok(Self {
-                name,
-                identity,
-                source,
-                is_test_card,
-            }),
-            Err(error) => Err(messages::of_opening(error, &name)),
+        let source =
+            Source::open(input, &options).map_err(|error| messages::of_opening(error, &name))?;
+        let has_no_times =
+            args.in_size.is_some() || source.is_pictures() && !source.has_own_times();
+        if args.in_rate.is_some() && !has_no_times {
+            return Err(wrong_call(format_args!(
+                "{name} has a rate of its own, and --in-rate is for pictures and raw frames: the filter fps changes a rate"
+            )));
         }
+        Ok(Self {
+            name,
+            identities,
+            source,
+            is_test_card,
+        })
     }
 }
 

@@ -3,9 +3,12 @@
 mod args;
 mod backend;
 mod bench;
+mod each_picture;
 mod identity;
 mod input;
+mod listing;
 mod messages;
+mod numbered;
 mod output;
 mod report;
 mod run;

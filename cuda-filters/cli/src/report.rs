@@ -76,7 +76,10 @@ impl Progress {
         self.damaged_places
             .set(self.damaged_places.get() + u64::from(is_damage));
         self.bar.suspend(|| match warning {
-            Warning::Video(av::Warning::SoftwareDecoding { .. }) => say(warning),
+            Warning::Video(av::Warning::SoftwareDecoding { .. }) | Warning::LeftOut { .. } => {
+                say(warning)
+            }
+            Warning::PictureFile { .. } => warn(warning),
             _ if is_damage && self.damaged_places.get() > MOST_DAMAGE_WARNINGS => {}
             _ => say(format_args!("warning: {input}: {warning}")),
         });
@@ -96,8 +99,18 @@ impl Progress {
     }
 }
 
+/// A number with its noun, such as "1 file" or "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub fn frame_count(frames: u64) -> String {
-    format!("{frames} frame{}", if frames == 1 { "" } else { "s" })
+    count(frames as usize, "frame")
+}
+
+/// The last message of a job that has named some of its pictures as failures.
+pub fn failed_pictures(failures: usize) -> anyhow::Error {
+    anyhow::anyhow!("{} failed", count(failures, "picture"))
 }
 
 pub fn closing_line(frames: u64, elapsed: Duration, backend: &str) {

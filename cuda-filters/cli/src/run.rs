@@ -1,7 +1,7 @@
 //! One call of the program: plans every output, and only then opens and writes any.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,10 +11,10 @@ use media::{Kind, Route, Source, SourceOptions, Transcoder};
 
 use crate::args::{Args, Rung};
 use crate::backend::{self, BackendChoice};
-use crate::input::Input;
-use crate::output::{self, Claims, Output};
+use crate::input::{self, Input};
+use crate::output::{self, Claims, Output, template};
 use crate::report::{say, warn};
-use crate::{bench, messages, stream};
+use crate::{bench, each_picture, messages, stream};
 
 /// All that a job needs on its back end, made before any output is opened.
 struct Setup {
@@ -27,11 +27,31 @@ pub fn run(args: &Args) -> Result<()> {
     let Some(path) = &args.input else {
         return bench::run(args);
     };
+    let outputs = Vec::from_iter(args.rungs.iter().filter_map(|rung| rung.output.as_deref()));
+    match input::pictures(path, args)? {
+        Some(pictures) if outputs.iter().any(|output| template::has_name(output)) => {
+            each_picture::run(args, &outputs, &pictures)
+        }
+        pictures => {
+            let fill = |output| template::for_one_input(output, input::local_path(path));
+            let outputs: Vec<_> = outputs.into_iter().map(fill).collect::<Result<_>>()?;
+            let outputs = Vec::from_iter(outputs.iter().map(PathBuf::as_path));
+            transcode(args, path, pictures, &outputs)
+        }
+    }
+}
+
+/// Takes the frames of the input at `path`, or the `pictures` that it stands for, to the outputs at `paths`.
+fn transcode(
+    args: &Args,
+    path: &Path,
+    pictures: Option<Vec<PathBuf>>,
+    paths: &[&Path],
+) -> Result<()> {
     let kind_of_pipes = match args.in_size {
         Some(_) => Kind::Raw,
         None => Kind::Y4m,
     };
-    let paths = Vec::from_iter(args.rungs.iter().filter_map(|rung| rung.output.as_deref()));
     let kinds = paths
         .iter()
         .map(|path| output::kind_of(path, kind_of_pipes));
@@ -59,9 +79,9 @@ pub fn run(args: &Args) -> Result<()> {
     if is_encoded {
         options = options.with_other_streams();
     }
-    let input = Input::open(path, args, options)?;
+    let input = Input::open(path, pictures, args, options)?;
     let source = &input.source;
-    let claims = Arc::new(Claims::new(&paths, &kinds, input.identity.clone())?);
+    let claims = Arc::new(Claims::new(paths, &kinds, input.identities.clone())?);
 
     let mut routes = Vec::new();
     for (index, rung) in args.rungs.iter().enumerate() {

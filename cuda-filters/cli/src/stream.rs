@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use media::{Destination, Event, Route, Sink, Summary, Transcoder};
+use media::{Destination, Event, Route, Sink, Summary, Transcoder, Warning};
 
 use crate::input::Input;
 use crate::messages;
@@ -26,8 +26,12 @@ pub fn run(
     let start = Instant::now();
     let bar = &progress.bar;
     let destinations = outputs.iter().map(|output| Reporting { output, bar });
+    let mut left_out = 0;
     let summary = transcoder.run(&mut input.source, destinations, |event| match event {
-        Event::Warning(warning) => progress.warn(&input.name, &warning),
+        Event::Warning(warning) => {
+            left_out += usize::from(matches!(warning, Warning::LeftOut { .. }));
+            progress.warn(&input.name, &warning);
+        }
         Event::Frame => progress.count_frames(1),
         Event::Skipped(frames) => progress.count_frames(frames),
         _ => {}
@@ -48,6 +52,7 @@ pub fn run(
     report::closing_line(summary.frames, start.elapsed(), backend_name);
     match summary.source_error {
         Some(error) => Err(messages::of_reading(error, &input.name)),
+        None if left_out > 0 => Err(report::failed_pictures(left_out)),
         None => Ok(()),
     }
 }

@@ -4,6 +4,7 @@ mod error;
 mod formats;
 mod metadata;
 mod pacer;
+mod picture_converter;
 mod pictures;
 mod route;
 mod sink;
@@ -21,7 +22,10 @@ pub use error::{Error, Result};
 pub use formats::y4m;
 pub use metadata::Metadata;
 pub use pacer::{Fps, Pacer};
-pub use pictures::{MAX_PICTURE_PIXELS, Picture, decode_picture, is_picture, picture_size};
+pub use picture_converter::{Converted, PictureConverter};
+pub use pictures::{
+    MAX_PICTURE_PIXELS, Picture, decode_picture, is_picture, is_picture_file, picture_size,
+};
 pub use route::{Kind, Loss, Route};
 pub use sink::Sink;
 pub use source::{Frame, FrameInfo, Input, Item, Source, SourceOptions, Timing, Warning};

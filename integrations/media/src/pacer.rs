@@ -65,6 +65,11 @@ impl Fps {
         }
     }
 
+    /// Parses frames a second as `fps` takes them, such as `30`, `0.5`, `30000/1001` or `ntsc`.
+    pub fn parse_rate(text: &str) -> Option<Ratio> {
+        rate(text)
+    }
+
     /// Frames a second. `None` is the source's own rate.
     pub fn rate(self) -> Option<Ratio> {
         self.rate

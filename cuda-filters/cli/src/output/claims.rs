@@ -7,21 +7,21 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use media::Kind;
 
-use super::numbered::Numbered;
 use super::target;
 use crate::identity::Identity;
+use crate::numbered::Numbered;
 use crate::report::wrong_call;
 
 /// What the job reads and writes. Threads may share it.
 pub struct Claims {
-    input: Option<Identity>,
+    inputs: HashSet<Identity>,
     outputs: Mutex<HashSet<Claim>>,
     /// Only then can a later picture meet an earlier one. Otherwise they are forgotten, to save memory.
     has_several_series: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Claim {
+pub enum Claim {
     /// A name with its links followed. It need not exist yet.
     Place(PathBuf),
     Existing(Identity),
@@ -29,11 +29,11 @@ enum Claim {
 
 impl Claims {
     /// Refuses outputs that clash. Of numbered pictures, it looks at the first.
-    pub fn new(paths: &[&Path], kinds: &[Kind], input: Option<Identity>) -> Result<Self> {
+    pub fn new(paths: &[&Path], kinds: &[Kind], inputs: HashSet<Identity>) -> Result<Self> {
         let outputs = paths.iter().zip(kinds);
         let series = Vec::from_iter(outputs.map(|(path, &kind)| Numbered::of(path, kind)));
         let claims = Self {
-            input,
+            inputs,
             outputs: Mutex::default(),
             has_several_series: series.iter().flatten().count() > 1,
         };
@@ -59,8 +59,10 @@ impl Claims {
     /// Says what is wrong, if something that is `wanted` is taken.
     fn take(&self, wanted: Vec<Claim>, is_remembered: bool) -> Option<&'static str> {
         let mut outputs = self.outputs.lock().unwrap_or_else(PoisonError::into_inner);
-        let input = self.input.clone().map(Claim::Existing);
-        if input.is_some_and(|input| wanted.contains(&input)) {
+        if wanted
+            .iter()
+            .any(|claim| matches!(claim, Claim::Existing(file) if self.inputs.contains(file)))
+        {
             return Some("it is the same file as the input, so choose another name");
         }
         if wanted.iter().any(|claim| outputs.contains(claim)) {
@@ -73,7 +75,7 @@ impl Claims {
     }
 }
 
-fn claims_of(path: &Path) -> Result<Vec<Claim>> {
+pub fn claims_of(path: &Path) -> Result<Vec<Claim>> {
     let (place, identity) = if path.as_os_str() == "-" {
         let identity = Identity::of_file(&target::stdout()?);
         (Some(path.to_owned()), identity)

@@ -1,10 +1,12 @@
 //! The files that `-o` names: where each sink's bytes go, and what becomes of them after a failure.
 
 mod claims;
-mod numbered;
+mod named;
 mod target;
+pub mod template;
 
 pub use claims::Claims;
+pub use named::NamedOutputs;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,9 +15,9 @@ use anyhow::{Context, Result};
 use av::Encoder;
 use media::{Kind, Route, Sink, Source};
 
-use self::numbered::Numbered;
 use self::target::TemporaryFile;
 use crate::messages;
+use crate::numbered::Numbered;
 use crate::report::{MOST_DAMAGE_WARNINGS, frame_count, warn, wrong_call};
 use crate::signals::{self, Abandon};
 

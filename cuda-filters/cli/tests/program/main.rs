@@ -5,6 +5,7 @@ mod calls;
 mod colors;
 #[cfg(target_os = "linux")]
 mod faults;
+mod folders;
 mod gpu;
 mod hdr_alpha_and_fields;
 #[cfg(target_os = "linux")]

@@ -16,7 +16,7 @@ use crate::error::Result;
 const PADDING: &[u8] = b"\0\xff\r\n\t ";
 
 /// A file's bytes, not yet decoded.
-enum Coded {
+pub enum Coded {
     Jpeg(JpegFile),
     Png(PngFile),
     Gif(GifFile),
@@ -24,6 +24,26 @@ enum Coded {
     Tiff(Vec<u8>),
     Heif(Vec<u8>),
     Other(OtherKind, Vec<u8>),
+}
+
+impl Coded {
+    fn frames(self) -> Result<Frames> {
+        Ok(match self {
+            Coded::Jpeg(file) => {
+                let size = file.upright_size();
+                Frames::still(move || jpeg::decode(&file)).with_declared_size(size)
+            }
+            Coded::Png(file) => file.frames(),
+            Coded::Gif(file) => file.frames()?,
+            Coded::Webp(file) => webp::frames(file)?,
+            Coded::Tiff(file) => tiff::frames(file)?,
+            Coded::Heif(file) => heif::frames(file)?,
+            Coded::Other(kind, mut file) => {
+                let size = declared::size(kind, &file);
+                Frames::still(move || kind.decode(mem::take(&mut file))).with_declared_size(size)
+            }
+        })
+    }
 }
 
 pub struct Files<'a> {
@@ -48,6 +68,10 @@ impl<'a> Files<'a> {
 
     /// Reads the next file. Its pixels are not decoded yet.
     pub fn next(&mut self) -> Result<Option<Frames>> {
+        self.next_coded()?.map(Coded::frames).transpose()
+    }
+
+    pub fn next_coded(&mut self) -> Result<Option<Coded>> {
         if !self.has_more()? {
             return Ok(None);
         }
@@ -56,21 +80,7 @@ impl<'a> Files<'a> {
             Coded::Jpeg(file) => file.attached.clone(),
             _ => Vec::new(),
         };
-        Ok(Some(match coded {
-            Coded::Jpeg(file) => {
-                let size = file.upright_size();
-                Frames::still(move || jpeg::decode(&file)).with_declared_size(size)
-            }
-            Coded::Png(file) => file.frames(),
-            Coded::Gif(file) => file.frames()?,
-            Coded::Webp(file) => webp::frames(file)?,
-            Coded::Tiff(file) => tiff::frames(file)?,
-            Coded::Heif(file) => heif::frames(file)?,
-            Coded::Other(kind, mut file) => {
-                let size = declared::size(kind, &file);
-                Frames::still(move || kind.decode(mem::take(&mut file))).with_declared_size(size)
-            }
-        }))
+        Ok(Some(coded))
     }
 
     /// Whether there is another file. Blocks until that starts or the stream ends.

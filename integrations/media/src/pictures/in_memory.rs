@@ -20,8 +20,21 @@ pub const MAX_PICTURE_PIXELS: u64 = 1 << 28;
 /// Any number of threads may call it at once. AVIF, HEIC, BMP, DPX, OpenEXR, JPEG 2000, PSD and QOI
 /// need FFmpeg. [`Source`](crate::Source) gives the later frames, and reads video too.
 pub fn decode_picture(bytes: &[u8]) -> Result<Picture> {
-    let mut frames = open(bytes)?;
+    let mut frames = first_frames(&mut open(bytes)?)?;
     (frames.decode_next)()?.with_turn_in_desc()
+}
+
+/// As [`decode_picture`], with a warning if the file has further frames.
+pub fn decode_first(bytes: &[u8]) -> Result<Picture> {
+    let mut files = open(bytes)?;
+    let mut frames = first_frames(&mut files)?;
+    let mut picture = (frames.decode_next)()?.with_turn_in_desc()?;
+    if frames.durations.len() > 1 || files.has_more()? || files.has_left_some_out {
+        picture
+            .warnings
+            .push("it has several frames or pages, and only the first is read");
+    }
+    Ok(picture)
 }
 
 /// The size of the picture that [`decode_picture`] gives, once it is upright. It has the same limit.
@@ -31,7 +44,9 @@ pub fn decode_picture(bytes: &[u8]) -> Result<Picture> {
 pub fn picture_size(bytes: &[u8]) -> Result<Size> {
     let declared = match Kind::of(bytes) {
         Some(Kind::Jpeg) => JpegFile::read_headers(&mut Rest::new(bytes))?.upright_size(),
-        Some(Kind::Png | Kind::Gif | Kind::Webp | Kind::Tiff) => open(bytes)?.declared_size,
+        Some(Kind::Png | Kind::Gif | Kind::Webp | Kind::Tiff) => {
+            first_frames(&mut open(bytes)?)?.declared_size
+        }
         _ => None,
     };
     match declared {
@@ -44,17 +59,21 @@ pub fn picture_size(bytes: &[u8]) -> Result<Size> {
     }
 }
 
-fn open(bytes: &[u8]) -> Result<Frames> {
+fn open(bytes: &[u8]) -> Result<Files<'_>> {
     ensure!(!bytes.is_empty(), Error::Empty);
     ensure!(is_picture(bytes), Error::NotAPicture);
-    let frames = Files::new(Rest::new(bytes)).next()?;
+    Ok(Files::new(Rest::new(bytes)))
+}
+
+fn first_frames(files: &mut Files<'_>) -> Result<Frames> {
+    let frames = files.next()?;
     let frames = frames.filter(|frames| !frames.durations.is_empty());
     let frames = frames.ok_or(Error::NoFrames)?;
     frames.declared_size.map(checked).transpose()?;
     Ok(frames)
 }
 
-fn checked(size: Size) -> Result<Size> {
+pub(super) fn checked(size: Size) -> Result<Size> {
     let width = u64::from(size.width);
     let height = u64::from(size.height);
     ensure!(

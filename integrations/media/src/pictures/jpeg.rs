@@ -56,13 +56,7 @@ pub fn decode(file: &JpegFile) -> Result<Picture> {
 }
 
 fn decode_by_libjpeg(file: &JpegFile) -> Result<Decoded> {
-    let failure = |error| match error {
-        JpegError::AllocationFailed { bytes, .. } => {
-            too_large!("cannot decode the JPEG: out of host memory for {bytes} bytes")
-        }
-        JpegError::Unsupported(feature) => unsupported!("cannot decode the JPEG: {feature}"),
-        error => damage(file, error),
-    };
+    let failure = |error| libjpeg_failure(file, error);
     // By default, it refuses a scan that ends early or has a bad code, and skips stray bytes in headers.
     let decoder = Decoder::new(&file.bytes).map_err(failure)?;
     let header = decoder.header();
@@ -102,6 +96,16 @@ fn decode_by_zune(file: &JpegFile) -> Result<Decoded> {
     decoder.decode_into(frame.as_bytes_mut()).map_err(failure)?;
     let icc_profile = decoder.icc_profile();
     Ok(Decoded { frame, icc_profile })
+}
+
+pub fn libjpeg_failure(file: &JpegFile, error: JpegError) -> Error {
+    match error {
+        JpegError::AllocationFailed { bytes, .. } => {
+            too_large!("cannot decode the JPEG: out of host memory for {bytes} bytes")
+        }
+        JpegError::Unsupported(feature) => unsupported!("cannot decode the JPEG: {feature}"),
+        error => damage(file, error),
+    }
 }
 
 fn damage(file: &JpegFile, cause: impl Display) -> Error {

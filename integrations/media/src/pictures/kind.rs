@@ -1,5 +1,9 @@
 //! Tells a picture's kind from its first bytes.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 /// Enough to tell a file's kind. No picture is shorter.
 pub const START_BYTES: usize = 18;
 
@@ -13,6 +17,25 @@ const HEIF_BRANDS: [&[u8; 4]; 16] = [
     b"avif", b"avis", b"avio", b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm",
     b"hevs", b"mif1", b"mif2", b"mif3", b"msf1", b"avci",
 ];
+
+const EXTENSIONS: [&str; 23] = [
+    "jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "tif", "tiff", "avif",
+    "heic", "heif", "hif", "bmp", "dpx", "exr", "jp2", "j2k", "j2c", "psd", "qoi",
+];
+
+/// Whether a file in a folder is meant as a picture that is read here. Its extension decides, in
+/// any case, so a damaged `a.jpg` counts and a camera's raw `a.nef` does not. Only a file with no
+/// extension is opened, and its first bytes decide.
+pub fn is_picture_file(path: &Path) -> bool {
+    if let Some(extension) = path.extension() {
+        return EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known));
+    }
+    let mut start = [0; START_BYTES];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && is_picture(&start)
+}
 
 /// Whether a file is one of the kinds of picture that are read here. `start` is its first 18 bytes or more.
 pub fn is_picture(start: &[u8]) -> bool {

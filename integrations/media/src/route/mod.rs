@@ -83,6 +83,28 @@ impl Route {
         })
     }
 
+    /// The route of one picture to a file of its own. `picture` has not had its profile applied.
+    pub(crate) fn of_picture(picture: &FrameInfo, kind: Kind, chain: Chain) -> Result<Self> {
+        let rules = Rules {
+            chain,
+            kind,
+            needs_progressive: kind.needs_progressive(),
+        };
+        let first = match rules.applies_profile(picture) {
+            true => picture.in_srgb()?,
+            false => picture.clone(),
+        };
+        let frame_choice = FrameChoice {
+            fps: None,
+            stated_rate: y4m::DEFAULT_RATE,
+            frame_limit: Some(1),
+        };
+        Ok(Self {
+            plans_each_frame: true,
+            ..Self::plan_first(rules, first, frame_choice)?
+        })
+    }
+
     fn plan_first(rules: Rules, first: FrameInfo, frame_choice: FrameChoice) -> Result<Self> {
         let steps = rules.steps(&first).map_err(Error::Chain)?;
         if let Some(format) = steps.named_format {
@@ -275,6 +297,11 @@ impl Route {
                          ..
                      }: &Metadata| (icc_profile.is_some(), *is_from_png);
         facts(&self.first.metadata) == facts(&other.first.metadata)
+    }
+
+    /// The operations on the first frame.
+    pub(crate) fn ops(&self) -> &[Op] {
+        &self.ops
     }
 
     pub(crate) fn y4m_header(&self) -> Header {

@@ -1,6 +1,7 @@
 //! What a source gives: frames with their times, and the packets and warnings between them.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use av::{Packet, Time};
 use cuda_core::Stream;
@@ -33,6 +34,22 @@ pub enum Warning {
     /// About a picture. Each is given once, however many pictures earn it.
     #[error("{0}")]
     Picture(&'static str),
+    /// About one file of [`Input::Pictures`](crate::Input::Pictures).
+    #[error("{}: {text}", path.display())]
+    PictureFile {
+        /// The file.
+        path: PathBuf,
+        /// What was found in it.
+        text: &'static str,
+    },
+    /// One of those files cannot be read, and has no frame.
+    #[error("cannot read {}: {cause}", path.display())]
+    LeftOut {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        cause: String,
+    },
 }
 
 /// When a frame is shown.

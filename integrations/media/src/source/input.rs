@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use av::DecoderLimits;
 use cuda_core::Stream;
-use cuda_filters::FrameDesc;
+use cuda_filters::{FrameDesc, Ratio};
+
+use crate::formats::y4m;
 
 /// Where a source's bytes come from. Paths, files and byte vectors convert into one.
 #[non_exhaustive]
@@ -24,6 +26,9 @@ pub enum Input {
     Reader(Box<dyn Read + Send>),
     /// A whole file in memory. It can seek, and any number of sources may share it.
     Bytes(Arc<dyn AsRef<[u8]> + Send + Sync>),
+    /// Picture files, each of which gives its first frame. One that cannot be read is left out, with
+    /// a [`Warning::LeftOut`](crate::Warning::LeftOut). A file for each core is decoded at a time.
+    Pictures(Vec<PathBuf>),
     /// The test card, 25 times a second. It has no end unless it is given a duration.
     TestCard(FrameDesc),
 }
@@ -67,6 +72,7 @@ impl fmt::Debug for Input {
             Self::Url(url) => url.fmt(f),
             Self::Reader(_) => f.write_str("a reader"),
             Self::Bytes(bytes) => write!(f, "{} bytes", (**bytes).as_ref().len()),
+            Self::Pictures(paths) => write!(f, "{} pictures", paths.len()),
             Self::TestCard(desc) => write!(f, "a {desc} test card"),
         }
     }
@@ -76,6 +82,7 @@ impl fmt::Debug for Input {
 #[derive(Clone, Default)]
 pub struct SourceOptions<'a> {
     pub(super) raw_frames: Option<FrameDesc>,
+    rate: Option<Ratio>,
     pub(super) start: Option<Duration>,
     pub(super) duration: Option<Duration>,
     pub(super) has_other_streams: bool,
@@ -85,10 +92,21 @@ pub struct SourceOptions<'a> {
 }
 
 impl<'a> SourceOptions<'a> {
-    /// With a description, the input is raw frames like that one, packed, at 25 a second.
+    /// With a description, the input is raw frames like that one, packed.
     #[must_use]
     pub fn with_raw_frames(self, raw_frames: Option<FrameDesc>) -> Self {
         Self { raw_frames, ..self }
+    }
+
+    /// The frames a second of an input that has no times: raw frames, and pictures that are not
+    /// animated. The default is 25.
+    #[must_use]
+    pub fn with_rate(self, rate: Option<Ratio>) -> Self {
+        Self { rate, ..self }
+    }
+
+    pub(super) fn rate(&self) -> Ratio {
+        self.rate.unwrap_or(y4m::known_rate(y4m::DEFAULT_RATE))
     }
 
     /// Starts at exactly this time of the input, which becomes time zero.

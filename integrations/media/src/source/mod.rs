@@ -3,6 +3,7 @@
 mod bytes;
 mod frame;
 mod input;
+mod list;
 mod packed;
 mod video;
 mod wide;
@@ -18,6 +19,7 @@ use av::{Download, Hdr, Reader, Time};
 use cuda_filters::{HostFrame, Ratio};
 
 use self::bytes::{Bytes, Memory, Origin};
+use self::list::List;
 use self::packed::Packed;
 use self::video::VideoSource;
 use crate::error::{Error, Result, ensure, unsupported};
@@ -46,6 +48,7 @@ pub struct Source {
 enum Body {
     Packed(Box<Packed>),
     Pictures(Box<Pictures<'static>>),
+    List(Box<List>),
     Video(Box<VideoSource>),
 }
 
@@ -57,6 +60,7 @@ impl Source {
             Input::TestCard(desc) => {
                 return Ok(Self::packed(Packed::test_card(desc, options.duration)));
             }
+            Input::Pictures(paths) => return Self::list(List::new(paths, options)?, options),
             Input::Url(url) if options.raw_frames.is_none() && !is_file_url(&url) => {
                 let open = || Ok(Reader::from_url(&url)?);
                 return VideoSource::start(open, options).map(Self::video);
@@ -92,7 +96,7 @@ impl Source {
     fn pictures(bytes: Bytes, options: &SourceOptions<'_>) -> Result<Self> {
         // To look for a second picture in a pipe would be to wait for it.
         let looks_ahead = bytes.length.is_some() && !options.skips_frame_count;
-        let rate = y4m::known_rate(y4m::DEFAULT_RATE);
+        let rate = options.rate();
         let start = options.start.unwrap_or_default();
         let mut pictures = Pictures::open(bytes.reader, rate, start, options.duration)?;
         let first = pictures.peek()?.ok_or(Error::EmptyPart)?;
@@ -101,6 +105,16 @@ impl Source {
             stated_rate: y4m::stated_rate(pictures.rate()),
             frame_count: (looks_ahead && !pictures.has_more()?).then_some(1),
             body: Body::Pictures(Box::new(pictures)),
+            has_failed: false,
+        })
+    }
+
+    fn list(mut list: List, options: &SourceOptions<'_>) -> Result<Self> {
+        Ok(Self {
+            first: list.first()?,
+            stated_rate: y4m::stated_rate(options.rate()),
+            frame_count: Some(list.file_count),
+            body: Body::List(Box::new(list)),
             has_failed: false,
         })
     }
@@ -121,7 +135,7 @@ impl Source {
         &self.first
     }
 
-    /// How many frames it gives, if that is known. For y4m and video it is an estimate.
+    /// How many frames it gives, if that is known. For y4m, video and a list of pictures it is an estimate.
     pub fn frame_count(&self) -> Option<u64> {
         self.frame_count
     }
@@ -134,7 +148,7 @@ impl Source {
     /// The seconds in a tick of its frames' times.
     pub fn tick(&self) -> Ratio {
         match &self.body {
-            Body::Packed(_) => self.rate().inverse(),
+            Body::Packed(_) | Body::List(_) => self.rate().inverse(),
             Body::Pictures(pictures) => pictures.tick(),
             Body::Video(video) => video.tick,
         }
@@ -162,13 +176,13 @@ impl Source {
 
     /// Whether it is pictures, each of which has a size and colours of its own.
     pub fn is_pictures(&self) -> bool {
-        matches!(self.body, Body::Pictures(_))
+        matches!(self.body, Body::Pictures(_) | Body::List(_))
     }
 
     /// Whether its frames may come at uneven times, as those of a video or an animation do.
     pub fn has_own_times(&self) -> bool {
         match &self.body {
-            Body::Packed(_) => false,
+            Body::Packed(_) | Body::List(_) => false,
             Body::Pictures(pictures) => pictures.is_animated(),
             Body::Video(_) => true,
         }
@@ -176,7 +190,7 @@ impl Source {
 
     fn as_video(&self) -> Option<&VideoSource> {
         match &self.body {
-            Body::Packed(_) | Body::Pictures(_) => None,
+            Body::Packed(_) | Body::Pictures(_) | Body::List(_) => None,
             Body::Video(video) => Some(video),
         }
     }
@@ -213,7 +227,7 @@ impl Source {
     /// Says whether there are such streams. If so, read on to the end to get the rest of them.
     pub fn end_other_streams_at(&mut self, time: Time) -> bool {
         match &mut self.body {
-            Body::Packed(_) | Body::Pictures(_) => false,
+            Body::Packed(_) | Body::Pictures(_) | Body::List(_) => false,
             Body::Video(video) => video.end_other_streams_at(time),
         }
     }
@@ -221,6 +235,7 @@ impl Source {
     fn next_item(&mut self) -> Result<Option<Item>> {
         let frame = match &mut self.body {
             Body::Video(video) => return video.next_item(),
+            Body::List(list) => return list.next_item(),
             Body::Pictures(pictures) => {
                 let number = pictures.frames_read() + 1;
                 match pictures

@@ -35,7 +35,8 @@ impl Packed {
     }
 
     pub fn raw(bytes: Bytes, desc: FrameDesc, options: &SourceOptions<'_>) -> Self {
-        let header = Header::at_default_rate(desc);
+        let rate = y4m::stated_rate(options.rate());
+        let header = Header { desc, rate };
         Self::new(Frames::Raw(bytes), header, options.start, options.duration)
     }
 
@@ -128,7 +129,7 @@ impl Packed {
     }
 }
 
-fn frames_before(time: Duration, rate: Ratio) -> u64 {
+pub fn frames_before(time: Duration, rate: Ratio) -> u64 {
     let frames = (time.as_nanos() * u128::from(rate.numerator()))
         .div_ceil(1_000_000_000 * u128::from(rate.denominator()));
     frames.try_into().unwrap_or(u64::MAX)

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod on_the_fake_driver;
+mod picture_converter;
 mod pictures;
 mod sources;
 mod y4m;

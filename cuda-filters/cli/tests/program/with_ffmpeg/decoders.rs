@@ -76,7 +76,7 @@ fn make(folder: &Folder, name: &str) {
             encode(&format!("-t 3 -s 256x160 {closed}"), "second.ts");
             folder.write(
                 name,
-                &[folder.read("first.ts"), folder.read("second.ts")].concat(),
+                [folder.read("first.ts"), folder.read("second.ts")].concat(),
             );
         }
         // The parameter sets change half way, and no later key frame repeats them.
@@ -85,7 +85,7 @@ fn make(folder: &Folder, name: &str) {
                 encode(&format!("-t 2.5 {closed} {coder}"), "part.ts");
                 without_repeated_sets(folder.read("part.ts"))
             });
-            folder.write(name, &parts.concat());
+            folder.write(name, parts.concat());
         }
         "mid-gop.ts" => {
             encode(&open, "whole.ts");

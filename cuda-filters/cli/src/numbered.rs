@@ -1,11 +1,10 @@
-//! A picture's name with `%d` or `%03d` in it, which numbers the frames from 1.
+//! A picture's name with `%d` or `%03d` in it, which stands for a number.
 
 use std::path::{Path, PathBuf};
 
 use media::Kind;
 
 pub struct Numbered {
-    /// The name before the number and after it.
     ends: [String; 2],
     digits: usize,
 }
@@ -17,7 +16,7 @@ impl Numbered {
     }
 
     /// `None` if the name has no number. If it has, `%%` stands for a percent sign.
-    fn parse(path: &Path) -> Option<Self> {
+    pub fn parse(path: &Path) -> Option<Self> {
         // No path has a NUL.
         let name = path.to_str()?.replace("%%", "\0");
         name.match_indices('%').find_map(|(place, _)| {
@@ -32,6 +31,21 @@ impl Numbered {
                 digits: digits.into(),
             })
         })
+    }
+
+    /// The name before the number and after it.
+    pub fn ends(&self) -> &[String; 2] {
+        &self.ends
+    }
+
+    /// Whether `path` is the name of some number.
+    pub fn matches(&self, path: &Path) -> bool {
+        let [before, after] = &self.ends;
+        let digits = path
+            .to_str()
+            .and_then(|name| name.strip_prefix(before)?.strip_suffix(after));
+        let number = digits.and_then(|digits| digits.parse().ok());
+        number.is_some_and(|number| self.path(number) == path)
     }
 
     pub fn path(&self, number: u64) -> PathBuf {
