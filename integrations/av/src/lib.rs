@@ -7,6 +7,8 @@ mod decode;
 mod device;
 mod encode;
 mod error;
+#[cfg(unix)]
+mod fork;
 mod hdr;
 mod io;
 mod library;

@@ -1,15 +1,17 @@
 //! The one FFmpeg of this process.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::{env, fmt};
 
 use av_sys::{FFMPEG_VARIABLE, Functions, Library, LoadError, Major};
 
 use crate::raw::text;
-use crate::{Result, log};
+use crate::{Result, lock, log};
 
 static LIBRARY: OnceLock<Result<&'static Library, LoadError>> = OnceLock::new();
+/// A fork waits for it, so that no child starts with FFmpeg half loaded.
+pub(crate) static LOADING: Mutex<()> = Mutex::new(());
 static LAST_RESORT: OnceLock<PathBuf> = OnceLock::new();
 
 /// FFmpeg's libraries, loaded. It displays their version and where they came from.
@@ -24,9 +26,10 @@ impl Ffmpeg {
     /// If it is the first to load these libraries, no one else has a log callback in them, and it
     /// [captures the log](Self::capture_log). Otherwise it leaves the callback as it is.
     pub fn load() -> Result<Self> {
+        #[cfg(unix)]
+        crate::fork::prepare();
+        let _loading = lock(&LOADING);
         let loaded = LIBRARY.get_or_init(|| {
-            #[cfg(unix)]
-            log::prepare_for_forks();
             let (library, is_ours) = find()?;
             if is_ours {
                 log::ask_for_capture();

@@ -145,27 +145,10 @@ impl Drop for Watch {
     }
 }
 
-type Watched = MutexGuard<'static, BTreeMap<usize, Message>>;
+pub(crate) type Watched = MutexGuard<'static, BTreeMap<usize, Message>>;
 
-fn watched() -> Watched {
+pub(crate) fn watched() -> Watched {
     lock(&WATCHED)
-}
-
-/// Holds the lock of the watches across every fork. A child, such as a worker of PyTorch's
-/// DataLoader, would otherwise find it locked by a decoding thread that the child does not have.
-#[cfg(unix)]
-pub(crate) fn prepare_for_forks() {
-    thread_local! {
-        static HELD: RefCell<Option<Watched>> = const { RefCell::new(None) };
-    }
-    extern "C" fn hold() {
-        let _ = HELD.try_with(|held| held.replace(Some(watched())));
-    }
-    extern "C" fn release() {
-        let _ = HELD.try_with(RefCell::take);
-    }
-    // SAFETY: the handlers only take and release a lock, on the thread that forks.
-    unsafe { libc::pthread_atfork(Some(hold), Some(release), Some(release)) };
 }
 
 /// `arguments` is a `va_list`, which every 64-bit platform passes as a pointer. It can be read once.

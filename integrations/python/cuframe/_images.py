@@ -26,14 +26,14 @@ def read_files_and_images(images: Any) -> tuple[list[Any], Any]:
     """A list that has files as the compiled module takes it, and its first array, if it has one."""
     if has_only_files(images):
         return list(images), None
-    # A picture stands in for each file, so that messages give the right indices.
-    picture = next(image for image in images if not is_file(type(image)))
-    if not (isinstance(picture, Frame) or hasattr(picture, "__dlpack__") or is_pillow_image(picture)):
-        as_frame(f"images[{next(n for n, image in enumerate(images) if image is picture)}]", picture)
-    sources, first, _ = read_images([picture if is_file(type(image)) else image for image in images])
-    return [
-        image if is_file(type(image)) else source for image, source in zip(images, sources, strict=True)
-    ], first
+    frames = {
+        n: as_frame(f"images[{n}]", image) for n, image in enumerate(images) if not is_file(type(image))
+    }
+    for index, frame in frames.items():
+        for array in frame.arrays:
+            _check(f"images[{index}]", array)
+    sources = [frames[index]._given() if index in frames else image for index, image in enumerate(images)]
+    return sources, next(iter(frames.values())).arrays[0]
 
 
 def as_list_or_batch(images: Any) -> Any:

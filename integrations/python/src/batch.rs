@@ -58,6 +58,7 @@ pub struct Row {
 impl Rows {
     /// `boxes` and `flips` are on the host.
     pub fn read(
+        prepare: &Preprocess,
         call: &mut Call,
         sources: usize,
         boxes: Option<&Bound<'_, PyAny>>,
@@ -68,6 +69,13 @@ impl Rows {
             unreachable!("the boxes were borrowed on the host");
         };
         let has_box = boxes.is_some();
+        // A wrong box must not pass for a fault of its file.
+        if let Some(filter) = boxes.map(|it| prepare.filter(it.py())).transpose()? {
+            for (index, region) in regions.iter().enumerate() {
+                let mapping = filter.slots().mapping(region);
+                mapping.map_err(|error| wrong(format_args!("boxes[{index}]"), error))?;
+            }
+        }
         let mut of_source = vec![Vec::new(); sources];
         for (index, region) in regions.into_iter().enumerate() {
             of_source[region.source].push(Row {
@@ -242,11 +250,12 @@ impl Batch {
             Memory::Slots(address) => {
                 let start = address + (first * filter.slot().packed_bytes()) as u64;
                 let bytes = regions.len() * filter.slot().packed_bytes();
-                // SAFETY: the caller vouches for the slots.
                 return match stream {
-                    Some(stream) => filter.run(stream, sources, regions, unsafe {
-                        DeviceMut::<u8>::from_raw(stream, start, bytes)
-                    }?),
+                    Some(stream) => {
+                        // SAFETY: the caller vouches for the slots.
+                        let slots = unsafe { DeviceMut::<u8>::from_raw(stream, start, bytes) }?;
+                        filter.run(stream, sources, regions, slots)
+                    }
                     None => {
                         // SAFETY: the caller vouches for the slots.
                         let slots = unsafe { &mut *host_bytes(start..start + bytes as u64) };

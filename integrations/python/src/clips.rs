@@ -62,6 +62,7 @@ pub fn start_clips(
     check_counts(clips.len().saturating_mul(length), 0)?;
     let mut call = Call::new(gpu, stream)?;
     let rows = Rows::read(
+        prepare,
         &mut call,
         if is_list { clips.len() } else { length },
         boxes,
@@ -108,7 +109,7 @@ fn read_clips(given: &[GivenClip<'_>], length: usize, is_list: bool) -> PyResult
 }
 
 impl Work for Request {
-    fn wait_for(&self, timeout: Duration) -> Option<Vec<Failure>> {
+    fn wait_for(&self, timeout: Duration) -> Option<media::Result<Vec<Failure>>> {
         let filler = &self.filler;
         let failure = |failure: media::Failure| {
             let clip = failure.clip;
@@ -121,13 +122,12 @@ impl Work for Request {
                 slots: slots.map(|(slot, _)| slot).collect(),
             }
         };
-        Some(
-            self.pending
-                .wait_for(timeout)?
-                .into_iter()
-                .map(failure)
-                .collect(),
-        )
+        Some(Ok(self
+            .pending
+            .wait_for(timeout)?
+            .into_iter()
+            .map(failure)
+            .collect()))
     }
 }
 

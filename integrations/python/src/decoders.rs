@@ -27,7 +27,6 @@ pub fn set_ffmpeg_wheel(folder: PathBuf) {
     unsafe { Ffmpeg::set_last_resort(folder) }
 }
 
-/// The GIL keeps a fork out meanwhile.
 #[pyfunction]
 pub fn load_ffmpeg() -> PyResult<()> {
     Ffmpeg::load().map(drop).map_err(|error| {
@@ -68,7 +67,7 @@ pub fn set_decoder_limits(
 pub fn close_decoders(py: Python<'_>) -> PyResult<()> {
     let pools = take_pools(py)?;
     py.detach(|| pools.values().for_each(Decoders::close));
-    Ok(())
+    crate::files::close(py)
 }
 
 /// One stream of calls on the pool of one device.

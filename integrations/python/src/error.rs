@@ -46,14 +46,24 @@ pub fn named(name: impl Display, error: &media::Error) -> PyErr {
         media::Error::Ffmpeg(cause) => Some(cause),
         _ => None,
     };
+    // ENFILE and EMFILE, on every Unix. They are no fault of the file.
+    let lacks_descriptors =
+        |cause: &io::Error| cfg!(unix) && matches!(cause.raw_os_error(), Some(23 | 24));
     match (error, cause) {
+        (media::Error::Io(cause), _) | (_, Some(av::Error::Io(cause)))
+            if lacks_descriptors(cause) =>
+        {
+            PyRuntimeError::new_err(message)
+        }
         (media::Error::Io(cause), _) | (_, Some(av::Error::Io(cause))) => {
             io::Error::new(cause.kind(), message).into()
         }
         (media::Error::Filters(cause), _) | (_, Some(av::Error::Filters(cause))) => {
             raised_as(cause.kind(), message)
         }
-        (media::Error::NotAPicture, _) => PyValueError::new_err(message + "; a video is given as a clip of cuframe.Video"),
+        (media::Error::NotAPicture, _) => {
+            PyValueError::new_err(message + "; a video is given as a clip of cuframe.Video")
+        }
         (media::Error::NoSuchFrame(_), _) => PyIndexError::new_err(message),
         (_, Some(av::Error::Cancelled | av::Error::NoFfmpeg(_))) => {
             PyRuntimeError::new_err(message)

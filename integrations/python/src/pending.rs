@@ -15,8 +15,9 @@ use crate::video::SIGNAL_INTERVAL;
 
 /// The threads' side of a call. Once it is dropped, no thread writes the batch or queues a write.
 pub trait Work: Send + Sync {
-    /// The sources that have failed, once all are done. Gives `None` after `timeout`.
-    fn wait_for(&self, timeout: Duration) -> Option<Vec<Failure>>;
+    /// The sources that have failed, once all are done, or why the whole call has. Gives `None`
+    /// after `timeout`.
+    fn wait_for(&self, timeout: Duration) -> Option<media::Result<Vec<Failure>>>;
 }
 
 pub struct Failure {
@@ -106,11 +107,14 @@ impl Started {
     fn wait(&mut self, py: Python<'_>) -> PyResult<Vec<Failure>> {
         loop {
             let work = self.work.as_deref();
-            if let Some(failures) = py.detach(|| work?.wait_for(SIGNAL_INTERVAL)) {
-                self.work = None;
-                return Ok(failures);
+            if let Some(outcome) = py.detach(|| work?.wait_for(SIGNAL_INTERVAL)) {
+                py.detach(|| self.work = None);
+                return outcome.map_err(|error| named("the call", &error));
             }
-            py.check_signals()?;
+            if let Err(interruption) = py.check_signals() {
+                py.detach(|| self.stop());
+                return Err(interruption);
+            }
         }
     }
 

@@ -15,6 +15,9 @@ use crate::error::{named, wrong};
 /// A call that blocks looks for Ctrl-C this often.
 pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// A video's count of frames, its height and width, its usual rate and its duration.
+type Facts = (usize, (u32, u32), Option<f64>, f64);
+
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Video(pub media::Video);
 
@@ -34,8 +37,7 @@ impl Video {
         self.0.opened().is_some()
     }
 
-    /// Its count of frames, its height and width, its usual rate and its duration.
-    fn facts(&self, py: Python<'_>) -> PyResult<(usize, (u32, u32), Option<f64>, f64)> {
+    fn facts(&self, py: Python<'_>) -> PyResult<Facts> {
         let index = self.open(py)?;
         let size = self.0.size().map_err(|error| named(&self.0, &error))?;
         Ok((

@@ -85,6 +85,22 @@ def test_a_batch_of_files_is_that_of_their_pictures(files, device, settings):
     assert_allclose(host(prepare(files, boxes, flips)), on_cpu(pictures, boxes, flips), **CLOSE)
 
 
+def test_odd_headers_are_read_as_pillow_reads_them(device):
+    short, long = (
+        b"\x01\x12\0%b\0\0\0\x01%b" % it for it in ((b"\x03", b"\0\x06\0\0"), (b"\x04", b"\0\0\0\x06"))
+    )
+    turned_by_a_long = photo(1, turn=6).replace(short, long)
+    assert long in turned_by_a_long
+    plain = photo(2, subsampling=0)
+    one_name = bytearray(plain)
+    frame, scan = plain.index(b"\xff\xc0"), plain.index(b"\xff\xda")
+    one_name[frame + 10 : frame + 19 : 3] = one_name[scan + 5 : scan + 11 : 2] = b"\1\1\1"
+    files, wanted = [turned_by_a_long, one_name], [upright(turned_by_a_long), upright(plain)]
+    assert_array_equal(cuframe.sizes(files), [picture.size[::-1] for picture in wanted])
+    for got, picture in zip(cuframe.decode(files, device=device), wanted, strict=True):
+        assert_allclose(host(got).astype(int), picture, atol=3)
+
+
 def test_files_mix_with_arrays_and_come_alone_or_as_a_column(files, photos, device):
     prepare, pictures = Preprocess(16, device=device), [upright(file) for file in files[:2]]
     wanted = Preprocess(16)([pictures[0], photos[0], pictures[1]])
@@ -109,6 +125,9 @@ def test_a_bad_file_fails_alone_by_name(files, tmp_path, device):
     assert_allclose(batch[[0, 7]], Preprocess(8)([upright(whole)] * 2), **CLOSE)
     with pytest.raises(ValueError, match=r"images\[1\]"):
         Preprocess(8, device=device)(given)
+
+    with pytest.raises(ValueError, match=r"boxes\[0\]"):
+        Preprocess(8, device=device, on_error=seen.__setitem__)(whole, [(0, 0, 0, 1e-7, 10)])
 
     seen.clear()
     pictures = cuframe.decode(given, device=device, on_error=seen.__setitem__)

@@ -146,7 +146,10 @@ def test_a_lone_bad_clip_is_padding_if_its_length_is_known_and_else_empty(tmp_pa
     ffmpeg(f"{CARD} {tmp_path}/whole.gif")
     whole, seen = (tmp_path / "whole.gif").read_bytes(), []
     assert len(Video(whole)) == 100
-    video, prepare = Video(whole[: len(whole) // 2]), Preprocess(8, on_error=lambda _, error: seen.append(error))
+    video, prepare = (
+        Video(whole[: len(whole) // 2]),
+        Preprocess(8, on_error=lambda _, error: seen.append(error)),
+    )
     batches = prepare.map([video[:6:2], [video[:6:2]], video.sample(fps=1), [video[:]]])
     assert [batch.shape[:-3] for batch in batches] == [(3,), (1, 3), (0,), (1, 0)]
     assert len(seen) == 4 and all("cut off" in str(error) for error in seen)

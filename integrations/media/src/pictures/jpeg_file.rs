@@ -1,14 +1,13 @@
 //! Walks a JPEG's markers (ITU-T T.81, annex B) to find where it ends, and what the decoder does
-//! not tell: whether every scan is there, the first orientation, the density and attached pictures.
+//! not tell: whether every scan is there, the density and attached pictures.
 
 use std::collections::HashSet;
 use std::io::BufRead;
 
 use cuda_filters::{Size, Turn};
-use image::metadata::Orientation;
 
 use super::gather;
-use super::picture::{Density, turn_of, upright_size};
+use super::picture::{Density, upright_size};
 use super::rest::Rest;
 use crate::error::Result;
 use crate::metadata::METRES_IN_AN_INCH;
@@ -35,9 +34,8 @@ pub struct JpegFile {
     /// Its size as it is stored.
     pub size: Option<Size>,
     /// The first that comes before its scans.
-    orientation: Option<Orientation>,
-    /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma, or
-    /// a sequential scan of several components but not all.
+    /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma,
+    /// components of one name, or a sequential scan of several components but not all.
     pub has_rare_layout: bool,
     pub(super) density: Density,
     /// The lengths in bytes of the pictures that its index lists as parts of it.
@@ -101,8 +99,9 @@ impl JpegFile {
         Some(upright_size(size, self.turn()))
     }
 
+    /// The GPU's decoder has the one rule for orientation.
     pub fn turn(&self) -> Option<Turn> {
-        self.orientation.and_then(turn_of)
+        jpeg::Header::read(&self.bytes).ok()?.turn()
     }
 
     pub fn has_all_scans(&self) -> bool {
@@ -165,7 +164,9 @@ impl JpegFile {
                 let height = u16::from_be_bytes([h0, h1]);
                 self.size = self.size.or(Some(Size::new(width.into(), height.into())));
                 self.is_progressive = marker & 3 == 2;
-                self.has_rare_layout = marker == LOSSLESS_FRAME || has_subsampled_luma(components);
+                self.has_rare_layout = marker == LOSSLESS_FRAME
+                    || has_subsampled_luma(components)
+                    || has_repeated_name(components);
                 let names = components.iter().step_by(3);
                 self.unfinished = names.map(|&name| (name, u64::MAX)).collect();
             }
@@ -196,9 +197,6 @@ impl JpegFile {
                     },
                 };
             }
-            (0xe1, [b'E', b'x', b'i', b'f', 0, _, exif @ ..]) if !self.has_scan => {
-                self.orientation = self.orientation.or(Orientation::from_exif_chunk(exif));
-            }
             (0xe2, [b'M', b'P', b'F', 0, index @ ..]) => {
                 let pictures = attached_pictures(index).unwrap_or_default();
                 self.has_other_views = pictures.iter().any(|picture| picture.is_view);
@@ -216,7 +214,7 @@ fn has_subsampled_luma(components: &[u8]) -> bool {
     factors.any(|other| other >> 4 > luma >> 4 || other & 15 > luma & 15)
 }
 
-/// The decoder would give such components one DC predictor, and so wrong pixels.
+/// Some cameras write those. libjpeg-turbo-rs would give them one DC predictor, and so wrong pixels.
 fn has_repeated_name(components: &[u8]) -> bool {
     let mut names = HashSet::new();
     !components.iter().step_by(3).all(|name| names.insert(name))
@@ -233,8 +231,8 @@ fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
         (0xc2, [_, _, _, _, _, _, components @ ..]) if has_subsampled_luma(components) => {
             Some("progressive JPEG with subsampled luma")
         }
-        (0xc0..=0xc3, [_, _, _, _, _, _, components @ ..]) if has_repeated_name(components) => {
-            Some("a JPEG with two components of one name")
+        (0xc2, [_, _, _, _, _, _, components @ ..]) if has_repeated_name(components) => {
+            Some("a progressive JPEG with two components of one name")
         }
         _ => None,
     }

@@ -43,14 +43,9 @@ type Read<'a> = (usize, &'a [u8]);
 
 impl Job {
     /// The batch and the arrays must stay borrowed until this returns and its writers' work is done.
-    pub unsafe fn run(self) -> Vec<Failure> {
+    pub unsafe fn run(self) -> Result<Vec<Failure>> {
         // SAFETY: the caller vouches for the batch and the arrays.
-        if let Err(error) = unsafe { self.fill_batch() } {
-            // The fault is no file's, so it is every file's.
-            let error = Arc::new(error);
-            let all = (0..self.sources.len()).map(|index| (index, error.clone()));
-            *lock(&self.failures) = all.collect();
-        }
+        unsafe { self.fill_batch() }?;
         let failures = std::mem::take(&mut *lock(&self.failures));
         let failure = |(index, error): (usize, _)| Failure {
             name: match &self.sources[index] {
@@ -64,7 +59,7 @@ impl Job {
             index,
             error,
         };
-        failures.into_iter().map(failure).collect()
+        Ok(failures.into_iter().map(failure).collect())
     }
 
     /// As [`Self::run`].
@@ -76,8 +71,8 @@ impl Job {
             match source {
                 _ if self.rows.of_source[index].is_empty() => {}
                 Source::File(file) => files.push((index, file)),
-                // SAFETY: the caller vouches for the array.
                 Source::Array(picture) => {
+                    // SAFETY: the caller vouches for the array.
                     unsafe { self.fill_from_array(index, picture, stream.as_ref()) }?
                 }
             }
@@ -227,6 +222,9 @@ impl Job {
         let mut is_queued = vec![false; files.len()];
         for (place, picture) in decoded.pictures().enumerate() {
             let Ok(picture) = picture else { continue };
+            if picture.header().has_icc_profile() && may_be_hdr(files[place].1) {
+                continue;
+            }
             let rows = &self.rows.of_source[files[place].0];
             if rows
                 .iter()
@@ -274,6 +272,12 @@ impl Job {
         };
         boxes.reduce(|all, edges| Some(around(all?, edges?)))?
     }
+}
+
+/// Whether a JPEG's profile may name PQ or HLG. Only the host's decoder reads that, for the tone map.
+fn may_be_hdr(file: &[u8]) -> bool {
+    const HEADER_BYTES: usize = 128 << 10;
+    memchr::memmem::find(&file[..file.len().min(HEADER_BYTES)], b"cicp\0\0\0\0").is_some()
 }
 
 fn of_decoder(error: jpeg::Error) -> Error {

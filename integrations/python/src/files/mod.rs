@@ -8,7 +8,7 @@ pub use lanes::free_idle_memory;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use self::job::{Job, Source};
 use self::lanes::CALLS_IN_FLIGHT;
 use crate::batch::{Batch, Rows};
 use crate::error::{named, wrong};
-use crate::fork::{lock, pool};
+use crate::fork::{PerProcess, lock, pool};
 use crate::limits::check_counts;
 use crate::pending::{Failure, Pending, Work};
 use crate::place::Call;
@@ -32,9 +32,12 @@ use crate::streams::Handle;
 /// `sizes` looks for Ctrl-C after so many files.
 const FILES_AT_A_TIME: usize = 4096;
 
+/// Each job holds it for reading.
+static IS_CLOSED: PerProcess<RwLock<bool>> = PerProcess::new();
+
 /// A job on a thread of its own.
 struct Running {
-    failures: Mutex<Receiver<Vec<Failure>>>,
+    failures: Mutex<Receiver<media::Result<Vec<Failure>>>>,
     is_cancelled: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
@@ -66,7 +69,7 @@ pub fn start_files(
         .enumerate()
         .map(source)
         .collect::<PyResult<_>>()?;
-    let rows = Rows::read(&mut call, sources.len(), boxes, flips)?;
+    let rows = Rows::read(prepare, &mut call, sources.len(), boxes, flips)?;
     let batch = Batch::new(prepare, &mut call, out, &[rows.count])?;
     for source in &sources {
         let Source::Array(picture) = source else {
@@ -82,7 +85,7 @@ pub fn start_files(
             prepare.settings.check_floats()?;
         }
     }
-    start(sources, "images", rows, batch, call)
+    start(out.py(), sources, "images", rows, batch, call)
 }
 
 /// Starts to decode each of `files` into its array. Those of the indices `left_out` are not read.
@@ -100,7 +103,7 @@ pub fn start_decoding(
         return Err(wrong("files", "each needs an array"));
     }
     let mut call = Call::new(gpu, stream)?;
-    let mut rows = Rows::read(&mut call, sources.len(), None, None)?;
+    let mut rows = Rows::read(prepare, &mut call, sources.len(), None, None)?;
     for index in left_out {
         rows.of_source
             .get_mut(index)
@@ -108,7 +111,7 @@ pub fn start_decoding(
             .for_each(Vec::clear);
     }
     let batch = Batch::of_arrays(files.py(), prepare, &mut call, &arrays)?;
-    start(sources, "files", rows, batch, call)
+    start(files.py(), sources, "files", rows, batch, call)
 }
 
 /// Each file's height and width, which are zero if it cannot be read, and those files' exceptions.
@@ -139,6 +142,13 @@ pub fn sizes(files: &Bound<'_, PyList>) -> PyResult<(Vec<[u32; 2]>, Vec<(usize, 
     Ok((sizes, failures))
 }
 
+/// Waits for the jobs that are under way, and lets no other start.
+pub fn close(py: Python<'_>) -> PyResult<()> {
+    let is_closed = IS_CLOSED.get(py, || Ok(RwLock::default()))?;
+    py.detach(|| *is_closed.write().unwrap_or_else(PoisonError::into_inner) = true);
+    Ok(())
+}
+
 fn read_files(files: &Bound<'_, PyList>) -> PyResult<Vec<File>> {
     let read = |(index, file): (usize, Bound<'_, PyAny>)| match File::of(&file)? {
         Some(file) => Ok(file),
@@ -153,6 +163,7 @@ fn read_files(files: &Bound<'_, PyList>) -> PyResult<Vec<File>> {
 }
 
 fn start(
+    py: Python<'_>,
     sources: Vec<Source>,
     argument: &'static str,
     rows: Rows,
@@ -172,8 +183,14 @@ fn start(
         failures: Mutex::default(),
     };
     let (sender, receiver) = channel();
-    // SAFETY: `Pending` keeps the call until `Running` is dropped, which waits for this thread.
-    let run = move || drop(sender.send(unsafe { job.run() }));
+    let is_closed = IS_CLOSED.get(py, || Ok(RwLock::default()))?;
+    let run = move || {
+        let is_closed = is_closed.read().unwrap_or_else(PoisonError::into_inner);
+        if !*is_closed {
+            // SAFETY: `Pending` keeps the call until `Running` is dropped, which waits for this thread.
+            let _ = sender.send(unsafe { job.run() });
+        }
+    };
     let thread = thread::Builder::new()
         .name("cuframe-files".to_owned())
         .spawn(run);
@@ -184,26 +201,18 @@ fn start(
         is_cancelled,
         thread: Some(thread),
     };
-    Ok(Pending::new(
-        running,
-        batch,
-        call,
-        1.0 / (CALLS_IN_FLIGHT - 1) as f64,
-    ))
+    // `map` waits for a call once the shares add up to more than one.
+    let share = 1.0 / (CALLS_IN_FLIGHT - 1) as f64;
+    Ok(Pending::new(running, batch, call, share))
 }
 
 impl Work for Running {
-    fn wait_for(&self, timeout: Duration) -> Option<Vec<Failure>> {
+    fn wait_for(&self, timeout: Duration) -> Option<media::Result<Vec<Failure>>> {
         match lock(&self.failures).recv_timeout(timeout) {
             Ok(failures) => Some(failures),
             Err(RecvTimeoutError::Timeout) => None,
-            // The thread has panicked, and has said why.
-            Err(RecvTimeoutError::Disconnected) => Some(vec![Failure {
-                index: 0,
-                name: "the call".to_owned(),
-                error: Arc::new(media::av::Error::Cancelled.into()),
-                slots: Vec::new(),
-            }]),
+            // The thread has panicked, or the process is ending.
+            Err(RecvTimeoutError::Disconnected) => Some(Err(media::av::Error::Cancelled.into())),
         }
     }
 }
