@@ -14,7 +14,7 @@ use crate::report::{WrongCall, say};
 /// EPYC reads and writes 1.4 GB of frames as it scales them. A third of that allows for slower ones.
 const SMALL_JOB_BYTES: u64 = 512 << 20;
 
-/// One core of an EPYC makes thumbnails of this much JPEG in 1.3 s, and a GPU takes about 0.5 s to start.
+/// One core of an EPYC makes thumbnails of this much JPEG in 1.8 s, and a GPU takes about 0.5 s to start.
 const FEW_JPEG_BYTES_PER_CORE: u64 = 64 << 20;
 
 /// The GPU is not opened until a video is opened or the outputs are planned, so that a wrong call is

@@ -10,6 +10,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::jpeg_file::JpegFile;
+use super::jpeg_runs::has_overlong_run;
 use super::picture::Picture;
 use super::{pixels, profile};
 use crate::error::{Error, Result, damaged, ensure, too_large, unsupported};
@@ -72,6 +73,7 @@ fn decode_by_libjpeg(file: &JpegFile) -> Result<Decoded> {
     };
     let mut frame = pixels::blank(format, header.width.into(), header.height.into())?;
     let info = (decoder.decode_image_into(frame.as_bytes_mut())).map_err(failure)?;
+    check_runs(file)?;
     let icc_profile = info.icc_profile;
     Ok(Decoded { frame, icc_profile })
 }
@@ -96,6 +98,15 @@ fn decode_by_zune(file: &JpegFile) -> Result<Decoded> {
     decoder.decode_into(frame.as_bytes_mut()).map_err(failure)?;
     let icc_profile = decoder.icc_profile();
     Ok(Decoded { frame, icc_profile })
+}
+
+/// Refuses the damage that libjpeg-turbo decodes without a word.
+pub fn check_runs(file: &JpegFile) -> Result<()> {
+    ensure!(
+        !has_overlong_run(&file.bytes)?,
+        damage(file, "a run of coefficients passes the end of its block")
+    );
+    Ok(())
 }
 
 pub fn libjpeg_failure(file: &JpegFile, error: JpegError) -> Error {

@@ -15,6 +15,7 @@ mod heif;
 mod in_memory;
 mod jpeg;
 mod jpeg_file;
+mod jpeg_runs;
 mod jxl;
 mod kind;
 mod ordinary_jpeg;

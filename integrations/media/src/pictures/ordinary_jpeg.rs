@@ -5,7 +5,7 @@ use cuda_filters::{FrameDesc, HostFrame, PixelFormat};
 use libjpeg_turbo_rs::{Decoder, ScalingFactor};
 
 use super::files::{Coded, Files};
-use super::jpeg::libjpeg_failure;
+use super::jpeg::{check_runs, libjpeg_failure};
 use super::jpeg_file::JpegFile;
 use super::kind::JPEG_START;
 use super::rest::Rest;
@@ -77,6 +77,7 @@ impl OrdinaryJpeg {
         decoder
             .decode_image_into(frame.as_bytes_mut())
             .map_err(failure)?;
+        check_runs(&self.file)?;
         Ok(frame)
     }
 }

@@ -130,6 +130,18 @@ fn a_jpeg_whose_components_have_one_name_is_refused_and_not_misread() {
 }
 
 #[test]
+fn a_run_that_passes_the_end_of_its_block_is_an_error() {
+    let encoder = Encoder::new(&[128; 64], 8, 8, PixelFormat::Grayscale);
+    let flat = encoder.encode().unwrap();
+    let headers = &flat[..find(&flat, b"\xff\xda") + 10];
+    // In the standard's tables, 00 is a DC of zero, and 1111010 with one more bit moves on six coefficients.
+    let block = |last: &[u8]| [headers, b"\x3d", &[0x3d; 9], last, b"\xff\xd9"].concat();
+    assert!(decode_picture(&block(b"\x2b")).is_ok());
+    let error = decode_picture(&block(b"\x3d\x3f")).unwrap_err().to_string();
+    assert!(error.contains("passes the end of its block"), "{error}");
+}
+
+#[test]
 fn the_size_from_the_headers_is_that_of_the_upright_picture() {
     let stored = Size::new(WIDTH.into(), HEIGHT.into());
     let turned = Size::new(HEIGHT.into(), WIDTH.into());
