@@ -1,7 +1,6 @@
 //! A job in which each of many pictures has outputs of its own. Each core takes a picture at a time,
 //! and one that fails does not stop the others.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -120,7 +119,7 @@ impl Job<'_> {
 
     fn make(&self, index: usize, picture: &Path) -> Result<()> {
         let paths = self.outputs.of(index)?;
-        let converted = self.convert(&fs::read(picture)?)?;
+        let converted = self.convert(&media::read_picture_file(picture)?)?;
         for warning in converted.warnings {
             self.say(format!("warning: {}: {warning}", picture.display()));
         }

@@ -59,7 +59,7 @@ fn entries(input: &Path) -> Result<Option<Vec<PathBuf>>> {
     if input.symlink_metadata().is_ok() {
         return Ok(None);
     }
-    if let Some(numbered) = Numbered::parse(input) {
+    if let Some(numbered) = Numbered::parse(&PathBuf::from_iter(input.components())) {
         let [before, after] = numbered.ends();
         let folder = Path::new(&format!("{before}0")).with_file_name("");
         let depth = Path::new(&format!("0{after}")).components().count();
@@ -108,16 +108,32 @@ fn matches_of(glob: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// All that is not hidden, down to `depth` levels below `folder`. An empty path is the current folder.
+/// Links to folders are followed, except those that lead back to a folder above them.
 fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let root = Path::new(".").join(folder);
     let entries = WalkDir::new(&root)
         .min_depth(1)
         .max_depth(depth)
-        .into_iter();
-    let entries =
-        entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let paths = entries.map(|entry| Ok(folder.join(entry?.path().strip_prefix(&root)?)));
-    paths
-        .collect::<Result<_>>()
-        .context("cannot list the input")
+        .follow_links(true)
+        .into_iter()
+        .filter_entry(|entry| !is_hidden(entry.path()));
+    let mut paths = Vec::new();
+    for entry in entries {
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            // Such a link is listed and not entered, and so is a broken one.
+            Err(error) => match error.path().filter(|path| path.is_symlink()) {
+                Some(link) if error.loop_ancestor().is_some() || !link.exists() => link.into(),
+                _ => return Err(error).context("cannot list the input"),
+            },
+        };
+        if !is_hidden(&path) {
+            paths.push(folder.join(path.strip_prefix(&root)?));
+        }
+    }
+    Ok(paths)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    (path.file_name()).is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

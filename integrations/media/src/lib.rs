@@ -25,6 +25,7 @@ pub use pacer::{Fps, Pacer};
 pub use picture_converter::{Converted, PictureConverter};
 pub use pictures::{
     MAX_PICTURE_PIXELS, Picture, decode_picture, is_picture, is_picture_file, picture_size,
+    read_picture_file,
 };
 pub use route::{Kind, Loss, Route};
 pub use sink::Sink;

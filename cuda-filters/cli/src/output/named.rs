@@ -34,6 +34,8 @@ impl NamedOutputs {
                 outcome => outcome.map_err(|error| format!("{error:#}")),
             });
         }
+        // A name such as `new/../in.jpg` leads to a file only now that its folders exist.
+        refuse_inputs(templates, pictures)?;
         let written = Mutex::default();
         Ok(Self { paths, written })
     }

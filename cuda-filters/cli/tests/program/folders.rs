@@ -160,6 +160,7 @@ fn no_input_is_overwritten() {
     for output in [
         "out/{name}.png",
         "./out/../out/{name}.jpg",
+        "new/../out/{name}.jpg",
         "out/2.png",
         "out/%d.jpg",
     ] {
@@ -196,6 +197,7 @@ fn globs_and_numbered_names_give_their_pictures_in_order() {
         ("f%d.png", &[0, 2, 10][..]),
         ("./f%02d.png", &[3, 10]),
         ("s/f%d.png", &[4]),
+        ("s//./f%d.png", &[4]),
         ("?[12].png", &[2, 1]),
         ("*/*.png", &[4]),
         ("s/**/*", &[4, 5]),
@@ -336,5 +338,26 @@ fn a_folder_on_gpu_matches_the_cpu() {
             .zip(&gpu)
             .position(|(cpu, gpu)| cpu.abs_diff(*gpu) > tolerance);
         assert_eq!((gpu.len(), wrong), (cpu.len(), None), "{name}");
+    }
+}
+
+#[test]
+fn a_glob_goes_through_a_link_to_a_folder() {
+    let folder = folder_of(&[("in/a/1.png", flat_png(1)), ("else/2.png", flat_png(2))]);
+    std::os::unix::fs::symlink("../else", folder.path("in/b")).unwrap();
+    std::os::unix::fs::symlink("..", folder.path("in/a/up")).unwrap();
+    for input in ["in/*/*.png", "in/**/*.png"] {
+        folder.succeed(&format!("-i {input} -o out.raw"));
+        assert_eq!(grays(&folder), [1, 2], "{input}");
+    }
+}
+
+#[test]
+fn a_file_that_is_too_long_is_refused_unread() {
+    let folder = folder_of(&[("in/1.png", flat_png(1))]);
+    let sparse = std::fs::File::create(folder.path("in/2.png")).unwrap();
+    sparse.set_len(1 << 40).unwrap();
+    for output in ["out/{name}.png", "out.raw"] {
+        folder.fail(&format!("-i in -o {output}"), 1, "is longer than");
     }
 }

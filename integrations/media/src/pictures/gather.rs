@@ -1,6 +1,8 @@
 //! Gathers one picture's bytes from a stream that may be endless. Running out of memory is an error.
 
+use std::fs;
 use std::io::{self, BufRead};
+use std::path::Path;
 
 use cuda_filters::MAX_FRAME_BYTES;
 
@@ -15,12 +17,23 @@ pub fn byte(reader: &mut dyn BufRead) -> io::Result<Option<u8>> {
     Ok(byte)
 }
 
-pub fn append(file: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
-    let length = file.len() + bytes.len();
+/// Reads a picture's file whole. One that is longer than any picture gives [`Error::TooLarge`](crate::Error::TooLarge), unread.
+pub fn read_picture_file(path: &Path) -> Result<Vec<u8>> {
+    check_length(fs::metadata(path)?.len())?;
+    Ok(fs::read(path)?)
+}
+
+fn check_length(length: u64) -> Result<()> {
     ensure!(
-        length as u64 <= MAX_FILE_BYTES,
+        length <= MAX_FILE_BYTES,
         too_large!("a picture's file is longer than {MAX_FILE_BYTES} bytes")
     );
+    Ok(())
+}
+
+pub fn append(file: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
+    let length = file.len() + bytes.len();
+    check_length(length as u64)?;
     (file.try_reserve(bytes.len()).ok())
         .ok_or_else(|| too_large!("out of host memory for a file of over {length} bytes"))?;
     file.extend_from_slice(bytes);

@@ -33,7 +33,6 @@ pub struct JpegFile {
     pub refused_kind: Option<&'static str>,
     /// Its size as it is stored.
     pub size: Option<Size>,
-    /// The first that comes before its scans.
     /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma,
     /// components of one name, or a sequential scan of several components but not all.
     pub has_rare_layout: bool,

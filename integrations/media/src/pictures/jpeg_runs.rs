@@ -10,8 +10,6 @@ use crate::error::Result;
 const LOOKUP_BITS: u32 = 10;
 /// The step of the symbol that ends a block. It is past any that a run can reach.
 const END_OF_BLOCK: u8 = 128;
-/// The step of the symbol for sixteen zeros, with which some encoders fill up a block.
-const SIXTEEN_ZEROS: u8 = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Symbol {
@@ -19,7 +17,16 @@ struct Symbol {
     bits: u8,
     /// How many coefficients it moves on.
     step: u8,
+    /// Whether it only skips zeros. Some encoders fill up a block with the symbol for sixteen.
+    is_zeros: bool,
 }
+
+/// Bits that are no code give a run that no block has room for.
+const NO_CODE: Symbol = Symbol {
+    bits: 16,
+    step: 64,
+    is_zeros: false,
+};
 
 struct Table {
     short: [Symbol; 1 << LOOKUP_BITS],
@@ -100,6 +107,10 @@ impl Headers<'_> {
             };
             let mut place = 0;
             for _ in 0..units {
+                // A header may declare far more blocks than there are bits for.
+                if place > 8 * data.len() {
+                    return Ok(false);
+                }
                 if !blocks
                     .iter()
                     .all(|tables| skip_block(&data, &mut place, tables))
@@ -178,7 +189,7 @@ fn skip_block(data: &[u8], place: &mut usize, [dc, ac]: &[&Table; 2]) -> bool {
             *place += usize::from(symbol.bits);
             next += symbol.step;
             if next >= 64 {
-                return next == 64 || matches!(symbol.step, END_OF_BLOCK | SIXTEEN_ZEROS);
+                return next == 64 || symbol.is_zeros;
             }
         }
     }
@@ -200,19 +211,23 @@ impl Table {
                 (..15, 0) => END_OF_BLOCK,
                 (zeros, _) => zeros + 1,
             };
-            let bits = length as u8 + (value & 15);
+            let symbol = Symbol {
+                bits: length as u8 + (value & 15),
+                step,
+                is_zeros: value & 15 == 0,
+            };
             let end: u32 = start + (1 << (16 - length));
             let [from, to] = [start, end].map(|code| (code >> (16 - LOOKUP_BITS)) as usize);
             match table.short.get_mut(from..to) {
-                Some(entries) if length <= LOOKUP_BITS => entries.fill(Symbol { bits, step }),
-                _ => table.long.push((end, Symbol { bits, step })),
+                Some(entries) if length <= LOOKUP_BITS => entries.fill(symbol),
+                _ => table.long.push((end, symbol)),
             }
             start = end;
         }
         table
     }
 
-    /// The symbol at the top of `window`. Bits that are no code give a run that no block has room for.
+    /// The symbol at the top of `window`.
     fn symbol(&self, window: u64) -> Symbol {
         let symbol = self.short[(window >> (64 - LOOKUP_BITS)) as usize];
         if symbol.bits > 0 {
@@ -220,6 +235,6 @@ impl Table {
         }
         let code = (window >> 48) as u32;
         let found = self.long.iter().find(|(end, _)| code < *end);
-        found.map_or(Symbol { bits: 16, step: 64 }, |found| found.1)
+        found.map_or(NO_CODE, |found| found.1)
     }
 }

@@ -29,6 +29,7 @@ mod sequence;
 mod tiff;
 mod webp;
 
+pub use gather::read_picture_file;
 pub use heif::is_video_with_heif_brand;
 pub use in_memory::{MAX_PICTURE_PIXELS, decode_first, decode_picture, picture_size};
 pub use jxl::{is_animated_jxl, is_cut_in_jxl_header, is_jxl};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
-use std::{fs, panic, vec};
+use std::{panic, vec};
 
 use av::Time;
 
@@ -117,5 +117,5 @@ impl Drop for List {
 }
 
 fn decode(path: &Path) -> Result<Picture> {
-    pictures::decode_first(&fs::read(path)?)
+    pictures::decode_first(&pictures::read_picture_file(path)?)
 }

@@ -119,14 +119,19 @@ fn a_jpeg_may_have_its_chroma_in_a_scan_of_its_own_or_finer_than_its_luma() {
 }
 
 #[test]
-fn a_jpeg_whose_components_have_one_name_is_refused_and_not_misread() {
+fn a_jpeg_whose_components_have_one_name_is_read_as_if_they_differed() {
     let mut file = jpeg(|encoder| encoder.subsampling(Subsampling::S444));
+    let wanted = decode_picture(&file).unwrap().frame;
     let frame = find(&file, b"\xff\xc0");
     let scan = find(&file, b"\xff\xda");
     for place in [frame + 13, frame + 16, scan + 7, scan + 9] {
         file[place] = 1;
     }
-    assert!(matches!(decode_picture(&file), Err(Error::Unsupported(_))));
+    let got = decode_picture(&file).unwrap().frame;
+    assert_eq!(got.desc(), wanted.desc());
+    // The decoder of rare layouts rounds in its own way.
+    let mut pairs = got.as_bytes().iter().zip(wanted.as_bytes());
+    assert!(pairs.all(|(got, wanted)| got.abs_diff(*wanted) <= 3));
 }
 
 #[test]
@@ -137,8 +142,11 @@ fn a_run_that_passes_the_end_of_its_block_is_an_error() {
     // In the standard's tables, 00 is a DC of zero, and 1111010 with one more bit moves on six coefficients.
     let block = |last: &[u8]| [headers, b"\x3d", &[0x3d; 9], last, b"\xff\xd9"].concat();
     assert!(decode_picture(&block(b"\x2b")).is_ok());
-    let error = decode_picture(&block(b"\x3d\x3f")).unwrap_err().to_string();
-    assert!(error.contains("passes the end of its block"), "{error}");
+    // The second is the symbol for fifteen zeros and a value.
+    for last in [&b"\x3d\x3f"[..], b"\x3f\xfd\x7f"] {
+        let error = decode_picture(&block(last)).unwrap_err().to_string();
+        assert!(error.contains("passes the end of its block"), "{error}");
+    }
 }
 
 #[test]
