@@ -10,9 +10,10 @@ use xshell::{Shell, cmd};
 
 use crate::{PRODUCT, test_kernels};
 
-/// For the executables. The kernels come on top.
+/// For the executables, as they are shipped. The kernels come on top.
 const LIMIT_BYTES: u64 = 40_000_000;
 const SCRIPTS: [&str; 2] = ["run-tests", "run-bench"];
+const TEST_FOLDERS: [&str; 2] = ["tests", "gpu-tests"];
 /// Those that need a GPU.
 const BENCHMARKS: [&str; 2] = ["--bench=gpu", "--bench=launch"];
 
@@ -42,7 +43,7 @@ pub fn run(shell: &Shell, request: &Request) -> Result<()> {
     )
     .read()?;
 
-    for part in ["tests", "gpu-tests", "benches"] {
+    for part in TEST_FOLDERS.into_iter().chain(["benches"]) {
         shell.remove_path(folder.join(part))?;
         shell.create_dir(folder.join(part))?;
     }
@@ -71,6 +72,7 @@ pub fn run(shell: &Shell, request: &Request) -> Result<()> {
             _ => {}
         }
     }
+    total += pack_tests(shell, folder)?;
     ensure!(
         total < LIMIT_BYTES,
         "the bundle's executables are over {} MB",
@@ -99,7 +101,19 @@ pub fn run(shell: &Shell, request: &Request) -> Result<()> {
     Ok(())
 }
 
-/// Puts a stripped copy of an executable in its place, and returns the bytes added.
+/// Replaces the tests' executables with an archive, and returns its bytes.
+fn pack_tests(shell: &Shell, folder: &Path) -> Result<u64> {
+    let archive = folder.join("tests.tar.xz");
+    cmd!(shell, "tar -cJf {archive} -C {folder} {TEST_FOLDERS...}").run()?;
+    for part in TEST_FOLDERS {
+        shell.remove_path(folder.join(part))?;
+    }
+    let bytes = fs::metadata(archive)?.len();
+    eprintln!("{:5.1} MB  tests.tar.xz", megabytes(bytes));
+    Ok(bytes)
+}
+
+/// Puts a stripped copy of an executable in its place, and returns its bytes unless it is a test.
 fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
     let Some(executable) = &artifact.executable else {
         return Ok(0);
@@ -124,10 +138,10 @@ fn add(shell: &Shell, folder: &Path, artifact: &Artifact) -> Result<u64> {
     let place = if target.is_kind(TargetKind::Bench) {
         format!("benches/{qualified}")
     } else if artifact.profile.test {
-        match test_folder(shell, &stripped)? {
-            Some(part) => format!("{part}/{qualified}"),
-            None => return Ok(0),
+        if let Some(part) = test_folder(shell, &stripped)? {
+            fs::copy(&stripped, folder.join(part).join(qualified))?;
         }
+        return Ok(0);
     } else {
         target.name.clone()
     };
