@@ -98,7 +98,7 @@ def test_odd_headers_are_read_as_pillow_reads_them(device):
     files, wanted = [turned_by_a_long, one_name], [upright(turned_by_a_long), upright(plain)]
     assert_array_equal(cuframe.sizes(files), [picture.size[::-1] for picture in wanted])
     for got, picture in zip(cuframe.decode(files, device=device), wanted, strict=True):
-        assert_allclose(host(got).astype(int), picture, atol=3)
+        assert_array_equal(host(got), picture)
 
 
 def test_files_mix_with_arrays_and_come_alone_or_as_a_column(files, photos, device):

@@ -33,8 +33,8 @@ pub struct JpegFile {
     pub refused_kind: Option<&'static str>,
     /// Its size as it is stored.
     pub size: Option<Size>,
-    /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma,
-    /// components of one name, or a sequential scan of several components but not all.
+    /// Whether libjpeg-turbo-rs refuses or may misread it: it is lossless, or has subsampled luma, or
+    /// a sequential scan of several components but not all.
     pub has_rare_layout: bool,
     pub(super) density: Density,
     /// The lengths in bytes of the pictures that its index lists as parts of it.
@@ -42,6 +42,7 @@ pub struct JpegFile {
     /// Whether one of those is another view of the scene, and not a preview or a gain map.
     pub has_other_views: bool,
     is_progressive: bool,
+    is_renamed: bool,
     is_in_scan: bool,
     has_scan: bool,
     /// Each component's name, and a bit for each coefficient that no scan has finished yet.
@@ -144,12 +145,35 @@ impl JpegFile {
 
     fn read_segment(&mut self, reader: &mut dyn BufRead, marker: u8) -> Result<()> {
         self.is_in_scan = marker == START_OF_SCAN;
-        let (segment, is_whole) = segment(reader)?;
+        let (mut segment, is_whole) = segment(reader)?;
         if is_whole {
+            self.rename_components(marker, &mut segment[2..]);
             self.note(marker, &segment[2..]);
         }
         gather::append(&mut self.bytes, &[0xff, marker])?;
         gather::append(&mut self.bytes, &segment)
+    }
+
+    /// Some cameras give several components one name. libjpeg-turbo takes them in order, but
+    /// libjpeg-turbo-rs would give them one DC predictor, so they are numbered here.
+    fn rename_components(&mut self, marker: u8, body: &mut [u8]) {
+        let names = match (marker, body) {
+            (0xc0..=0xc3, [_, _, _, _, _, _, components @ ..]) if has_repeated_name(components) => {
+                self.is_renamed = true;
+                components.iter_mut().step_by(3)
+            }
+            (START_OF_SCAN, [count, components @ .., _, _, _]) if self.is_renamed => {
+                if usize::from(*count) != self.unfinished.len() {
+                    self.refused_kind =
+                        Some("a JPEG with separate scans of components of one name");
+                }
+                components.iter_mut().step_by(2)
+            }
+            _ => return,
+        };
+        for (name, number) in names.zip(1..=u8::MAX) {
+            *name = number;
+        }
     }
 
     fn note(&mut self, marker: u8, body: &[u8]) {
@@ -163,9 +187,7 @@ impl JpegFile {
                 let height = u16::from_be_bytes([h0, h1]);
                 self.size = self.size.or(Some(Size::new(width.into(), height.into())));
                 self.is_progressive = marker & 3 == 2;
-                self.has_rare_layout = marker == LOSSLESS_FRAME
-                    || has_subsampled_luma(components)
-                    || has_repeated_name(components);
+                self.has_rare_layout = marker == LOSSLESS_FRAME || has_subsampled_luma(components);
                 let names = components.iter().step_by(3);
                 self.unfinished = names.map(|&name| (name, u64::MAX)).collect();
             }
@@ -213,7 +235,6 @@ fn has_subsampled_luma(components: &[u8]) -> bool {
     factors.any(|other| other >> 4 > luma >> 4 || other & 15 > luma & 15)
 }
 
-/// Some cameras write those. libjpeg-turbo-rs would give them one DC predictor, and so wrong pixels.
 fn has_repeated_name(components: &[u8]) -> bool {
     let mut names = HashSet::new();
     !components.iter().step_by(3).all(|name| names.insert(name))
@@ -229,9 +250,6 @@ fn refused_kind(marker: u8, body: &[u8]) -> Option<&'static str> {
         // The fallback for rare layouts would fill up a progressive scan that ends early.
         (0xc2, [_, _, _, _, _, _, components @ ..]) if has_subsampled_luma(components) => {
             Some("progressive JPEG with subsampled luma")
-        }
-        (0xc2, [_, _, _, _, _, _, components @ ..]) if has_repeated_name(components) => {
-            Some("a progressive JPEG with two components of one name")
         }
         _ => None,
     }

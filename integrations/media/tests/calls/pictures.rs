@@ -128,10 +128,7 @@ fn a_jpeg_whose_components_have_one_name_is_read_as_if_they_differed() {
         file[place] = 1;
     }
     let got = decode_picture(&file).unwrap().frame;
-    assert_eq!(got.desc(), wanted.desc());
-    // The decoder of rare layouts rounds in its own way.
-    let mut pairs = got.as_bytes().iter().zip(wanted.as_bytes());
-    assert!(pairs.all(|(got, wanted)| got.abs_diff(*wanted) <= 3));
+    assert_eq!(got.as_bytes(), wanted.as_bytes());
 }
 
 #[test]

@@ -269,7 +269,7 @@ mod tests {
         let [sps, pps, other_pps, idr]: [&[u8]; 4] = [&[7, 1], &[8, 1], &[8, 2], &[5, 1]];
         let mut stream = NalStream::new(Standard::H264, &[]);
         stream.read(&packet(&[sps, pps, idr]), None);
-        assert_eq!(stream.earlier_parameter_sets(), []);
+        assert!(stream.earlier_parameter_sets().is_empty());
         stream.read(&packet(&[other_pps, &[1, 1]]), None);
         stream.read(&packet(&[sps, idr]), None);
         assert_eq!(
