@@ -4,8 +4,8 @@ use std::ffi::c_int;
 
 use av_sys::{
     AV_CODEC_FLAG_UNALIGNED, AV_CODEC_FLAG2_SHOW_ALL, AV_CODEC_HW_CONFIG_METHOD_HW_DEVICE_CTX,
-    AV_HWDEVICE_TYPE_CUDA, AVCodecContext, AVCodecHWConfig, AVCodecParameters, AVDISCARD_DEFAULT,
-    AVDISCARD_NONREF, AVERROR_EXTERNAL, AVFrame, AVStream,
+    AV_FRAME_FLAG_CORRUPT, AV_HWDEVICE_TYPE_CUDA, AVCodecContext, AVCodecHWConfig,
+    AVCodecParameters, AVDISCARD_DEFAULT, AVDISCARD_NONREF, AVERROR_EXTERNAL, AVFrame, AVStream,
 };
 
 use crate::codec::{Codec, Context, Decoded};
@@ -181,6 +181,14 @@ impl Decoder {
         Ok(match self.context.receive_frame()? {
             Decoded::Frame(frame) => {
                 self.failures = 0;
+                // Before version 7, FFmpeg flags whole frames that only `show_all` keeps it from dropping.
+                if major().number() < 61
+                    && self.context.get(AVCodecContext::flags2) & AV_CODEC_FLAG2_SHOW_ALL != 0
+                {
+                    let flags = frame.get(AVFrame::flags) & !AV_FRAME_FLAG_CORRUPT;
+                    // SAFETY: the frame is ours, and no pointer or size depends on this flag.
+                    unsafe { frame.set(AVFrame::flags, flags) };
+                }
                 Received::Frame(frame)
             }
             Decoded::NeedsPacket => Received::NeedsPacket,
