@@ -8,8 +8,8 @@ const ENTRY_BYTES: usize = 12;
 const SHORT: u32 = 3;
 const LONG: u32 = 4;
 
-/// The turn that sets the picture upright. Malformed data asks for none.
-pub fn turn(tiff: &[u8]) -> Option<Turn> {
+/// The orientation's number. Malformed data has none.
+pub fn orientation(tiff: &[u8]) -> Option<u32> {
     let is_big_endian = match tiff.first_chunk()? {
         b"MM\0*" => true,
         b"II*\0" => false,
@@ -29,11 +29,15 @@ pub fn turn(tiff: &[u8]) -> Option<Turn> {
         .step_by(ENTRY_BYTES)
         .take(entry_count)
         .find(|&entry| number(entry, 2) == Some(ORIENTATION))?;
-    let orientation = match number(entry + 2, 2)? {
-        SHORT => number(entry + 8, 2)?,
-        LONG => number(entry + 8, 4)?,
-        _ => return None,
-    };
+    match number(entry + 2, 2)? {
+        SHORT => number(entry + 8, 2),
+        LONG => number(entry + 8, 4),
+        _ => None,
+    }
+}
+
+/// The turn that sets a picture of that orientation upright.
+pub fn turn(orientation: u32) -> Option<Turn> {
     match orientation {
         2 => Some(Turn::Hflip),
         3 => Some(Turn::Reversal),

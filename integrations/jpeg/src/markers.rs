@@ -39,8 +39,8 @@ pub struct Definitions<'a> {
     pub restart_interval: u16,
     pub is_jfif: bool,
     pub adobe_transform: Option<u8>,
-    /// Only the first EXIF segment counts. An editor may leave the camera's behind its own.
-    has_exif: bool,
+    /// Only the first orientation counts. An editor may leave the camera's EXIF segment behind its own.
+    has_orientation: bool,
     pub turn: Option<Turn>,
     pub has_icc_profile: bool,
 }
@@ -151,9 +151,10 @@ impl<'a> Definitions<'a> {
                 return Err(Refusal::Damaged("its restart interval is malformed"));
             }
             (0xe0, [b'J', b'F', b'I', b'F', 0, fields @ ..]) => self.is_jfif |= fields.len() >= 9,
-            (0xe1, [b'E', b'x', b'i', b'f', 0, _, tiff @ ..]) if !self.has_exif => {
-                self.has_exif = true;
-                self.turn = exif::turn(tiff);
+            (0xe1, [b'E', b'x', b'i', b'f', 0, _, tiff @ ..]) if !self.has_orientation => {
+                let orientation = exif::orientation(tiff);
+                self.has_orientation = orientation.is_some();
+                self.turn = orientation.and_then(exif::turn);
             }
             (0xe2, _) => self.has_icc_profile |= body.starts_with(b"ICC_PROFILE\0"),
             (0xee, [b'A', b'd', b'o', b'b', b'e', fields @ ..]) => {

@@ -222,7 +222,7 @@ fn a_batch_has_a_limit_too() {
 }
 
 #[test]
-fn only_the_first_exif_segment_counts_and_a_trailer_takes_no_room() {
+fn only_the_first_orientation_counts_and_a_trailer_takes_no_room() {
     let plain = Photo::new(40, 24, 10).encode(S420);
     let edited = with_orientation(&with_orientation(&plain, 6), 1);
     assert_eq!(Header::read(&edited).unwrap().turn(), None);
