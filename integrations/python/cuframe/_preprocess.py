@@ -256,8 +256,8 @@ class Preprocess:
     def __getstate__(self) -> str | tuple[str, OnError]:
         return self._settings if self._on_error is None else (self._settings, self._on_error)
 
-    def __setstate__(self, state: str | tuple[str, OnError | None]) -> None:
-        settings, self._on_error = (state, None) if isinstance(state, str) else state
+    def __setstate__(self, settings: str | tuple[str, OnError | None]) -> None:
+        settings, self._on_error = (settings, None) if isinstance(settings, str) else settings
         self._settings = settings
         self._placement = Placement(json.loads(settings).get("device"), json.loads(settings).get("library"))
         self._native = _native.Preprocess(_USUAL_READING | json.loads(settings))

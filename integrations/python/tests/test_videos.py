@@ -228,7 +228,10 @@ def test_a_dataloaders_workers_decode_after_the_parent_has(path, plain, method):
     assert_array_equal(next(begun), plain[3:6])
 
 
-def test_ctrl_c_stops_a_long_call_and_the_next_one_works(path, plain):
+def test_ctrl_c_stops_a_long_call_and_the_next_one_works(path, plain, request):
+    # A process that a shell starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     # Each video is opened and decoded by itself, so this would take minutes.
     clips = [Video(path).sample(20) for _ in range(20_000)]
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
