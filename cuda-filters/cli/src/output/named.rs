@@ -87,7 +87,7 @@ fn refuse_inputs(templates: &[&Path], pictures: &[PathBuf]) -> Result<()> {
             let path = template::filled(template, picture);
             if let Some(input) = Identity::of_input_path(&path).and_then(|file| inputs.get(&file)) {
                 return Err(wrong_call(format_args!(
-                    "cannot write {}: it is the same file as the input {}, so choose another name",
+                    "cannot write {}: it is the same file as the input {}, so choose a folder outside the input",
                     path.display(),
                     input.display()
                 )));
@@ -115,7 +115,7 @@ fn claim<'a>(
                         "cannot write {name}: it is given as an output twice, perhaps under another name"
                     )));
                 }
-                Some(owner) => bail!("{name} is the output of {} already", owner.display()),
+                Some(owner) => bail!("{name} is meant for {} already", owner.display()),
                 None => owners.insert(claim, picture),
             };
         }

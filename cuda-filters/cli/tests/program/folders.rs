@@ -143,7 +143,7 @@ fn two_pictures_never_write_one_output() {
     folder.fail(
         "-i in -o out/{name}.raw",
         1,
-        "a.png: out/a.raw is the output of in/a.jpg",
+        "a.png: out/a.raw is meant for in/a.jpg",
     );
     assert_eq!(made(&folder), ["a.raw", "b.raw"]);
     assert_eq!(folder.read("out/a.raw"), [40; 64]);
