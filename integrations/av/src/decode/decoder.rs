@@ -181,10 +181,9 @@ impl Decoder {
         Ok(match self.context.receive_frame()? {
             Decoded::Frame(frame) => {
                 self.failures = 0;
-                // Before version 7, FFmpeg flags whole frames that only `show_all` keeps it from dropping.
-                if major().number() < 61
-                    && self.context.get(AVCodecContext::flags2) & AV_CODEC_FLAG2_SHOW_ALL != 0
-                {
+                // With `show_all`, this flag is set on whole frames after the recovery point. Real
+                // damage shows in `decode_error_flags`.
+                if self.context.get(AVCodecContext::flags2) & AV_CODEC_FLAG2_SHOW_ALL != 0 {
                     let flags = frame.get(AVFrame::flags) & !AV_FRAME_FLAG_CORRUPT;
                     // SAFETY: the frame is ours, and no pointer or size depends on this flag.
                     unsafe { frame.set(AVFrame::flags, flags) };
