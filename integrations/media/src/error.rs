@@ -160,6 +160,16 @@ pub enum Error {
     Misuse(&'static str),
 }
 
+impl From<jpeg::Error> for Error {
+    fn from(error: jpeg::Error) -> Self {
+        match error {
+            jpeg::Error::Cuda(error) => error.into(),
+            jpeg::Error::Filters(error) => error.into(),
+            other => Self::Unsupported(other.to_string()),
+        }
+    }
+}
+
 impl Error {
     /// Whether the input ends in the middle of its frames. Those before that are all that it has.
     /// A file that ends inside its header or lacks its index is an error of another kind.

@@ -32,3 +32,10 @@ pub use sink::Sink;
 pub use source::{Frame, FrameInfo, Input, Item, Source, SourceOptions, Timing, Warning};
 pub use transcode::{Destination, Event, Summary, Transcoder};
 pub use videos::{Clip, Delivery, Failure, Pending, Place, Scheduler, Selection, Video};
+
+/// Locks a value that a panic cannot leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

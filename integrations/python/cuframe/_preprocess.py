@@ -259,9 +259,10 @@ class Preprocess:
     def __setstate__(self, settings: str | tuple[str, OnError | None]) -> None:
         settings, self._on_error = (settings, None) if isinstance(settings, str) else settings
         self._settings = settings
-        self._placement = Placement(json.loads(settings).get("device"), json.loads(settings).get("library"))
-        self._native = _native.Preprocess(_USUAL_READING | json.loads(settings))
-        self._dtype: str = json.loads(settings)["dtype"]
+        values = json.loads(settings)
+        self._placement = Placement(values.get("device"), values.get("library"))
+        self._native = _native.Preprocess(_USUAL_READING | values)
+        self._dtype: str = values["dtype"]
         if "torch" in sys.modules:
             # An operator cannot be defined while `torch.compile` traces.
             from . import _torch_op  # noqa: F401

@@ -3,13 +3,14 @@
 mod gpu;
 mod shrink;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cuda_core::Context;
 use cuda_filters::{Backend, Chain, Converter, FrameRef, HostFrame};
 
 use self::gpu::GpuDecoder;
 use crate::error::{Error, Result, ensure};
+use crate::lock;
 use crate::pictures::{self, OrdinaryJpeg};
 use crate::route::{Kind, Route};
 use crate::source::FrameInfo;
@@ -135,10 +136,7 @@ impl PictureConverter {
 
 impl Output {
     fn converter(&self, route: &Route) -> Arc<Converter> {
-        let mut known = self
-            .converters
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.converters);
         if let Some((_, converter)) = known.iter().find(|(other, _)| route.converts_like(other)) {
             return converter.clone();
         }

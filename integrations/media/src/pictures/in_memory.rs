@@ -10,7 +10,7 @@ use super::rest::Rest;
 use crate::error::{Error, Result, ensure, too_large};
 
 /// The most pixels that [`decode_picture`] and [`picture_size`] accept: 16,384 squared, as on the GPU.
-pub const MAX_PICTURE_PIXELS: u64 = 1 << 28;
+pub const MAX_PICTURE_PIXELS: u64 = jpeg::MAX_PIXELS;
 
 /// Decodes a picture file's bytes: the first frame, if it has several. Blocks.
 ///

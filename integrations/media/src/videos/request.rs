@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -11,6 +11,7 @@ use cuda_core::Stream;
 
 use super::Video;
 use crate::error::{Error, Result};
+use crate::lock;
 use crate::source::Frame;
 
 /// Where a frame belongs in a request.
@@ -83,10 +84,6 @@ pub struct Pending {
     pub(super) open_run: Arc<Mutex<Option<OpenRun>>>,
     pub(super) run_count: usize,
     pub(super) _decoders: Decoders,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Request {

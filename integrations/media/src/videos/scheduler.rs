@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use av::{Decoders, IndexedVideo, OpenRun, Recipient};
 
-use super::request::{Delivery, Pending, Place, Request, lock};
+use super::request::{Delivery, Pending, Place, Request};
 use super::{Clip, Selection, Video};
 use crate::error::Result;
+use crate::lock;
 
 /// A clip of a video that is not yet open is taken to need at most so many runs.
 const USUAL_RUNS: usize = 8;

@@ -183,7 +183,7 @@ impl Job {
             self.decode_on_host(&files_where(&|it| !is_queued[it]), Some(&stream));
             if is_queued.contains(&true) {
                 // The host's decoder names the damage, or reads what the kernels could not.
-                let outcomes = lane.batch.outcomes().map_err(of_decoder)?;
+                let outcomes = lane.batch.outcomes()?;
                 self.decode_on_host(
                     &files_where(&|it| is_queued[it] && outcomes[it].is_err()),
                     Some(&stream),
@@ -239,10 +239,7 @@ impl Job {
                 region.source = frames.len();
                 slots.push((row.index, region));
             }
-            frames.push(
-                self.batch
-                    .retagged(decoded.frame(stream, place).map_err(of_decoder)?.into())?,
-            );
+            frames.push(self.batch.retagged(decoded.frame(stream, place)?.into())?);
             is_queued[place] = true;
         }
         slots.sort_by_key(|&(slot, _)| slot);
@@ -278,14 +275,6 @@ impl Job {
 fn may_be_hdr(file: &[u8]) -> bool {
     const HEADER_BYTES: usize = 128 << 10;
     memchr::memmem::find(&file[..file.len().min(HEADER_BYTES)], b"cicp\0\0\0\0").is_some()
-}
-
-fn of_decoder(error: jpeg::Error) -> Error {
-    match error {
-        jpeg::Error::Cuda(error) => error.into(),
-        jpeg::Error::Filters(error) => error.into(),
-        other => Error::Unsupported(other.to_string()),
-    }
 }
 
 /// `items` in groups whose weights add up to at most `most`, or that have only one item.

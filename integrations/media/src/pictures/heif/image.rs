@@ -145,7 +145,7 @@ impl<'a> Image<'a> {
                 (one.format(), one.size()) == (other.format(), other.size()),
                 damaged!("it is damaged: its tiles differ in size or format")
             );
-            let mut whole = whole.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut whole = crate::lock(&whole);
             paste(
                 tile,
                 [index % self.columns, index / self.columns],
