@@ -25,17 +25,18 @@ impl NamedOutputs {
     /// Refuses a job that would overwrite an input, and makes the outputs' folders. Of pictures
     /// that have the same output, the first gets it.
     pub fn new(templates: &[&Path], pictures: &[PathBuf]) -> Result<Self> {
-        refuse_inputs(templates, pictures)?;
+        let inputs = Inputs::of(pictures);
+        refuse_inputs(templates, pictures, &inputs)?;
         let mut owners = HashMap::new();
         let mut paths = Vec::new();
         for picture in pictures {
-            paths.push(match claim(templates, picture, &mut owners) {
+            paths.push(match claim(templates, picture, &inputs, &mut owners) {
                 Err(error) if error.is::<WrongCall>() => return Err(error),
                 outcome => outcome.map_err(|error| format!("{error:#}")),
             });
         }
         // A name such as `new/../in.jpg` leads to a file only now that its folders exist.
-        refuse_inputs(templates, pictures)?;
+        refuse_inputs(templates, pictures, &inputs)?;
         let written = Mutex::default();
         Ok(Self { paths, written })
     }
@@ -77,15 +78,43 @@ impl NamedOutputs {
     }
 }
 
-fn refuse_inputs(templates: &[&Path], pictures: &[PathBuf]) -> Result<()> {
-    let inputs = pictures
-        .iter()
-        .filter_map(|path| Some((Identity::of_input_path(path)?, path)));
-    let inputs: HashMap<_, _> = inputs.collect();
+struct Inputs<'a> {
+    files: HashMap<Identity, &'a PathBuf>,
+    /// The folders that they lie in, with their links followed.
+    folders: HashSet<PathBuf>,
+}
+
+impl<'a> Inputs<'a> {
+    fn of(pictures: &'a [PathBuf]) -> Self {
+        let files = pictures
+            .iter()
+            .filter_map(|path| Some((Identity::of_input_path(path)?, path)));
+        let parents: HashSet<_> = pictures.iter().filter_map(|path| path.parent()).collect();
+        Self {
+            files: files.collect(),
+            folders: parents.into_iter().filter_map(real_folder).collect(),
+        }
+    }
+
+    /// Whether `path` is a file among them, such as an `a.jpg` that a glob of PNGs has left out.
+    fn lie_beside(&self, path: &Path) -> bool {
+        let folder = || path.parent().and_then(real_folder);
+        path.is_file() && folder().is_some_and(|folder| self.folders.contains(&folder))
+    }
+}
+
+/// An empty path is the current folder.
+fn real_folder(folder: &Path) -> Option<PathBuf> {
+    Path::new(".").join(folder).canonicalize().ok()
+}
+
+fn refuse_inputs(templates: &[&Path], pictures: &[PathBuf], inputs: &Inputs<'_>) -> Result<()> {
     for picture in pictures {
         for template in templates {
             let path = template::filled(template, picture);
-            if let Some(input) = Identity::of_input_path(&path).and_then(|file| inputs.get(&file)) {
+            if let Some(input) =
+                Identity::of_input_path(&path).and_then(|file| inputs.files.get(&file))
+            {
                 return Err(wrong_call(format_args!(
                     "cannot write {}: it is the same file as the input {}, so choose a folder outside the input",
                     path.display(),
@@ -101,6 +130,7 @@ fn refuse_inputs(templates: &[&Path], pictures: &[PathBuf]) -> Result<()> {
 fn claim<'a>(
     templates: &[&Path],
     picture: &'a Path,
+    inputs: &Inputs<'_>,
     owners: &mut HashMap<Claim, &'a Path>,
 ) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
@@ -108,6 +138,10 @@ fn claim<'a>(
         let path = template::filled(template, picture);
         let name = path.display();
         template::make_folder(&path)?;
+        ensure!(
+            !inputs.lie_beside(&path),
+            "{name} lies beside the inputs and may be an original: remove it, or choose another folder"
+        );
         for claim in claims_of(&path).with_context(|| format!("cannot write {name}"))? {
             match owners.get(&claim) {
                 Some(&owner) if owner == picture => {

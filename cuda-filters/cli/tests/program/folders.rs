@@ -361,3 +361,18 @@ fn a_file_that_is_too_long_is_refused_unread() {
         folder.fail(&format!("-i in -o {output}"), 1, "is longer than");
     }
 }
+
+#[test]
+fn a_file_beside_the_inputs_is_not_replaced() {
+    let folder = folder_of(&[
+        ("out/a.jpg", flat_jpeg(40)),
+        ("out/a.png", flat_png(90)),
+        ("out/b.png", flat_png(90)),
+    ]);
+    folder.fail("-i out/*.png -o ./out/{name}.jpg", 1, "1 picture failed");
+    assert_eq!(folder.read("out/a.jpg"), flat_jpeg(40));
+    assert_eq!(made(&folder), ["a.jpg", "a.png", "b.jpg", "b.png"]);
+    for _ in 0..2 {
+        folder.succeed("-i out/*.png -o out/small/{name}.jpg");
+    }
+}
