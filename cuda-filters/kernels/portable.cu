@@ -4,24 +4,17 @@
 // channel at a time. It filters down 128 source columns at a time into shared memory, a lane to a
 // column, and then each lane filters across them for its own output column.
 //
-// Built as it stands, it reads its shape from its parameters: that is the embedded PTX. With NVRTC
-// at hand the shape is compiled in, which is faster.
 // `src/gpu/kernel/portable.rs` makes the shape and cuts the tiles.
 
 #include "abi/portable.cuh"
-
-#ifdef SHAPE_WORDS
-DEFINE_SHAPE(Shape);
-#define UNROLL_IF_COMPILED_IN _Pragma("unroll")
-#else
-#define UNROLL_IF_COMPILED_IN _Pragma("unroll 1")
-#endif
 
 #ifndef CAPACITY
 #define CAPACITY EMBEDDED_RECORDS
 #endif
 
-#include "common/jobs.cuh"
+#include "common/any_shape.cuh"
+#include "common/color_matrix.cuh"
+#include "common/patches.cuh"
 #include "common/samples.cuh"
 
 // The source columns that are filtered down at a time, and the source rows whose weights are kept.
@@ -330,7 +323,7 @@ template <class Word> DEVICE void write_each(u8* first, u32 stride, int count, c
 // Writes one unit of each pixel, from `first` on. Only the bytes whose bits are set in `covered`
 // are written, since packed 4:2:2 shares its pixels between two parts.
 DEVICE void write_units(u8* first, u32 stride, int count, int bytes, const u64 (&units)[ROWS], int covered) {
-    const bool is_whole = covered + 1 == 1 << bytes && ((reinterpret_cast<u64>(first) | stride) & (bytes - 1)) == 0;
+    const bool is_whole = is_whole_unit(bytes, covered, reinterpret_cast<u64>(first) | stride);
     if (bytes == 1) {
         write_each<u8>(first, stride, count, units, 0);
     } else if (bytes == 2 && is_whole) {
@@ -367,6 +360,22 @@ DEVICE void write_column(const Column& column, const Frame& frame, u64 slot_offs
     }
 }
 
+// As `write_column`, into patches. The pixels take turns at the first place, which keeps them in registers.
+DEVICE void write_column_in_patches(const Column& column, const Frame& frame, const Layout& output,
+                                    const PatchShape& patches, Pixel (&pixels)[ROWS]) {
+    #pragma unroll 1
+    for (int r = 0; r < column.count; r++) {
+        const Point place = {column.x + column.swaps * r, column.y + !column.swaps * r};
+        u32 offset = offset_in_patches(patches, frame, output, place);
+        #pragma unroll 1
+        for (int copy = 0; copy < patches.copies; copy++, offset += patch_frame_bytes(patches, output)) {
+            write_pixel(output, pixels[0], [&](int c) { return frame.planes[output.channels[c].plane] + offset; });
+        }
+        #pragma unroll
+        for (int next = 1; next < ROWS; next++) pixels[next - 1] = pixels[next];
+    }
+}
+
 DEVICE void make_tile(const JobList& list, const Shape& shape, int p, const Job& job) {
     const PassShape& pass = shape.pass;
     const PartGrids& grids = pass.parts[p];
@@ -394,39 +403,35 @@ DEVICE void make_tile(const JobList& list, const Shape& shape, int p, const Job&
     if (x >= tile[0].end) return;
     const Column column = {pass.swaps ? y : x, pass.swaps ? x : y, pass.swaps, length(tile[1])};
     if (layout.steps.is_non_linear) apply_non_linear_to_rows(layout.steps, part.color.non_linear, values);
+    const bool has_colors = pass.list.has_colors;
+    if (has_colors) wait_for_previous_kernel();
+    const ColorMatrix matrix = {has_colors, has_colors ? color_rows_of(list, job) : nullptr, grids};
     Pixel pixels[ROWS];
     #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         const Pixel pixel = finish_after_non_linear(layout, part.color, values[r], column.x + column.swaps * r,
-                                                    column.y + !column.swaps * r);
+                                                    column.y + !column.swaps * r, matrix);
         pixels[r] =
             shown_or_padding(part.color, !shape.is_padded || (contains(columns, x) && contains(rows, y + r)), pixel);
     }
     wait_for_previous_kernel();
-    write_column(column, frame_in(list, job.output).frame, job.slot * list.slot_bytes, layout.output, pixels);
+    const Frame& output = frame_in(list, job.output).frame;
+    if (has_patches(pass)) {
+        write_column_in_patches(column, output, layout.output, pass.list.patches, pixels);
+    } else {
+        write_column(column, output, job.slot * list.slot_bytes, layout.output, pixels);
+    }
 }
 
 // With more than four blocks on a multiprocessor, registers spill.
 KERNEL(WARPS * WARP, 4) resample_portably(Given<Params> params) {
     let_next_kernel_start();
     const JobList& list = params.list;
-#ifdef SHAPE_WORDS
-    const Shape& shape = SHAPE;
-#else
-    const Shape& shape = params.shape;
-#endif
+    const Shape& shape = shape_in_use(params.shape);
     Job& job = room().job;
     if (lane() == 0) job = job_of_block(list, shape.pass);
     __syncwarp();
     if (job.source == NO_RECORD) return;
-#ifdef SHAPE_WORDS
-    // Each call gets a copy of the code, with its own part's shape folded in.
-    if (makes_second_part(list, shape.pass, job)) {
-        make_tile(list, shape, 1, job);
-    } else {
-        make_tile(list, shape, 0, job);
-    }
-#else
-    make_tile(list, shape, makes_second_part(list, shape.pass, job), job);
-#endif
+    for_part(shape, makes_second_part(list, shape.pass, job),
+             [&](const Shape& own, int p) INLINED { make_tile(list, own, p, job); });
 }

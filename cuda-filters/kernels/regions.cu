@@ -120,7 +120,8 @@ template <int P> DEVICE void make_tile(const JobList& list) {
         header().source_width = source.picture[0][1];
         header().output = output;
         header().output_alignment = alignment_of(output, grids.layout.output);
-        if (SHAPE.pass.listing == PLACES) {
+        if (SHAPE.pass.list.has_colors) header().color_rows = color_rows_of(list, job);
+        if (SHAPE.pass.list.listing == PLACES) {
             #pragma unroll
             for (int d = 0; d < 2; d++) header().canvas[d] = canvas_side(list, SHAPE.pass, job, P, d);
         }

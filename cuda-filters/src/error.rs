@@ -158,6 +158,42 @@ pub enum Error {
         format: PixelFormat,
     },
 
+    /// Patches were asked for in a format of YUV.
+    #[error("patches need a format of RGB or gray, not {0}")]
+    PatchFormat(PixelFormat),
+
+    /// A place is not all of a frame that is a whole number of blocks of patches.
+    #[error(
+        "place {index} must be all of its {frame} frame, and that a whole number of blocks of \
+         {merge}x{merge} patches of {patch}"
+    )]
+    PlaceOffPatches {
+        index: usize,
+        frame: Size,
+        patch: Size,
+        merge: u32,
+    },
+
+    /// A place's time is not a frame of the patches, or only some places have one.
+    #[error(
+        "place {index} has a wrong time: there are patches of {frames} frames, and every place \
+         must name one of those, or else none may"
+    )]
+    PlaceTime { index: usize, frames: u32 },
+
+    /// Padding was given as sample values that the slots cannot hold.
+    #[error(
+        "cannot pad {format} with the sample values {samples:?}: it must hold them as integers"
+    )]
+    PadSamples {
+        samples: [u16; 4],
+        format: PixelFormat,
+    },
+
+    /// Colour matrices were given for slots that do not hold full-range RGB.
+    #[error("colour matrices need slots of full-range RGB, not {0}")]
+    ColorsNeedRgb(PixelFormat),
+
     /// Two places share pixels, or lie in different frames that share bytes.
     #[error("places {first} and {second} overlap")]
     PlacesOverlap { first: usize, second: usize },
@@ -175,7 +211,8 @@ pub enum Error {
 
     /// The output is one frame, and a place lies in another.
     #[error(
-        "the output is one {size} {format} frame, but place {index} is not in such a frame at offset 0"
+        "the output is one {size} {format} frame, but place {index} is not in such a frame at offset 0, \
+         stored by rows"
     )]
     PlaceInOtherFrame {
         index: usize,
@@ -327,6 +364,11 @@ impl Error {
             | Self::RegionSource { .. }
             | Self::RegionEdges { .. }
             | Self::PlaceRect { .. }
+            | Self::PatchFormat(_)
+            | Self::PlaceOffPatches { .. }
+            | Self::PlaceTime { .. }
+            | Self::PadSamples { .. }
+            | Self::ColorsNeedRgb(_)
             | Self::PlacesOverlap { .. }
             | Self::PlacesFormat { .. }
             | Self::PlacesPastOutput { .. }

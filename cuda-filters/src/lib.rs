@@ -27,9 +27,9 @@ pub use converter::{Backend, Converter, FrameMut, FrameRef};
 pub use describe::{
     AlphaMode, ChromaSiting, CodePoints, Color, ColorTags, Convert, Dither, Edge, Family,
     FieldOrder, Fit, Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES,
-    MAX_REGION_EDGE, MAX_SIDE, Matrix, Op, Pad, PixelFormat, Place, Places, PlaneSize, Primaries,
-    Range, Ratio, Rect, Region, Resampler, Rounding, SdrSpace, Side, Size, Sizing, Slots,
-    Standardize, TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
+    MAX_REGION_EDGE, MAX_SIDE, Matrix, Op, Pad, Patches, PixelFormat, Place, Places, PlaneSize,
+    Primaries, Range, Ratio, Rect, Region, Resampler, Rounding, SdrSpace, Side, Size, Sizing,
+    Slots, Standardize, TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind};

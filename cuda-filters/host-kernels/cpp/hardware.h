@@ -10,6 +10,7 @@
 #include "machine.h"
 
 #define DEVICE static inline
+#define METHOD inline
 #define NOT_INLINED static inline
 #define INLINED
 #define KERNEL(...) void

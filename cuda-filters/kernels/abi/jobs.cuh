@@ -46,6 +46,10 @@ constexpr int TURNED_SLOTS = 1;
 // Each job has a `Canvas` of its own. The first record is a `JobCount`, and the jobs follow it.
 constexpr int PLACES = 2;
 
+// An output channel that is no colour.
+constexpr int HOLDS_ALPHA = 3;
+constexpr int HOLDS_NOTHING = 4;
+
 struct Curve {
     int interpolation;
     int antialiases;
@@ -68,12 +72,34 @@ struct PartGrids {
     PartLayout layout;
     Spacing inputs[MAX_INPUTS][2];
     Spacing output[2];
+    // What each output channel holds: 0 to 2 for a colour, or HOLDS_ALPHA or HOLDS_NOTHING.
+    int components[MAX_CHANNELS];
+};
+
+// How the outputs of a list of PLACES are cut into patches. `Patches` in `src/describe/patches.rs`
+// has their order. A frame's planes then start in its first patch, and its pitches are those of a
+// row of blocks.
+struct PatchShape {
+    int size[2];
+    // It is zero if outputs are stored by rows.
+    int merge;
+    int frames;
+    // How many of a patch's frames a job fills: one, or all.
+    int copies;
+};
+
+// What differs between the kernels for one pass.
+struct ListShape {
+    // SLOTS, TURNED_SLOTS or PLACES.
+    int listing;
+    // Whether each slot has a colour matrix.
+    int has_colors;
+    PatchShape patches;
 };
 
 // What all the jobs of a pass have in common. It holds no size.
 struct PassShape {
-    // SLOTS, TURNED_SLOTS or PLACES.
-    int listing;
+    ListShape list;
     int swaps;
     int reads_field;
     int writes_field;
@@ -174,6 +200,13 @@ struct JobPart {
     int first_tile;
 };
 
+// A 3x4 colour matrix for each slot of a batch.
+struct ColorList {
+    float* matrices;
+    // The first plane of the slot that has the first matrix.
+    u8* first_slot;
+};
+
 // What the records follow in the parameters. The launch has a block for each tile (x) of each
 // job (y). For a list of PLACES it has one row of blocks, with the tiles of one job after another.
 // Jobs fill the records from the front, and frames from the back.
@@ -184,6 +217,7 @@ struct JobSetup {
     int output_field;
     u64 slot_bytes;
     DeviceList device_list;
+    ColorList colors;
 };
 
 #endif

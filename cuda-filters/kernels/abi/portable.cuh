@@ -17,7 +17,7 @@ constexpr int ROWS = 8;
 constexpr int ROOM_BYTES = 6208;
 
 // The records in the parameters of the embedded PTX, which may take 4 KB in all.
-constexpr int EMBEDDED_RECORDS = 43;
+constexpr int EMBEDDED_RECORDS = 42;
 
 struct Shape {
     PassShape pass;

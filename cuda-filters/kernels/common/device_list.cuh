@@ -81,7 +81,7 @@ DEVICE Span in_stored_frame(Span span, Range stored, bool is_mirrored, const Cur
 template <class Record>
 DEVICE Job job_from_device(const DeviceList& list, const PassShape& pass, const FirstSlot& turns, u32 slot,
                            Record record) {
-    const bool has_turns = pass.listing == TURNED_SLOTS;
+    const bool has_turns = pass.list.listing == TURNED_SLOTS;
     float row[BOX_FLOATS];
     #pragma unroll
     for (int i = 0; i < BOX_FLOATS; i++) row[i] = load<float>(list.boxes + slot * BOX_FLOATS + i);

@@ -74,26 +74,40 @@ DEVICE void apply_non_linear(const Steps& steps, const NonLinear& non_linear, fl
     values[ALPHA] = alpha;
 }
 
+// Leaves a pixel's mixed values as they are.
+struct Unchanged {
+    DEVICE void apply(float (&)[MAX_CHANNELS]) {}
+};
+
 // The output pixel at (x, y), from values that have been through `apply_non_linear` if the pass needs it.
+// `change.apply` gets the output channels, from 0 to 1, before they are dithered and clamped.
+template <class Change = Unchanged>
 DEVICE Pixel finish_after_non_linear(const PartLayout& layout, const ColorProgram& color,
-                                     const float (&values)[MAX_CHANNELS], int x, int y) {
+                                     const float (&values)[MAX_CHANNELS], int x, int y, const Change& change = {}) {
+    float units[MAX_CHANNELS] = {};
+    #pragma unroll
+    for (int c = 0; c < MAX_CHANNELS; c++) {
+        if (c >= layout.output.channel_count) continue;
+        units[c] = add_mixed(color.offset[c], layout.mixes[c], color.mix[c], values);
+    }
+    change.apply(units);
     Pixel pixel = {};
     #pragma unroll
     for (int c = 0; c < MAX_CHANNELS; c++) {
         if (c >= layout.output.channel_count) continue;
-        float unit = color.offset[c];
-        if (layout.is_dithered) unit = fmaf(dither_threshold(x, y), color.dither[c], unit);
-        pixel.codes[c] = encode(layout, color, c, add_mixed(unit, layout.mixes[c], color.mix[c], values));
+        if (layout.is_dithered) units[c] = fmaf(dither_threshold(x, y), color.dither[c], units[c]);
+        pixel.codes[c] = encode(layout, color, c, units[c]);
     }
     return pixel;
 }
 
 // The output pixel at (x, y), from the values of all its input channels.
+template <class Change = Unchanged>
 DEVICE Pixel finish_pixel(const PartLayout& layout, const ColorProgram& color, const float (&inputs)[MAX_CHANNELS],
-                          int x, int y) {
+                          int x, int y, const Change& change = {}) {
     float values[MAX_CHANNELS] = {inputs[0], inputs[1], inputs[2], inputs[3]};
     if (layout.steps.is_non_linear) apply_non_linear(layout.steps, color.non_linear, values);
-    return finish_after_non_linear(layout, color, values, x, y);
+    return finish_after_non_linear(layout, color, values, x, y, change);
 }
 
 DEVICE Pixel padding(const ColorProgram& color) {

@@ -4,6 +4,7 @@
 #define CUFRAME_HARDWARE_CUH
 
 #define DEVICE static __device__ __forceinline__
+#define METHOD __device__ __forceinline__
 // Keeps a long function out of line, so that the kernel is shorter and compiles sooner.
 #define NOT_INLINED static __device__ __noinline__
 // For a long lambda, which the compiler would first optimise with no knowledge of its arguments.

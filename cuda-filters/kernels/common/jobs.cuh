@@ -33,7 +33,7 @@ DEVICE const Job& job_with_tile(const JobList& list) {
 
 // The job of this block. It is another launch's if its source is NO_RECORD.
 DEVICE Job job_of_block(const JobList& list, const PassShape& pass) {
-    if (pass.listing == PLACES) return job_with_tile(list);
+    if (pass.list.listing == PLACES) return job_with_tile(list);
     if (list.device_list.boxes == nullptr) return record_in<Job>(list, blockIdx.y);
     // The kernel before this one may be the detector that writes the list.
     wait_for_previous_kernel();
@@ -51,7 +51,7 @@ DEVICE Frame output_of(const JobList& list, const Job& job) {
 
 // The output samples of part `p` of a job, along the source's x (`d` 0) or y (1).
 DEVICE int canvas_side(const JobList& list, const PassShape& pass, const Job& job, int p, int d) {
-    if (pass.listing != PLACES) return list.parts[p].canvas[d];
+    if (pass.list.listing != PLACES) return list.parts[p].canvas[d];
     return coarser({0, record_in<Canvas>(list, job.output).size[d]}, pass.parts[p].output[d].shift).end;
 }
 
@@ -63,7 +63,7 @@ DEVICE int tiles_along(const JobList& list, const PassShape& pass, const Job& jo
 
 // The block that makes the first tile of part `p` of a job.
 DEVICE int first_tile_of(const JobList& list, const PassShape& pass, const Job& job, int p) {
-    if (pass.listing != PLACES) return list.parts[p].first_tile;
+    if (pass.list.listing != PLACES) return list.parts[p].first_tile;
     const int before = p == 0 ? 0 : tiles_along(list, pass, job, 0, 0) * tiles_along(list, pass, job, 0, 1);
     return record_in<Canvas>(list, job.output).first_tile + before;
 }
@@ -77,7 +77,7 @@ DEVICE bool makes_second_part(const JobList& list, const PassShape& pass, const 
 DEVICE void find_tile(const JobList& list, const PassShape& pass, const Job& job, int p, Range (&tile)[2]) {
     const JobPart& part = list.parts[p];
     const u32 index = blockIdx.x - first_tile_of(list, pass, job, p);
-    const u32 tiles_across = pass.listing == PLACES ? tiles_along(list, pass, job, p, 0) : part.tiles_across;
+    const u32 tiles_across = pass.list.listing == PLACES ? tiles_along(list, pass, job, p, 0) : part.tiles_across;
     const u32 places[2] = {index % tiles_across, index / tiles_across};
     #pragma unroll
     for (int d = 0; d < 2; d++) {

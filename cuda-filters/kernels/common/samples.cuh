@@ -38,4 +38,40 @@ DEVICE int bytes_of(const Layout& layout, const Channel& channel) {
     return ((2 << (channel.bit + channel.depth - 1) / 8) - (1 << channel.bit / 8)) >> unit_offset(layout, channel);
 }
 
+// Whether the `covered` bytes of a unit are all of it, and `address_bits` allow it to be written at once.
+DEVICE bool is_whole_unit(int bytes, int covered, u64 address_bits) {
+    return covered + 1 == 1 << bytes && (address_bits & (bytes - 1)) == 0;
+}
+
+// Writes one pixel. `address_of(c)` is its address in the plane of channel `c`. Only the bytes that hold
+// the layout's channels are written, since packed 4:2:2 shares its pixels between two parts.
+template <class Address> DEVICE void write_pixel(const Layout& output, const Pixel& pixel, Address address_of) {
+    const int bytes = unit_bytes(output);
+    u64 unit = 0;
+    int covered = 0;
+    #pragma unroll
+    for (int c = 0; c < MAX_CHANNELS; c++) {
+        if (c >= output.channel_count) continue;
+        const Channel& channel = output.channels[c];
+        unit |= in_unit(output, channel, pixel.codes[c]);
+        covered |= bytes_of(output, channel);
+        if (!ends_unit(output, c)) continue;
+        u8* const at = as_global(address_of(c) + unit_offset(output, channel));
+        const bool is_whole = is_whole_unit(bytes, covered, reinterpret_cast<u64>(at));
+        if (bytes == 1) {
+            store(at, static_cast<u8>(unit));
+        } else if (bytes == 2 && is_whole) {
+            store(at, static_cast<u16>(unit));
+        } else if (bytes == 4 && is_whole) {
+            store(at, static_cast<u32>(unit));
+        } else {
+            for (int i = 0; i < bytes; i++) {
+                if (covered >> i & 1) store(at + i, static_cast<u8>(unit >> 8 * i));
+            }
+        }
+        unit = 0;
+        covered = 0;
+    }
+}
+
 #endif

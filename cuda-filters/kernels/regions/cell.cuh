@@ -5,6 +5,7 @@
 
 #include "common/axis.cuh"
 #include "common/fragment.cuh"
+#include "common/patches.cuh"
 
 // A lane's finished pixels of a cell.
 struct Cell {
@@ -95,6 +96,57 @@ DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layo
             store_by_words<u8>(at, run, output, bytes);
         }
     });
+}
+
+// Writes `bytes` of a run from its byte `first` on, `width` bytes at a time.
+DEVICE void store_part_of_run(u8* at, const Run& run, int first, int bytes, int width) {
+    #pragma unroll
+    for (int byte = 0; byte < bytes; byte += width) {
+        const u32* const words = run.words + (first + byte) / 4;
+        const u32 word = words[0] >> 8 * ((first + byte) % 4);
+        if (width == 16) {
+            store(at + byte, make_uint4(words[0], words[1], words[2], words[3]));
+        } else if (width == 8) {
+            store(at + byte, make_uint2(words[0], words[1]));
+        } else if (width == 4) {
+            store(at + byte, word);
+        } else if (width == 2) {
+            store(at + byte, static_cast<u16>(word));
+        } else {
+            store(at + byte, static_cast<u8>(word));
+        }
+    }
+}
+
+// As `write_cell`, into patches. Runs are cut into pieces so short that none crosses a patch's edge.
+DEVICE void write_cell_in_patches(const Frame& frame, int alignment, const PartLayout& layout,
+                                  const PatchShape& patches, Point corner, Point canvas, const Cell& cell) {
+    const Layout& output = layout.output;
+    const int pixels = min(patches.size[0] & -patches.size[0], RUN), bytes = pixels * output.pixel_bytes;
+    const int width = min(bytes & -bytes, CHUNK);
+    const Point own = own_run(corner);
+    #pragma unroll
+    for (int lower = 0; lower < 2; lower++) {
+        #pragma unroll
+        for (int first = 0; first < RUN; first += pixels) {
+            const Point place = {own.x + first, own.y + 8 * lower};
+            if (place.x >= canvas.x || place.y >= canvas.y) continue;
+            u32 offset = offset_in_patches(patches, frame, output, place);
+            #pragma unroll 1
+            for (int copy = 0; copy < patches.copies; copy++, offset += patch_frame_bytes(patches, output)) {
+                #pragma unroll
+                for (int p = 0; p < output.plane_count; p++) {
+                    u8* const at = as_global(frame.planes[output.channels[p].plane] + offset);
+                    const Run run = packed_run(layout, p, cell.runs[lower]);
+                    if (alignment >= width) {
+                        store_part_of_run(at, run, first * output.pixel_bytes, bytes, width);
+                    } else {
+                        store_part_of_run(at, run, first * output.pixel_bytes, bytes, 1);
+                    }
+                }
+            }
+        }
+    }
 }
 
 #endif

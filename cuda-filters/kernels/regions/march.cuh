@@ -58,6 +58,7 @@ struct Header {
     March march;
     Reads reads[MAX_INPUTS][2];
     int canvas[2];  // of the job's part, in a list of PLACES
+    const float* color_rows;
 };
 
 static_assert(sizeof(Header) <= HEADER_BYTES);

@@ -3,6 +3,7 @@
 #ifndef CUFRAME_STRIP_CUH
 #define CUFRAME_STRIP_CUH
 
+#include "common/color_matrix.cuh"
 #include "regions/cell.cuh"
 #include "regions/matrix.cuh"
 
@@ -80,6 +81,7 @@ DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& sums, const StripIn
                         Point corner) {
     const PartLayout& layout = tile.layout();
     const Point own = own_run(corner);
+    const ColorMatrix matrix = {SHAPE.pass.list.has_colors != 0, header().color_rows, tile.grids()};
     Cell cell;
     #pragma unroll
     for (int k = 0; k < 2 * RUN; k++) {
@@ -94,12 +96,13 @@ DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& sums, const StripIn
                     element(sums.channels[channel], lower, pixel) * inputs[i].scales[SHAPE.pass.swaps ? lower : pixel];
             }
         }
-        cell.runs[lower][pixel] = finish_pixel(layout, tile.part.color, values, own.x + pixel, own.y + 8 * lower);
+        cell.runs[lower][pixel] =
+            finish_pixel(layout, tile.part.color, values, own.x + pixel, own.y + 8 * lower, matrix);
     }
     return cell;
 }
 
-// Writes any cell: one that has padding, or passes the canvas's edge, or whose rows are not aligned.
+// Writes any cell: one that has padding, passes the canvas's edge, is not aligned, or goes into patches.
 template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, Cell cell) {
     const bool swaps = SHAPE.pass.swaps;
     const Point own = own_run(corner);
@@ -109,9 +112,14 @@ template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, C
             contains(tile.picture[swaps], own.x + k % RUN) && contains(tile.picture[!swaps], own.y + 8 * (k / RUN));
         cell.runs[k / RUN][k % RUN] = shown_or_padding(tile.part.color, is_shown, cell.runs[k / RUN][k % RUN]);
     }
-    const int* const canvas = SHAPE.pass.listing == PLACES ? header().canvas : tile.part.canvas;
-    write_cell(header().output, header().output_alignment, tile.layout(), corner, {canvas[swaps], canvas[!swaps]},
-               cell);
+    const int* const canvas = SHAPE.pass.list.listing == PLACES ? header().canvas : tile.part.canvas;
+    const Point size = {canvas[swaps], canvas[!swaps]};
+    if (has_patches(SHAPE.pass)) {
+        write_cell_in_patches(header().output, header().output_alignment, tile.layout(), SHAPE.pass.list.patches,
+                              corner, size, cell);
+    } else {
+        write_cell(header().output, header().output_alignment, tile.layout(), corner, size, cell);
+    }
 }
 
 // The groups that lie whole in the picture.
@@ -124,8 +132,8 @@ template <int P> DEVICE void make_strip(const Tile<P>& tile, int s, int first_ba
     StripInput inputs[MAX_INPUTS];
     #pragma unroll
     for (int i = 0; i < layout.input_count; i++) inputs[i] = strip_input(layout, tile.room(), i, s, leg);
-    const bool is_easy =
-        is_aligned_for_runs(layout.output, header().output_alignment) && contains(whole_groups(tile.picture[0]), strip);
+    const bool is_easy = !has_patches(SHAPE.pass) && is_aligned_for_runs(layout.output, header().output_alignment) &&
+                         contains(whole_groups(tile.picture[0]), strip);
     const Range easy_bands = is_easy ? whole_groups(tile.picture[1]) : Range{};
     const Runs runs = runs_at(header().output, layout.output, own_run(corner_of_cell(SHAPE.pass.swaps, strip, 0)));
     #pragma unroll 1

@@ -25,4 +25,4 @@ mod vectors;
 mod word;
 
 pub(crate) use placement::{Placement, Workspace};
-pub(crate) use slots::{fill_place, fill_slots};
+pub(crate) use slots::{fill_patches, fill_place, fill_slots};

@@ -58,6 +58,8 @@ pub struct Pad {
 pub(crate) enum Fill {
     Color(Color),
     Zeros,
+    /// The value of each of the format's channels, in memory order.
+    Samples([u16; 4]),
 }
 
 impl Pad {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Error, FrameDesc, MAX_PLANES, PixelFormat, Rect, Result, Size};
+use super::MAX_SCALED;
+use crate::{Error, FrameDesc, MAX_PLANES, Patches, PixelFormat, Rect, Result, Size};
 
 /// The pixels of an output that one region fills: a packed frame, or a rectangle of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,10 @@ pub struct Place {
     pub frame: Size,
     /// The part of the frame that the region fills, as it would a slot of that size.
     pub rect: Rect,
+    /// The size and the corner that [`Self::with_picture`] gave.
+    pub picture: Option<(Size, [i32; 2])>,
+    /// The frame of each patch that [`Self::with_time`] gave.
+    pub time: Option<u32>,
 }
 
 impl Place {
@@ -23,6 +28,8 @@ impl Place {
             offset_bytes: 0,
             frame,
             rect: Rect::new(0, 0, frame.width, frame.height),
+            picture: None,
+            time: None,
         }
     }
 
@@ -42,6 +49,27 @@ impl Place {
         Self { rect, ..self }
     }
 
+    /// The region is scaled to just `size`, whatever the slots' fit, and its top left corner lies at
+    /// `corner` of the rectangle. What overhangs the rectangle is cut off, and the rest is padding.
+    /// Each number is at most 2¹⁸, either way.
+    #[must_use]
+    pub const fn with_picture(self, size: Size, corner: [i32; 2]) -> Self {
+        Self {
+            picture: Some((size, corner)),
+            ..self
+        }
+    }
+
+    /// Only this frame of each of the [patches](Places::in_patches), counted from 0. Places of
+    /// different times may share an offset. In one list, every place has a time or none has.
+    #[must_use]
+    pub const fn with_time(self, time: u32) -> Self {
+        Self {
+            time: Some(time),
+            ..self
+        }
+    }
+
     /// The byte of a row, and the row, at which the rectangle starts in each plane.
     pub(crate) fn plane_corners(&self, format: PixelFormat) -> [[usize; 2]; MAX_PLANES] {
         let mut corners = [[0; 2]; MAX_PLANES];
@@ -59,8 +87,18 @@ impl Place {
     }
 
     /// The bytes of the output that the frame takes. It is an error if the place is not valid.
-    fn frame_bytes(&self, index: usize, format: PixelFormat) -> Result<Range<usize>> {
-        let length = self.frame_desc(format)?.packed_bytes();
+    fn frame_bytes(
+        &self,
+        index: usize,
+        format: PixelFormat,
+        patches: Option<Patches>,
+    ) -> Result<Range<usize>> {
+        let mut length = self.frame_desc(format)?.packed_bytes();
+        self.check_picture()?;
+        self.check_patches(index, patches)?;
+        if let Some(patches) = patches {
+            length = patches.bytes_for(length)?;
+        }
         let is_on_grid = |d: usize| {
             let step = format.subsampling()[d];
             let first = self.rect.corner()[d];
@@ -77,6 +115,47 @@ impl Place {
         }
         // No output is as long as the largest offset, so a run refuses a frame that ends there.
         Ok(self.offset_bytes..self.offset_bytes.saturating_add(length))
+    }
+
+    pub(crate) fn check_picture(&self) -> Result<()> {
+        let Some((size, corner)) = self.picture else {
+            return Ok(());
+        };
+        for (side, edge) in size.sides().into_iter().zip(corner) {
+            if !(1..=MAX_SCALED).contains(&side) {
+                return Err(Error::OutOfRange {
+                    name: "a side of a scaled picture",
+                    value: side.into(),
+                    allowed: "from 1 to 262144",
+                });
+            }
+            if edge.unsigned_abs() > MAX_SCALED {
+                return Err(Error::OutOfRange {
+                    name: "the corner of a scaled picture",
+                    value: edge.into(),
+                    allowed: "from -262144 to 262144",
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn check_patches(&self, index: usize, patches: Option<Patches>) -> Result<()> {
+        let frames = patches.map_or(0, |patches| patches.frames);
+        if self.time.is_some_and(|time| time >= frames) {
+            return Err(Error::PlaceTime { index, frames });
+        }
+        match patches {
+            Some(patches) if self.rect != self.frame.into() || !patches.divides(self.frame) => {
+                Err(Error::PlaceOffPatches {
+                    index,
+                    frame: self.frame,
+                    patch: patches.size,
+                    merge: patches.merge,
+                })
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -99,6 +178,7 @@ impl Place {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Places {
     format: PixelFormat,
+    patches: Option<Patches>,
     places: Vec<Place>,
     /// The indices of the places, by their frames' offsets and then from the top down.
     in_memory_order: Vec<usize>,
@@ -109,14 +189,38 @@ impl Places {
     /// Checks places in frames of `format`. Places with one offset and one size of frame share that
     /// frame. It is an error if two of its rectangles overlap, or if any other frames do.
     pub fn new(format: PixelFormat, places: impl IntoIterator<Item = Place>) -> Result<Self> {
+        Self::checked(format, None, Vec::from_iter(places))
+    }
+
+    /// Checks places whose frames are stored as `patches`, in a format of RGB or gray. Each place is
+    /// all of its frame, which is a whole number of blocks.
+    pub fn in_patches(
+        format: PixelFormat,
+        patches: Patches,
+        places: impl IntoIterator<Item = Place>,
+    ) -> Result<Self> {
+        patches.check(format)?;
         let places = Vec::from_iter(places);
-        let frame_bytes = |(index, place): (usize, &Place)| place.frame_bytes(index, format);
+        let is_unlike_first = |place: &Place| place.time.is_some() != places[0].time.is_some();
+        if let Some(index) = places.iter().position(is_unlike_first) {
+            return Err(Error::PlaceTime {
+                index,
+                frames: patches.frames,
+            });
+        }
+        Self::checked(format, Some(patches), places)
+    }
+
+    fn checked(format: PixelFormat, patches: Option<Patches>, places: Vec<Place>) -> Result<Self> {
+        let frame_bytes =
+            |(index, place): (usize, &Place)| place.frame_bytes(index, format, patches);
         let bytes = places.iter().enumerate().map(frame_bytes);
         let bytes = bytes.collect::<Result<Vec<_>>>()?;
         let mut in_memory_order = Vec::from_iter(0..places.len());
         in_memory_order.sort_by_key(|&index| (places[index].offset_bytes, places[index].rect.y));
         let checked = Self {
             format,
+            patches,
             places,
             in_memory_order,
             output_bytes: bytes.iter().map(|bytes| bytes.end).max().unwrap_or(0),
@@ -140,7 +244,7 @@ impl Places {
         let mut offset_bytes = 0;
         for (index, size) in sizes.into_iter().enumerate() {
             let place = Place::new(size).at(offset_bytes);
-            offset_bytes = place.frame_bytes(index, format)?.end;
+            offset_bytes = place.frame_bytes(index, format, None)?.end;
             places.push(place);
         }
         Self::new(format, places)
@@ -149,6 +253,11 @@ impl Places {
     /// The format of the frames.
     pub fn format(&self) -> PixelFormat {
         self.format
+    }
+
+    /// How the frames are cut into patches, if they are.
+    pub fn patches(&self) -> Option<Patches> {
+        self.patches
     }
 
     /// The places, in the order of their regions.
@@ -177,8 +286,13 @@ impl Places {
                 let other = self.places[**other].rect;
                 other.x < rect.x + rect.width && rect.x < other.x + other.width
             };
+            let shares_time = |other: &&usize| self.places[**other].time == self.places[index].time;
             let later = indices[position + 1..].iter();
-            if let Some(&other) = later.take_while(shares_rows).find(shares_columns) {
+            if let Some(&other) = later
+                .take_while(shares_rows)
+                .filter(shares_time)
+                .find(shares_columns)
+            {
                 return Err(overlap(index, other));
             }
         }

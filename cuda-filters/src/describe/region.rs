@@ -10,6 +10,10 @@ use crate::{
 /// How far a region's edges may lie from a frame's top left corner, either way, in pixels.
 pub const MAX_REGION_EDGE: u32 = 65_536;
 
+/// The most that a region's side is scaled to. Only a very thin region that must cover its slot
+/// reaches this limit, and then loses its proportions.
+pub(crate) const MAX_SCALED: u32 = 1 << 18;
+
 /// A rectangle of one source, which fills one slot of a batch.
 ///
 /// Edges are in luma samples from the stored frame's top left corner, so the first pixel runs from
@@ -142,6 +146,8 @@ pub struct Slots {
     pub(crate) size: Size,
     pub(crate) convert: Convert,
     pub(crate) fit: Fit,
+    /// A [place's own](crate::Place::with_picture) size and corner, which replace the fit.
+    pub(crate) picture: Option<(Size, [i32; 2])>,
     pub(crate) rounding: Rounding,
     pub(crate) resampler: Resampler,
     pub(crate) fill: Fill,
@@ -156,6 +162,7 @@ impl Slots {
             size: Size::new(width, height),
             convert: Convert::default(),
             fit: Fit::Stretch,
+            picture: None,
             rounding: Rounding::Nearest,
             resampler: Resampler::default(),
             fill: Fill::Color(Color::BLACK),
@@ -207,6 +214,16 @@ impl Slots {
     pub fn with_pad_zeros(self) -> Self {
         Self {
             fill: Fill::Zeros,
+            ..self
+        }
+    }
+
+    /// These slots with padding that is stored as just these sample values, one for each channel
+    /// in memory order: a mask's label, for example. The format must hold integers.
+    #[must_use]
+    pub fn with_pad_samples(self, samples: [u16; 4]) -> Self {
+        Self {
+            fill: Fill::Samples(samples),
             ..self
         }
     }

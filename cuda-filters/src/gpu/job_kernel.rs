@@ -1,7 +1,7 @@
 //! A kernel that works out its own weights, loaded and ready for any window.
 
+use super::kernel::abi::jobs::{ColorList, ListShape};
 use super::kernel::abi::pixels::Frame;
-use super::kernel::abi::{Int, jobs::SLOTS};
 use super::kernel::{JobRecipe, Jobs, KernelKind, LARGE_PARAMS_BYTES, PlacedJobs};
 use super::machine::{Launcher, Machine};
 use crate::plan::{Geometry, Pass};
@@ -36,23 +36,23 @@ impl<M: Machine> JobKernel<M> {
         geometry: &Geometry,
         params_bytes: usize,
     ) -> Result<Self> {
-        Self::for_listing(machine, pass, geometry, params_bytes, SLOTS)
+        Self::for_list(machine, pass, geometry, params_bytes, ListShape::default())
     }
 
     /// As [`Self::fastest`], for any kind of list.
-    pub fn for_listing(
+    pub fn for_list(
         machine: &M,
         pass: &Pass,
         geometry: &Geometry,
         params_bytes: usize,
-        listing: Int,
+        list: ListShape,
     ) -> Result<Self> {
         if let Some(recipe) = JobRecipe::regions(pass, geometry, machine.hardware(), params_bytes)
-            && let Some(kernel) = Self::compiled(machine, recipe.with_listing(listing))?
+            && let Some(kernel) = Self::compiled(machine, recipe.with_list(list))?
         {
             return Ok(kernel);
         }
-        let recipe = JobRecipe::portable(pass, geometry).with_listing(listing);
+        let recipe = JobRecipe::portable(pass, geometry).with_list(list);
         Self::compiled_or_embedded(machine, recipe)
     }
 
@@ -80,8 +80,18 @@ impl<M: Machine> JobKernel<M> {
         launcher: &impl Launcher<M>,
         jobs: impl Iterator<Item = Result<Job>>,
     ) -> Result<()> {
+        self.run_with_colors::<BYTES>(launcher, jobs, ColorList::default())
+    }
+
+    /// As [`Self::run`]. `colors` are read if the kernel's list has colour matrices.
+    pub fn run_with_colors<const BYTES: usize>(
+        &self,
+        launcher: &impl Launcher<M>,
+        jobs: impl Iterator<Item = Result<Job>>,
+        colors: ColorList,
+    ) -> Result<()> {
         let mut memory = [0; BYTES];
-        let mut list = Jobs::new(&self.recipe, &mut memory);
+        let mut list = Jobs::new(&self.recipe, &mut memory).with_colors(colors);
         for job in jobs {
             let Job {
                 geometry,

@@ -27,7 +27,7 @@ pub(crate) use kernel::{BATCH, abi::tiled::FramePair};
 pub(crate) use loaded::{Gpu, OnStream};
 pub(crate) use placement::{Choice, Placement, Task};
 pub(crate) use slots::{
-    KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotQueue, Work, first_slot,
+    KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotOutput, SlotQueue, Work, first_slot,
 };
 pub(crate) use staging::Staging;
 pub(crate) use view::packed_planes;

@@ -58,6 +58,28 @@ impl ColorProgram {
         self.non_linear
             .is_some_and(|non_linear| non_linear.steps.premultiplies)
     }
+
+    /// This program followed by `matrix`, whose rows make red, green and blue from those three and a
+    /// constant. `outputs` are the channels that it makes, of full-range RGB.
+    pub fn recolored(&self, outputs: &[Channel], matrix: &[[f32; 4]; 3]) -> Self {
+        let colors = || {
+            let outputs = outputs.iter().enumerate();
+            outputs.filter_map(|(o, output)| match output.component {
+                Component::Color(c) => Some((o, c)),
+                _ => None,
+            })
+        };
+        let mut program = self.clone();
+        program.copies_codes = false;
+        for (o, c) in colors() {
+            let mixed = |term: &dyn Fn(usize) -> f32| -> f32 {
+                colors().map(|(from, k)| matrix[c][k] * term(from)).sum()
+            };
+            program.mix[o] = std::array::from_fn(|i| mixed(&|from| self.mix[from][i]));
+            program.offset[o] = mixed(&|from| self.offset[from]) + matrix[c][3];
+        }
+        program
+    }
 }
 
 /// The ordered dither at (`x`, `y`) of an output plane or field, between -0.5 and 0.5.
@@ -169,6 +191,10 @@ impl Conversion {
                 }
                 _ => (largest as f32, 0.0),
             };
+            if let Fill::Samples(samples) = self.fill {
+                let index = format.channels().position(|channel| channel == *output);
+                program.fill[o] = index.map_or(0, |index| samples[index].into());
+            }
             if let Fill::Color(color) = self.fill {
                 let is_multiplied = meaning.alpha == Some(AlphaMode::Premultiplied)
                     && format.has_alpha()

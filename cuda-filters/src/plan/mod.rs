@@ -27,7 +27,7 @@ pub use mapping::Mapping;
 pub(crate) use non_linear::{ALPHA, NonLinear, Steps};
 pub use notes::{Assumption, Warning};
 pub(crate) use pass::{Layout, MAX_CHANNELS, Part, Pass};
-pub(crate) use regions::{MAX_SCALED, SourceKind, SourcePicture};
+pub(crate) use regions::{SourceKind, SourcePicture};
 pub(crate) use tone::{COARSE_TONE_TERMS, Tone};
 pub(crate) use transfer::{
     HLG_CEILING, PQ_C, PQ_CEILING, PQ_M1, PQ_M2, TransferCurve, TransferGamut,

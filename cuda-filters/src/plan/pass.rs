@@ -146,6 +146,15 @@ impl Pass {
         })
     }
 
+    /// This pass into full-range RGB, followed by a 3x4 colour matrix.
+    pub fn recolored(&self, matrix: &[[f32; 4]; 3]) -> Self {
+        let mut pass = self.clone();
+        for part in &mut pass.parts {
+            part.color = part.color.recolored(&part.output.channels, matrix);
+        }
+        pass
+    }
+
     /// Whether colours are multiplied by alpha before they are resampled.
     pub fn premultiplies(&self) -> bool {
         self.parts.iter().any(|part| part.color.premultiplies())

@@ -11,15 +11,11 @@
 use super::mapping::AxisMap;
 use super::notes::Meaning;
 use super::{Geometry, Mapping, Pass, SUBPIXELS, Span, fold};
-use crate::describe::{Orientation, upright_picture};
+use crate::describe::{Fill, MAX_SCALED, Orientation, upright_picture};
 use crate::{
     ColorTags, Convert, Error, Family, Fit, Fitting, Flip, FrameDesc, Interpolation,
     MAX_REGION_EDGE, MAX_SIDE, Op, PixelFormat, Place, Rect, Region, Result, Size, Slots, Turn,
 };
-
-/// The most that a region's long side is scaled to. Only a very thin region that must cover its
-/// slot reaches this limit, and then loses its proportions.
-pub(crate) const MAX_SCALED: u32 = 1 << 18;
 
 /// A source's format and the tags that affect its pixels. Sources of one kind share a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -142,37 +138,47 @@ impl Slots {
     /// The map from a slot to the source of the region that fills it, in the coordinates of the
     /// region's edges. It is an error if a filter would refuse the region.
     pub fn mapping(&self, region: &Region) -> Result<Mapping> {
-        self.mapping_in(region, self.size.into())
+        self.mapping_in(region, [0, 0])
     }
 
     /// As [`Self::mapping`], from the frame in which the region fills `place`.
     pub fn mapping_at(&self, region: &Region, place: &Place) -> Result<Mapping> {
-        self.mapping_in(region, place.rect)
+        place.check_picture()?;
+        self.for_place(place)
+            .mapping_in(region, place.rect.corner())
     }
 
-    fn mapping_in(&self, region: &Region, rect: Rect) -> Result<Mapping> {
-        let resized = self.resized(rect.size());
-        resized.check_sizes()?;
+    fn mapping_in(&self, region: &Region, corner: [u32; 2]) -> Result<Mapping> {
+        self.check_sizes()?;
         let swap = Orientation::of(region.turn).swap;
-        let (slots, unturned) = resized.before_turn(region);
+        let (slots, unturned) = self.before_turn(region);
         let scaled = slots.scaled(0, &unturned)?;
         let axis_map = |d: usize| {
             let axis = scaled[d];
-            let offset = i64::from(rect.corner()[d ^ usize::from(swap)]);
+            let offset = i64::from(corner[d ^ usize::from(swap)]);
             AxisMap::new(axis.edges, axis.flip, axis.length, axis.corner + offset)
         };
         Ok(Mapping::from_axes([0, 1].map(axis_map), swap))
     }
 
-    /// These slots with another size, for a geometry. The pass must come from the original slots,
-    /// whose size picks the default matrix.
-    pub(crate) fn resized(&self, size: Size) -> Self {
-        Self { size, ..*self }
+    /// These slots as one place has them, for a geometry. The pass must come from the original
+    /// slots, whose size picks the default matrix.
+    pub(crate) fn for_place(&self, place: &Place) -> Self {
+        Self {
+            size: place.rect.size(),
+            picture: place.picture,
+            ..*self
+        }
     }
 
-    /// These slots with their width and height swapped, for a geometry.
+    /// These slots with their x and y swapped, for a geometry.
     pub(crate) fn transposed(&self) -> Self {
-        self.resized(Size::new(self.size.height, self.size.width))
+        let swapped = |size: Size| Size::new(size.height, size.width);
+        Self {
+            size: swapped(self.size),
+            picture: self.picture.map(|(size, [x, y])| (swapped(size), [y, x])),
+            ..*self
+        }
     }
 
     /// The slots and the unturned region that give `region`'s picture, or its transpose.
@@ -209,6 +215,7 @@ impl Slots {
     /// The pass that makes slots from one kind of source. Each region replaces its geometry's spans.
     pub(crate) fn pass(&self, kind: SourceKind) -> Result<Pass> {
         self.check_sizes()?;
+        self.check_pad_samples()?;
         // The source is a stand-in. Its size only has to differ from the slots', to make the pass scale.
         let side = if self.size == Size::new(1, 1) { 2 } else { 1 };
         let source = FrameDesc::new(kind.format, side, side)?.with_tags(kind.tags);
@@ -291,6 +298,21 @@ impl Slots {
             .try_for_each(|size| Size::checked(size.width.into(), size.height.into()).map(drop))
     }
 
+    fn check_pad_samples(&self) -> Result<()> {
+        let Fill::Samples(samples) = self.fill else {
+            return Ok(());
+        };
+        let mut channels = self.format.channels().zip(samples);
+        let fit = channels.all(|(channel, sample)| u32::from(sample) <= channel.largest_value());
+        if self.format.is_float() || !fit {
+            return Err(Error::PadSamples {
+                samples,
+                format: self.format,
+            });
+        }
+        Ok(())
+    }
+
     /// Refuses an output `frame` whose readers would take the slots' samples for other colours. They
     /// go by its tags, and for a matrix that nobody has named, by its size.
     pub(crate) fn check_tags_of(&self, frame: &FrameDesc) -> Result<()> {
@@ -328,12 +350,18 @@ impl Slots {
     fn scaled(&self, index: usize, region: &Region) -> Result<[Scaled; 2]> {
         let edges = edges_of(index, region)?;
         let extent = |d: usize| (edges[d][1] - edges[d][0]) as u128;
-        let lengths = self.scaled_size([extent(0), extent(1)]);
+        let lengths = match self.picture {
+            Some((size, _)) => size.sides(),
+            None => self.scaled_size([extent(0), extent(1)]),
+        };
         let along = |d: usize| Scaled {
             edges: edges[d],
             flip: region.flip.axes()[d],
             length: lengths[d],
-            corner: self.corner(lengths[d], self.size.sides()[d]),
+            corner: match self.picture {
+                Some((_, corner)) => corner[d].into(),
+                None => self.corner(lengths[d], self.size.sides()[d]),
+            },
         };
         Ok([along(0), along(1)])
     }

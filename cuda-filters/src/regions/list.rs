@@ -1,8 +1,8 @@
 //! Lists of regions, on the host or in device memory.
 
-use cuda_core::{DeviceRef, Stream};
+use cuda_core::{DeviceRef, Pod, Stream};
 
-use crate::gpu::{FrameAddresses, RegionRows, Work};
+use crate::gpu::{RegionRows, SlotOutput, Work};
 use crate::{Error, Region, Result, Slots};
 
 /// A list of regions for a GPU. A slice of [`Region`]s converts into one.
@@ -45,20 +45,12 @@ impl<'a> RegionList<'a> {
             Self::Device { boxes, flips } => (boxes, flips, "flips"),
             Self::DeviceTurned { boxes, turns } => (boxes, Some(turns), "turns"),
         };
-        if boxes.stream() != stream || bytes.is_some_and(|bytes| bytes.stream() != stream) {
-            return Err(cuda_core::Error::WrongStream.into());
-        }
+        check_readable("the address of the boxes", boxes, stream)?;
         let regions = boxes.len().div_ceil(5);
         check_length("floats", regions, 5 * regions, boxes.len())?;
         if let Some(bytes) = bytes {
+            check_readable("the address of the flips", bytes, stream)?;
             check_length(name_of_bytes, regions, regions, bytes.len())?;
-        }
-        if boxes.address() % align_of::<f32>() as u64 != 0 {
-            return Err(Error::OutOfRange {
-                name: "the address of the boxes",
-                value: boxes.address() as f64,
-                allowed: "a multiple of 4",
-            });
         }
         if regions > 0 && sources == 0 {
             return Err(Error::RegionSource {
@@ -71,13 +63,10 @@ impl<'a> RegionList<'a> {
     }
 
     /// The work of filling a batch from this list of `count` regions.
-    pub(super) fn work(self, count: usize, first_slot: FrameAddresses) -> Work<'a> {
+    pub(super) fn work(self, count: usize, output: SlotOutput) -> Work<'a> {
         let (boxes, bytes) = match self {
             Self::Host(regions) => {
-                return Work::Slots {
-                    regions,
-                    first_slot,
-                };
+                return Work::Slots { regions, output };
             }
             Self::Device { boxes, flips } => (boxes, flips),
             Self::DeviceTurned { boxes, turns } => (boxes, Some(turns)),
@@ -88,8 +77,27 @@ impl<'a> RegionList<'a> {
             has_transposes: matches!(self, Self::DeviceTurned { .. }),
             count,
         };
-        Work::Rows { rows, first_slot }
+        Work::Rows { rows, output }
     }
+}
+
+/// Refuses an array that a kernel on `stream` could not read. `name` is that of its address.
+pub(super) fn check_readable<T: Pod>(
+    name: &'static str,
+    array: DeviceRef<'_, T>,
+    stream: &Stream,
+) -> Result<()> {
+    if array.stream() != stream {
+        return Err(cuda_core::Error::WrongStream.into());
+    }
+    if !array.address().is_multiple_of(align_of::<T>() as u64) {
+        return Err(Error::OutOfRange {
+            name,
+            value: array.address() as f64,
+            allowed: "a multiple of 4",
+        });
+    }
+    Ok(())
 }
 
 /// Refuses an array of `what` whose length does not suit so many `regions`.

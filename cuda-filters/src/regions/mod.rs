@@ -1,6 +1,7 @@
 //! Regions of pictures of any sizes into one output, on either back end.
 
 mod list;
+mod on_cpu;
 mod on_gpu;
 mod output;
 mod source;
@@ -10,19 +11,19 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
-use cuda_core::{Context, DeviceMut, Overlap, Pod, Stream};
-use rayon::prelude::*;
+use cuda_core::{Context, DeviceMut, DeviceRef, Overlap, Pod, Stream};
 
 pub use self::list::RegionList;
+use self::on_cpu::HostRegions;
 use self::on_gpu::OnGpu;
 pub use self::output::RegionOutput;
 use self::output::{Element, Memory};
 pub use self::source::RegionSource;
 use crate::cache::{Cache, KEPT_CONTEXTS};
-use crate::gpu::{KernelKey, PlacedOutput, Work, first_slot};
-use crate::plan::{Pass, SourceKind, SourcePicture};
+use crate::gpu::{KernelKey, PlacedOutput, SlotOutput, Work, first_slot};
+use crate::plan::{Pass, SourceKind};
 use crate::{
-    Error, FrameDesc, HostFrameMut, HostFrameRef, KernelKind, Places, Region, Result, Slots, cpu,
+    Error, Family, FrameDesc, HostFrameRef, KernelKind, Places, Range, Region, Result, Slots,
 };
 
 /// How many kinds of source a filter keeps passes for.
@@ -92,19 +93,39 @@ impl RegionFilter {
         regions: &[Region],
         batch: &mut [T],
     ) -> Result<()> {
+        let batch = self.host_batch(batch, regions.len())?;
+        HostRegions::new(self, sources, regions)?.fill_slots(None, batch)
+    }
+
+    /// As [`Self::run_on_cpu`], with a colour matrix for each region. A matrix's rows make red, green
+    /// and blue from those three, which run from 0 to 1, and a constant. That comes before clipping
+    /// and standardising, and leaves padding as it is. The slots must hold full-range RGB.
+    pub fn run_on_cpu_with_colors<T: Pod>(
+        &self,
+        sources: &[HostFrameRef<'_>],
+        regions: &[Region],
+        colors: &[[[f32; 4]; 3]],
+        batch: &mut [T],
+    ) -> Result<()> {
+        self.check_colors(regions.len(), colors.as_flattened().as_flattened().len())?;
+        let batch = self.host_batch(batch, regions.len())?;
+        HostRegions::new(self, sources, regions)?.fill_slots(Some(colors), batch)
+    }
+
+    /// The bytes of `batch`, if it holds `count` slots.
+    fn host_batch<'a, T: Pod>(&self, batch: &'a mut [T], count: usize) -> Result<&'a mut [u8]> {
         Element::of::<T>().check(self.slot.format())?;
         let batch = bytemuck::cast_slice_mut(batch);
-        self.slot.check_slots(batch.len(), regions.len())?;
-        Slots::check(regions, sources.len())?;
-        let passes = self.passes_for(sources)?;
-        cpu::fill_slots(&self.slot, regions.len(), batch, |index| {
-            let region = &regions[index];
-            let pass = &*passes[region.source];
-            let source = sources[region.source];
-            let picture = SourcePicture::of(source.desc());
-            let geometry = self.slots.geometry(pass, index, region, picture)?;
-            Ok((pass, geometry, source))
-        })
+        self.slot.check_slots(batch.len(), count)?;
+        Ok(batch)
+    }
+
+    fn check_colors(&self, regions: usize, floats: usize) -> Result<()> {
+        let format = self.slot.format();
+        if format.family() != Family::Rgb || self.slot.tags().range != Some(Range::Full) {
+            return Err(Error::ColorsNeedRgb(format));
+        }
+        list::check_length("floats of colour matrices", regions, 12 * regions, floats)
     }
 
     /// Compiles the kernel for sources of this format, these tags and this turn, of any size, and
@@ -143,15 +164,46 @@ impl RegionFilter {
         regions: impl Into<RegionList<'a>>,
         batch: DeviceMut<'_, T>,
     ) -> Result<()> {
+        self.fill_slots(stream, sources, regions.into(), None, batch)
+    }
+
+    /// As [`Self::run`], with twelve floats for each region: the rows of its
+    /// [colour matrix](Self::run_on_cpu_with_colors). It has kernels of its own.
+    pub fn run_with_colors<'a, T: Pod>(
+        &self,
+        stream: &Stream,
+        sources: &[impl RegionSource],
+        regions: impl Into<RegionList<'a>>,
+        colors: DeviceRef<'_, f32>,
+        batch: DeviceMut<'_, T>,
+    ) -> Result<()> {
+        self.fill_slots(stream, sources, regions.into(), Some(colors), batch)
+    }
+
+    fn fill_slots<T: Pod>(
+        &self,
+        stream: &Stream,
+        sources: &[impl RegionSource],
+        regions: RegionList<'_>,
+        colors: Option<DeviceRef<'_, f32>>,
+        batch: DeviceMut<'_, T>,
+    ) -> Result<()> {
         Element::of::<T>().check(self.slot.format())?;
-        let regions = regions.into();
         let count = regions.checked_count(stream, sources.len())?;
+        if let Some(colors) = colors {
+            self.check_colors(count, colors.len())?;
+            list::check_readable("the address of the colour matrices", colors, stream)?;
+        }
         let Some(first_slot) = first_slot(stream, &self.slot, count, batch)? else {
             return Ok(());
         };
-        // SAFETY: the list and the batch are on `stream`, and are borrowed for all of this call. The
-        // regions are checked, and the batch has a slot for each.
-        unsafe { self.queue(stream, sources, regions.work(count, first_slot)) }
+        let output = SlotOutput {
+            first_slot,
+            colors: colors.map(|colors| colors.address()),
+        };
+        // SAFETY: the lists and the batch are on `stream`, and are borrowed for all of this call. The
+        // regions are checked, and each has a slot in the batch, and a matrix if any has.
+        unsafe { self.queue(stream, sources, regions.work(count, output)) }
     }
 
     /// Fills place `n` of `output` from region `n`, as it would a slot of that place's size. The
@@ -183,7 +235,7 @@ impl RegionFilter {
         let on_gpu = |stream, output| {
             let work = Work::Places {
                 regions,
-                places: places.as_slice(),
+                places,
                 output,
             };
             // SAFETY: the output is on `stream`, and is borrowed for all of this call. The regions
@@ -199,15 +251,14 @@ impl RegionFilter {
                 on_gpu(frame.stream(), PlacedOutput::Frame(addresses))
             }
             Memory::HostBytes(bytes) => {
-                let frames = output::split_into_frames(bytes, places)?;
-                self.fill_places_on_cpu(&source::all_on_host(sources)?, regions, places, frames)
+                let sources = source::all_on_host(sources)?;
+                HostRegions::new(self, &sources, regions)?.fill_packed_frames(places, bytes)
             }
-            Memory::HostFrame(frame) => self.fill_places_on_cpu(
-                &source::all_on_host(sources)?,
-                regions,
-                places,
-                vec![frame],
-            ),
+            Memory::HostFrame(frame) => {
+                let sources = source::all_on_host(sources)?;
+                let all = Vec::from_iter(0..regions.len());
+                HostRegions::new(self, &sources, regions)?.fill_frame(places, &all, frame)
+            }
         }
     }
 
@@ -219,38 +270,6 @@ impl RegionFilter {
             });
         }
         list::check_length("places", regions, regions, places.as_slice().len())
-    }
-
-    /// `frames` are those of [`Places::frames`]. Threads take a frame each, and also share out the
-    /// rows of each place.
-    fn fill_places_on_cpu(
-        &self,
-        sources: &[HostFrameRef<'_>],
-        regions: &[Region],
-        places: &Places,
-        frames: Vec<HostFrameMut<'_>>,
-    ) -> Result<()> {
-        let passes = self.passes_for(sources)?;
-        let frames = Vec::from_iter(frames.into_iter().zip(places.frames()));
-        frames.into_par_iter().try_for_each(|(mut frame, indices)| {
-            indices.iter().try_for_each(|&index| {
-                let region = &regions[index];
-                let place = &places.as_slice()[index];
-                let pass = &*passes[region.source];
-                let source = sources[region.source];
-                let slots = self.slots.resized(place.rect.size());
-                let geometry =
-                    slots.geometry(pass, index, region, SourcePicture::of(source.desc()))?;
-                cpu::fill_place(pass, geometry, source, place, &mut frame)
-            })
-        })
-    }
-
-    fn passes_for(&self, sources: &[HostFrameRef<'_>]) -> Result<Vec<Arc<Pass>>> {
-        let kinds = sources
-            .iter()
-            .map(|source| SourceKind::of(source.desc(), &self.slots));
-        kinds.map(|kind| self.pass(kind)).collect()
     }
 
     fn pass(&self, kind: SourceKind) -> Result<Arc<Pass>> {

@@ -13,8 +13,8 @@ use crate::plan::SourceKind;
 use crate::pool::Pool;
 use crate::{FrameDesc, Result};
 
-/// A kind of source has up to five kernels: one for plain slots, and one with and one without a
-/// transpose for turned slots and for places.
+/// A kind of source usually has up to five kernels: one for plain slots, and one with and one
+/// without a transpose for turned slots and for places.
 const KEPT_KERNELS: usize = 5 * KEPT_KINDS;
 
 /// Each call in progress has a [`Staging`] of its own, and this many are kept between calls.

@@ -87,7 +87,8 @@ fn check_length(given: usize, places: &Places) -> Result<()> {
 
 fn check_frame(frame: &FrameDesc, places: &Places, slots: &Slots) -> Result<()> {
     let stray = places.as_slice().iter().position(|place| {
-        places.format() != frame.format() || place.frame != frame.size() || place.offset_bytes != 0
+        let is_like_frame = places.format() == frame.format() && place.frame == frame.size();
+        !is_like_frame || place.offset_bytes != 0 || places.patches().is_some()
     });
     if let Some(index) = stray {
         return Err(Error::PlaceInOtherFrame {
@@ -99,20 +100,23 @@ fn check_frame(frame: &FrameDesc, places: &Places, slots: &Slots) -> Result<()> 
     slots.check_tags_of(frame)
 }
 
-/// Each of [`Places::frames`] in `bytes`, which holds them all.
+/// The bytes of each of [`Places::frames`] in `bytes`, which holds them all.
 pub(super) fn split_into_frames<'a>(
     mut bytes: &'a mut [u8],
     places: &Places,
-) -> Result<Vec<HostFrameMut<'a>>> {
+) -> Result<Vec<&'a mut [u8]>> {
+    let copies = places
+        .patches()
+        .map_or(1, |patches| patches.frames as usize);
     let mut frames = Vec::new();
     let mut last_end = 0;
     for indices in places.frames() {
         let place = &places.as_slice()[indices[0]];
-        let desc = place.frame_desc(places.format())?;
+        let length = copies * place.frame_desc(places.format())?.packed_bytes();
         let frame;
-        (frame, bytes) = bytes[place.offset_bytes - last_end..].split_at_mut(desc.packed_bytes());
-        last_end = place.offset_bytes + frame.len();
-        frames.push(HostFrameMut::from_packed(&desc, frame)?);
+        (frame, bytes) = bytes[place.offset_bytes - last_end..].split_at_mut(length);
+        last_end = place.offset_bytes + length;
+        frames.push(frame);
     }
     Ok(frames)
 }

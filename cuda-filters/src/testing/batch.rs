@@ -7,8 +7,8 @@ use super::guarded::Guarded;
 use super::upright::{Steps, Stored};
 use super::{Case, Job, Memory, Picture};
 use crate::{
-    ChromaSiting, Color, Fit, Flip, FrameDesc, HostFrameRef, Interpolation, Place, Places, Rect,
-    Region, Result, Rounding, Size, Slots, Turn,
+    ChromaSiting, Color, Fit, Flip, FrameDesc, HostFrameRef, Interpolation, Patches, Place, Places,
+    Rect, Region, Result, Rounding, Size, Slots, Turn,
 };
 
 /// Fills the first slots of a batch from regions of sources.
@@ -35,6 +35,8 @@ pub struct Batch {
     pub source_turns: Vec<Option<Turn>>,
     pub regions: Vec<Region>,
     pub memory: Memory,
+    /// How the frames of places are stored.
+    pub patches: Option<Patches>,
 }
 
 impl Batch {
@@ -47,6 +49,7 @@ impl Batch {
             source_turns: vec![None; sources.len()],
             regions: regions.into_iter().collect(),
             memory: Memory::TIGHT,
+            patches: None,
         }
     }
 
@@ -82,7 +85,7 @@ impl Batch {
         for (region, slot) in self.regions.iter().zip(made.by_ref()) {
             let picture = pictures.get(region.source).unwrap_or(&pictures[0]).clone();
             Case {
-                job: self.job(region, self.slot.size),
+                job: self.job(region, &Place::new(self.slot.size)),
                 picture,
             }
             .assert_made(slot);
@@ -99,7 +102,11 @@ impl Batch {
         let (pictures, frames) = self.noise();
         let views = Vec::from_iter(frames.iter().map(Guarded::view));
 
-        let checked = Places::new(self.slot.output, places.iter().copied()).unwrap();
+        let checked = match self.patches {
+            Some(patches) => Places::in_patches(self.slot.output, patches, places.to_vec()),
+            None => Places::new(self.slot.output, places.to_vec()),
+        };
+        let checked = checked.unwrap();
         let before = 64 + self.memory.output.misalignment;
         let mut bytes = vec![UNTOUCHED; before + checked.output_bytes() + 64];
         backend(
@@ -113,10 +120,17 @@ impl Batch {
 
         for (region, place) in self.regions.iter().zip(places) {
             let case = Case {
-                job: self.job(region, place.rect.size()),
+                job: self.job(region, place),
                 picture: pictures[region.source].clone(),
             };
-            case.assert_made(&self.take_place(place, &mut bytes[before..]));
+            let output = &mut bytes[before..];
+            let Some(patches) = self.patches else {
+                case.assert_made(&self.take_place(place, output));
+                continue;
+            };
+            for time in place.time.map_or(0..patches.frames, |time| time..time + 1) {
+                case.assert_made(&self.take_patches(patches, place, time, output));
+            }
         }
         assert!(
             bytes.iter().all(|&byte| byte == UNTOUCHED),
@@ -162,12 +176,56 @@ impl Batch {
         taken
     }
 
+    /// As [`Self::take_place`], for one frame of each patch.
+    fn take_patches(
+        &self,
+        patches: Patches,
+        place: &Place,
+        time: u32,
+        output: &mut [u8],
+    ) -> Vec<u8> {
+        let planes = Storage::of(self.slot.output).planes(Size::new(1, 1));
+        let pixel_bytes = planes[0][0];
+        let Patches {
+            size,
+            merge,
+            frames,
+        } = patches;
+        let Size { width, height } = place.frame;
+        let blocks_across = width / size.width / merge;
+        let mut taken = Vec::new();
+        for (plane, y, x) in itertools::iproduct!(0..planes.len() as u32, 0..height, 0..width) {
+            let column = x / size.width;
+            let row = y / size.height;
+            // Each axis of the array has its length, and the pixel's index along it.
+            let axes = [
+                (0, row / merge),
+                (blocks_across, column / merge),
+                (merge, row % merge),
+                (merge, column % merge),
+                (planes.len() as u32, plane),
+                (frames, time),
+                (size.height, y % size.height),
+                (size.width, x % size.width),
+            ];
+            let index = axes
+                .iter()
+                .fold(0, |index, (length, own)| index * length + own);
+            let start = place.offset_bytes + index as usize * pixel_bytes;
+            let pixel = &mut output[start..][..pixel_bytes];
+            taken.extend_from_slice(pixel);
+            pixel.fill(UNTOUCHED);
+        }
+        taken
+    }
+
     fn pad_color(&self) -> Color {
         self.slot.pad.map_or(Color::BLACK, |(.., color)| color)
     }
 
-    /// The job that makes a region's slot of size `slot`, as `docs/pixels.md` defines it.
-    fn job(&self, region: &Region, slot: Size) -> Job {
+    /// The job that makes a region's place, as `docs/pixels.md` defines it.
+    fn job(&self, region: &Region, place: &Place) -> Job {
+        let slot = place.rect.size();
         let source = self.sources.get(region.source);
         let edges = region
             .edges
@@ -191,7 +249,10 @@ impl Batch {
         // These pairs are along the slot's x and y.
         let edges = turn.swapped([[edges[0], edges[2]], [edges[1], edges[3]]]);
         let pictures = turn.swapped(stored.upright_picture());
-        let scaled = self.scaled_size(edges.map(|[start, end]| end - start), slot);
+        let scaled = match place.picture {
+            Some((size, _)) => [size.width, size.height].map(f64::from),
+            None => self.scaled_size(edges.map(|[start, end]| end - start), slot),
+        };
         let [Some(x), Some(y)] = [0, 1].map(|d| {
             let line = Line {
                 edges: edges[d],
@@ -199,7 +260,11 @@ impl Batch {
                 scaled: scaled[d],
             };
             let canvas = [slot.width, slot.height][d];
-            line.place(&pictures[d], canvas, self.corner(scaled[d], canvas))
+            let corner = match place.picture {
+                Some((_, corner)) => corner[d].into(),
+                None => self.corner(scaled[d], canvas),
+            };
+            line.place(&pictures[d], canvas, corner)
         }) else {
             return self.all_padding(slot);
         };

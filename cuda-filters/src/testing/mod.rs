@@ -245,6 +245,8 @@ macro_rules! place_tests {
             ragged_tensors,
             padded_batches,
             mosaics,
+            pictures_at_corners,
+            patches,
             random_places,
         );
     };

@@ -7,7 +7,9 @@ use super::batches::{of_each, slot};
 use super::random::Draw;
 use super::turned_batches::random_turned_batch;
 use super::{Batch, Job, Memory};
-use crate::{Fit, FrameDesc, PixelFormat as F, Place, Places, Rect, Size, Standardize, Turn};
+use crate::{
+    Fit, FrameDesc, Patches, PixelFormat as F, Place, Places, Rect, Size, Standardize, Turn,
+};
 
 /// A batch, and a place for each of its regions. The slots' size picks only their default matrix.
 pub type PlacedBatch = (Batch, Vec<Place>);
@@ -89,6 +91,76 @@ pub fn mosaics() -> Vec<PlacedBatch> {
     [F::NV12, F::YUV411P, F::YUYV422, F::P010LE, F::BGRA]
         .map(batch)
         .to_vec()
+}
+
+/// Pictures of their own sizes, which are padded, cut off, or wholly outside their frames.
+pub fn pictures_at_corners() -> Vec<PlacedBatch> {
+    let pictures = [
+        (31, 17, [0, 0]),
+        (90, 70, [-21, -8]),
+        (12, 60, [30, -4]),
+        (20, 20, [40, 0]),
+        (25, 13, [6, 10]),
+        (50, 11, [-2, 24]),
+    ];
+    let batch = |format: F| {
+        let places = Places::packed(format, [Size::new(40, 30); 6]).unwrap();
+        let places = places.as_slice().iter().zip(pictures);
+        let places = places.map(|(place, (width, height, corner))| {
+            place.with_picture(Size::new(width, height), corner)
+        });
+        let batch = of_three_sources(F::NV12, slot(format, 40, 30), Fit::Letterbox);
+        (batch, places.collect())
+    };
+    [F::RGBPF32, F::NV12].map(batch).to_vec()
+}
+
+/// Patches whose widths cut a lane's run of four pixels in each way, as stills and as video.
+pub fn patches() -> Vec<PlacedBatch> {
+    let square = |side| Patches::new(Size::new(side, side));
+    let qwen = square(14).with_merge(2).with_frames(2);
+    let batch = |(format, patches, is_video, memory): (F, Patches, bool, Memory)| {
+        let mut places = Vec::new();
+        let mut offset_bytes = 0;
+        let times = if is_video { patches.frames } else { 1 };
+        let blocks = [(2, 1), (1, 3), (3, 2), (1, 1), (2, 2), (1, 2)];
+        for (across, down) in blocks.into_iter().take(6 / times as usize) {
+            let width = across * patches.merge * patches.size.width;
+            let height = down * patches.merge * patches.size.height;
+            let frame = FrameDesc::new(format, width, height).unwrap();
+            let place = Place::new(frame.size()).at(offset_bytes);
+            let at_time = |time| {
+                if is_video {
+                    place.with_time(time)
+                } else {
+                    place
+                }
+            };
+            places.extend((0..times).map(at_time));
+            offset_bytes += frame.packed_bytes() * patches.frames as usize;
+        }
+        let batch = Batch {
+            memory,
+            patches: Some(patches),
+            ..of_three_sources(F::RGB24, slot(format, 8, 8), Fit::Letterbox)
+        };
+        (batch, places)
+    };
+    [
+        (F::RGBPF32, qwen, false, Memory::TIGHT),
+        (F::RGBPF16, qwen, true, Memory::TIGHT),
+        (F::RGBP, qwen, false, Memory::ODD),
+        (F::RGBF32LE, square(16), false, Memory::TIGHT),
+        (F::RGB24, square(7).with_merge(3), false, Memory::TIGHT),
+        (
+            F::RGBPBF16,
+            Patches::new(Size::new(36, 21)),
+            false,
+            Memory::ODD,
+        ),
+    ]
+    .map(batch)
+    .to_vec()
 }
 
 pub fn random_places() -> Vec<PlacedBatch> {

@@ -6,6 +6,7 @@ mod basic;
 mod centred;
 mod jobs;
 mod mover;
+mod pass_shape;
 mod portable;
 mod recipe;
 mod regions;

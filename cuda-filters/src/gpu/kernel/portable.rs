@@ -2,7 +2,8 @@
 
 use super::abi::pixels::WARP;
 use super::abi::portable::{ROWS, Shape, WARPS};
-use super::jobs::{Load, pass_shape};
+use super::jobs::Load;
+use super::pass_shape::pass_shape;
 use crate::plan::{Geometry, Pass};
 
 /// `portable.cu`, compiled by `cargo xtask codegen`.

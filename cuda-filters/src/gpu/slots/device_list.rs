@@ -1,7 +1,7 @@
 //! The launches for regions that only the GPU sees. The host cannot tell which source a region
 //! names, so each launch has blocks for every region, and makes its own share of them.
 
-use super::{KernelKey, SlotKernel, SlotQueue};
+use super::{KernelKey, SlotKernel, SlotOutput, SlotQueue};
 use crate::describe::Orientation;
 use crate::gpu::kernel::abi::jobs::{self as abi, BOX_FLOATS, DeviceList, FirstSlot};
 use crate::gpu::kernel::abi::pixels::Frame;
@@ -80,7 +80,7 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         SlotKernel { pass, kernel }: &SlotKernel<M>,
         share: RowShare,
         rows: RegionRows,
-        first_slot: Frame,
+        output: SlotOutput,
     ) -> Result<()> {
         let source_turn = Orientation::of(share.source_turn);
         let fit = if share.transposes {
@@ -93,7 +93,7 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
             (picture.turn == share.source_turn).then_some((frame, picture.crop))
         };
         let mut memory = [0; LARGE_PARAMS_BYTES];
-        let mut jobs = Jobs::new(&kernel.recipe, &mut memory);
+        let mut jobs = Jobs::new(&kernel.recipe, &mut memory).with_colors(output.color_list());
         let most_sources = kernel.recipe.most_sources();
         for first_source in self.group.clone().step_by(most_sources) {
             let sources = first_source..self.group.end.min(first_source + most_sources);
@@ -109,7 +109,9 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
                     ..fit
                 };
                 let first_slot = FirstSlot {
-                    frame: first_slot.shifted((first * pass.output.packed_bytes()) as u64),
+                    frame: output
+                        .first_slot
+                        .shifted((first * pass.output.packed_bytes()) as u64),
                     source_swaps: source_turn.swap.into(),
                     source_flips: u16::from(source_turn.flip[0])
                         | u16::from(source_turn.flip[1]) << 1,

@@ -1,22 +1,21 @@
 //! The launches that fill the slots of a batch, or the places of an output, from regions.
 
 mod device_list;
+mod output;
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use cuda_core::{DeviceMut, Pod, Stream};
-
 pub(crate) use self::device_list::RegionRows;
+pub(crate) use self::output::{PlacedOutput, SlotOutput, first_slot};
 use super::job_kernel::{Job, JobKernel};
-use super::kernel::abi::Int;
-use super::kernel::abi::jobs as abi;
+use super::kernel::abi::jobs::{self as abi, ListShape, PatchShape};
 use super::kernel::abi::pixels::Frame;
 use super::kernel::{KernelKind, LARGE_PARAMS_BYTES};
 use super::machine::{Launcher, Machine};
 use crate::describe::Orientation;
 use crate::plan::{Pass, SourceKind, SourcePicture};
-use crate::{DeviceFrameMut, FrameDesc, PixelFormat, Place, Region, Result, Slots, Turn};
+use crate::{FrameDesc, Places, Region, Result, Slots, Turn};
 
 /// Which of a filter's kernels a launch takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +23,7 @@ pub(crate) struct KernelKey {
     pub kind: SourceKind,
     /// Whether the stored frame's x becomes the output's y.
     swaps: bool,
-    listing: Int,
+    list: ListShape,
 }
 
 impl KernelKey {
@@ -41,11 +40,32 @@ impl KernelKey {
         } else {
             abi::SLOTS
         };
-        Self {
-            kind,
-            swaps,
+        let list = ListShape {
             listing,
-        }
+            ..ListShape::default()
+        };
+        Self { kind, swaps, list }
+    }
+
+    fn for_places(kind: SourceKind, swaps: bool, places: &Places) -> Self {
+        let has_times = places.as_slice().iter().any(|place| place.time.is_some());
+        let patches = places.patches().map(|patches| PatchShape {
+            size: patches.size.sides(),
+            merge: patches.merge,
+            frames: patches.frames,
+            copies: if has_times { 1 } else { patches.frames },
+        });
+        let list = ListShape {
+            listing: abi::PLACES,
+            has_colors: 0,
+            patches: patches.unwrap_or_default(),
+        };
+        Self { kind, swaps, list }
+    }
+
+    fn writing(mut self, output: SlotOutput) -> Self {
+        self.list.has_colors = output.colors.is_some().into();
+        self
     }
 
     pub fn with_kind(self, kind: SourceKind) -> Self {
@@ -68,7 +88,7 @@ impl<M: Machine> SlotKernel<M> {
             geometry.spans.reverse();
         }
         Ok(Self {
-            kernel: JobKernel::for_listing(machine, &pass, &geometry, params_bytes, key.listing)?,
+            kernel: JobKernel::for_list(machine, &pass, &geometry, params_bytes, key.list)?,
             pass,
         })
     }
@@ -83,13 +103,16 @@ impl<M: Machine> SlotKernel<M> {
 pub(crate) enum Work<'a> {
     Slots {
         regions: &'a [Region],
-        first_slot: Frame,
+        output: SlotOutput,
     },
     /// There must be a source.
-    Rows { rows: RegionRows, first_slot: Frame },
+    Rows {
+        rows: RegionRows,
+        output: SlotOutput,
+    },
     Places {
         regions: &'a [Region],
-        places: &'a [Place],
+        places: &'a Places,
         output: PlacedOutput,
     },
 }
@@ -105,32 +128,6 @@ impl Work<'_> {
             is_named[region.source] = true;
         }
         is_named
-    }
-}
-
-/// The memory that places lie in.
-#[derive(Clone, Copy)]
-pub(crate) enum PlacedOutput {
-    /// The address that the offsets of packed frames count from.
-    Packed(u64),
-    /// The one frame of all the places.
-    Frame(Frame),
-}
-
-impl PlacedOutput {
-    /// A place's rectangle as a frame of its own.
-    fn at(self, place: &Place, format: PixelFormat) -> Result<Frame> {
-        let mut frame = match self {
-            Self::Packed(start) => Frame::packed(
-                &place.frame_desc(format)?,
-                start + place.offset_bytes as u64,
-            ),
-            Self::Frame(frame) => frame,
-        };
-        for (plane, [byte, row]) in place.plane_corners(format).into_iter().enumerate() {
-            frame.planes[plane] += row as u64 * u64::from(frame.pitches[plane]) + byte as u64;
-        }
-        Ok(frame)
     }
 }
 
@@ -198,13 +195,10 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         for (first_of_kind, kind) in self.kinds() {
             let kernel_for = |key| kernel_for(key, (self.source)(first_of_kind).0);
             match work {
-                Work::Slots {
-                    regions,
-                    first_slot,
-                } => {
+                Work::Slots { regions, output } => {
                     for swaps in self.swaps_in(regions, kind) {
-                        let key = KernelKey::for_slots(kind, swaps, swaps);
-                        self.fill_slots(launcher, &*kernel_for(key)?, key, regions, first_slot)?;
+                        let key = KernelKey::for_slots(kind, swaps, swaps).writing(output);
+                        self.fill_slots(launcher, &*kernel_for(key)?, key, regions, output)?;
                     }
                 }
                 Work::Places {
@@ -213,19 +207,15 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
                     output,
                 } => {
                     for swaps in self.swaps_in(regions, kind) {
-                        let key = KernelKey {
-                            kind,
-                            swaps,
-                            listing: abi::PLACES,
-                        };
+                        let key = KernelKey::for_places(kind, swaps, places);
                         let kernel = &*kernel_for(key)?;
                         self.fill_places(launcher, kernel, key, regions, places, output)?;
                     }
                 }
-                Work::Rows { rows, first_slot } => {
+                Work::Rows { rows, output } => {
                     for share in self.shares_of(rows, kind, first_of_kind == 0) {
-                        let kernel = &*kernel_for(share.key(rows))?;
-                        self.fill_from_device(launcher, kernel, share, rows, first_slot)?;
+                        let kernel = &*kernel_for(share.key(rows).writing(output))?;
+                        self.fill_from_device(launcher, kernel, share, rows, output)?;
                     }
                 }
             }
@@ -274,7 +264,7 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         SlotKernel { pass, kernel }: &SlotKernel<M>,
         key: KernelKey,
         regions: &[Region],
-        first_slot: Frame,
+        output: SlotOutput,
     ) -> Result<()> {
         let slot_bytes = pass.output.packed_bytes() as u64;
         let own = self.regions_of(regions, key.kind, key.swaps);
@@ -283,10 +273,10 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
                 geometry: self.slots.geometry(pass, slot, &regions[slot], picture)?,
                 source,
                 picture: picture.crop,
-                output: first_slot.shifted(slot as u64 * slot_bytes),
+                output: output.first_slot.shifted(slot as u64 * slot_bytes),
             })
         });
-        kernel.run::<LARGE_PARAMS_BYTES>(launcher, jobs)
+        kernel.run_with_colors::<LARGE_PARAMS_BYTES>(launcher, jobs, output.color_list())
     }
 
     fn fill_places<M: Machine>(
@@ -295,17 +285,18 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         SlotKernel { pass, kernel }: &SlotKernel<M>,
         key: KernelKey,
         regions: &[Region],
-        places: &[Place],
+        places: &Places,
         output: PlacedOutput,
     ) -> Result<()> {
         let own = self.regions_of(regions, key.kind, key.swaps);
         let jobs = own.map(|(index, source, picture)| {
-            let slots = self.slots.resized(places[index].rect.size());
+            let place = &places.as_slice()[index];
+            let slots = self.slots.for_place(place);
             Ok(Job {
                 geometry: slots.geometry(pass, index, &regions[index], picture)?,
                 source,
                 picture: picture.crop,
-                output: output.at(&places[index], slots.format)?,
+                output: output.at(places, place)?,
             })
         });
         kernel.run_placed(launcher, jobs)
@@ -321,21 +312,4 @@ impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
         let is_of_kind = !self.is_mixed || SourceKind::of(desc, self.slots) == kind;
         is_of_kind.then_some((frame, SourcePicture::of(desc)))
     }
-}
-
-/// The first of `count` packed frames like `slot` in `tensor`, or `None` if `count` is zero.
-/// It is an error if they do not fit, or the tensor is on another stream.
-pub(crate) fn first_slot<T: Pod>(
-    stream: &Stream,
-    slot: &FrameDesc,
-    count: usize,
-    tensor: DeviceMut<'_, T>,
-) -> Result<Option<Frame>> {
-    let tensor = tensor.into_bytes();
-    slot.check_slots(tensor.len(), count)?;
-    if count == 0 {
-        return Ok(None);
-    }
-    let first = DeviceFrameMut::from_packed(slot, tensor.slice(..slot.packed_bytes())?)?;
-    first.as_ref().addresses(stream).map(Some)
 }

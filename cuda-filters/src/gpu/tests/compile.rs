@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
-use crate::gpu::kernel::abi::jobs::{PLACES, TURNED_SLOTS};
+use crate::gpu::kernel::abi::jobs::{ListShape, PLACES, PatchShape, SLOTS, TURNED_SLOTS};
 use crate::gpu::kernel::abi::pixels::Frame;
 use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
@@ -149,19 +149,38 @@ fn weights_and_sums_stay_in_registers() {
 }
 
 #[test]
-fn turned_lists_and_places_stay_in_registers() {
+fn every_kind_of_list_stays_in_registers() {
     let hardware = &Hardware::H100;
     let job = uhd(F::NV12).scale(224, 224);
-    for (job, listing) in [
-        (job.turn(Turn::Clock).output(F::RGBPF16), TURNED_SLOTS),
-        (job, PLACES),
+    let list = |listing| ListShape {
+        listing,
+        ..ListShape::default()
+    };
+    let with_colors = ListShape {
+        has_colors: 1,
+        ..list(SLOTS)
+    };
+    let in_patches = ListShape {
+        patches: PatchShape {
+            size: [14, 14],
+            merge: 2,
+            frames: 2,
+            copies: 2,
+        },
+        ..list(PLACES)
+    };
+    for (job, list) in [
+        (job.turn(Turn::Clock).output(F::RGBPF16), list(TURNED_SLOTS)),
+        (job, list(PLACES)),
+        (job.output(F::RGBPF16), with_colors),
+        (job.output(F::RGBPF32), in_patches),
     ] {
         let plan = job.plan();
         let pass = &plan.passes()[0];
         let geometry = &pass.geometries[0];
         let regions = JobRecipe::regions(pass, geometry, hardware, LARGE_PARAMS_BYTES).unwrap();
         for recipe in [regions, JobRecipe::portable(pass, geometry)] {
-            let program = recipe.with_listing(listing).variant.program();
+            let program = recipe.with_list(list).variant.program();
             assert!(stack_bytes(program, hardware) <= 128, "{job:?}");
         }
     }

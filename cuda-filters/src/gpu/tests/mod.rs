@@ -4,6 +4,7 @@ mod alone;
 mod batches;
 #[cfg(target_os = "linux")]
 mod calls;
+mod colors;
 mod compile;
 mod foreign;
 mod host;

@@ -25,7 +25,7 @@ fn run_on_host(
 ) -> Result<Vec<KernelKind>> {
     let work = Work::Places {
         regions,
-        places: places.as_slice(),
+        places,
         output: PlacedOutput::Packed(host.writable(&mut output[..places.output_bytes()])),
     };
     run_work(&mut host, params_bytes, sources.len(), slots, sources, work)?;
@@ -198,7 +198,7 @@ fn a_mosaic_fills_a_frame_with_row_padding_on_the_host() {
             let mut host = Host::new(SMALL_CARD);
             let work = Work::Places {
                 regions,
-                places: places.as_slice(),
+                places,
                 output: PlacedOutput::Frame(host.output(&mut padded)),
             };
             run_work(

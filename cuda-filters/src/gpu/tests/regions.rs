@@ -8,7 +8,7 @@ use cuda_core::{DeviceBuffer, Stream};
 use super::host::{Host, OLD_CARD, SMALL_CARD};
 use super::on_gpu::{Twin, stream};
 use crate::gpu::kernel::{Hardware, JobRecipe, LARGE_PARAMS_BYTES, SMALL_PARAMS_BYTES};
-use crate::gpu::{KernelKey, RegionRows, SlotKernel, SlotQueue, Work};
+use crate::gpu::{KernelKey, RegionRows, SlotKernel, SlotOutput, SlotQueue, Work};
 use crate::testing::{self, Batch, Job, RegionBackend, Steps, region_tests};
 use crate::{
     AlphaMode, Color, DeviceFrameRef, Fit, Flip, FrameDesc, FrameRef, HostFrameMut, HostFrameRef,
@@ -119,12 +119,13 @@ fn run_in_groups(
         has_transposes: has_turns(regions),
         count: regions.len(),
     };
+    let output = SlotOutput {
+        first_slot,
+        colors: None,
+    };
     let work = match list {
-        List::OnHost => Work::Slots {
-            regions,
-            first_slot,
-        },
-        List::OnDevice => Work::Rows { rows, first_slot },
+        List::OnHost => Work::Slots { regions, output },
+        List::OnDevice => Work::Rows { rows, output },
     };
     run_work(&mut host, params_bytes, group_length, slots, sources, work)?;
     Ok(host.launched())

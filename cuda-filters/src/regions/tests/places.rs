@@ -2,8 +2,8 @@
 
 use super::GOOD;
 use crate::{
-    ColorTags, Convert, FrameDesc, HostFrame, Matrix, PixelFormat as F, Place, Places, Range, Rect,
-    Region, RegionFilter, Resampler, Result, Size, Slots, Turn,
+    ColorTags, Convert, FrameDesc, HostFrame, Matrix, Patches, PixelFormat as F, Place, Places,
+    Range, Rect, Region, RegionFilter, Resampler, Result, Size, Slots, Turn,
 };
 
 const FRAME: Place = Place::new(Size::new(16, 10));
@@ -244,6 +244,76 @@ fn a_frame_that_would_be_read_in_other_colours_is_refused() -> Result<()> {
             Some(tag) => assert!(outcome.unwrap_err().to_string().contains(tag), "{tag}"),
             None => outcome?,
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn places_that_do_not_suit_their_patches_are_refused() {
+    let patches = Patches::new(Size::new(4, 5)).with_merge(2).with_frames(2);
+    let huge = patches.with_frames(u32::MAX);
+    let too_far = FRAME.with_picture(Size::new(4, 4), [i32::MIN, 0]);
+    for (format, patches, places, words) in [
+        (F::NV12, patches, vec![FRAME], "RGB or gray, not nv12"),
+        (F::RGBP, patches.with_merge(0), vec![FRAME], "merge is 0"),
+        (
+            F::RGBP,
+            patches.with_merge(u32::MAX),
+            vec![FRAME],
+            "whole number of blocks",
+        ),
+        (F::RGBP, huge, vec![FRAME], "at most 2 GiB"),
+        (
+            F::RGBP,
+            patches,
+            vec![rect(0, 0, 8, 10)],
+            "all of its 16x10 frame",
+        ),
+        (
+            F::RGBP,
+            patches,
+            vec![FRAME.with_time(2)],
+            "place 0 has a wrong time",
+        ),
+        (
+            F::RGBP,
+            patches,
+            vec![FRAME.with_time(0), FRAME],
+            "place 1 has a wrong time",
+        ),
+        (F::RGBP, patches, vec![FRAME.with_time(1); 2], "overlap"),
+        (
+            F::RGBP,
+            patches,
+            vec![FRAME, FRAME.at(16 * 10 * 3)],
+            "overlap",
+        ),
+        (
+            F::RGBP,
+            patches,
+            vec![too_far],
+            "the corner of a scaled picture",
+        ),
+    ] {
+        let error = Places::in_patches(format, patches, places).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn padding_can_be_any_sample_values() -> Result<()> {
+    let desc = FrameDesc::new(F::BGRA64LE, 1, 1)?;
+    let mask = HostFrame::from_packed(&desc, vec![1, 2, 3, 4, 5, 6, 7, 8])?;
+    let slots = Slots::new(F::BGRA64LE, 2, 1).with_resampler(Resampler::NEAREST);
+    let filter = RegionFilter::new(&slots.with_pad_samples([255, 0, 65535, 7]))?;
+    let mut batch = [0_u16; 8];
+    let regions = [Region::new(0, [0.0, 0.0, 2.0, 1.0])];
+    filter.run_on_cpu(&[mask.view()], &regions, &mut batch)?;
+    assert_eq!(batch, [0x201, 0x403, 0x605, 0x807, 255, 0, 65535, 7]);
+
+    for format in [F::GRAY, F::GRAYF32LE] {
+        let slots = Slots::new(format, 2, 1).with_pad_samples([256, 0, 0, 0]);
+        assert!(RegionFilter::new(&slots).is_err());
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::pixels::{ColorProgram, Frame, MAX_INPUTS, MAX_PARTS, PartLayout};
+use super::pixels::{ColorProgram, Frame, MAX_CHANNELS, MAX_INPUTS, MAX_PARTS, PartLayout};
 use super::{BytesAt, FloatsAt, Int};
 
 /// Positions count in samples, with this many bits after the point.
@@ -37,6 +37,10 @@ pub const TURNED_SLOTS: Int = 1;
 /// Each job has a `Canvas` of its own. The first record is a `JobCount`, and the jobs follow it.
 pub const PLACES: Int = 2;
 
+/// An output channel that is no colour.
+pub const HOLDS_ALPHA: Int = 3;
+pub const HOLDS_NOTHING: Int = 4;
+
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Curve {
@@ -65,14 +69,40 @@ pub struct PartGrids {
     pub layout: PartLayout,
     pub inputs: [[Spacing; 2]; MAX_INPUTS],
     pub output: [Spacing; 2],
+    /// What each output channel holds: 0 to 2 for a colour, or HOLDS_ALPHA or HOLDS_NOTHING.
+    pub components: [Int; MAX_CHANNELS],
+}
+
+/// How the outputs of a list of PLACES are cut into patches. `Patches` in `src/describe/patches.rs`
+/// has their order. A frame's planes then start in its first patch, and its pitches are those of a
+/// row of blocks.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct PatchShape {
+    pub size: [Int; 2],
+    /// It is zero if outputs are stored by rows.
+    pub merge: Int,
+    pub frames: Int,
+    /// How many of a patch's frames a job fills: one, or all.
+    pub copies: Int,
+}
+
+/// What differs between the kernels for one pass.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct ListShape {
+    /// SLOTS, TURNED_SLOTS or PLACES.
+    pub listing: Int,
+    /// Whether each slot has a colour matrix.
+    pub has_colors: Int,
+    pub patches: PatchShape,
 }
 
 /// What all the jobs of a pass have in common. It holds no size.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct PassShape {
-    /// SLOTS, TURNED_SLOTS or PLACES.
-    pub listing: Int,
+    pub list: ListShape,
     pub swaps: Int,
     pub reads_field: Int,
     pub writes_field: Int,
@@ -189,6 +219,15 @@ pub struct JobPart {
     pub first_tile: Int,
 }
 
+/// A 3x4 colour matrix for each slot of a batch.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub struct ColorList {
+    pub matrices: FloatsAt,
+    /// The first plane of the slot that has the first matrix.
+    pub first_slot: BytesAt,
+}
+
 /// What the records follow in the parameters. The launch has a block for each tile (x) of each
 /// job (y). For a list of PLACES it has one row of blocks, with the tiles of one job after another.
 /// Jobs fill the records from the front, and frames from the back.
@@ -201,4 +240,5 @@ pub struct JobSetup {
     pub output_field: Int,
     pub slot_bytes: u64,
     pub device_list: DeviceList,
+    pub colors: ColorList,
 }

@@ -11,16 +11,17 @@ use cuda_core::LaunchConfig;
 
 pub(crate) use self::places::PlacedJobs;
 use super::abi::jobs::{
-    self as abi, Curve, DeviceList, FirstSlot, Job, JobPart, JobSetup, ListedFrame, PartGrids,
-    PassShape, Spacing,
+    self as abi, ColorList, DeviceList, FirstSlot, Job, JobPart, JobSetup, ListShape, ListedFrame,
+    PassShape,
 };
-use super::abi::pixels::{ColorProgram, Frame, MAX_PARTS, PartLayout, WARP};
+use super::abi::padded;
+use super::abi::pixels::{ColorProgram, Frame, MAX_PARTS, WARP};
 use super::abi::portable::{EMBEDDED_RECORDS, ROOM_BYTES, WARPS};
-use super::abi::{Int, padded};
 use super::regions::TileRule;
 use super::{Hardware, KernelKind, Variant, centred, portable, regions, turned};
+use crate::Rect;
+use crate::describe::MAX_SCALED;
 use crate::plan::{self, Geometry, Grid, Part, Pass, SUBPIXELS};
-use crate::{Edge, Interpolation, Rect};
 
 /// The parameters that every GPU takes, and the most that any does.
 pub(crate) const SMALL_PARAMS_BYTES: usize = 4096;
@@ -34,7 +35,7 @@ const RECORDS_EACH: usize = 3;
 // The kernels and the planner must count alike.
 const _: () = assert!(
     SUBPIXELS == 1 << abi::EDGE_BITS
-        && abi::MAX_SCALED == plan::MAX_SCALED
+        && abi::MAX_SCALED == MAX_SCALED
         && abi::MAX_EDGE == crate::MAX_REGION_EDGE
 );
 
@@ -85,9 +86,10 @@ impl JobRecipe {
         }
     }
 
-    /// This recipe for another kind of list than [`abi::SLOTS`].
-    pub fn with_listing(mut self, listing: Int) -> Self {
-        self.variant.shape[std::mem::offset_of!(PassShape, listing) / size_of::<Int>()] = listing;
+    /// This recipe for another kind of list than plain slots.
+    pub fn with_list(mut self, list: ListShape) -> Self {
+        let shape: &mut [u8] = bytemuck::cast_slice_mut(&mut self.variant.shape);
+        bytemuck::from_bytes_mut::<PassShape>(&mut shape[..size_of::<PassShape>()]).list = list;
         self
     }
 
@@ -138,51 +140,7 @@ fn setup(pass: &Pass, geometry: &Geometry, color: fn(&Part) -> ColorProgram) -> 
         source_field: geometry.source_field().unwrap_or(0),
         output_field: geometry.output_field().unwrap_or(0),
         slot_bytes: pass.output.packed_bytes() as u64,
-        device_list: DeviceList::default(),
-    }
-}
-
-pub(super) fn pass_shape(
-    pass: &Pass,
-    geometry: &Geometry,
-    layout: fn(&Part) -> PartLayout,
-) -> PassShape {
-    let spacings = |grid: &Grid| {
-        [0, 1].map(|d| Spacing {
-            shift: grid.subsampling[d].ilog2(),
-            site: if geometry.ignores_siting() {
-                0
-            } else {
-                grid.site[d] * (grid.subsampling[d] as i32 - 1)
-            },
-        })
-    };
-    let resampler = geometry.resampler;
-    let (interpolation, c) = match resampler.interpolation {
-        Interpolation::Nearest => (abi::NEAREST, 0.0),
-        Interpolation::Bilinear => (abi::BILINEAR, 0.0),
-        Interpolation::Bicubic { c } => (abi::BICUBIC, c as f32),
-        Interpolation::Lanczos { .. } => (abi::LANCZOS, 0.0),
-        Interpolation::Area => (abi::AREA, 0.0),
-    };
-    PassShape {
-        listing: abi::SLOTS,
-        swaps: geometry.swap.into(),
-        reads_field: geometry.source_field().is_some().into(),
-        writes_field: geometry.output_field().is_some().into(),
-        curve: Curve {
-            interpolation,
-            antialiases: resampler.antialias.into(),
-            drops_edges: (resampler.edge == Edge::Drop).into(),
-            radius_bits: (resampler.interpolation.radius() as f32).to_bits(),
-            c_bits: c.to_bits(),
-        },
-        part_count: pass.parts.len() as u32,
-        parts: padded(pass.parts.iter().map(|part| PartGrids {
-            layout: layout(part),
-            inputs: padded(part.inputs.iter().map(|input| spacings(&input.grid))),
-            output: turned(spacings(&part.output.grid), geometry.swap),
-        })),
+        ..JobSetup::default()
     }
 }
 
@@ -213,6 +171,7 @@ pub(crate) struct Jobs<'a> {
     recipe: &'a JobRecipe,
     params: &'a mut [u8],
     device_list: DeviceList,
+    colors: ColorList,
     load: Load,
     /// The records that are free. Jobs take them from the front, and frames from the back.
     free: Range<usize>,
@@ -229,12 +188,18 @@ impl<'a> Jobs<'a> {
             recipe,
             params: &mut memory[..recipe.variant.params_bytes],
             device_list: DeviceList::default(),
+            colors: ColorList::default(),
             load: Load::default(),
             free: 0..recipe.variant.capacity,
             source: None,
             output: None,
             slot: 0,
         }
+    }
+
+    /// This list, for a kernel whose slots have colour matrices.
+    pub fn with_colors(self, colors: ColorList) -> Self {
+        Self { colors, ..self }
     }
 
     /// Whether one more job might not fit.
@@ -327,6 +292,7 @@ impl<'a> Jobs<'a> {
         let load = std::mem::take(&mut self.load);
         let mut setup = JobSetup {
             device_list: std::mem::take(&mut self.device_list),
+            colors: self.colors,
             ..recipe.setup
         };
         if setup.device_list.boxes == 0 {
