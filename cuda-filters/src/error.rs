@@ -1,8 +1,8 @@
 //! The crate's one error type, and the kinds that its errors fall into.
 
 use crate::{
-    ChainError, MAX_FRAME_BYTES, MAX_REGION_EDGE, MAX_SIDE, PixelFormat, Primaries, Rect, Region,
-    Size, Transfer,
+    ChainError, MAX_FRAME_BYTES, MAX_REGION_EDGE, MAX_SIDE, MAX_WARP_SHRINK, PixelFormat,
+    Primaries, Rect, Region, Size, Transfer,
 };
 
 /// A result whose error is this crate's [`Error`].
@@ -232,6 +232,39 @@ pub enum Error {
     #[error("source {0} is in device memory, but the output is on the host: give a device output")]
     DeviceSourceForHost(usize),
 
+    /// A warp names a source that was not given.
+    #[error("warp {index} is of source {frame}, but there are {frames} sources")]
+    WarpSource {
+        index: usize,
+        frame: usize,
+        frames: usize,
+    },
+
+    /// A warp's matrix has no inverse.
+    #[error("the matrix of warp {0} is singular or not finite")]
+    SingularWarp(usize),
+
+    /// An antialiased affine warp shrinks by more than [`MAX_WARP_SHRINK`].
+    #[error(
+        "warp {index} shrinks by {shrink:.4e} times, but an antialiased one may shrink by at most \
+         {MAX_WARP_SHRINK}"
+    )]
+    WarpShrinks { index: usize, shrink: f64 },
+
+    /// A warp was asked for into slots of YUV.
+    #[error("warps need slots of RGB or gray, not {0}")]
+    WarpFormat(PixelFormat),
+
+    /// A canvas is not stored upright.
+    #[error(
+        "cannot put layers on a canvas that has a turn: set it upright first, or remove the turn"
+    )]
+    TurnedCanvas,
+
+    /// The deinterlacer does not take this format.
+    #[error("cannot deinterlace {0}: convert it to integers in bytes or 16-bit words first")]
+    DeinterlaceFormat(PixelFormat),
+
     /// A list of regions, or of their flips or places, has the wrong length.
     #[error("{regions} regions need {needed} {what}, but {given} were given")]
     RegionListLength {
@@ -375,6 +408,9 @@ impl Error {
             | Self::PlaceInOtherFrame { .. }
             | Self::PlacesTags(_)
             | Self::DeviceSourceForHost(_)
+            | Self::WarpSource { .. }
+            | Self::SingularWarp(_)
+            | Self::WarpShrinks { .. }
             | Self::RegionListLength { .. }
             | Self::TensorTooSmall { .. }
             | Self::WrongElement { .. }
@@ -387,6 +423,9 @@ impl Error {
             | Self::UnsupportedPrimaries(_)
             | Self::UnsupportedTransfer(_)
             | Self::ZerosBeforeLastPass
+            | Self::WarpFormat(_)
+            | Self::TurnedCanvas
+            | Self::DeinterlaceFormat(_)
             | Self::NoTexture(_) => ErrorKind::Unsupported,
             Self::Thread(_) | Self::HostMemory(_) => ErrorKind::OutOfResources,
             Self::Cuda(error) => ErrorKind::of_cuda(error),

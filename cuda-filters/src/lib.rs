@@ -2,8 +2,10 @@
 
 mod cache;
 mod chain;
+mod compositor;
 mod converter;
 mod cpu;
+mod deinterlacer;
 mod describe;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
@@ -23,17 +25,19 @@ pub mod testing;
 pub use cuda_core;
 
 pub use chain::{Chain, ChainError};
+pub use compositor::{Compositor, Layer};
 pub use converter::{Backend, Converter, FrameMut, FrameRef};
+pub use deinterlacer::{Deinterlacer, Field};
 pub use describe::{
     AlphaMode, ChromaSiting, CodePoints, Color, ColorTags, Convert, Dither, Edge, Family,
     FieldOrder, Fit, Fitting, Flip, FrameDesc, Interpolation, MAX_FRAME_BYTES, MAX_PLANES,
-    MAX_REGION_EDGE, MAX_SIDE, Matrix, Op, Pad, Patches, PixelFormat, Place, Places, PlaneSize,
-    Primaries, Range, Ratio, Rect, Region, Resampler, Rounding, SdrSpace, Side, Size, Sizing,
-    Slots, Standardize, TensorAxes, TensorLayout, ToneMap, Transfer, Turn,
+    MAX_REGION_EDGE, MAX_SIDE, MAX_WARP_SHRINK, Matrix, Op, Pad, Patches, PixelFormat, Place,
+    Places, PlaneSize, Primaries, Range, Ratio, Rect, Region, Resampler, Rounding, SdrSpace, Side,
+    Size, Sizing, Slots, Standardize, TensorAxes, TensorLayout, ToneMap, Transfer, Turn, Warp,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{DeviceFrame, DeviceFrameMut, DeviceFrameRef, KernelKind};
 pub use host::{HostFrame, HostFrameMut, HostFrameRef, HostPlane};
 pub use pipeline::Pipeline;
 pub use plan::{Assumption, Mapping, Plan, Warning};
-pub use regions::{RegionFilter, RegionList, RegionOutput, RegionSource};
+pub use regions::{RegionFilter, RegionList, RegionOutput, RegionSource, WarpList};

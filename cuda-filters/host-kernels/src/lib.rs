@@ -65,6 +65,9 @@ unsafe extern "C" {
     fn run_regions(launch: &RawLaunch) -> *const c_char;
     fn run_basic(launch: &RawLaunch) -> *const c_char;
     fn run_embedded(launch: &RawLaunch) -> *const c_char;
+    fn run_warp(launch: &RawLaunch) -> *const c_char;
+    fn run_blend(launch: &RawLaunch) -> *const c_char;
+    fn run_deinterlace(launch: &RawLaunch) -> *const c_char;
     fn run_portable(launch: &RawLaunch) -> *const c_char;
 }
 
@@ -84,6 +87,9 @@ impl Launch<'_> {
             "resample_with_any_shape" => run_basic,
             "resample_portably" if self.shape.is_none() => run_embedded,
             "resample_portably" => run_portable,
+            "warp_pictures" => run_warp,
+            "blend_layer" => run_blend,
+            "deinterlace_field" => run_deinterlace,
             other => return Err(format!("there is no kernel {other}")),
         };
         let shape = self.shape.unwrap_or(&[0]);

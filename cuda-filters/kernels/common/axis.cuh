@@ -137,14 +137,9 @@ DEVICE Range samples_for(const Axis& axis, Range taps) {
             nearest_in(window, max(taps.end, 2 * window.first - taps.first) - 1) + 1};
 }
 
-// The weight of the tap that lies `offset` samples past `taps.edge`, before the weights are scaled
-// to sum to one. It is zero for any sample that is not a tap.
-DEVICE float height(const Axis& axis, const Curve& curve, const Taps& taps, float offset) {
-    if (curve.interpolation == AREA) {
-        const float half = 0.5f * axis.widening;
-        return fmaxf(fminf(offset + 1.0f - taps.past, half) - fmaxf(offset - taps.past, -half), 0.0f);
-    }
-    const float x = fabsf(offset - (taps.past - 0.5f)) * reciprocal(axis.widening), near = __saturatef(1.0f - x);
+// The height of a bilinear, bicubic or Lanczos curve at a distance `x` from its centre.
+DEVICE float curve_at(const Curve& curve, float x) {
+    const float near = __saturatef(1.0f - x);
     if (curve.interpolation == BICUBIC) {
         // The cubic is a polynomial in `near` up to a distance of 1, and one in `far` beyond. Each
         // is zero where the other holds, so they can be added.
@@ -156,6 +151,16 @@ DEVICE float height(const Axis& axis, const Curve& curve, const Taps& taps, floa
     const float radius = __int_as_float(curve.radius_bits);
     const float sinc = radius * sinpif(x) * sinpif(x * (1.0f / radius)) * reciprocal(PI_SQUARED * x * x);
     return x < 1e-6f ? 1.0f : x < radius ? sinc : 0.0f;
+}
+
+// The weight of the tap that lies `offset` samples past `taps.edge`, before the weights are scaled
+// to sum to one. It is zero for any sample that is not a tap.
+DEVICE float height(const Axis& axis, const Curve& curve, const Taps& taps, float offset) {
+    if (curve.interpolation == AREA) {
+        const float half = 0.5f * axis.widening;
+        return fmaxf(fminf(offset + 1.0f - taps.past, half) - fmaxf(offset - taps.past, -half), 0.0f);
+    }
+    return curve_at(curve, fabsf(offset - (taps.past - 0.5f)) * reciprocal(axis.widening));
 }
 
 // What the window's first sample and its last gain from the taps that lie so far outside that

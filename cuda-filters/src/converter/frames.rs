@@ -1,6 +1,8 @@
 //! Frames in either kind of memory.
 
-use crate::{DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef, Turn};
+use crate::{
+    ColorTags, DeviceFrameMut, DeviceFrameRef, FrameDesc, HostFrameMut, HostFrameRef, Turn,
+};
 
 /// A frame to read, in host or device memory. Either kind of view converts into one.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +39,24 @@ impl FrameRef<'_> {
             Self::Device(frame) => Self::Device(frame.with_turn(turn)),
         }
     }
+
+    pub(crate) fn with_tags(self, tags: ColorTags) -> Self {
+        match self {
+            Self::Host(frame) => Self::Host(frame.with_tags(tags)),
+            Self::Device(frame) => Self::Device(frame.with_tags(tags)),
+        }
+    }
 }
 
 impl FrameMut<'_> {
+    /// A frame for writing, for as long as this one is borrowed.
+    pub fn reborrow(&mut self) -> FrameMut<'_> {
+        match self {
+            Self::Host(frame) => FrameMut::Host(frame.reborrow()),
+            Self::Device(frame) => FrameMut::Device(frame.reborrow()),
+        }
+    }
+
     /// The frame's description.
     pub fn desc(&self) -> &FrameDesc {
         match self {

@@ -6,12 +6,12 @@ use half::{bf16, f16};
 use super::math::{ROUNDER, at_least, at_most};
 use super::tile::{LANES, Lanes, SEGMENT, Segment};
 use super::transfer;
-use super::vectors::Vectors;
+use super::vectors::{Baseline, Vectors};
 use super::word::Word;
 use crate::plan::{ALPHA, ColorProgram, MAX_CHANNELS, NonLinear, Part, dither_threshold};
 
 /// Colours are divided by at least this much alpha, so those of a clear pixel come out black.
-const LEAST_ALPHA: f32 = 1e-9;
+pub(super) const LEAST_ALPHA: f32 = 1e-9;
 
 /// The side of the dither's pattern.
 const PATTERN: usize = 8;
@@ -170,6 +170,20 @@ impl Finisher {
             }
         }
     }
+}
+
+/// Each output channel of some pixels, from 0 to 1, before it is dithered and clamped.
+pub(super) fn units(
+    color: &ColorProgram,
+    inputs: &[Segment; MAX_CHANNELS],
+) -> [Segment; MAX_CHANNELS] {
+    let mut inputs = inputs.each_ref();
+    let (rgb, alpha);
+    if let Some(non_linear) = &color.non_linear {
+        (rgb, alpha) = after_non_linear(Baseline, non_linear, inputs);
+        inputs = [&rgb[0], &rgb[1], &rgb[2], &alpha];
+    }
+    std::array::from_fn(|o| mixed(Baseline, color.offset[o], &color.mix[o], inputs))
 }
 
 /// `offset`, plus each input times its gain.

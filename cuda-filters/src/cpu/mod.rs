@@ -2,7 +2,10 @@
 //! it resamples down the columns, then along the rows, then finishes the pixels and stores them.
 //! Pixels that only change places are copied instead.
 
+mod blend;
+mod deinterlace;
 mod finish;
+mod gather;
 mod integer;
 mod math;
 mod memory;
@@ -22,7 +25,11 @@ mod tests;
 mod tile;
 mod transfer;
 mod vectors;
+mod warp;
 mod word;
 
+pub(crate) use blend::blend;
+pub(crate) use deinterlace::deinterlace;
 pub(crate) use placement::{Placement, Workspace};
 pub(crate) use slots::{fill_patches, fill_place, fill_slots};
+pub(crate) use warp::warp;

@@ -19,6 +19,7 @@ mod tensor;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod warp;
 
 pub use color::{
     AlphaMode, ChromaSiting, Color, ColorTags, Matrix, Primaries, Range, ToneMap, Transfer,
@@ -41,3 +42,4 @@ pub use sizing::{Fitting, Side, Sizing};
 pub use tensor::{TensorAxes, TensorLayout};
 pub(crate) use turn::Orientation;
 pub use turn::Turn;
+pub use warp::{MAX_WARP_SHRINK, Warp};

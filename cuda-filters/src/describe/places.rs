@@ -86,6 +86,16 @@ impl Place {
         FrameDesc::new(format, self.frame.width, self.frame.height)
     }
 
+    /// Whether no edge of the rectangle, which is inside the frame, cuts through a chroma sample.
+    pub(crate) fn is_on_chroma_grid(&self, format: PixelFormat) -> bool {
+        (0..2).all(|d| {
+            let step = format.subsampling()[d];
+            let first = self.rect.corner()[d];
+            let end = first + self.rect.size().sides()[d];
+            first.is_multiple_of(step) && (end.is_multiple_of(step) || end == self.frame.sides()[d])
+        })
+    }
+
     /// The bytes of the output that the frame takes. It is an error if the place is not valid.
     fn frame_bytes(
         &self,
@@ -99,13 +109,7 @@ impl Place {
         if let Some(patches) = patches {
             length = patches.bytes_for(length)?;
         }
-        let is_on_grid = |d: usize| {
-            let step = format.subsampling()[d];
-            let first = self.rect.corner()[d];
-            let end = first + self.rect.size().sides()[d];
-            first.is_multiple_of(step) && (end.is_multiple_of(step) || end == self.frame.sides()[d])
-        };
-        if !(self.rect.is_inside(self.frame) && is_on_grid(0) && is_on_grid(1)) {
+        if !(self.rect.is_inside(self.frame) && self.is_on_chroma_grid(format)) {
             return Err(Error::PlaceRect {
                 index,
                 rect: self.rect,
@@ -282,17 +286,12 @@ impl Places {
         for (position, &index) in indices.iter().enumerate() {
             let rect = self.places[index].rect;
             let shares_rows = |other: &&usize| self.places[**other].rect.y < rect.y + rect.height;
-            let shares_columns = |other: &&usize| {
-                let other = self.places[**other].rect;
-                other.x < rect.x + rect.width && rect.x < other.x + other.width
+            let collides = |other: &&usize| {
+                let other = &self.places[**other];
+                other.rect.overlaps(rect) && other.time == self.places[index].time
             };
-            let shares_time = |other: &&usize| self.places[**other].time == self.places[index].time;
             let later = indices[position + 1..].iter();
-            if let Some(&other) = later
-                .take_while(shares_rows)
-                .filter(shares_time)
-                .find(shares_columns)
-            {
+            if let Some(&other) = later.take_while(shares_rows).find(collides) {
                 return Err(overlap(index, other));
             }
         }

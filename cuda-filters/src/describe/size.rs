@@ -86,6 +86,12 @@ impl Rect {
         Self { x, y, ..other }.check_crop_of(self.size()).is_ok()
     }
 
+    /// Whether two rectangles inside one frame share a pixel.
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        let shares_columns = self.x < other.x + other.width && other.x < self.x + self.width;
+        shares_columns && self.y < other.y + other.height && other.y < self.y + self.height
+    }
+
     pub(crate) fn corner(self) -> [u32; 2] {
         [self.x, self.y]
     }

@@ -128,7 +128,10 @@ impl Machine for Gpu {
             ..*variant
         };
         self.kernels.get_or_make(&key, || {
-            let ptx = key.kind.ptx().expect("only two kernels are embedded");
+            let ptx = key
+                .kind
+                .ptx()
+                .expect("only an embedded kernel is asked for");
             let module = self.home.context().load_ptx(ptx)?;
             Ok(module.untyped_kernel(key.kind.entry_point(), key.params_bytes)?)
         })

@@ -16,7 +16,7 @@ pub(crate) trait Machine {
     /// The variant, for blocks that take `shared_bytes`. `None` if there is no compiler.
     fn compiled(&self, variant: &Variant, shared_bytes: u32) -> Result<Option<Self::Kernel>>;
 
-    /// The portable or the basic resampler, as it reads its shape from its parameters. That needs
+    /// The variant's kernel as embedded PTX, which reads its shape from its parameters. That needs
     /// no compiler.
     fn embedded(&self, variant: &Variant) -> Result<Self::Kernel>;
 

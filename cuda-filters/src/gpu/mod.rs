@@ -6,6 +6,8 @@
 //! - A [`Placement`] applies them to one geometry, and may have tables. It never changes.
 //! - A [`Workspace`] is scratch memory, which one stream uses at a time.
 
+mod blend;
+mod deinterlace;
 mod frame;
 mod job_kernel;
 mod kernel;
@@ -20,6 +22,8 @@ mod texture;
 mod view;
 mod workspace;
 
+pub(crate) use blend::BlendKernel;
+pub(crate) use deinterlace::FieldKernel;
 pub use frame::DeviceFrame;
 pub use kernel::KernelKind;
 pub(crate) use kernel::abi::pixels::Frame as FrameAddresses;
@@ -27,7 +31,8 @@ pub(crate) use kernel::{BATCH, abi::tiled::FramePair};
 pub(crate) use loaded::{Gpu, OnStream};
 pub(crate) use placement::{Choice, Placement, Task};
 pub(crate) use slots::{
-    KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotOutput, SlotQueue, Work, first_slot,
+    KernelKey, PlacedOutput, RegionRows, SlotKernel, SlotOutput, SlotQueue, WarpKernel, Warps,
+    Work, first_slot,
 };
 pub(crate) use staging::Staging;
 pub(crate) use view::packed_planes;

@@ -3,7 +3,7 @@
 use cuda_core::{DeviceMut, DeviceRef, Plane, PlaneMut, PlaneShape, Pod, Stream};
 
 use super::kernel::abi::pixels::Frame;
-use crate::{Error, FrameDesc, MAX_PLANES, Rect, Result, Turn};
+use crate::{ColorTags, Error, FrameDesc, MAX_PLANES, Rect, Result, Turn};
 
 /// The widest pitch. Kernels hold twice it, a field's, in 32 bits.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -150,6 +150,13 @@ impl<'a> DeviceFrameRef<'a> {
     pub fn with_turn(self, turn: Option<Turn>) -> Self {
         Self {
             desc: self.desc.with_turn(turn),
+            ..self
+        }
+    }
+
+    pub(crate) fn with_tags(self, tags: ColorTags) -> Self {
+        Self {
+            desc: self.desc.with_tags(tags),
             ..self
         }
     }

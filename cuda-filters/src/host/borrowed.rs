@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::{Error, FrameDesc, MAX_PLANES, Result, Turn};
+use crate::{ColorTags, Error, FrameDesc, MAX_PLANES, Result, Turn};
 
 /// One plane's memory: `B` is `&[u8]` or `&mut [u8]`. The last row needs no padding after it.
 #[derive(Clone, Copy, Default)]
@@ -79,6 +79,13 @@ impl<'a> HostFrameRef<'a> {
         }
     }
 
+    pub(crate) fn with_tags(self, tags: ColorTags) -> Self {
+        Self {
+            desc: self.desc.with_tags(tags),
+            ..self
+        }
+    }
+
     /// The planes. Each ends with its last row's last sample.
     pub fn planes(&self) -> impl ExactSizeIterator<Item = HostPlane<&'a [u8]>> + use<'a> {
         let planes = self
@@ -135,6 +142,24 @@ impl<'a> HostFrameMut<'a> {
     /// The frame's description.
     pub fn desc(&self) -> &FrameDesc {
         &self.desc
+    }
+
+    /// A frame for reading, for as long as this one is borrowed.
+    pub fn as_ref(&self) -> HostFrameRef<'_> {
+        let planes = self.planes.each_ref();
+        HostFrameRef {
+            desc: self.desc,
+            planes: planes.map(|plane| HostPlane::new(&*plane.bytes, plane.pitch_bytes)),
+        }
+    }
+
+    /// A frame for writing, for as long as this one is borrowed.
+    pub fn reborrow(&mut self) -> HostFrameMut<'_> {
+        let planes = self.planes.each_mut();
+        HostFrameMut {
+            desc: self.desc,
+            planes: planes.map(|plane| HostPlane::new(&mut *plane.bytes, plane.pitch_bytes)),
+        }
     }
 
     /// The planes. Each ends with its last row's last sample.

@@ -93,6 +93,27 @@ impl Grid {
         subsampling: [1, 1],
         site: [0, 0],
     };
+
+    /// Where `sample` lies among the luma samples along x (`d` 0) or y (1). Here the centres of
+    /// samples lie on whole numbers.
+    pub fn to_luma(self, d: usize, sample: f64) -> f64 {
+        let subsampling = f64::from(self.subsampling[d]);
+        sample * subsampling + (subsampling - 1.0) * f64::from(self.site[d] + 1) / 2.0
+    }
+
+    /// The reverse of [`Self::to_luma`].
+    pub fn to_own(self, d: usize, position: f64) -> f64 {
+        (position - self.to_luma(d, 0.0)) / f64::from(self.subsampling[d])
+    }
+
+    /// The samples that any pixel of `rect` lies in, along x and y.
+    pub fn touched_by(self, rect: Rect) -> [Range<u32>; 2] {
+        [0, 1].map(|d| {
+            let first = rect.corner()[d];
+            let end = first + rect.size().sides()[d];
+            first / self.subsampling[d]..end.div_ceil(self.subsampling[d])
+        })
+    }
 }
 
 /// One field of an interlaced pass: the first row, 0 or 1, of every plane on each side.

@@ -1,5 +1,7 @@
 //! One trip of the picture through memory, as the back ends see it.
 
+use half::{bf16, f16};
+
 use super::color::Conversion;
 use super::fold::MergedOps;
 use super::geometry::Field;
@@ -235,6 +237,23 @@ impl Part {
     /// The maps from `input` to this part, along the source's x and y.
     pub fn axes(&self, geometry: &Geometry, input: &Grid) -> [Axis; 2] {
         [0, 1].map(|direction| Axis::new(geometry, direction, input, &self.output.grid))
+    }
+
+    /// The padding, as each output channel's value before it is encoded.
+    pub fn padding_units(&self) -> [f32; MAX_CHANNELS] {
+        let color = &self.color;
+        let mut units = [0.0; MAX_CHANNELS];
+        for (o, unit) in units[..self.output.channels.len()].iter_mut().enumerate() {
+            let bits = color.fill[o];
+            let stored = match self.output.encoding {
+                Encoding::Integer => bits as f32,
+                Encoding::Half => f16::from_bits(bits as u16).into(),
+                Encoding::BFloat => bf16::from_bits(bits as u16).into(),
+                Encoding::Float => f32::from_bits(bits),
+            };
+            *unit = (stored - color.bias[o]) / color.scale[o];
+        }
+        units
     }
 
     /// The number of the input channel that is alpha, if it reads one.

@@ -7,6 +7,7 @@ mod output;
 mod source;
 #[cfg(test)]
 mod tests;
+mod warps;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,10 +16,11 @@ use cuda_core::{Context, DeviceMut, DeviceRef, Overlap, Pod, Stream};
 
 pub use self::list::RegionList;
 use self::on_cpu::HostRegions;
-use self::on_gpu::OnGpu;
+use self::on_gpu::{Call, OnGpu};
 pub use self::output::RegionOutput;
 use self::output::{Element, Memory};
 pub use self::source::RegionSource;
+pub use self::warps::WarpList;
 use crate::cache::{Cache, KEPT_CONTEXTS};
 use crate::gpu::{KernelKey, PlacedOutput, SlotOutput, Work, first_slot};
 use crate::plan::{Pass, SourceKind};
@@ -203,7 +205,7 @@ impl RegionFilter {
         };
         // SAFETY: the lists and the batch are on `stream`, and are borrowed for all of this call. The
         // regions are checked, and each has a slot in the batch, and a matrix if any has.
-        unsafe { self.queue(stream, sources, regions.work(count, output)) }
+        unsafe { self.queue(stream, sources, Call::Regions(regions.work(count, output))) }
     }
 
     /// Fills place `n` of `output` from region `n`, as it would a slot of that place's size. The
@@ -240,7 +242,7 @@ impl RegionFilter {
             };
             // SAFETY: the output is on `stream`, and is borrowed for all of this call. The regions
             // are checked, and their places lie apart from each other in the output.
-            unsafe { self.queue(stream, sources, work) }
+            unsafe { self.queue(stream, sources, Call::Regions(work)) }
         };
         match output.into().holding(places, &self.slots)? {
             Memory::DeviceBytes(bytes) => {

@@ -8,7 +8,10 @@ use cuda_core::{Context, Stream};
 use super::source::{Location, RegionSource};
 use super::{KEPT_KINDS, RegionFilter};
 use crate::cache::Cache;
-use crate::gpu::{FrameAddresses, Gpu, KernelKey, OnStream, SlotKernel, SlotQueue, Staging, Work};
+use crate::gpu::{
+    FrameAddresses, Gpu, KernelKey, OnStream, SlotKernel, SlotQueue, Staging, WarpKernel, Warps,
+    Work,
+};
 use crate::plan::SourceKind;
 use crate::pool::Pool;
 use crate::{FrameDesc, Result};
@@ -24,11 +27,29 @@ const KEPT_STAGINGS: usize = 4;
 pub(super) struct OnGpu {
     pub gpu: Gpu,
     kernels: Cache<KernelKey, Arc<SlotKernel<Gpu>>>,
+    warp_kernels: Cache<SourceKind, Arc<WarpKernel<Gpu>>>,
     /// By the handle of the stream that uses each. A shared one would make streams wait for each other.
     stagings: Pool<(usize, Staging)>,
 }
 
+/// What one call queues.
+#[derive(Clone, Copy)]
+pub(super) enum Call<'a> {
+    Regions(Work<'a>),
+    /// With the batch's first slot.
+    Warps(Warps<'a>, FrameAddresses),
+}
+
 impl OnGpu {
+    fn new(gpu: Gpu) -> Arc<Self> {
+        Arc::new(Self {
+            gpu,
+            kernels: Cache::new(KEPT_KERNELS),
+            warp_kernels: Cache::new(KEPT_KINDS),
+            stagings: Pool::new(KEPT_STAGINGS),
+        })
+    }
+
     fn with_staging(
         &self,
         stream: &Stream,
@@ -45,13 +66,15 @@ impl OnGpu {
 
 impl RegionFilter {
     pub(super) fn on_gpu(&self, context: &Context) -> Result<Arc<OnGpu>> {
-        self.gpus.get_or_make(context, || {
-            Ok(Arc::new(OnGpu {
-                gpu: Gpu::new(context)?,
-                kernels: Cache::new(KEPT_KERNELS),
-                stagings: Pool::new(KEPT_STAGINGS),
-            }))
-        })
+        self.gpus
+            .get_or_make(context, || Ok(OnGpu::new(Gpu::new(context)?)))
+    }
+
+    /// Makes this new filter work in `context` as on a machine with no NVRTC.
+    #[cfg(test)]
+    pub(crate) fn hide_compiler(&self, context: &Context) -> Result<()> {
+        let make = || Ok(OnGpu::new(Gpu::new(context)?.without_compiler()));
+        self.gpus.get_or_make(context, make).map(drop)
     }
 
     /// The kernel for `key`, whose kind is `source`'s. A new one is made for the other sizes of
@@ -76,18 +99,40 @@ impl RegionFilter {
         made(key)
     }
 
-    /// Queues `work` on `stream`, unless a source is refused.
+    /// Queues the share of `call` that reads the sources of `queue`.
+    fn launch<'a>(
+        &self,
+        on_gpu: &OnGpu,
+        launcher: &OnStream<'_>,
+        queue: &SlotQueue<'a, impl Fn(usize) -> (&'a FrameDesc, FrameAddresses)>,
+        call: Call<'_>,
+    ) -> Result<()> {
+        let gpu = &on_gpu.gpu;
+        let region_kernel = |key, source: &FrameDesc| self.kernel(on_gpu, key, source);
+        let warp_kernel = |kind| {
+            let make = || WarpKernel::new(gpu, &*self.pass(kind)?, gpu.list_bytes()).map(Arc::new);
+            on_gpu.warp_kernels.get_or_make(&kind, make)
+        };
+        match call {
+            Call::Regions(work) => queue.run(launcher, region_kernel, work),
+            Call::Warps(warps, first_slot) => {
+                queue.run_warps(launcher, warp_kernel, warps, first_slot)
+            }
+        }
+    }
+
+    /// Queues `call` on `stream`, unless a source is refused.
     ///
     /// # Safety
     ///
-    /// `work`'s addresses must come from views on `stream` that are alive during the call, and its
+    /// `call`'s addresses must come from views on `stream` that are alive during the call, and its
     /// output's from a mutable one. That output must hold every slot or place, with none overlapping.
-    /// Regions on the host must have passed [`Slots::check`](crate::Slots::check) for `sources`.
+    /// Regions and warps on the host must have been checked for `sources`.
     pub(super) unsafe fn queue(
         &self,
         stream: &Stream,
         sources: &[impl RegionSource],
-        work: Work<'_>,
+        call: Call<'_>,
     ) -> Result<()> {
         let mut has_host_sources = false;
         for source in sources {
@@ -111,19 +156,21 @@ impl RegionFilter {
         }
 
         let on_gpu = self.on_gpu(stream.context())?;
-        let kernel_for = |key, source: &FrameDesc| self.kernel(&on_gpu, key, source);
         // SAFETY: the caller vouches for the list and the output. The device sources are on `stream`
         // and are borrowed for all of this call, and each host source that a region may name is read
         // from its upload. Each source takes the kernel for its own format.
         let launcher = unsafe { OnStream::new(stream, self.overlap) };
         if !has_host_sources {
-            return all.run(&launcher, kernel_for, work);
+            return self.launch(&on_gpu, &launcher, &all, call);
         }
         if stream.is_capturing()? {
             return Err(cuda_core::Error::Capturing.into());
         }
 
-        let is_named = work.named_sources(sources.len());
+        let is_named = match call {
+            Call::Regions(work) => work.named_sources(sources.len()),
+            Call::Warps(warps, _) => warps.named_sources(sources.len()),
+        };
         let to_upload = |index: usize| {
             sources[index]
                 .location()
@@ -144,7 +191,7 @@ impl RegionFilter {
                         Err(_) => source(index),
                     };
                     let queue = SlotQueue::new(&self.slots, sources.len(), group, source);
-                    queue.run(&launcher, kernel_for, work)
+                    self.launch(&on_gpu, &launcher, &queue, call)
                 })?;
             }
             Ok(())

@@ -146,7 +146,7 @@ impl Batch {
     }
 
     /// Noise for each source, and a frame that holds it.
-    fn noise(&self) -> (Vec<Picture>, Vec<Guarded>) {
+    pub(super) fn noise(&self) -> (Vec<Picture>, Vec<Guarded>) {
         let noise = |(index, source): (usize, &Job)| {
             let picture = source.plain_noise(index as u64);
             let frame = Guarded::source(&self.source_desc(index), &picture, self.memory);
@@ -219,12 +219,12 @@ impl Batch {
         taken
     }
 
-    fn pad_color(&self) -> Color {
+    pub(super) fn pad_color(&self) -> Color {
         self.slot.pad.map_or(Color::BLACK, |(.., color)| color)
     }
 
     /// The job that makes a region's place, as `docs/pixels.md` defines it.
-    fn job(&self, region: &Region, place: &Place) -> Job {
+    pub(super) fn job(&self, region: &Region, place: &Place) -> Job {
         let slot = place.rect.size();
         let source = self.sources.get(region.source);
         let edges = region
@@ -314,7 +314,7 @@ impl Batch {
     }
 
     /// A slot's tags are the usual ones for its own format and size, whatever the source's.
-    fn colors_from(&self, source: &Job) -> Job {
+    pub(super) fn colors_from(&self, source: &Job) -> Job {
         let slot = &self.slot;
         let has_chroma = Storage::of(self.slot.output).has('u');
         let usual_range = if has_chroma {

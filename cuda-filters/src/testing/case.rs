@@ -1,7 +1,10 @@
 //! A job with one frame of noise, for tests that move the frames themselves.
 
+use std::collections::BTreeMap;
+
 use super::check::compare;
 use super::guarded::Guarded;
+use super::reference::Expected;
 use super::{Job, Memory, Picture, reference};
 use crate::{FrameDesc, HostFrame, HostFrameRef};
 
@@ -29,22 +32,34 @@ impl Case {
     /// Panics unless every sample of the packed frame `output` is within the reference's tolerance.
     #[track_caller]
     pub fn assert_made(&self, output: &[u8]) {
-        let job = &self.job;
-        let size = self.job.output_size();
-        let desc = FrameDesc::new(job.output, size.width, size.height).unwrap();
-        let packed = HostFrameRef::from_packed(&desc, output).unwrap();
-        let mut frame = Guarded::output(&desc, Memory::TIGHT.output);
-        for (to, from) in frame.view_mut().planes_mut().zip(packed.planes()) {
-            to.bytes.copy_from_slice(from.bytes);
-        }
-        let verdict = frame.picture().and_then(|made| {
-            let mut components = reference::expected(job, &self.picture).into_iter();
-            components.try_for_each(|(name, exact)| compare(job, name, &made.0[&name], &exact))
-        });
-        if let Err(fault) = verdict {
-            panic!("{fault}\n{job:?}");
-        }
+        assert_frame_is(
+            &self.job,
+            output,
+            reference::expected(&self.job, &self.picture),
+        );
     }
+}
+
+/// Panics unless every sample of `output`, which is a packed frame that `job` makes, is as expected.
+#[track_caller]
+pub(super) fn assert_frame_is(job: &Job, output: &[u8], expected: BTreeMap<char, Expected>) {
+    let size = job.output_size();
+    let desc = FrameDesc::new(job.output, size.width, size.height).unwrap();
+    let packed = HostFrameRef::from_packed(&desc, output).unwrap();
+    let frame = Guarded::copy_of(packed, Memory::TIGHT.output);
+    if let Err(fault) = compare_frame(job, &frame, expected) {
+        panic!("{fault}\n{job:?}");
+    }
+}
+
+pub(super) fn compare_frame(
+    job: &Job,
+    frame: &Guarded,
+    expected: BTreeMap<char, Expected>,
+) -> Result<(), String> {
+    let made = frame.picture()?;
+    let mut components = expected.into_iter();
+    components.try_for_each(|(name, exact)| compare(job, name, &made.0[&name], &exact))
 }
 
 #[cfg(test)]

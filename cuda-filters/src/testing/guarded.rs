@@ -93,6 +93,18 @@ impl Guarded {
         }
     }
 
+    /// The rows of `source`, with canaries round them.
+    pub fn copy_of(source: HostFrameRef<'_>, layout: RowLayout) -> Self {
+        let mut frame = Self::output(source.desc(), layout);
+        for (to, from) in frame.planes.iter_mut().zip(source.planes()) {
+            for y in 0..to.rows {
+                let row = &from.bytes[y * from.pitch_bytes..][..to.row_bytes];
+                to.bytes[to.start + y * to.pitch..][..row.len()].copy_from_slice(row);
+            }
+        }
+        frame
+    }
+
     /// A frame that holds `picture`, with noise all round it.
     pub fn source(desc: &FrameDesc, picture: &Picture, memory: Memory) -> Self {
         let mut frame = Self::output(desc, memory.source);

@@ -27,6 +27,7 @@ mod formats;
 mod guarded;
 mod job;
 pub mod known;
+pub mod layers;
 pub mod non_linear;
 mod picture;
 pub mod placed_batches;
@@ -36,6 +37,7 @@ pub mod tables;
 mod tally;
 mod turned_batches;
 mod upright;
+pub mod warps;
 
 pub use batch::{Batch, PlaceBackend, RegionBackend};
 pub use case::Case;

@@ -10,7 +10,7 @@ use crate::wheel::OLDEST_NVRTC;
 const KERNELS: &str = "cuda-filters/kernels";
 
 pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
-    ["portable", "basic"]
+    ["portable", "basic", "warp", "blend", "deinterlace"]
         .into_iter()
         .try_for_each(|kernel| compile(shell, mode, kernel))
 }

@@ -12,9 +12,6 @@ use super::{KernelKind, Recipe, SMALL_PARAMS_BYTES, TableBytes, Tuning, Variant,
 use crate::describe::{Channel, Encoding};
 use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass, Weights};
 
-/// `basic.cu`, compiled by `cargo xtask codegen`.
-pub(super) const PTX: &str = include_str!("../../../kernels/basic.ptx");
-
 const PARAMS_BYTES: usize =
     size_of::<Shape>() + size_of::<Setup>() + EMBEDDED_FRAMES * size_of::<FramePair>();
 const _: () = assert!(PARAMS_BYTES <= SMALL_PARAMS_BYTES);

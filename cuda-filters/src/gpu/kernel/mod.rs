@@ -14,18 +14,21 @@ mod tensor;
 mod tuning;
 mod two_step;
 mod variant;
+mod warp;
 
 use std::fmt;
 
 use cuda_core::ComputeCapability;
 
 pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, PlacedJobs, SMALL_PARAMS_BYTES};
+pub(crate) use pass_shape::pass_shape;
 use recipe::TableBytes;
 pub(crate) use recipe::{BATCH, Recipe};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]
 pub(crate) use variant::HEADERS;
 pub(crate) use variant::Variant;
+pub(crate) use warp::{EMBEDDED_PARAMS_BYTES, WarpJobs, WarpRecipe};
 
 /// One of the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +49,12 @@ pub enum KernelKind {
     /// Resamples and turns integers on any GPU, from PTX that is part of this crate. It stands in
     /// for the mover and the tensor-core resampler where they cannot run.
     Basic,
+    /// Makes affine and perspective warps, on any GPU.
+    Warp,
+    /// Blends a layer onto a canvas, on any GPU.
+    Blend,
+    /// Makes a frame from a field and its neighbours, on any GPU.
+    Deinterlace,
 }
 
 impl fmt::Display for KernelKind {
@@ -57,6 +66,9 @@ impl fmt::Display for KernelKind {
             Self::Portable => "portable resampler",
             Self::Regions => "region resampler",
             Self::Basic => "basic resampler",
+            Self::Warp => "warp kernel",
+            Self::Blend => "blend kernel",
+            Self::Deinterlace => "deinterlacer",
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::describe::Component;
 use crate::plan::{Geometry, Grid, Part, Pass};
 use crate::{Edge, Interpolation};
 
-pub(super) fn pass_shape(
+pub(crate) fn pass_shape(
     pass: &Pass,
     geometry: &Geometry,
     layout: fn(&Part) -> PartLayout,

@@ -6,9 +6,6 @@ use super::jobs::Load;
 use super::pass_shape::pass_shape;
 use crate::plan::{Geometry, Pass};
 
-/// `portable.cu`, compiled by `cargo xtask codegen`.
-pub(super) const PTX: &str = include_str!("../../../kernels/portable.ptx");
-
 /// Past this ratio a warp makes fewer outputs, or a whole frame would be left to a handful of warps.
 const STEEP_RATIO: f64 = 32.0;
 

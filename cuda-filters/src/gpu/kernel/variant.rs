@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use cuda_core::Program;
 
-use super::{KernelKind, basic, portable};
+use super::KernelKind;
 
 macro_rules! kernel_files {
     ($($name:literal),+) => {
@@ -13,6 +13,8 @@ macro_rules! kernel_files {
 
 pub(crate) const HEADERS: &[(&str, &str)] = &kernel_files![
     "abi/basic.cuh",
+    "abi/blend.cuh",
+    "abi/deinterlace.cuh",
     "abi/jobs.cuh",
     "abi/mover.cuh",
     "abi/pixels.cuh",
@@ -22,12 +24,14 @@ pub(crate) const HEADERS: &[(&str, &str)] = &kernel_files![
     "abi/tensor.cuh",
     "abi/tiled.cuh",
     "abi/two_step.cuh",
+    "abi/warp.cuh",
     "common/any_shape.cuh",
     "common/axis.cuh",
     "common/color_matrix.cuh",
     "common/device_list.cuh",
     "common/finish.cuh",
     "common/fragment.cuh",
+    "common/gather.cuh",
     "common/hardware.cuh",
     "common/jobs.cuh",
     "common/kahan.cuh",
@@ -73,46 +77,45 @@ impl KernelKind {
             Self::Portable => "resample_portably",
             Self::Regions => "resample_regions",
             Self::Basic => "resample_with_any_shape",
+            Self::Warp => "warp_pictures",
+            Self::Blend => "blend_layer",
+            Self::Deinterlace => "deinterlace_field",
         }
     }
 
     /// The name and the text of the kernel's file.
     pub(crate) fn source(self) -> (&'static str, &'static str) {
-        let [mover, tensor, two_step, portable, regions, basic] = kernel_files![
-            "mover.cu",
-            "tensor.cu",
-            "two_step.cu",
-            "portable.cu",
-            "regions.cu",
-            "basic.cu"
-        ];
-        match self {
-            Self::Mover => mover,
-            Self::TensorCore => tensor,
-            Self::TwoStep => two_step,
-            Self::Portable => portable,
-            Self::Regions => regions,
-            Self::Basic => basic,
-        }
+        let [file] = match self {
+            Self::Mover => kernel_files!["mover.cu"],
+            Self::TensorCore => kernel_files!["tensor.cu"],
+            Self::TwoStep => kernel_files!["two_step.cu"],
+            Self::Portable => kernel_files!["portable.cu"],
+            Self::Regions => kernel_files!["regions.cu"],
+            Self::Basic => kernel_files!["basic.cu"],
+            Self::Warp => kernel_files!["warp.cu"],
+            Self::Blend => kernel_files!["blend.cu"],
+            Self::Deinterlace => kernel_files!["deinterlace.cu"],
+        };
+        file
     }
 
-    /// The kernel as PTX that reads its shape from its parameters, for the two that have that.
+    /// The kernel as PTX that reads any shape from its parameters, if it has that form.
+    /// `cargo xtask codegen` compiles it.
     pub(crate) fn ptx(self) -> Option<&'static str> {
-        match self {
-            Self::Portable => Some(portable::PTX),
-            Self::Basic => Some(basic::PTX),
-            Self::Mover | Self::TensorCore | Self::TwoStep | Self::Regions => None,
-        }
+        let [(_, ptx)] = match self {
+            Self::Portable => kernel_files!["portable.ptx"],
+            Self::Basic => kernel_files!["basic.ptx"],
+            Self::Warp => kernel_files!["warp.ptx"],
+            Self::Blend => kernel_files!["blend.ptx"],
+            Self::Deinterlace => kernel_files!["deinterlace.ptx"],
+            Self::Mover | Self::TensorCore | Self::TwoStep | Self::Regions => return None,
+        };
+        Some(ptx)
     }
 }
 
 impl Variant {
-    pub(super) fn new(
-        kind: KernelKind,
-        shape: &impl Pod,
-        capacity: usize,
-        params_bytes: usize,
-    ) -> Self {
+    pub fn new(kind: KernelKind, shape: &impl Pod, capacity: usize, params_bytes: usize) -> Self {
         let shape = bytemuck::pod_collect_to_vec(bytemuck::bytes_of(shape));
         Self {
             kind,

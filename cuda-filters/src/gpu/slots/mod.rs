@@ -2,12 +2,14 @@
 
 mod device_list;
 mod output;
+mod warps;
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 pub(crate) use self::device_list::RegionRows;
 pub(crate) use self::output::{PlacedOutput, SlotOutput, first_slot};
+pub(crate) use self::warps::{WarpKernel, Warps};
 use super::job_kernel::{Job, JobKernel};
 use super::kernel::abi::jobs::{self as abi, ListShape, PatchShape};
 use super::kernel::abi::pixels::Frame;
@@ -123,12 +125,17 @@ impl Work<'_> {
         let (Self::Slots { regions, .. } | Self::Places { regions, .. }) = self else {
             return vec![true; source_count];
         };
-        let mut is_named = vec![false; source_count];
-        for region in *regions {
-            is_named[region.source] = true;
-        }
-        is_named
+        named(source_count, regions.iter().map(|region| region.source))
     }
+}
+
+/// For each of `source_count` sources, whether it is among `indices`.
+fn named(source_count: usize, indices: impl Iterator<Item = usize>) -> Vec<bool> {
+    let mut is_named = vec![false; source_count];
+    for index in indices {
+        is_named[index] = true;
+    }
+    is_named
 }
 
 /// Some of one call's sources. Those of one kind share launches.

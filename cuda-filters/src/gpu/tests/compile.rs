@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
+use crate::gpu::blend;
 use crate::gpu::kernel::abi::jobs::{ListShape, PLACES, PatchShape, SLOTS, TURNED_SLOTS};
 use crate::gpu::kernel::abi::pixels::Frame;
 use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
-    BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
+    BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES, WarpRecipe,
 };
+use crate::plan::{BlendKind, SourceKind};
 use crate::testing::non_linear::{HLG, PQ, tone_mapped};
 use crate::testing::{Job, tables};
-use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, ToneMap, Turn};
+use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, Slots, ToneMap, Turn};
 
 /// Compute capabilities, and the shared memory of their blocks in KiB.
 const CARDS: [(u32, u32, u32); 6] = [
@@ -184,6 +186,38 @@ fn every_kind_of_list_stays_in_registers() {
             assert!(stack_bytes(program, hardware) <= 128, "{job:?}");
         }
     }
+}
+
+#[test]
+fn warps_and_blends_fold_their_shapes_and_stay_in_registers() -> crate::Result<()> {
+    let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
+    let mut variants = Vec::new();
+    for (format, resampler) in [
+        (F::RGB24, Resampler::BILINEAR.aliased()),
+        (F::NV12, Resampler::BICUBIC),
+    ] {
+        let slots = Slots::new(F::RGBPF16, 112, 112).with_resampler(resampler);
+        let pass = slots.pass(SourceKind::of(&uhd(format).desc(), &slots))?;
+        variants.push(WarpRecipe::new(&pass, LARGE_PARAMS_BYTES).variant);
+    }
+    for (canvas, layer) in [
+        (uhd(F::NV12), F::YUVA420P),
+        (uhd(F::P010LE).in_space(PQ), F::RGBA),
+    ] {
+        let kind = BlendKind::of(&canvas.desc(), &uhd(layer).desc());
+        variants.push(blend::variant(&blend::shape(kind, &kind.pass()?)));
+    }
+    for (variant, card) in variants
+        .iter()
+        .zip([Hardware::H100, super::host::OLD_CARD].iter().cycle())
+    {
+        assert_eq!(stack_bytes(variant.program(), card), 0, "{}", variant.kind);
+        let compiled = nvrtc.compile(&variant.program(), Target::Ptx(card.capability))?;
+        let mut lines = compiled.ptx().unwrap().lines();
+        let read = lines.find(|line| line.contains("SHAPE") && !line.starts_with(".global"));
+        assert_eq!(read, None, "{}", variant.kind);
+    }
+    Ok(())
 }
 
 /// A shape that is indexed at run time is read from memory, and no loop over it unrolls.

@@ -11,7 +11,7 @@ use crate::gpu::machine::{Launcher, Machine};
 use crate::{FrameDesc, HostFrameMut, HostFrameRef, KernelKind, Result};
 
 /// A card with less shared memory and few multiprocessors, which takes other tiles.
-pub(super) const SMALL_CARD: Hardware = Hardware {
+pub(crate) const SMALL_CARD: Hardware = Hardware {
     capability: ComputeCapability::new(8, 6),
     multiprocessors: 2,
     shared_bytes: 99 << 10,
@@ -26,7 +26,7 @@ pub(super) const OLD_CARD: Hardware = Hardware {
 };
 
 /// Each test keeps the memory that it has added borrowed for as long as it launches.
-pub(super) struct Host {
+pub(crate) struct Host {
     hardware: Hardware,
     has_compiler: bool,
     /// All that launches may touch, apart from their tables.
@@ -124,7 +124,7 @@ fn one_row<T>(values: &[T]) -> Rows {
     }
 }
 
-pub(super) struct Kernel {
+pub(crate) struct Kernel {
     kind: KernelKind,
     /// `None` for embedded PTX.
     shape: Option<Vec<u32>>,
@@ -140,9 +140,11 @@ impl Machine for Host {
 
     fn compiled(&self, variant: &Variant, shared_bytes: u32) -> Result<Option<Self::Kernel>> {
         assert!(shared_bytes <= self.hardware.shared_bytes);
+        // These two are built for the host only in the form that reads its shape from its parameters.
+        let has_shape = !matches!(variant.kind, KernelKind::Warp | KernelKind::Blend);
         Ok(self.has_compiler.then(|| Kernel {
             kind: variant.kind,
-            shape: Some(variant.shape.clone()),
+            shape: has_shape.then(|| variant.shape.clone()),
         }))
     }
 

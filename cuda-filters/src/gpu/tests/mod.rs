@@ -7,7 +7,7 @@ mod calls;
 mod colors;
 mod compile;
 mod foreign;
-mod host;
+pub(crate) mod host;
 mod memory;
 mod on_gpu;
 mod on_host;
@@ -20,6 +20,7 @@ mod rule;
 mod textures;
 mod threads;
 mod transfer;
+mod warps;
 
 pub(crate) use alone::alone_without_driver;
 #[cfg(target_os = "linux")]

@@ -2,20 +2,24 @@
 //! purpose, and calls nothing in the planner.
 
 mod color;
+mod layers;
 mod non_linear;
 mod resample;
 mod transfer;
+mod warp;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::color::Colors;
 pub(super) use self::color::usual_matrix;
+pub(super) use self::layers::{Spot, blended};
 use self::non_linear::Resampled;
+pub(super) use self::warp::warped;
 use super::formats::{Number, Storage};
 use super::picture::Samples;
 use super::{Job, Picture};
-use crate::{AlphaMode, Dither, FieldOrder};
+use crate::{AlphaMode, ChromaSiting, Dither, FieldOrder};
 
 /// What one component of an output must be, in codes.
 pub(super) struct Expected {
@@ -44,13 +48,10 @@ pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> 
             };
         }
         let resampled = Resampled::new(job, &colors, source, name);
-        let corners = (0..8).filter(|_| job.converts_light());
-        let nudges =
-            corners.map(|bits| [0, 1, 2].map(|c| (f64::from(bits >> c & 1) - 0.5) / 1024.0));
         let in_picture = picture_finder(job, &to, name);
         Expected {
             exact: stored(resampled.after_non_linear([0.0; 3])),
-            near: nudges
+            near: nudges(job)
                 .map(|nudge| stored(resampled.after_non_linear(nudge)))
                 .collect(),
             visibility: Samples::from_fn(size, |x, y| {
@@ -63,6 +64,18 @@ pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> 
     };
     let names = to.places.iter().map(|place| place.name);
     names.map(|name| (name, component(name))).collect()
+}
+
+/// If the job converts the transfer or the gamut: the changes that move a source by half a 10-bit code.
+fn nudges(job: &Job) -> impl Iterator<Item = [f64; 3]> {
+    let corners = (0..8).filter(|_| job.converts_light());
+    corners.map(|bits| [0, 1, 2].map(|c| (f64::from(bits >> c & 1) - 0.5) / 1024.0))
+}
+
+/// Where a sample lies among the luma samples along x (`d` 0) or y (1), with centres on whole numbers.
+fn position_of(sample: f64, footprint: [u32; 2], siting: Option<ChromaSiting>, d: usize) -> f64 {
+    let site = resample::sites(siting.unwrap_or(ChromaSiting::Left))[d];
+    sample * f64::from(footprint[d]) + site * f64::from(footprint[d] - 1)
 }
 
 /// The picture's values of a component that is a weighted sum of the source's.

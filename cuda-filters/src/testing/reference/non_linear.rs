@@ -64,7 +64,23 @@ pub(super) struct Resampled<'a> {
 
 impl<'a> Resampled<'a> {
     pub fn new(job: &'a Job, colors: &'a Colors, source: &Picture, name: char) -> Self {
-        let (from, to) = (Storage::of(job.source), Storage::of(job.output));
+        let from = Storage::of(job.source);
+        let to = Storage::of(job.output);
+        Self::by(job, colors, source, name, |input, values| {
+            let footprints = [from.footprint_of(input), to.footprint_of(name)];
+            onto_output(job, colors, values, footprints)
+        })
+    }
+
+    /// As [`Self::new`], where `resample` takes a component's name and values onto the output's grid.
+    pub fn by(
+        job: &'a Job,
+        colors: &'a Colors,
+        source: &Picture,
+        name: char,
+        resample: impl Fn(char, &Samples) -> Samples,
+    ) -> Self {
+        let from = Storage::of(job.source);
         let value = |input: char, x, y| {
             let (black, span) = colors.source_levels(input);
             (source.0[&input].at(x, y) - black) / span
@@ -73,12 +89,7 @@ impl<'a> Resampled<'a> {
             let values = Samples::from_fn(from.size_of(input, job.size), |x, y| {
                 value(input, x, y) * if premultiplies { value('a', x, y) } else { 1.0 }
             });
-            onto_output(
-                job,
-                colors,
-                &values,
-                [from.footprint_of(input), to.footprint_of(name)],
-            )
+            resample(input, &values)
         };
         let premultiplies = job.premultiplies();
         let inputs = from.colors().chars();
@@ -91,6 +102,10 @@ impl<'a> Resampled<'a> {
                 .collect(),
             alpha: from.has('a').then(|| resampled('a', false)),
         }
+    }
+
+    pub fn alpha_at(&self, x: usize, y: usize) -> f64 {
+        self.alpha.as_ref().map_or(1.0, |alpha| alpha.at(x, y))
     }
 
     /// The alpha that the colours were divided by, if they were.
@@ -114,7 +129,7 @@ impl<'a> Resampled<'a> {
         let behind = behind.map(|color| self.colors.fill(self.name, color));
         let first = &self.inputs[0].1;
         Samples::from_fn([first.width, first.height], |x, y| {
-            let alpha = self.alpha.as_ref().map_or(1.0, |alpha| alpha.at(x, y));
+            let alpha = self.alpha_at(x, y);
             let inputs = self.inputs.iter().zip(nudge);
             let values = inputs.map(|((input, values), nudge)| (*input, values.at(x, y) + nudge));
             let mut rgb = self.colors.source_rgb(values);

@@ -87,6 +87,18 @@ fn window(job: &Job) -> Rect {
     })
 }
 
+/// How far through its footprint a chroma sample lies, along x and y.
+pub(super) fn sites(siting: ChromaSiting) -> [f64; 2] {
+    match siting {
+        ChromaSiting::Left => [0.0, 0.5],
+        ChromaSiting::Center => [0.5, 0.5],
+        ChromaSiting::TopLeft => [0.0, 0.0],
+        ChromaSiting::Top => [0.5, 0.0],
+        ChromaSiting::BottomLeft => [0.0, 1.0],
+        ChromaSiting::Bottom => [0.5, 1.0],
+    }
+}
+
 fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Line; 2] {
     // Whether the output runs against the source's x, and against its y.
     let mirrored = match job.turn {
@@ -95,14 +107,9 @@ fn lines(job: &Job, [source_footprint, output_footprint]: [[u32; 2]; 2]) -> [Lin
         Some(Turn::Vflip | Turn::Clock) => [false, true],
         Some(Turn::Reversal | Turn::ClockFlip) => [true, true],
     };
-    let site = |siting| match siting {
-        _ if job.resampler.interpolation == Interpolation::Nearest => [0.5, 0.5],
-        None | Some(ChromaSiting::Left) => [0.0, 0.5],
-        Some(ChromaSiting::Center) => [0.5, 0.5],
-        Some(ChromaSiting::TopLeft) => [0.0, 0.0],
-        Some(ChromaSiting::Top) => [0.5, 0.0],
-        Some(ChromaSiting::BottomLeft) => [0.0, 1.0],
-        Some(ChromaSiting::Bottom) => [0.5, 1.0],
+    let site = |siting: Option<ChromaSiting>| match job.resampler.interpolation {
+        Interpolation::Nearest => [0.5, 0.5],
+        _ => sites(siting.unwrap_or(ChromaSiting::Left)),
     };
     let ranges = |rect: Rect| [[rect.x, rect.width], [rect.y, rect.height]];
     let scaled = job.scaled_size();
@@ -293,7 +300,7 @@ fn weigh(samples: &[usize], at: f64, resampler: Resampler, widening: f64) -> Ter
 }
 
 /// The curve at a distance within its radius.
-fn height(curve: Interpolation, x: f64) -> f64 {
+pub(super) fn height(curve: Interpolation, x: f64) -> f64 {
     let sinc = |x: f64| {
         if x == 0.0 {
             1.0

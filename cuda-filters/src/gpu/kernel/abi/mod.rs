@@ -2,6 +2,8 @@
 //! writes each file here as a header in `kernels/abi`, with its comments.
 
 pub mod basic;
+pub mod blend;
+pub mod deinterlace;
 pub mod jobs;
 pub mod mover;
 pub mod non_linear;
@@ -11,6 +13,7 @@ pub mod regions;
 pub mod tensor;
 pub mod tiled;
 pub mod two_step;
+pub mod warp;
 
 use bytemuck::Zeroable;
 
