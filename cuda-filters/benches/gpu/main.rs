@@ -2,9 +2,11 @@
 //! many bytes. Then start-up, timed on the host.
 
 mod floor;
+mod layers;
 mod regions;
 mod start_up;
 mod timing;
+mod warps;
 
 use std::time::Duration;
 use std::{env, iter};
@@ -163,6 +165,8 @@ fn main() -> Result {
     }
     boxes(criterion, stream)?;
     regions::add(criterion, stream)?;
+    layers::add(criterion, stream)?;
+    warps::add(criterion, stream);
     start_up::add(criterion, stream);
     Ok(())
 }
