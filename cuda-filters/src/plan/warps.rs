@@ -50,8 +50,8 @@ impl Warp {
 
 impl Slots {
     /// Refuses slots that no warp can fill, and a list with a warp that has no source among
-    /// `sources`, has no inverse, or shrinks too much everywhere.
-    pub(crate) fn check_warps(&self, warps: &[Warp], sources: usize) -> Result<()> {
+    /// `sources`, has no inverse, or shrinks too much everywhere. A run does this too.
+    pub fn check_warps(&self, warps: &[Warp], sources: usize) -> Result<()> {
         if self.format.family() == Family::Yuv {
             return Err(Error::WarpFormat(self.format));
         }
