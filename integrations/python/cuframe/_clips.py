@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import _native
 from ._pending import FAULTS
 from ._video import Clip, Video
 
@@ -14,11 +13,11 @@ def has_clips(images: Any) -> bool:
 
 
 class Clips:
-    """The argument `images`, if it is one clip or a list of clips of one length."""
+    """The argument `images`, if it is one clip or a list of clips."""
 
     def __init__(self, images: Any) -> None:
         self.is_list = isinstance(images, list | tuple)
-        clips = [
+        self._clips = clips = [
             image[:] if isinstance(image, Video) else image
             for image in (images if self.is_list else [images])
         ]
@@ -26,27 +25,37 @@ class Clips:
             if not isinstance(clip, Clip):
                 raise TypeError(f"images[{index}]: it is a {type(clip).__name__}, in a list of clips")
         # The files that cannot be opened, by their clips' indices.
-        self.faults = _open_files(clips)
-        given = {n: clip._given() for n, clip in enumerate(clips) if n not in self.faults}
+        self._faults = _open_files(clips)
+        given = {n: clip._given() for n, clip in enumerate(clips) if n not in self._faults}
         lengths = {n: values if kind == "count" else len(values) for n, (_, kind, values) in given.items()}
-        first, self.length = next(iter(lengths.items()), None) or (0, _length_asked(clips[0]))
-        for index, length in lengths.items():
-            if length != self.length:
-                raise ValueError(
-                    f"images[{index}]: this clip of {clips[index].video} has {length} frames, but "
-                    f"images[{first}] has {self.length}. `sample(count)` gives any video the same number"
-                )
         # A file that cannot be opened fails again as it is decoded, and its slots are then padded.
+        self._first, usual = next(iter(lengths.items()), None) or (0, _length_asked(clips[0]))
+        self.lengths: list[int] = [lengths.get(n, usual) for n in range(len(clips))]
         self.given = [
-            given.get(n) or (clip.video._native, "numbers", [0] * self.length) for n, clip in enumerate(clips)
+            given.get(n) or (clip.video._native, "numbers", [0] * usual) for n, clip in enumerate(clips)
         ]
 
-    def shape(self, boxes: Any) -> tuple[int, ...]:
-        """The batch's axes before those of one picture."""
-        sources = len(self.given) if self.is_list else self.length
-        rows = sources if boxes is None else boxes.shape[0]
-        _native.check_counts(len(self.given) * self.length, rows * (self.length if self.is_list else 1))
-        return (rows, self.length) if self.is_list else (rows,)
+    def raise_fault(self) -> None:
+        """Raises the error of the first file that could not be opened, if there is one."""
+        for fault in self._faults.values():
+            raise fault
+
+    def common_length(self) -> int:
+        usual = self.lengths[self._first]
+        for index, length in enumerate(self.lengths):
+            if length != usual:
+                raise ValueError(
+                    f"images[{index}]: this clip of {self._clips[index].video} has {length} frames, but "
+                    f"images[{self._first}] has {usual}. `sample(count)` gives any video the same number"
+                )
+        return usual
+
+    def frame_sizes(self) -> list[tuple[int, int]]:
+        """The height and the width of each frame of each clip."""
+        sizes = []
+        for clip, length in zip(self._clips, self.lengths, strict=True):
+            sizes += [clip.video.size] * length
+        return sizes
 
 
 def _length_asked(clip: Clip) -> int:

@@ -1,6 +1,7 @@
 """Arrays with the format and the colour tags that say what their numbers mean."""
 
 import functools
+import operator
 from typing import Any
 
 from . import _native
@@ -70,15 +71,18 @@ class Frame:
 
     def _given(self) -> tuple[_native.Description, tuple[Any, ...]]:
         """The frame as the compiled module takes it."""
-        tags = self._tags()
-        for name, value in {"format": self.format, **tags}.items():
-            if not isinstance(value, str | None):
-                raise TypeError(f"{name}: it must be a str, not {value!r}")
-        return _describe(self.format, tuple(tags.values())), self.arrays
+        try:
+            return _describe(self.format, _tag_values(self)), self.arrays
+        except TypeError:
+            for name, value in {"format": self.format, **self._tags()}.items():
+                if not isinstance(value, str | None):
+                    raise TypeError(f"{name}: it must be a str, not {value!r}") from None
+            raise
 
 
 # In the order that the compiled module takes and gives them.
 TAGS = ("matrix", "range", "siting", "primaries", "transfer", "alpha")
+_tag_values = operator.attrgetter(*TAGS)
 
 
 def _read(data: Any) -> tuple[str | None, tuple[Any, ...]]:

@@ -64,6 +64,17 @@ class Library:
             np.from_dlpack(values) if hasattr(values, "__dlpack__") else values, dtype
         )
 
+    def upload(self, array: Any) -> Any:
+        """A copy on this GPU of an array of NumPy."""
+        assert self.gpu is not None
+        return _native.upload(array.tobytes(), array.shape, array.dtype.name, self.gpu)
+
+    def module(self, name: str) -> Any:
+        """The module whose functions, named as NumPy's are, take the arrays of `dense`."""
+        if self.gpu is not None:
+            raise TypeError(f"{name}: on a GPU, it must be an array of PyTorch, CuPy or JAX")
+        return np
+
     def dense_copy(self, array: Any) -> Any:
         return array if self.gpu is not None else np.array(np.from_dlpack(array), order="C")
 
@@ -109,6 +120,13 @@ class _PyTorch(Library):
             tensor = tensor.detach()
         return tensor.to(self.device, non_blocking=self.gpu is not None).contiguous()
 
+    def upload(self, array: Any) -> Any:
+        # The upload of pinned memory would read it only later.
+        return self.dense(array.copy(), array.dtype.name)
+
+    def module(self, name: str) -> Any:
+        return self.torch
+
     @raises_memory_error
     def dense_copy(self, array: Any) -> Any:
         return array.detach().contiguous()
@@ -131,6 +149,12 @@ class _CuPy(Library):
         with self.cupy.cuda.Device(self.gpu):
             return self.cupy.asarray(values, dtype, order="C")
 
+    def upload(self, array: Any) -> Any:
+        return self.dense(array, array.dtype.name)
+
+    def module(self, name: str) -> Any:
+        return self.cupy
+
     def dense_copy(self, array: Any) -> Any:
         return self.dense(array, array.dtype)
 
@@ -150,6 +174,9 @@ class _Jax(Library):
     @raises_memory_error
     def dense(self, values: Any, dtype: str) -> Any:
         return sys.modules["jax"].numpy.asarray(values, dtype, device=self.device())
+
+    def module(self, name: str) -> Any:
+        return sys.modules["jax"].numpy
 
     def device(self) -> Any:
         jax = sys.modules["jax"]

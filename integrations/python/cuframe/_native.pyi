@@ -11,12 +11,15 @@ __all__ = [
     "Pending",
     "Preprocess",
     "Scheduler",
+    "Task",
     "Video",
     "check_counts",
     "check_gpu",
+    "check_rows",
     "close_decoders",
     "devices_as_json",
     "empty",
+    "is_capturing",
     "load_ffmpeg",
     "set_decoder_limits",
     "set_ffmpeg_wheel",
@@ -24,6 +27,7 @@ __all__ = [
     "start_clips",
     "start_decoding",
     "start_files",
+    "upload",
 ]
 
 VERSION: str
@@ -71,22 +75,46 @@ class Filter:
     ) -> tuple[list[Any], str, list[str | None]]: ...
 
 @final
+class Task:
+    @staticmethod
+    def regions(boxes: Any, flips: Any, are_on_gpu: bool, colors: Any) -> Task: ...
+    @staticmethod
+    def matrices(matrices: Any, index: Any, are_on_gpu: bool) -> Task: ...
+    @staticmethod
+    def quads(quads: Any, index: Any) -> Task: ...
+    @staticmethod
+    def places(places: Sequence[tuple[Any, ...]], patches: tuple[Any, ...] | None, clears: bool) -> Task: ...
+
+@final
 class Preprocess:
     def __new__(cls, settings: Mapping[str, Any]) -> Preprocess: ...
     @property
     def shape(self) -> list[int]: ...
+    @property
+    def size(self) -> list[int]: ...
     def run(
         self,
         images: Any,
-        boxes: Any,
-        flips: Any,
-        are_boxes_on_gpu: bool,
+        task: Task,
         out: Any,
         gpu: int | None,
         stream: tuple[int, Any],
         is_operator: bool,
         uploads: bool,
     ) -> None: ...
+    def labels(
+        self,
+        masks: Any,
+        dtype: str,
+        pad: int,
+        task: Task,
+        out: Any,
+        gpu: int | None,
+        stream: tuple[int, Any],
+        is_operator: bool,
+        uploads: bool,
+    ) -> None: ...
+    def sizes(self, images: Any, gpu: int | None, stream: tuple[int, Any]) -> list[tuple[int, int]]: ...
     def corners(self, edges: Sequence[float], is_flipped: bool) -> list[list[float]]: ...
 
 @final
@@ -108,6 +136,8 @@ class Scheduler:
 class Pending:
     @property
     def share(self) -> float: ...
+    @property
+    def batch_bytes(self) -> int: ...
     def finish(self, gpu: int | None, stream: tuple[int, Any]) -> list[tuple[int, Exception]]: ...
     def cancel(self) -> None: ...
 
@@ -118,10 +148,8 @@ def start_clips(
     prepare: Preprocess,
     scheduler: Scheduler,
     clips: Sequence[tuple[Video, str, Any]],
-    length: int,
-    is_list: bool,
-    boxes: Any,
-    flips: Any,
+    clip_length: int | None,
+    task: Task,
     out: Any,
     gpu: int | None,
     stream: tuple[int, Any],
@@ -130,8 +158,7 @@ def start_files(
     prepare: Preprocess,
     images: list[Any],
     uploads: bool,
-    boxes: Any,
-    flips: Any,
+    task: Task,
     out: Any,
     gpu: int | None,
     stream: tuple[int, Any],
@@ -148,5 +175,8 @@ def sizes(files: list[Any]) -> tuple[list[list[int]], list[tuple[int, Exception]
 def set_decoder_limits(decoders: int | None, cpu_helpers: int | None, memory_bytes: int | None) -> None: ...
 def close_decoders() -> None: ...
 def check_counts(pictures: int, boxes: int) -> None: ...
+def check_rows(name: str, count: int) -> None: ...
+def is_capturing(gpu: int, stream: tuple[int, Any]) -> bool: ...
+def upload(elements: bytes, shape: Sequence[int], dtype: str, gpu: int) -> Buffer: ...
 def devices_as_json() -> str: ...
 def empty(shape: Sequence[int], dtype: str, gpu: int | None) -> Buffer: ...

@@ -27,13 +27,12 @@ def report(failures: Iterable[tuple[int, Exception]], on_error: OnError | None) 
 
 @dataclass
 class Started:
-    """A call whose files are being decoded into `batch`."""
+    """A call whose files are being decoded into its batch."""
 
     pending: _native.Pending
     library: Library
-    batch: Any
-    # Whether the batch is the caller's `out`.
-    is_callers: bool
+    # Gives the batch, once it is written.
+    result: Callable[[], Any]
     # Its share of the memory that batches in flight may take.
     memory_share: float
     on_error: OnError | None
@@ -42,7 +41,7 @@ class Started:
         with current_gpu(self.library.gpu):
             failures = self.pending.finish(self.library.gpu, self.library.stream())
         report(failures, self.on_error)
-        return self.batch if self.is_callers else self.library.finished(self.batch)
+        return self.result()
 
 
 def in_order(

@@ -1,24 +1,29 @@
 """A model's batch from pictures of any sizes."""
 
 import json
-import math
-import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from . import _native
-from ._clips import Clips, has_clips
-from ._images import as_list_or_batch, has_files, has_only_files, read_files_and_images, read_images
-from ._libraries import Library, current_gpu, gpu_of, library_of
-from ._pending import MOST_BYTES_IN_FLIGHT, OnError, Started, in_order
+from ._arguments import numbers, type_name, whole
+from ._boxes import region_task
+from ._clips import has_clips
+from ._images import as_list_or_batch, has_files, has_only_files
+from ._labels import as_list_or_stack, bits_of, read_masks
+from ._libraries import Library, current_gpu
+from ._mapping import mapped
+from ._pending import OnError, Started, in_order
+from ._pictures import Call, Pictures, Schedulers
 from ._placement import Placement
 from ._processors import reading_of, settings_of
-from ._refusals import check_boxes, check_found, check_gradient, check_not_traced
+from ._refusals import check_readable
 from ._tracing import is_compiling, untraced
+from ._warps import warp_task
 
-_T = TypeVar("_T")
+# Makes a call's task from its pictures and its batch's library, and says how many rows the batch has.
+_MakeTask = Callable[[Pictures, Library], tuple[_native.Task, int]]
 
 # How pictures are read, where a pickle's settings do not say. Only `from_processor` sets the last two.
 _USUAL_READING = {"input_layout": None, "floats_run_to_255": False, "alpha": "as_tagged"}
@@ -79,17 +84,17 @@ class Preprocess:
         if rounding is None:
             rounding = "nearest" if fit in ("letterbox", "letterbox_top_left") else "torchvision"
         settings: dict[str, Any] = {
-            "size": _numbers("size", size, 2, _whole(1, 32768)),
+            "size": numbers("size", size, 2, whole(1, 32768)),
             "fit": str(fit),
-            "resize": None if resize is None else _numbers("resize", resize, 1, _whole(1, 32768))[0],
+            "resize": None if resize is None else numbers("resize", resize, 1, whole(1, 32768))[0],
             "interpolation": str(interpolation),
             "antialias": bool(antialias),
-            "mean": _numbers("mean", mean, 3, float),
-            "std": _numbers("std", std, 3, float),
-            "dtype": getattr(dtype, "__name__", str(dtype)).removeprefix("torch."),
+            "mean": numbers("mean", mean, 3, float),
+            "std": numbers("std", std, 3, float),
+            "dtype": type_name(dtype),
             "layout": str(layout),
             "channels": str(channels),
-            "pad": _numbers("pad", pad, 3, _whole(0, 255)),
+            "pad": numbers("pad", pad, 3, whole(0, 255)),
             "rounding": str(rounding),
             "input_layout": None if input_layout is None else str(input_layout),
         }
@@ -109,7 +114,9 @@ class Preprocess:
         made.__setstate__((json.dumps(json.loads(made._settings) | reading_of(processor)), made._on_error))
         return made
 
-    def __call__(self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None) -> Any:
+    def __call__(
+        self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None, *, color: Any = None
+    ) -> Any:
         """Makes a batch: by default, of the library and on the device of the pictures.
 
         On a GPU, the work is only queued, on that library's current stream. Files are decoded first.
@@ -120,138 +127,124 @@ class Preprocess:
                 counts as a batch of its frames; or a list of clips of one length, which adds an axis
                 of frames after the first.
             boxes: Rows of picture, left, top, right and bottom, each of which makes one picture of the
-                batch. They may be fractional, may overhang, and may be on the pictures' GPU.
+                batch. Or a list that has, for each picture, rows of left, top, right and bottom. They
+                may be fractional, may overhang, and may be on the pictures' GPU.
             flips: For each picture of the batch, whether it is mirrored from left to right.
             out: A contiguous array to write the batch into. Its library then chooses the stream.
+            color: A 3x4 matrix for each picture of the batch. It takes red, green, blue and 1 to the
+                new colour, from 0 to 1, before that is clipped and standardised.
         """
         images = as_list_or_batch(images)
         if is_compiling() and self._placement.is_default:
             from ._torch_op import traced
 
-            return traced(self, images, boxes, flips, out)
-        return untraced(self._run, images, boxes, flips, out)
+            return traced(self, images, boxes, flips, color, out)
+        return untraced(self._run, images, partial(region_task, boxes, flips, color), out)
+
+    def warp(
+        self, images: Any, matrices: Any = None, index: Any = None, *, quads: Any = None, out: Any = None
+    ) -> Any:
+        """Makes a batch of affine or perspective warps, with `pad` outside the pictures. `fit` is not used.
+
+        Args:
+            images: As for a call.
+            matrices: OpenCV's 2x3 or 3x3 matrix for each picture of the batch: from the source to the
+                output, with pixels' centres on whole numbers. They may be on the pictures' GPU.
+            index: The picture of each warp. With none, warp n has picture n, or the only one.
+            quads: In place of matrices, the x and y of the four points that become the output's top
+                left, top right, bottom right and bottom left pixels.
+            out: As for a call.
+        """
+        images = as_list_or_batch(images)
+        if is_compiling() and self._placement.is_default:
+            from ._torch_op import traced_warp
+
+            return traced_warp(self, images, matrices, quads, index, out)
+        return untraced(self._run, images, partial(warp_task, matrices, quads, index), out)
+
+    def labels(self, masks: Any, boxes: Any = None, flips: Any = None, pad: int = 255) -> Any:
+        """Gives masks their pictures' geometry, by nearest. The result is (N, H, W), of the masks' type.
+
+        Args:
+            masks: A list of (H, W) arrays of integers or booleans, or of Pillow images; or one; or an
+                array of (N, H, W).
+            boxes: As for a call.
+            flips: As for a call.
+            pad: The label round a mask.
+        """
+        masks = as_list_or_stack(masks)
+        if is_compiling() and self._placement.is_default:
+            from ._torch_op import traced_labels
+
+            return traced_labels(self, masks, boxes, flips, pad)
+        return untraced(self._run_labels, masks, boxes, flips, pad)
 
     def map(self, calls: Iterable[Any]) -> Iterator[Any]:
         """The batch of each call, in order. Files are decoded several calls ahead, to keep all decoders busy.
 
         Args:
-            calls: Each is `images`, or a dict of the arguments of a call.
+            calls: Each is `images`, or a dict of the arguments of a call or of `warp`.
         """
-        schedulers: dict[int | None, _native.Scheduler] = {}
+        schedulers: Schedulers = {}
 
         def start(call: Any) -> Started | None:
-            arguments = dict(_arguments(call))
-            images = arguments["images"] = as_list_or_batch(arguments.get("images"))
+            images, make_task, out = _read_call(call)
             # The caller may change an array, or still be using an `out`, while the call waits.
             may_overlap = has_clips(images) or (has_files(images) and has_only_files(images))
-            if not may_overlap or arguments.get("out") is not None:
+            if not may_overlap or out is not None:
                 return None
-            started: Started = untraced(lambda: self._start(schedulers, **arguments))
+            started: Started = untraced(
+                lambda: self._call(images, make_task, None).start(self._native, self._on_error, schedulers)
+            )
             return started
 
-        return in_order(calls, start, lambda call: self(**_arguments(call)))
+        return in_order(calls, start, lambda call: untraced(self._run, *_read_call(call)))
 
-    def _start(
-        self,
-        schedulers: dict[int | None, _native.Scheduler],
-        images: Any,
-        boxes: Any = None,
-        flips: Any = None,
-        out: Any = None,
-    ) -> Started:
-        """Starts a call on clips, or on a list that has files."""
-        check_boxes(boxes)
-        on_host = (values if gpu_of(values) is None else values.tolist() for values in (boxes, flips))
-        boxes, flips, _ = _dense_boxes_and_flips(*on_host)
-        most_bytes = MOST_BYTES_IN_FLIGHT
-        start: Callable[..., _native.Pending]
-        if has_clips(images):
-            library = self._library(None, out)
-            clips = Clips(images)
-            if clips.faults and self._on_error is None:
-                raise next(iter(clips.faults.values()))
-            if library.gpu not in schedulers:
-                schedulers[library.gpu] = _native.Scheduler(library.gpu)
-            scheduler = schedulers[library.gpu]
-            most_bytes = min(most_bytes, scheduler.memory_bytes // 4 + 1)
-            rows = clips.shape(boxes)
-            start = partial(
-                _native.start_clips, self._native, scheduler, clips.given, clips.length, clips.is_list
-            )
-        else:
-            sources, first = read_files_and_images(images)
-            library = self._library(first, out)
-            rows = (len(sources) if boxes is None else boxes.shape[0],)
-            _native.check_counts(len(sources), rows[0])
-            start = partial(_native.start_files, self._native, sources, gpu_of(first) != library.gpu)
-        shape = (*rows, *self._native.shape)
-        batch = library.empty(shape, self._dtype) if out is None else out
-        if out is not None:
-            library.will_write(out)
-        with current_gpu(library.gpu):
-            pending = start(boxes, flips, batch, library.gpu, library.stream())
-        batch_bytes = math.prod(shape) * {"uint8": 1, "float32": 4}.get(self._dtype, 2)
-        return Started(pending, library, batch, out is not None, batch_bytes / most_bytes, self._on_error)
+    def to_source(self, found: Any, size: Any = None, *, box: Any = None, flip: Any = False) -> Any:
+        """Takes boxes or points that a model found in a batch back to the pictures' sources.
 
-    def _library(self, first: Any, out: Any) -> Library:
-        if out is not None:
-            check_gradient("out", out)
-            check_not_traced("out", out)
-        return self._placement.library(first, out)
-
-    def _run(self, images: Any, boxes: Any, flips: Any, out: Any, is_operator: bool = False) -> Any:
-        if has_clips(images) or has_files(images):
-            return self._start({}, images, boxes, flips, out).finish()
-        sources, first, pictures = read_images(images)
-        library = self._library(first, out)
-        uploads = not self._placement.is_default and gpu_of(first) != library.gpu
-        boxes, flips, are_on_gpu = _dense_boxes_and_flips(boxes, flips)
-        count = pictures if boxes is None else boxes.shape[0]
-        _native.check_counts(pictures, count)
-        batch = library.empty((count, *self._native.shape), self._dtype) if out is None else out
-        if out is not None:
-            library.will_write(out)
-        with current_gpu(library.gpu):
-            self._native.run(
-                sources, boxes, flips, are_on_gpu, batch, library.gpu, library.stream(), is_operator, uploads
-            )
-        return library.finished(batch) if out is None else out
-
-    def to_source(
-        self,
-        found: Any,
-        size: Sequence[int] | None = None,
-        *,
-        box: Sequence[float] | None = None,
-        flip: bool = False,
-    ) -> Any:
-        """Takes boxes that a model found in one picture of a batch back to that picture's source.
+        If `size`, `box` or `flip` has a row for each picture, the first axis of `found` counts the
+        pictures, or `found` is a list of an array for each.
 
         Args:
-            found: An array whose last axis is left, top, right and bottom. The result is like it, in
-                float32, and is not clipped to the source.
+            found: An array whose last axis is left, top, right and bottom, or x and y. The result is
+                like it, in float32, and is not clipped.
             size: The source's height and width, if all of it was used.
             box: Else the left, top, right and bottom of the part that was.
             flip: Whether it was flipped.
         """
-        if size is not None and box is None:
-            edges = [0.0, 0.0, *reversed(_numbers("size", size, 2, float))]
-        elif box is not None and size is None:
-            edges = _numbers("box", box, 4, float)
-        else:
-            raise TypeError("size or box: give one of the two")
-        check_found(found)
-        library = library_of(found)
-        found = _dense("found", library, found, "float32")
-        if tuple(found.shape[-1:]) != (4,):
-            raise ValueError(
-                f"found: its last axis must have 4 numbers, but its shape is {tuple(found.shape)}"
-            )
-        (left, top), (right, bottom) = self._native.corners(edges, bool(flip))
-        height, width = json.loads(self._settings)["size"]
-        scales = library.dense([(right - left) / width, (bottom - top) / height] * 2, "float32")
-        mapped = found * scales + library.dense([left, top] * 2, "float32")
-        return mapped[..., [2, 1, 0, 3]] if flip else mapped
+        return untraced(partial(mapped, to_source=True), self._native, found, size, box, flip)
+
+    def to_batch(self, found: Any, size: Any = None, *, box: Any = None, flip: Any = False) -> Any:
+        """The inverse of `to_source`: takes boxes or points in the sources to where the batch shows them."""
+        return untraced(partial(mapped, to_source=False), self._native, found, size, box, flip)
+
+    def _call(self, images: Any, make_task: _MakeTask, out: Any) -> Call:
+        pictures = Pictures.read(images, self._on_error)
+        if out is not None:
+            check_readable("out", out)
+        library = self._placement.library(pictures.first, out)
+        task, rows = make_task(pictures, library)
+        if out is not None:
+            library.will_write(out)
+            return Call(pictures, task, library, out, is_callers=True)
+        frames = () if pictures.clip_length is None else (pictures.clip_length,)
+        batch = library.empty((rows, *frames, *self._native.shape), self._dtype)
+        return Call(pictures, task, library, batch, is_callers=False)
+
+    def _run(self, images: Any, make_task: _MakeTask, out: Any, is_operator: bool = False) -> Any:
+        return self._call(images, make_task, out).run(self._native, self._on_error, is_operator)
+
+    def _run_labels(self, masks: Any, boxes: Any, flips: Any, pad: int, is_operator: bool = False) -> Any:
+        pictures, dtype = read_masks(masks)
+        bits = bits_of(pad, dtype)
+        library = self._placement.library(pictures.first, None)
+        task, rows = region_task(boxes, flips, None, pictures, library)
+        call = Call(pictures, task, library, library.empty((rows, *self._native.size), dtype), False)
+        with current_gpu(library.gpu):
+            output = (call.batch, library.gpu, library.stream())
+            self._native.labels(pictures.given, dtype, bits, task, *output, is_operator, call.uploads)
+        return call.result()
 
     def __getstate__(self) -> str | tuple[str, OnError]:
         return self._settings if self._on_error is None else (self._settings, self._on_error)
@@ -271,57 +264,19 @@ class Preprocess:
         return f"Preprocess({', '.join(f'{k}={v!r}' for k, v in json.loads(self._settings).items())})"
 
 
-def _arguments(call: Any) -> Mapping[str, Any]:
-    return call if isinstance(call, Mapping) else {"images": call}
+def _read_call(call: Any) -> tuple[Any, _MakeTask, Any]:
+    """The pictures, the task and the `out` of one of `map`'s calls."""
 
+    def of_regions(
+        images: Any, boxes: Any = None, flips: Any = None, color: Any = None, out: Any = None
+    ) -> tuple[Any, _MakeTask, Any]:
+        return as_list_or_batch(images), partial(region_task, boxes, flips, color), out
 
-def _whole(least: int, most: int) -> Callable[[Any], int]:
-    def convert(value: Any) -> int:
-        if not least <= operator.index(value) <= most:
-            raise ValueError(f"{value} is outside {least} to {most}")
-        return operator.index(value)
+    def of_warps(
+        images: Any, matrices: Any = None, quads: Any = None, index: Any = None, out: Any = None
+    ) -> tuple[Any, _MakeTask, Any]:
+        return as_list_or_batch(images), partial(warp_task, matrices, quads, index), out
 
-    return convert
-
-
-def _numbers(name: str, given: Any, count: int, convert: Callable[[Any], _T]) -> list[_T]:
-    """`count` numbers, from so many or from one for all."""
-    if isinstance(given, Mapping):
-        raise TypeError(f"{name}: it must be a number or a sequence of them, not a {type(given).__name__}")
-    try:
-        numbers = [convert(value) for value in (given if hasattr(given, "__len__") else [given])]
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{name}: {error}") from None
-    if len(numbers) not in (1, count):
-        raise ValueError(f"{name}: it must be one number or {count}, not {len(numbers)}")
-    return numbers * (count // len(numbers))
-
-
-def _dense(name: str, library: Library, values: Any, dtype: str) -> Any:
-    try:
-        return library.dense(values, dtype)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name}: {error}") from error
-
-
-def _dense_boxes_and_flips(boxes: Any, flips: Any) -> tuple[Any, Any, bool]:
-    """Both as the compiled module takes them, on the device of the boxes, and whether that is a GPU."""
-    if boxes is not None:
-        check_boxes(boxes)
-        check_not_traced("boxes", boxes)
-    library = library_of(boxes)
-    if boxes is not None:
-        boxes = _dense("boxes", library, boxes, "float32")
-        if tuple(boxes.shape) == (0,):
-            boxes = boxes.reshape(0, 5)
-        if tuple(boxes.shape[1:]) != (5,):
-            raise ValueError(
-                f"boxes: its shape is {tuple(boxes.shape)}, but it must have a row for each box: "
-                "picture, left, top, right and bottom"
-            )
-    if flips is not None:
-        check_not_traced("flips", flips)
-        if library.gpu is None and gpu_of(flips) is not None:
-            flips = flips.tolist()
-        flips = _dense("flips", library, _dense("flips", library, flips, "bool"), "uint8")
-    return boxes, flips, library.gpu is not None
+    if not isinstance(call, Mapping):
+        return of_regions(call)
+    return of_warps(**call) if "matrices" in call or "quads" in call else of_regions(**call)

@@ -18,7 +18,7 @@ def check_picture(name: str, array: Any) -> None:
     if _is_instance(array, "torchvision.tv_tensors", "Mask"):
         raise TypeError(
             f"{name}: a Mask holds labels, which must not be blended like a picture's values. "
-            "Give mask.as_subclass(torch.Tensor), one plane at a time, to a nearest interpolation"
+            "Give it to Preprocess.labels"
         )
     for kind in ("BoundingBoxes", "KeyPoints"):
         if _is_instance(array, "torchvision.tv_tensors", kind):
@@ -30,15 +30,15 @@ def check_boxes(boxes: Any) -> None:
     if _is_instance(boxes, "torchvision.tv_tensors", "BoundingBoxes"):
         raise TypeError(
             "boxes: BoundingBoxes do not say which picture each box is in. "
-            "Give rows of picture, left, top, right and bottom"
+            "Give a list that has them for each picture"
         )
     check_gradient("boxes", boxes)
 
 
-def check_found(found: Any) -> None:
-    if _is_instance(found, "torchvision.tv_tensors", "BoundingBoxes") and found.format.name != "XYXY":
+def check_xyxy(name: str, boxes: Any) -> None:
+    if _is_instance(boxes, "torchvision.tv_tensors", "BoundingBoxes") and boxes.format.name != "XYXY":
         raise ValueError(
-            f"found: its format is {found.format.name}: make it XYXY with convert_bounding_box_format"
+            f"{name}: its format is {boxes.format.name}: make it XYXY with convert_bounding_box_format"
         )
 
 
@@ -60,6 +60,12 @@ def check_not_traced(name: str, array: Any) -> None:
         )
     if is_tensor and sys.modules["torch"].autograd.forward_ad.unpack_dual(array).tangent is not None:
         raise _no_gradient(name)
+
+
+def check_readable(name: str, array: Any) -> None:
+    """Refuses an array that needs a gradient, or that is being traced. It cannot be traced."""
+    check_gradient(name, array)
+    check_not_traced(name, array)
 
 
 def are_ordinary(arrays: Sequence[Any], kinds: set[type]) -> bool:

@@ -15,24 +15,21 @@ use crate::error::wrong;
 use crate::place::Place;
 
 /// The types of elements that are used, with DLPack's code and bits for each.
-pub const TYPES: [(&str, DLDataTypeCode, u8); 7] = [
+pub const TYPES: [(&str, DLDataTypeCode, u8); 13] = [
+    ("bool", DLDataTypeCode::BOOL, 8),
+    ("int8", DLDataTypeCode::INT, 8),
+    ("int16", DLDataTypeCode::INT, 16),
+    ("int32", DLDataTypeCode::INT, 32),
+    ("int64", DLDataTypeCode::INT, 64),
     ("uint8", DLDataTypeCode::UINT, 8),
     ("uint16", DLDataTypeCode::UINT, 16),
     ("uint32", DLDataTypeCode::UINT, 32),
+    ("uint64", DLDataTypeCode::UINT, 64),
     ("float16", DLDataTypeCode::FLOAT, 16),
     ("bfloat16", DLDataTypeCode::BFLOAT, 16),
     ("float32", DLDataTypeCode::FLOAT, 32),
     ("float64", DLDataTypeCode::FLOAT, 64),
 ];
-
-/// What a message calls a type that is not among [`TYPES`].
-fn unused_type(code: DLDataTypeCode) -> &'static str {
-    match code {
-        DLDataTypeCode::INT => "signed integers",
-        DLDataTypeCode::BOOL => "booleans",
-        _ => "another type",
-    }
-}
 
 /// What keeps a borrowed array's memory alive.
 pub enum Loan {
@@ -123,7 +120,7 @@ impl Array {
         let array = Self {
             address: (view.data_ptr().expose_provenance() as u64).wrapping_add(view.byte_offset()),
             axes: axes.collect(),
-            element_type: known.map_or_else(|| unused_type(code), |known| known.0),
+            element_type: known.map_or("another type", |known| known.0),
             element_bytes,
             is_read_only: tensor.flags().contains(DlpackFlags::READ_ONLY),
         };
@@ -183,6 +180,24 @@ impl Array {
         })
     }
 
+    /// The addresses of an array to read, if it has this shape and type, and no gaps.
+    pub fn readable(
+        &self,
+        name: &str,
+        shape: &[usize],
+        element_type: &str,
+    ) -> PyResult<Range<u64>> {
+        let given = self.shape();
+        if given != shape {
+            let reason = format_args!("its shape is {given:?}, but must be {shape:?}");
+            return Err(wrong(name, reason));
+        }
+        let range = self
+            .dense_range()
+            .filter(|_| self.element_type == element_type);
+        range.ok_or_else(|| wrong(name, format_args!("it must be contiguous {element_type}")))
+    }
+
     /// The addresses of an array to write, if it has this shape and type, and no gaps.
     pub fn writable(
         &self,
@@ -203,7 +218,7 @@ impl Array {
     }
 
     /// The addresses of all its elements, if they lie in order with no gaps.
-    pub fn dense_range(&self) -> Option<Range<u64>> {
+    fn dense_range(&self) -> Option<Range<u64>> {
         let bytes = if self.is_empty() {
             0
         } else {

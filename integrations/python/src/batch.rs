@@ -2,21 +2,22 @@
 
 use std::sync::{Arc, Mutex};
 
-use cuda_core::{DeviceMut, Event, Stream};
+use cuda_core::{Event, Stream};
 use cuda_filters::{
-    DeviceFrameRef, Error, FrameDesc, FrameRef, HostFrame, HostFrameRef, PixelFormat, Places,
-    Region, RegionFilter, Result, Size,
+    DeviceFrameRef, FrameDesc, FrameRef, HostFrame, HostFrameRef, PixelFormat, Region,
+    RegionFilter, Result, Size,
 };
 use pyo3::prelude::*;
 use rayon::ThreadPool;
 
-use crate::boxes::{Boxes, move_centres_to_corners, read_boxes};
+use crate::boxes::move_centres_to_corners;
 use crate::error::{raised, wrong};
 use crate::fork::{lock, pool};
-use crate::picture::host_bytes;
 use crate::place::Call;
 use crate::preprocess::Preprocess;
 use crate::settings::AlphaRule;
+use crate::target::Target;
+use crate::task::{List, Plan, WHOLE};
 
 /// Its memory is borrowed by the call that made it. That call must be kept until no thread can write
 /// any more, and the writers' work is done or is followed by the caller's stream.
@@ -27,90 +28,80 @@ pub struct Batch {
     alpha: AlphaRule,
     samples_corners: bool,
     pub threads: Arc<ThreadPool>,
-    memory: Memory,
+    pub target: Target,
+    /// It is held while the host fills a place, if places share frames.
+    turn: Mutex<()>,
     /// On a GPU, it follows all earlier work on the call's arrays.
     is_free: Option<Event>,
     /// The streams that have written to the batch.
     writers: Mutex<Vec<Stream>>,
 }
 
-enum Memory {
-    /// The address of slots that follow each other.
-    Slots(u64),
-    /// Each slot is an array of its own, with its own size.
-    Arrays(Vec<(u64, Size)>),
-}
-
 /// For each source, the rows of the batch that are made of it.
-pub struct Rows {
-    pub count: usize,
-    pub of_source: Vec<Vec<Row>>,
-}
+pub type Rows = Vec<Vec<Row>>;
 
 #[derive(Clone, Copy)]
 pub struct Row {
     pub index: usize,
-    /// Its edges count only if it `has_box`. Otherwise it is all of its source.
     pub region: Region,
-    pub has_box: bool,
 }
 
-impl Rows {
-    /// `boxes` and `flips` are on the host.
-    pub fn read(
-        prepare: &Preprocess,
-        call: &mut Call,
-        sources: usize,
-        boxes: Option<&Bound<'_, PyAny>>,
-        flips: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Self> {
-        let wholes = (0..sources).map(|source| Region::new(source, [0.0; 4]));
-        let (count, Boxes::Host(regions)) = read_boxes(call, wholes, boxes, flips, false)? else {
-            unreachable!("the boxes were borrowed on the host");
-        };
-        let has_box = boxes.is_some();
-        // A wrong box must not pass for a fault of its file.
-        if let Some(filter) = boxes.map(|it| prepare.filter(it.py())).transpose()? {
-            for (index, region) in regions.iter().enumerate() {
-                let mapping = filter.slots().mapping(region);
-                mapping.map_err(|error| wrong(format_args!("boxes[{index}]"), error))?;
-            }
-        }
-        let mut of_source = vec![Vec::new(); sources];
-        for (index, region) in regions.into_iter().enumerate() {
-            of_source[region.source].push(Row {
-                index,
-                region,
-                has_box,
-            });
-        }
-        Ok(Self { count, of_source })
+impl Row {
+    /// If not, it is made of all of its source.
+    pub fn has_box(&self) -> bool {
+        self.region.edges != WHOLE
     }
 }
 
 impl Batch {
-    /// Borrows `out`, whose axes before those of one picture are `shape`.
+    /// The batch of a plan that `call` has borrowed, and the rows of each of its `sources`.
     pub fn new(
+        py: Python<'_>,
         prepare: &Preprocess,
-        call: &mut Call,
-        out: &Bound<'_, PyAny>,
-        shape: &[usize],
-    ) -> PyResult<Self> {
-        let word_type = prepare.filter(out.py())?.slot().format().word_type();
-        let shape = [shape, &prepare.shape[..]].concat();
-        let memory = call
-            .borrow("out", out, None)?
-            .writable("out", &shape, word_type)?;
-        Self::with_memory(out.py(), prepare, call, Memory::Slots(memory.start))
+        call: &Call,
+        sources: usize,
+        Plan { list, target }: Plan,
+    ) -> PyResult<(Self, Rows)> {
+        let List::Host(regions) = list else {
+            return Err(wrong(
+                "images",
+                "files need their boxes and matrices on the host",
+            ));
+        };
+        let filter = prepare.filter(py)?;
+        let mut rows = vec![Vec::new(); sources];
+        for (index, region) in regions.into_iter().enumerate() {
+            let row = Row { index, region };
+            // A wrong box must not pass for a fault of its file.
+            if row.has_box() && matches!(target, Target::Slots(..)) {
+                let mapping = filter.slots().mapping(&region);
+                mapping.map_err(|error| wrong(format_args!("boxes[{index}]"), error))?;
+            }
+            rows[region.source].push(row);
+        }
+        prepare.settings.check_integers()?;
+        let batch = Self {
+            filter,
+            for_floats: (prepare.filter_for_floats(py, &target))
+                .map_err(|error| error.value(py).to_string()),
+            alpha: prepare.settings.alpha,
+            samples_corners: prepare.samples_corners(&target),
+            threads: pool(py)?,
+            target,
+            turn: Mutex::default(),
+            is_free: call.place.stream().map(event_on).transpose()?,
+            writers: Mutex::default(),
+        };
+        Ok((batch, rows))
     }
 
-    /// Borrows an HWC array of bytes for each slot. `prepare` must make such pictures.
+    /// Borrows an HWC array of bytes for each source. `prepare` must make such pictures.
     pub fn of_arrays(
         py: Python<'_>,
         prepare: &Preprocess,
         call: &mut Call,
         arrays: &[Bound<'_, PyAny>],
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, Rows)> {
         if prepare.filter(py)?.slot().format() != PixelFormat::RGB24 {
             return Err(wrong("out", "its pictures must be RGB bytes"));
         }
@@ -125,38 +116,22 @@ impl Batch {
                 Size::new(width.try_into()?, height.try_into()?),
             ))
         };
-        let memory = Memory::Arrays(arrays.iter().map(borrow).collect::<PyResult<_>>()?);
-        Self::with_memory(py, prepare, call, memory)
-    }
-
-    fn with_memory(
-        py: Python<'_>,
-        prepare: &Preprocess,
-        call: &Call,
-        memory: Memory,
-    ) -> PyResult<Self> {
-        prepare.settings.check_integers()?;
-        Ok(Self {
-            filter: prepare.filter(py)?,
-            for_floats: (prepare.filter_for_floats(py))
-                .map_err(|error| error.value(py).to_string()),
-            alpha: prepare.settings.alpha,
-            samples_corners: prepare.settings.samples_corners(),
-            threads: pool(py)?,
-            memory,
-            is_free: call.place.stream().map(event_on).transpose()?,
-            writers: Mutex::default(),
-        })
+        let wholes = (0..arrays.len()).map(|source| Region::new(source, WHOLE));
+        let plan = Plan {
+            list: List::Host(wholes.collect()),
+            target: Target::Arrays(arrays.iter().map(borrow).collect::<PyResult<_>>()?),
+        };
+        Self::new(py, prepare, call, arrays.len(), plan)
     }
 
     pub fn is_on_gpu(&self) -> bool {
         self.is_free.is_some()
     }
 
-    /// Whether any of these addresses is in one of its first `slots`.
-    pub fn overlaps(&self, slots: usize, addresses: std::ops::Range<u64>) -> bool {
-        let bytes = (slots * self.filter.slot().packed_bytes()) as u64;
-        matches!(self.memory, Memory::Slots(start) if addresses.start < start + bytes && start < addresses.end)
+    /// Whether only one thread at a time can fill it. No task of its pool may then do so: while that
+    /// waited for the pool, its thread could take up another such task, and wait for itself.
+    pub fn takes_turns(&self) -> bool {
+        self.target.has_shared_frames() && !self.is_on_gpu()
     }
 
     /// Lets `stream` read the call's arrays and write the batch.
@@ -201,7 +176,7 @@ impl Batch {
 
     /// A row's region, in a source whose picture has the edges of `whole`.
     pub fn region_of(&self, row: &Row, whole: Region) -> Result<Region> {
-        let mut region = if row.has_box {
+        let mut region = if row.has_box() {
             row.region
         } else {
             whole.with_flip(row.region.flip)
@@ -217,8 +192,8 @@ impl Batch {
         if let (true, Err(reason)) = (desc.format().is_float(), &self.for_floats) {
             return Err(media::Error::Unsupported(reason.clone()));
         }
-        match &self.memory {
-            Memory::Arrays(arrays) if arrays[slot].1 != desc.after(&[])?.size() => Err(
+        match &self.target {
+            Target::Arrays(arrays) if arrays[slot].1 != desc.after(&[])?.size() => Err(
                 media::Error::Damaged("its size is not the one that its header gave".to_owned()),
             ),
             _ => Ok(()),
@@ -228,7 +203,8 @@ impl Batch {
     /// Fills the slots from `first` on, one for each region. The sources must be all floats, or none.
     ///
     /// The slots must be the batch's, and nothing else may be using them. There must be a stream just
-    /// if the batch is on a GPU: a writer, or the caller's own.
+    /// if the batch is on a GPU: a writer, or the caller's own. On the host, or if the rows are clips,
+    /// there must be only one region.
     pub unsafe fn fill(
         &self,
         first: usize,
@@ -245,73 +221,37 @@ impl Batch {
             .ok()
             .filter(|_| holds_floats)
             .unwrap_or(&self.filter);
-        let arrays = match &self.memory {
-            Memory::Arrays(arrays) => &arrays[first..],
-            Memory::Slots(address) => {
-                let start = address + (first * filter.slot().packed_bytes()) as u64;
-                let bytes = regions.len() * filter.slot().packed_bytes();
-                return match stream {
-                    Some(stream) => {
-                        // SAFETY: the caller vouches for the slots.
-                        let slots = unsafe { DeviceMut::<u8>::from_raw(stream, start, bytes) }?;
-                        filter.run(stream, sources, regions, slots)
-                    }
-                    None => {
-                        // SAFETY: the caller vouches for the slots.
-                        let slots = unsafe { &mut *host_bytes(start..start + bytes as u64) };
-                        let sources = on_host(sources)?;
-                        self.threads
-                            .install(|| filter.run_on_cpu(&sources, regions, slots))
-                    }
-                };
-            }
-        };
-        regions
-            .iter()
-            .zip(arrays)
-            .try_for_each(|(region, &(start, size))| {
-                let places = Places::packed(PixelFormat::RGB24, [size])?;
-                let bytes = 3 * size.width as usize * size.height as usize;
-                let source = [sources[region.source]];
-                let mut region = *region;
-                region.source = 0;
-                // SAFETY: the caller vouches for the slot, which is an array of that size.
-                unsafe {
-                    match stream {
-                        Some(stream) => filter.run_placed(
-                            &source,
-                            &[region],
-                            &places,
-                            DeviceMut::<u8>::from_raw(stream, start, bytes)?,
-                        ),
-                        None => {
-                            let array = &mut *host_bytes(start..start + bytes as u64);
-                            self.threads
-                                .install(|| filter.run_placed(&source, &[region], &places, array))
-                        }
-                    }
-                }
-            })
+        // SAFETY: the caller vouches for the slots. On the host there is one, and if it shares its
+        // frame with another, the turn is held.
+        let fill = || unsafe { self.target.fill(filter, first, sources, regions, stream) };
+        if stream.is_some() {
+            return fill();
+        }
+        let _turn = self.takes_turns().then(|| lock(&self.turn));
+        self.threads.install(fill)
     }
 
     /// Fills a slot with the pad colour. The rest is as for [`Self::fill`].
     pub unsafe fn pad(&self, slot: usize, stream: Option<&Stream>) -> Result<()> {
-        if matches!(self.memory, Memory::Arrays(_)) {
+        let (Target::Slots(slots, _) | Target::Warped(slots, _)) = &self.target else {
             return Ok(());
-        }
+        };
         let pixel = HostFrame::new(&FrameDesc::new(PixelFormat::RGB24, 1, 1)?)?;
-        let outside = Region::new(0, [64.0, 64.0, 128.0, 128.0]);
+        let sources = &[pixel.view().into()];
+        let outside = &[Region::new(0, [64.0, 64.0, 128.0, 128.0])][..];
+        let filter = &self.filter;
+        let range = slot..slot + 1;
         // SAFETY: the caller vouches for the slot.
-        unsafe { self.fill(slot, &[pixel.view().into()], &[outside], stream) }
+        unsafe {
+            match stream {
+                Some(stream) => {
+                    slots.fill_on_gpu(filter, range, sources, outside.into(), None, stream)
+                }
+                None => (self.threads)
+                    .install(|| slots.fill_on_host(filter, range, sources, outside, None)),
+            }
+        }
     }
-}
-
-fn on_host<'a>(sources: &[FrameRef<'a>]) -> Result<Vec<HostFrameRef<'a>>> {
-    let host = |(index, source): (usize, &FrameRef<'a>)| match source {
-        FrameRef::Host(frame) => Ok(*frame),
-        FrameRef::Device(_) => Err(Error::DeviceSourceForHost(index)),
-    };
-    sources.iter().enumerate().map(host).collect()
 }
 
 fn event_on(stream: &Stream) -> PyResult<Event> {

@@ -2,23 +2,37 @@
 
 use std::ops::Range;
 
-use cuda_filters::{Flip, MAX_REGION_EDGE, Region, Slots};
+use cuda_core::{DeviceRef, Stream};
+use cuda_filters::{Flip, MAX_REGION_EDGE, Region, RegionList, Slots};
 use pyo3::prelude::*;
 
-use crate::array::Array;
 use crate::error::wrong;
 use crate::limits::check_counts;
 use crate::picture::host_bytes;
 use crate::place::{Call, Place};
+use crate::task::{List, WHOLE};
 
 /// The numbers in a box: its picture, left, top, right and bottom.
-pub const BOX_LENGTH: usize = 5;
+const BOX_LENGTH: usize = 5;
 
-/// The regions of one call.
-pub enum Boxes {
-    Host(Vec<Region>),
-    /// The addresses of the boxes, and of their flips.
-    Gpu(Range<u64>, Option<Range<u64>>),
+/// The addresses of boxes on a GPU, and of their flips.
+pub struct GpuBoxes {
+    pub count: usize,
+    boxes: u64,
+    flips: Option<u64>,
+}
+
+impl GpuBoxes {
+    /// The arrays must be ready on `stream`, and stay borrowed until its work is done.
+    pub unsafe fn on<'a>(&self, stream: &'a Stream) -> cuda_filters::Result<RegionList<'a>> {
+        // SAFETY: the caller vouches for the array, which has a flip for each box.
+        let flips = |address| unsafe { DeviceRef::from_raw(stream, address, self.count) };
+        Ok(RegionList::Device {
+            // SAFETY: the caller vouches for the array, which has this length.
+            boxes: unsafe { DeviceRef::from_raw(stream, self.boxes, self.count * BOX_LENGTH) }?,
+            flips: self.flips.map(flips).transpose()?,
+        })
+    }
 }
 
 pub fn flip(is_flipped: bool) -> Flip {
@@ -29,26 +43,15 @@ pub fn flip(is_flipped: bool) -> Flip {
     }
 }
 
-/// How many regions there are, and the regions. With no boxes, they are the `wholes`: one for each picture.
+/// The regions of a call. With no boxes, there is one for all of each picture.
 pub fn read_boxes(
     call: &mut Call,
-    wholes: impl ExactSizeIterator<Item = Region>,
+    pictures: usize,
     boxes: Option<&Bound<'_, PyAny>>,
     flips: Option<&Bound<'_, PyAny>>,
     are_on_gpu: bool,
-) -> PyResult<(usize, Boxes)> {
-    let pictures = wholes.len();
+) -> PyResult<List> {
     let place = (!are_on_gpu).then_some(&Place::Host);
-    let dense = |name, array: Array, shape: &[usize], element_type| {
-        let is_right = array.shape() == shape && array.element_type == element_type;
-        let reason = || {
-            wrong(
-                name,
-                format_args!("its shape is {:?}, but must be {shape:?}", array.shape()),
-            )
-        };
-        array.dense_range().filter(|_| is_right).ok_or_else(reason)
-    };
     let boxes = boxes
         .map(|boxes| call.borrow("boxes", boxes, place))
         .transpose()?;
@@ -57,26 +60,19 @@ pub fn read_boxes(
     });
     check_counts(pictures, count)?;
     let boxes = boxes
-        .map(|boxes| dense("boxes", boxes, &[count, BOX_LENGTH], "float32"))
+        .map(|boxes| boxes.readable("boxes", &[count, BOX_LENGTH], "float32"))
         .transpose()?;
-    let flips = flips
-        .map(|flips| {
-            dense(
-                "flips",
-                call.borrow("flips", flips, place)?,
-                &[count],
-                "uint8",
-            )
-        })
-        .transpose()?;
+    let borrow = |flips| {
+        let flips = call.borrow("flips", flips, place)?;
+        flips.readable("flips", &[count], "uint8")
+    };
+    let flips = flips.map(borrow).transpose()?;
     if place.is_none() && call.place.gpu().is_some() {
-        return Ok((
+        return Ok(List::GpuBoxes(GpuBoxes {
             count,
-            Boxes::Gpu(
-                boxes.ok_or_else(|| wrong("boxes", "there are none"))?,
-                flips,
-            ),
-        ));
+            boxes: boxes.ok_or_else(|| wrong("boxes", "there are none"))?.start,
+            flips: flips.map(|flips| flips.start),
+        }));
     }
     let bytes = |range: Range<u64>| match range.is_empty() {
         true => &[][..],
@@ -84,26 +80,16 @@ pub fn read_boxes(
         false => unsafe { &*host_bytes(range) },
     };
     let mut regions: Vec<Region> = match boxes.map(bytes) {
-        None => wholes.collect(),
+        None => Vec::from_iter((0..pictures).map(|source| Region::new(source, WHOLE))),
         Some(boxes) => {
             let region = |(index, row): (usize, &[[u8; 4]; BOX_LENGTH])| {
+                let refuse = |reason| wrong(format_args!("boxes[{index}]"), reason);
                 let [picture, edges @ ..] = row.map(f32::from_ne_bytes);
                 if picture.fract() != 0.0 || !(0.0..pictures as f32).contains(&picture) {
                     let reason = format!("it names picture {picture}, but there are {pictures}");
-                    return Err(wrong(format_args!("boxes[{index}]"), reason));
+                    return Err(refuse(reason));
                 }
-                let region = Region::new(picture as usize, edges);
-                let [left, top, right, bottom] = edges;
-                let is_near = edges
-                    .iter()
-                    .all(|edge| edge.abs() <= MAX_REGION_EDGE as f32);
-                if !(is_near && left < right && top < bottom) {
-                    return Err(wrong(
-                        format_args!("boxes[{index}]"),
-                        format_args!("{region}, it is empty or has an edge past {MAX_REGION_EDGE}"),
-                    ));
-                }
-                Ok(region)
+                checked_region(picture as usize, edges).map_err(refuse)
             };
             let rows = boxes.as_chunks().0.as_chunks().0;
             rows.iter()
@@ -115,7 +101,20 @@ pub fn read_boxes(
     for (region, &is_flipped) in regions.iter_mut().zip(flips.map(bytes).unwrap_or_default()) {
         region.flip = flip(is_flipped != 0);
     }
-    Ok((count, Boxes::Host(regions)))
+    Ok(List::Host(regions))
+}
+
+/// The region of a box, or what is wrong with that box.
+pub fn checked_region(source: usize, edges: [f32; 4]) -> Result<Region, String> {
+    let region = Region::new(source, edges);
+    let [left, top, right, bottom] = edges;
+    let is_near = |edge: &f32| edge.abs() <= MAX_REGION_EDGE as f32;
+    match edges.iter().all(is_near) && left < right && top < bottom {
+        true => Ok(region),
+        false => Err(format!(
+            "{region}, it is empty or has an edge past {MAX_REGION_EDGE}"
+        )),
+    }
 }
 
 /// Moves a region left and up by half an output pixel. The library's nearest takes the sample under

@@ -78,6 +78,27 @@ pub fn empty(
     })
 }
 
+/// A buffer on a GPU with these elements. It waits for the default stream.
+#[pyfunction]
+pub fn upload(
+    py: Python<'_>,
+    elements: &[u8],
+    shape: Vec<usize>,
+    dtype: String,
+    gpu: usize,
+) -> PyResult<Buffer> {
+    let mut buffer = empty(py, shape, dtype, Some(gpu))?;
+    let Some(Memory::Gpu(memory)) = Arc::get_mut(&mut buffer.memory) else {
+        unreachable!("the buffer is new, and on a GPU");
+    };
+    if !elements.is_empty() {
+        let stream = memory.home().clone();
+        let upload = || stream.upload(elements, memory.view_mut(&stream)?);
+        py.detach(upload).map_err(raised)?;
+    }
+    Ok(buffer)
+}
+
 #[pymethods]
 impl Buffer {
     /// The lengths of its axes.

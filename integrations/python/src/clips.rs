@@ -2,6 +2,7 @@
 //! decoded it.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ use crate::pending::{Failure, Pending, Work};
 use crate::place::Call;
 use crate::preprocess::Preprocess;
 use crate::streams::Handle;
+use crate::target::Target;
+use crate::task::Task;
 use crate::video::{Video, selection};
 
 /// So many runs in flight for each decoder keep it busy, and leave some for helpers on the CPU.
@@ -32,9 +35,11 @@ struct Filler {
     batch: Arc<Batch>,
     to_shown: Arc<Converter>,
     videos: Vec<media::Video>,
-    /// With `Some`, each row of the batch is a clip of so many frames. Else it is one frame of the only clip.
+    /// With `Some`, each row of the batch is a clip of so many frames. Else it is one frame.
     clip_length: Option<usize>,
-    /// Their sources are the clips, or the frames of the only one.
+    /// Where each clip's frames lie among those of all the clips.
+    frames: Vec<Range<usize>>,
+    /// Their sources are the clips, or with no `clip_length` all their frames.
     rows: Rows,
 }
 
@@ -43,34 +48,32 @@ struct Request {
     filler: Arc<Filler>,
 }
 
-/// Starts to fill `out`. With `is_list`, it has an axis of clips, each of `length` frames.
+/// Starts to fill `out`. With a `clip_length`, which all the clips have, each is one source of the
+/// task. Otherwise each of their frames is.
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
 pub fn start_clips(
     prepare: &Preprocess,
     scheduler: &Scheduler,
     clips: Vec<GivenClip<'_>>,
-    length: usize,
-    is_list: bool,
-    boxes: Option<&Bound<'_, PyAny>>,
-    flips: Option<&Bound<'_, PyAny>>,
+    clip_length: Option<usize>,
+    task: &Task,
     out: &Bound<'_, PyAny>,
     gpu: Option<usize>,
     stream: Handle,
 ) -> PyResult<Pending> {
-    let clips = read_clips(&clips, length, is_list)?;
-    check_counts(clips.len().saturating_mul(length), 0)?;
+    let read =
+        |(video, kind, values): &GivenClip<'_>| Ok(video.get().0.clip(selection(kind, values)?));
+    let clips: Vec<Clip> = clips.iter().map(read).collect::<PyResult<_>>()?;
+    let frames = frames_of(&clips, clip_length)?;
+    let sources = match clip_length {
+        Some(_) => clips.len(),
+        None => frames.last().map_or(0, |last| last.end),
+    };
     let mut call = Call::new(gpu, stream)?;
-    let rows = Rows::read(
-        prepare,
-        &mut call,
-        if is_list { clips.len() } else { length },
-        boxes,
-        flips,
-    )?;
-    let clip_length = is_list.then_some(length);
-    let shape = [&[rows.count], clip_length.as_slice()].concat();
-    let batch = Arc::new(Batch::new(prepare, &mut call, out, &shape)?);
+    let plan = prepare.plan(&mut call, task, sources, out, clip_length)?;
+    let (batch, rows) = Batch::new(out.py(), prepare, &call, sources, plan)?;
+    let batch = Arc::new(batch);
     let to_shown = prepare.to_shown.get(out.py(), || {
         let chain = media::Video::chain_to_show();
         let chain = chain.map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
@@ -81,6 +84,7 @@ pub fn start_clips(
         to_shown,
         videos: clips.iter().map(|clip| clip.video.clone()).collect(),
         clip_length,
+        frames,
         rows,
     });
     let recipient = filler.clone();
@@ -97,15 +101,20 @@ pub fn start_clips(
     ))
 }
 
-fn read_clips(given: &[GivenClip<'_>], length: usize, is_list: bool) -> PyResult<Vec<Clip>> {
-    let read =
-        |(video, kind, values): &GivenClip<'_>| Ok(video.get().0.clip(selection(kind, values)?));
-    let clips: Vec<Clip> = given.iter().map(read).collect::<PyResult<_>>()?;
-    let fits = |clip: &Clip| clip.selection.frame_count() == Some(length);
-    match clips.iter().all(fits) && (is_list || clips.len() == 1) {
-        true => Ok(clips),
-        false => Err(wrong("images", "the clips do not fit the batch")),
+/// Where each clip's frames lie among those of all.
+fn frames_of(clips: &[Clip], clip_length: Option<usize>) -> PyResult<Vec<Range<usize>>> {
+    let mut frames = Vec::new();
+    let mut start: usize = 0;
+    for clip in clips {
+        let fits = |&length: &usize| clip_length.is_none_or(|needed| length == needed);
+        let length = clip.selection.frame_count().filter(fits);
+        let length = length.ok_or_else(|| wrong("images", "the clips do not fit the batch"))?;
+        let end = start.saturating_add(length);
+        frames.push(start..end);
+        start = end;
     }
+    check_counts(start, 0)?;
+    Ok(frames)
 }
 
 impl Work for Request {
@@ -113,7 +122,7 @@ impl Work for Request {
         let filler = &self.filler;
         let failure = |failure: media::Failure| {
             let clip = failure.clip;
-            let positions = 0..filler.clip_length.unwrap_or(filler.rows.of_source.len());
+            let positions = 0..filler.frames[clip].len();
             let slots = positions.flat_map(|position| filler.slots_of(Place { clip, position }));
             Failure {
                 index: clip,
@@ -136,9 +145,9 @@ impl Filler {
     fn slots_of(&self, place: Place) -> impl Iterator<Item = (usize, Row)> {
         let (source, length, position) = match self.clip_length {
             Some(length) => (place.clip, length, place.position),
-            None => (place.position, 1, 0),
+            None => (self.frames[place.clip].start + place.position, 1, 0),
         };
-        let rows = self.rows.of_source[source].iter();
+        let rows = self.rows[source].iter();
         rows.map(move |row| (row.index * length + position, *row))
     }
 
@@ -166,8 +175,14 @@ impl Filler {
         let fill = |source: FrameRef<'_>| {
             let whole = Region::whole(0, source.desc());
             batch.check(source.desc(), 0)?;
+            if let (Target::Warped(..), Some(place)) = (&batch.target, places.first())
+                && source.desc().after(&[])?.size() != self.videos[place.clip].size()?
+            {
+                let reason = "its size changes, so no matrix holds for all of its frames";
+                return Err(media::Error::Unsupported(reason.to_owned()));
+            }
             for (slot, mut row) in places.iter().flat_map(|&place| self.slots_of(place)) {
-                if row.has_box {
+                if row.has_box() {
                     let size = self.videos[places[0].clip].size()?;
                     row.region = Region::new(0, in_frame(row.region.edges, size, whole.edges))
                         .with_flip(row.region.flip);

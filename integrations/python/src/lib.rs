@@ -12,15 +12,20 @@ mod error;
 mod files;
 mod filter;
 mod fork;
+mod labels;
 mod limits;
 mod pending;
 mod picture;
 mod place;
+mod placed;
 mod preprocess;
 mod settings;
 mod shape;
 mod streams;
+mod target;
+mod task;
 mod video;
+mod warps;
 
 use cuda_filters::{Error, ErrorKind};
 use device_query::DeviceInfo;
@@ -43,6 +48,13 @@ fn check_gpu(py: Python<'_>, gpu: usize) -> PyResult<()> {
     place::Place::new(Some(gpu), (0, py.None())).map(drop)
 }
 
+/// Whether a CUDA graph is capturing the stream's work.
+#[pyfunction]
+fn is_capturing(gpu: usize, stream: streams::Handle) -> PyResult<bool> {
+    let stream = streams::borrow(gpu, stream)?;
+    stream.is_capturing().map_err(error::raised)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cuda_core::set_user_disk_cache();
@@ -55,6 +67,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<preprocess::Preprocess>()?;
     module.add_class::<pending::Pending>()?;
     module.add_class::<decoders::Scheduler>()?;
+    module.add_class::<task::Task>()?;
     module.add_class::<video::Video>()?;
     module.add_function(wrap_pyfunction!(decoders::load_ffmpeg, module)?)?;
     module.add_function(wrap_pyfunction!(decoders::set_decoder_limits, module)?)?;
@@ -66,6 +79,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::sizes, module)?)?;
     module.add_function(wrap_pyfunction!(decoders::set_ffmpeg_wheel, module)?)?;
     module.add_function(wrap_pyfunction!(buffer::empty, module)?)?;
+    module.add_function(wrap_pyfunction!(buffer::upload, module)?)?;
+    module.add_function(wrap_pyfunction!(is_capturing, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::check_rows, module)?)?;
     module.add_function(wrap_pyfunction!(limits::check_counts, module)?)?;
     module.add_function(wrap_pyfunction!(devices_as_json, module)?)
 }

@@ -23,15 +23,8 @@ const SMALL_BYTES: usize = 4 << 20;
 /// total is asked for beforehand, in one allocation that may fail.
 #[pyfunction]
 pub fn check_counts(pictures: usize, boxes: usize) -> PyResult<()> {
-    for (name, count, most) in [
-        ("images", pictures, MOST_PICTURES),
-        ("boxes", boxes, MOST_BOXES),
-    ] {
-        if count > most {
-            let reason = format_args!("there are {count}, but a call takes at most {most}");
-            return Err(wrong(name, reason));
-        }
-    }
+    check_limit("images", pictures, MOST_PICTURES)?;
+    check_limit("boxes", boxes, MOST_BOXES)?;
     let bytes = pictures * PICTURE_BYTES + boxes * BOX_BYTES;
     let mut room = Vec::<u8>::new();
     if bytes >= SMALL_BYTES && room.try_reserve_exact(bytes).is_err() {
@@ -41,5 +34,20 @@ pub fn check_counts(pictures: usize, boxes: usize) -> PyResult<()> {
     }
     // The optimiser removes an allocation that nothing uses.
     black_box(room);
+    Ok(())
+}
+
+/// As [`check_counts`], for warps or places, which have the limit and the bookkeeping of pictures.
+#[pyfunction]
+pub fn check_rows(name: &str, count: usize) -> PyResult<()> {
+    check_limit(name, count, MOST_PICTURES)?;
+    check_counts(count, 0)
+}
+
+fn check_limit(name: &str, count: usize, most: usize) -> PyResult<()> {
+    if count > most {
+        let reason = format_args!("there are {count}, but a call takes at most {most}");
+        return Err(wrong(name, reason));
+    }
     Ok(())
 }

@@ -35,6 +35,8 @@ pub struct Pending {
     /// Its share of the work that keeps all decoders busy.
     #[pyo3(get)]
     share: f64,
+    #[pyo3(get)]
+    batch_bytes: u64,
 }
 
 struct Started {
@@ -46,6 +48,7 @@ struct Started {
 
 impl Pending {
     pub fn new(work: impl Work + 'static, batch: Arc<Batch>, call: Call, share: f64) -> Self {
+        let memory = batch.target.memory();
         let started = Started {
             work: Some(Box::new(work)),
             batch,
@@ -54,6 +57,7 @@ impl Pending {
         Self {
             started: Owned::new(Mutex::new(Some(started))),
             share,
+            batch_bytes: memory.end - memory.start,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::slice;
 
 use cuda_core::Stream;
 use pyo3::exceptions::{PyBufferError, PyMemoryError, PyValueError};
@@ -10,7 +11,8 @@ use pyo3::prelude::*;
 use crate::array::{Array, Loan};
 use crate::error::{raised, wrong};
 use crate::fork::pool;
-use crate::picture::Unfit;
+use crate::limits::check_counts;
+use crate::picture::{Picture, Unfit};
 use crate::streams::{self, Handle};
 
 /// DLPack's numbers for host memory, plain and pinned, and for a GPU's, plain and managed.
@@ -64,7 +66,9 @@ pub struct Call {
     pub place: Place,
     loans: Vec<Loan>,
     /// Whether the arrays stay borrowed after the call returns, until its work on a GPU is done.
-    keeps_arrays: bool,
+    /// If not, the caller's allocator must reuse their memory only for later work on the same stream,
+    /// as PyTorch's does round its operators.
+    pub keeps_arrays: bool,
     /// Whether the pictures are in host memory, even if the call runs on a GPU.
     pub uploads: bool,
 }
@@ -77,12 +81,6 @@ impl Call {
             keeps_arrays: true,
             uploads: false,
         })
-    }
-
-    /// Ends the loans when the call returns. The caller's allocator must then reuse the arrays'
-    /// memory only for later work on the same stream, as PyTorch's does round its operators.
-    pub fn leave_arrays_to_caller(&mut self) {
-        self.keeps_arrays = false;
     }
 
     /// Borrows an array at `place` until the call's work is done.
@@ -146,6 +144,28 @@ impl Call {
                 Err(_) => return Err(error),
             };
         }
+    }
+
+    /// What `read` makes of each part along the first of an array's `axes`.
+    pub fn read_batch(
+        &mut self,
+        name: &str,
+        batch: &Bound<'_, PyAny>,
+        axes: usize,
+        read: impl Fn(&Array) -> Result<Picture, Unfit>,
+    ) -> PyResult<Vec<Picture>> {
+        self.read(name, slice::from_ref(batch), |arrays| {
+            let batch = &arrays[0];
+            if batch.axes.len() != axes {
+                return Err(Unfit::Wrong(format!("a batch has {axes} axes")));
+            }
+            let count = batch.axes[0].length;
+            if let Err(error) = check_counts(count, 0) {
+                return Ok(Err(error));
+            }
+            let pictures = (0..count).map(|index| read(&batch.at(index)));
+            pictures.collect::<Result<_, _>>().map(Ok)
+        })?
     }
 
     /// Does `work` without the GIL. It is given the stream, if the place is a GPU.

@@ -1,25 +1,29 @@
-//! Pictures and boxes into a model's batch.
+//! Arrays into a model's batch.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::{fmt, ptr, slice};
+use std::sync::{Arc, Mutex};
+use std::{fmt, ptr};
 
-use cuda_core::{DeviceMut, DeviceRef, Stream};
-use cuda_filters::{ColorTags, Converter, FrameRef, Region, RegionFilter, RegionList, Result};
+use cuda_core::Stream;
+use cuda_filters::{ColorTags, Converter, FrameRef, Region, RegionFilter, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::array::Array;
-use crate::boxes::{BOX_LENGTH, Boxes, flip, move_centres_to_corners, read_boxes};
+use crate::boxes::{flip, move_centres_to_corners};
 use crate::error::wrong;
+use crate::files;
 use crate::filter::{Given, read_frame};
-use crate::fork::PerProcess;
+use crate::fork::{PerProcess, lock};
+use crate::labels::{self, Labels};
 use crate::limits::check_counts;
-use crate::picture::{Picture, Unfit, host_bytes};
+use crate::picture::{Picture, Unfit};
 use crate::place::Call;
 use crate::settings::Settings;
 use crate::shape::{self, Alpha};
 use crate::streams::Handle;
+use crate::target::Target;
+use crate::task::{List, Output, Plan, Task, WHOLE};
 
 #[pyclass(frozen, module = "cuframe._native")]
 pub struct Preprocess {
@@ -27,6 +31,7 @@ pub struct Preprocess {
     filter: PerProcess<RegionFilter>,
     /// For pictures of floats, if those run to 255.
     filter_for_255: PerProcess<RegionFilter>,
+    filters_for_labels: PerProcess<Mutex<labels::Filters>>,
     /// Deinterlaces a video's frames and gives them square samples, if they need that.
     pub to_shown: PerProcess<Converter>,
     /// The shape of one picture of a batch.
@@ -61,22 +66,20 @@ impl Preprocess {
             settings,
             filter: PerProcess::new(),
             filter_for_255: PerProcess::new(),
+            filters_for_labels: PerProcess::new(),
             to_shown: PerProcess::new(),
         };
         made.filter(py)?;
         Ok(made)
     }
 
-    /// Fills `out`. `boxes` holds float32 and `flips` uint8, and both are on the GPU or neither is.
-    /// `is_operator` says that PyTorch's dispatcher calls, and looks after the arrays' memory.
-    /// `uploads` says that the pictures are on the host, though the batch is on a GPU.
+    /// Fills `out`. `is_operator` says that PyTorch's dispatcher calls, and looks after the arrays'
+    /// memory. `uploads` says that the pictures are on the host, though the batch is on a GPU.
     #[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
     fn run(
         &self,
         images: &Bound<'_, PyAny>,
-        boxes: Option<&Bound<'_, PyAny>>,
-        flips: Option<&Bound<'_, PyAny>>,
-        are_boxes_on_gpu: bool,
+        task: &Task,
         out: &Bound<'_, PyAny>,
         gpu: Option<usize>,
         stream: Handle,
@@ -85,48 +88,77 @@ impl Preprocess {
     ) -> PyResult<()> {
         let py = images.py();
         let mut call = Call::new(gpu, stream)?;
-        if is_operator {
-            call.leave_arrays_to_caller();
-        }
+        call.keeps_arrays = !is_operator;
         call.uploads = uploads;
         let pictures = self.read_pictures(&mut call, images)?;
-        let wholes = pictures
-            .iter()
-            .enumerate()
-            .map(|(index, it)| Region::whole(index, &it.desc));
-        let (count, mut boxes) = read_boxes(&mut call, wholes, boxes, flips, are_boxes_on_gpu)?;
-        let filter = self.filter(py)?;
-        let shape = [&[count], &self.shape[..]].concat();
-        let batch = call.borrow("out", out, None)?;
-        let batch = batch.writable("out", &shape, filter.slot().format().word_type())?;
-        let overlaps = |plane: Range<u64>| plane.start < batch.end && batch.start < plane.end;
-        if pictures.iter().flat_map(Picture::ranges).any(overlaps) {
-            return Err(wrong("out", "it shares memory with a picture"));
-        }
-        if count == 0 {
-            return Ok(());
-        }
-        if self.settings.samples_corners() {
-            sample_corners(&mut boxes, &filter)?;
-        }
-        if !pictures.iter().all(holds_floats) {
+        let plan = self.plan(&mut call, task, pictures.len(), out, None)?;
+        if plan.list.len() > 0 && !pictures.iter().all(holds_floats) {
             self.settings.check_integers()?;
         }
+        let filter = self.filter(py)?;
         let for_floats = match pictures.iter().any(holds_floats) {
-            true => self.filter_for_floats(py)?,
+            true => self.filter_for_floats(py, &plan.target)?,
             false => filter.clone(),
         };
-        let parts = parts_of(&pictures, &boxes, count, &filter, &for_floats)?;
-        // SAFETY: the call has borrowed all the arrays at its place, and their memory stays theirs
-        // until its work is done. The batch is writable, has `count` slots, and is apart from the pictures.
-        call.run(py, |stream| unsafe {
-            match stream {
-                None => fill_on_host(&pictures, &boxes, &parts, batch.start),
-                Some(stream) => {
-                    fill_on_gpu(stream, &pictures, uploads, &boxes, &parts, batch.start)
-                }
+        self.fill(py, call, &pictures, plan, &filter, &for_floats)
+    }
+
+    /// As `run`, for masks of `dtype`. `pad` has the bits of the label round them.
+    #[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
+    fn labels(
+        &self,
+        masks: &Bound<'_, PyAny>,
+        dtype: &str,
+        pad: u64,
+        task: &Task,
+        out: &Bound<'_, PyAny>,
+        gpu: Option<usize>,
+        stream: Handle,
+        is_operator: bool,
+        uploads: bool,
+    ) -> PyResult<()> {
+        let py = masks.py();
+        let mut call = Call::new(gpu, stream)?;
+        call.keeps_arrays = !is_operator;
+        call.uploads = uploads;
+        let labels = Labels::of_type(dtype)?;
+        let pictures = labels.read(&mut call, masks)?;
+        let filters = self.filters_for_labels.get(py, || Ok(Mutex::default()))?;
+        let filter = labels.filter(&self.settings, pad, &mut lock(&filters))?;
+        let output = Output {
+            array: out,
+            filter: &filter,
+            slot_shape: &self.size(),
+            element_type: dtype,
+            clip_length: None,
+        };
+        let plan = task.plan(&mut call, pictures.len(), &output)?;
+        self.fill(py, call, &pictures, plan, &filter, &filter)
+    }
+
+    /// The upright height and width of each of `images`: a batch, or a list that may have files. Any
+    /// arrays lie on `gpu`.
+    fn sizes(
+        &self,
+        images: &Bound<'_, PyAny>,
+        gpu: Option<usize>,
+        stream: Handle,
+    ) -> PyResult<Vec<(u32, u32)>> {
+        let mut call = Call::new(gpu, stream)?;
+        let sizes = match images.cast::<PyList>() {
+            Ok(list) => files::sizes_of_sources(self, &mut call, list)?,
+            Err(_) => {
+                let pictures = self.read_pictures(&mut call, images)?;
+                Vec::from_iter(pictures.iter().map(|picture| picture.desc.size()))
             }
-        })
+        };
+        Ok(sizes.iter().map(|size| (size.height, size.width)).collect())
+    }
+
+    /// The height and the width of a slot.
+    #[getter]
+    fn size(&self) -> [usize; 2] {
+        self.settings.size.map(|side| side as usize)
     }
 
     /// Where the left top and the right bottom corners of a slot lie in the source of this region.
@@ -151,13 +183,20 @@ impl Preprocess {
         self.filter.get(py, || self.new_filter(1.0))
     }
 
-    pub fn filter_for_floats(&self, py: Python<'_>) -> PyResult<Arc<RegionFilter>> {
+    pub fn filter_for_floats(
+        &self,
+        py: Python<'_>,
+        target: &Target,
+    ) -> PyResult<Arc<RegionFilter>> {
         self.settings.check_floats()?;
-        if self.settings.floats_run_to_255 {
-            self.filter_for_255.get(py, || self.new_filter(255.0))
-        } else {
-            self.filter(py)
+        if !self.settings.floats_run_to_255 {
+            return self.filter(py);
         }
+        if target.has_colors() {
+            let reason = "it is for values from 0 to 1, but a processor's floats run to 255";
+            return Err(wrong("color", reason));
+        }
+        self.filter_for_255.get(py, || self.new_filter(255.0))
     }
 
     fn new_filter(&self, white: f64) -> PyResult<RegionFilter> {
@@ -165,15 +204,86 @@ impl Preprocess {
         filter.map_err(|error| wrong("mean and std", error))
     }
 
+    /// Borrows the task's arrays and `out`. With a `clip_length`, each row of `out` is a clip.
+    pub fn plan(
+        &self,
+        call: &mut Call,
+        task: &Task,
+        sources: usize,
+        out: &Bound<'_, PyAny>,
+        clip_length: Option<usize>,
+    ) -> PyResult<Plan> {
+        let filter = self.filter(out.py())?;
+        let output = Output {
+            array: out,
+            filter: &filter,
+            slot_shape: &self.shape,
+            element_type: filter.slot().format().word_type(),
+            clip_length,
+        };
+        let plan = task.plan(call, sources, &output)?;
+        if plan.target.has_colors() && self.settings.is_gray() {
+            return Err(wrong("color", "it needs channels='rgb' or 'bgr'"));
+        }
+        Ok(plan)
+    }
+
+    /// Whether the regions that fill `target` must be moved, so that each pixel samples its corner.
+    pub fn samples_corners(&self, target: &Target) -> bool {
+        self.settings.samples_corners() && matches!(target, Target::Slots(..))
+    }
+
+    /// `call` must have borrowed the pictures and all of the plan's arrays.
+    fn fill(
+        &self,
+        py: Python<'_>,
+        call: Call,
+        pictures: &[Picture],
+        Plan { mut list, target }: Plan,
+        for_integers: &RegionFilter,
+        for_floats: &RegionFilter,
+    ) -> PyResult<()> {
+        let mut planes = pictures.iter().flat_map(Picture::ranges);
+        if planes.any(|plane| target.overlaps(&plane)) {
+            return Err(wrong("out", "it shares memory with a picture"));
+        }
+        if list.len() == 0 {
+            return Ok(());
+        }
+        if let List::Host(regions) = &mut list {
+            for region in regions.iter_mut().filter(|region| region.edges == WHOLE) {
+                region.edges = Region::whole(0, &pictures[region.source].desc).edges;
+            }
+        }
+        if self.samples_corners(&target) {
+            sample_corners(&mut list, for_integers)?;
+        }
+        let parts = parts_of(pictures, &list, for_integers, for_floats)?;
+        let uploads = call.uploads;
+        // SAFETY: the call has borrowed all the arrays at its place, and their memory stays theirs
+        // until its work is done. The target is writable, has a slot for each row of the list, and
+        // is apart from the pictures.
+        call.run(py, |stream| unsafe {
+            let sources = pictures.iter().map(|picture| match stream {
+                Some(stream) if !uploads => picture.on_gpu(stream).map(FrameRef::from),
+                _ => picture.on_host().map(FrameRef::from),
+            });
+            let sources: Vec<_> = sources.collect::<Result<_>>()?;
+            let fill = |part: &Part<'_>| part.fill(&sources, &list, &target, stream);
+            parts.iter().try_for_each(fill)
+        })
+    }
+
     /// `images` is a batch, or a list of arrays and of frames.
     fn read_pictures(&self, call: &mut Call, images: &Bound<'_, PyAny>) -> PyResult<Vec<Picture>> {
+        let by_shape = |array: &Array| self.by_shape(array, ColorTags::default());
         let mut pictures = match images.cast::<PyList>() {
             Ok(list) => {
                 check_counts(list.len(), 0)?;
                 let read = |(index, image)| self.read_picture(call, Nth(index), image);
                 list.iter().enumerate().map(read).collect::<PyResult<_>>()?
             }
-            Err(_) => self.read_batch(call, images)?,
+            Err(_) => call.read_batch("images", images, 4, by_shape)?,
         };
         for Picture { desc, .. } in &mut pictures {
             *desc = desc.with_tags(self.settings.alpha.tags_that_count(desc.tags()));
@@ -196,19 +306,6 @@ impl Preprocess {
         read_frame(call, name, &frame, |array| self.by_shape(array, tags))
     }
 
-    fn read_batch(&self, call: &mut Call, batch: &Bound<'_, PyAny>) -> PyResult<Vec<Picture>> {
-        call.read("images", slice::from_ref(batch), |arrays| {
-            let [count, _, _, _] = arrays[0].shape()[..] else {
-                return Err(Unfit::Wrong("a batch has four axes".to_owned()));
-            };
-            if let Err(error) = check_counts(count, 0) {
-                return Ok(Err(error));
-            }
-            let read = |index| self.by_shape(&arrays[0].at(index), ColorTags::default());
-            (0..count).map(read).collect::<Result<_, _>>().map(Ok)
-        })?
-    }
-
     fn by_shape(&self, array: &Array, tags: ColorTags) -> Result<Picture, Unfit> {
         let alpha = match self.settings.alpha.tags_that_count(tags).alpha {
             Some(_) => Alpha::Used,
@@ -222,8 +319,8 @@ fn holds_floats(picture: &Picture) -> bool {
     picture.desc.format().is_float()
 }
 
-fn sample_corners(boxes: &mut Boxes, filter: &RegionFilter) -> PyResult<()> {
-    let Boxes::Host(regions) = boxes else {
+fn sample_corners(list: &mut List, filter: &RegionFilter) -> PyResult<()> {
+    let List::Host(regions) = list else {
         let reason = "with interpolation='nearest' and antialias=False, they must be on the host. \
                       With antialias=True, nearest takes pixels' centres, and boxes may be on a GPU";
         return Err(wrong("boxes", reason));
@@ -240,24 +337,22 @@ fn sample_corners(boxes: &mut Boxes, filter: &RegionFilter) -> PyResult<()> {
 /// The batch in parts. It has only one, unless its pictures need both filters.
 fn parts_of<'a>(
     pictures: &[Picture],
-    boxes: &Boxes,
-    count: usize,
+    list: &List,
     for_integers: &'a RegionFilter,
     for_floats: &'a RegionFilter,
 ) -> PyResult<Vec<Part<'a>>> {
-    let whole = |filter| {
-        Ok(vec![Part {
-            filter,
-            slots: 0..count,
-        }])
-    };
     if ptr::eq(for_integers, for_floats) || pictures.iter().all(holds_floats) {
-        return whole(for_floats);
+        return Ok(vec![Part {
+            filter: for_floats,
+            slots: 0..list.len(),
+        }]);
     }
-    let Boxes::Host(regions) = boxes else {
-        let reason = "with a processor's settings, and pictures of both integers and floats, \
-                      they must be on the host";
-        return Err(wrong("boxes", reason));
+    let reason = "with a processor's settings, and pictures of both integers and floats, \
+                  they must be on the host";
+    let regions = match list {
+        List::Host(regions) => regions,
+        List::GpuBoxes(_) => return Err(wrong("boxes", reason)),
+        List::GpuWarps(_) => return Err(wrong("matrices", reason)),
     };
     let is_float = |region: &Region| holds_floats(&pictures[region.source]);
     let mut parts = Vec::new();
@@ -278,70 +373,32 @@ fn parts_of<'a>(
 }
 
 impl Part<'_> {
-    /// The addresses of its slots, in a batch that starts at `batch`.
-    fn addresses(&self, batch: u64) -> Range<u64> {
-        let address = |slot: usize| batch + (slot * self.filter.slot().packed_bytes()) as u64;
-        address(self.slots.start)..address(self.slots.end)
-    }
-}
-
-/// The pictures and the batch must be borrowed host memory, and nothing else may use the batch.
-unsafe fn fill_on_host(
-    pictures: &[Picture],
-    boxes: &Boxes,
-    parts: &[Part<'_>],
-    batch: u64,
-) -> Result<()> {
-    let Boxes::Host(regions) = boxes else {
-        unreachable!("boxes on a GPU were borrowed at the call's place");
-    };
-    // SAFETY: the caller vouches for the pictures.
-    let sources = pictures.iter().map(|picture| unsafe { picture.on_host() });
-    let sources: Vec<_> = sources.collect::<Result<_>>()?;
-    parts.iter().try_for_each(|part| {
-        // SAFETY: the part's slots lie in the batch, for which the caller vouches.
-        let slots = unsafe { &mut *host_bytes(part.addresses(batch)) };
-        part.filter
-            .run_on_cpu(&sources, &regions[part.slots.clone()], slots)
-    })
-}
-
-/// The batch and any pictures or boxes on a GPU must be ready on `stream`, and their memory must
-/// stay theirs until its work is done. Nothing else may use the batch meanwhile.
-unsafe fn fill_on_gpu(
-    stream: &Stream,
-    pictures: &[Picture],
-    are_on_host: bool,
-    boxes: &Boxes,
-    parts: &[Part<'_>],
-    batch: u64,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the pictures.
-    let sources = pictures.iter().map(|picture| unsafe {
-        match are_on_host {
-            true => picture.on_host().map(FrameRef::from),
-            false => picture.on_gpu(stream).map(FrameRef::from),
-        }
-    });
-    let sources: Vec<_> = sources.collect::<Result<_>>()?;
-    parts.iter().try_for_each(|part| {
-        let count = part.slots.len();
-        let regions = match boxes {
-            Boxes::Host(regions) => RegionList::Host(&regions[part.slots.clone()]),
-            // SAFETY: such a batch has one part, with a slot for each box and each flip.
-            Boxes::Gpu(boxes, flips) => unsafe {
-                RegionList::Device {
-                    boxes: DeviceRef::from_raw(stream, boxes.start, count * BOX_LENGTH)?,
-                    flips: flips
-                        .as_ref()
-                        .map(|flips| DeviceRef::from_raw(stream, flips.start, count))
-                        .transpose()?,
+    /// `list` and `target` must be one plan's, whose arrays are as for [`Target::fill`]. A list on a
+    /// GPU must have no other part.
+    unsafe fn fill(
+        &self,
+        sources: &[FrameRef<'_>],
+        list: &List,
+        target: &Target,
+        stream: Option<&Stream>,
+    ) -> Result<()> {
+        let filter = self.filter;
+        let range = self.slots.clone();
+        // SAFETY: the caller vouches for the arrays, and the part's slots are the target's.
+        unsafe {
+            match (list, target, stream) {
+                (List::Host(regions), ..) => {
+                    target.fill(filter, range.start, sources, &regions[range], stream)
                 }
-            },
-        };
-        let Range { start, end } = part.addresses(batch);
-        // SAFETY: the part's slots lie in the batch, for which the caller vouches.
-        let slots = unsafe { DeviceMut::<u8>::from_raw(stream, start, (end - start) as usize) }?;
-        part.filter.run(stream, &sources, regions, slots)
-    })
+                (List::GpuBoxes(boxes), Target::Slots(slots, colors), Some(stream)) => {
+                    slots.fill_on_gpu(filter, range, sources, boxes.on(stream)?, *colors, stream)
+                }
+                (List::GpuWarps(warps), Target::Warped(slots, _), Some(stream)) => {
+                    let batch = slots.on_gpu(range, stream)?;
+                    filter.warp(stream, sources, warps.on(stream)?, batch)
+                }
+                _ => unreachable!("a list on a GPU is planned with its kind of target there"),
+            }
+        }
+    }
 }

@@ -35,7 +35,7 @@ pub enum AlphaRule {
 }
 
 pub struct Settings {
-    size: [u32; 2],
+    pub size: [u32; 2],
     fit: String,
     resize: Option<u32>,
     interpolation: String,
@@ -45,7 +45,8 @@ pub struct Settings {
     dtype: String,
     layout: String,
     channels: String,
-    pad: [u8; 3],
+    /// With none, padding is stored as zeros, however the pictures are standardised.
+    pad: Option<[u8; 3]>,
     rounding: String,
     pub input_layout: Layout,
     /// Whether floats are divided by 255 like 8-bit samples, as a Transformers processor does.
@@ -84,12 +85,16 @@ impl Settings {
     /// The shape of one picture of a batch.
     pub fn shape(&self) -> PyResult<[usize; 3]> {
         let [height, width] = self.size.map(|side| side as usize);
-        let channels = if self.channels == "gray" { 1 } else { 3 };
+        let channels = if self.is_gray() { 1 } else { 3 };
         Ok(if self.has_channels_last()? {
             [height, width, channels]
         } else {
             [channels, height, width]
         })
+    }
+
+    pub fn is_gray(&self) -> bool {
+        self.channels == "gray"
     }
 
     /// Whether each pixel is the sample under its left top corner, as in OpenCV's nearest.
@@ -119,7 +124,7 @@ impl Settings {
     /// Refuses settings that would give wrong values for pictures of floats.
     pub fn check_floats(&self) -> PyResult<()> {
         let runs_to_255 = self.floats_run_to_255 || self.has_statistics_for_255();
-        if runs_to_255 && self.pad != [0; 3] {
+        if runs_to_255 && self.pad.is_some_and(|pad| pad != [0; 3]) {
             let reason = "floats that may run to 255 can be padded only with 0";
             return Err(wrong("pad", reason));
         }
@@ -180,21 +185,33 @@ impl Settings {
         })
     }
 
-    /// The slots for pictures whose values run from 0 to `white`, which scales `mean` and `std`.
-    pub fn slots(&self, white: f64) -> PyResult<Slots> {
+    /// Slots of `format` with only the settings' geometry.
+    fn fitted(&self, format: F) -> PyResult<Slots> {
         let roundings = [
             ("torchvision", Rounding::Torchvision),
             ("transformers", Rounding::Transformers),
             ("nearest", Rounding::Nearest),
         ];
         let [height, width] = self.size;
-        let [red, green, blue] = self.pad;
-        let slots = Slots::new(self.format()?, width, height)
+        Ok(Slots::new(format, width, height)
             .with_fit(self.fit()?)
-            .with_rounding(chosen("rounding", &self.rounding, &roundings)?)
+            .with_rounding(chosen("rounding", &self.rounding, &roundings)?))
+    }
+
+    pub fn slots_for_labels(&self, format: F) -> PyResult<Slots> {
+        Ok(self.fitted(format)?.with_resampler(Resampler::NEAREST))
+    }
+
+    /// The slots for pictures whose values run from 0 to `white`, which scales `mean` and `std`.
+    pub fn slots(&self, white: f64) -> PyResult<Slots> {
+        let slots = self
+            .fitted(self.format()?)?
             .with_resampler(self.resampler()?)
-            .with_convert(Convert::hdr_to_srgb().with_primaries(Primaries::BT709))
-            .with_pad_color(Color::rgb(red, green, blue));
+            .with_convert(Convert::hdr_to_srgb().with_primaries(Primaries::BT709));
+        let slots = match self.pad {
+            Some([red, green, blue]) => slots.with_pad_color(Color::rgb(red, green, blue)),
+            None => slots.with_pad_zeros(),
+        };
         slots
             .desc()
             .map_err(|error| wrong("size or resize", error))?;

@@ -1,8 +1,35 @@
-"""Pictures of noise, and what Pillow makes of them."""
+"""Pictures of noise, what Pillow makes of them, and the devices that tests run on."""
+
+import io
 
 import numpy as np
 import pytest
-from PIL import Image
+import torch
+from PIL import Image, ImageOps
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def put(device):
+    return lambda values: torch.as_tensor(np.array(values)).to(device)
+
+
+@pytest.fixture
+def encoded(photos):
+    """The photos as files, and their pixels. The first is a PNG, and the second a JPEG with a turn."""
+    files = []
+    pixels = []
+    for photo, kind, turn in zip(photos, ("PNG", "JPEG", "JPEG"), (1, 6, 1), strict=True):
+        exif = Image.Exif()
+        exif[274] = turn
+        Image.fromarray(photo).save(file := io.BytesIO(), kind, exif=exif)
+        files.append(file.getvalue())
+        pixels.append(np.array(ImageOps.exif_transpose(Image.open(file))))
+    return files, pixels
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PRELUDE = """
-import ctypes, os, weakref
+import ctypes, functools, os, weakref
 import numpy as np, pytest
 import cuframe
 
@@ -65,9 +65,42 @@ assert first() is None
 """)
 
 
+def test_each_kind_of_call_is_one_launch(run):
+    run("""
+from cuframe._placer import Patches, Place, Placer
+
+pictures = [on_gpu()[0], on_gpu()[0]]
+matrices = cuframe._libraries.Library(0).upload(np.float32([np.eye(3)] * 3))
+placer = Placer()
+places = [Place(0, (4, 4), (4, 4)), Place(1, (3, 8), (4, 8), 48)]
+calls = [
+    lambda: prepare(pictures, color=[np.eye(3, 4)] * 2),
+    lambda: prepare.labels([cuframe._native.empty((8, 8), "int64", 0)] * 2),
+    lambda: prepare.warp(pictures, [np.eye(3)] * 3, [1, 0, 1]),
+    lambda: prepare.warp(pictures, matrices, [1, 0, 1]),
+    lambda: placer.run(placer.read(pictures), places, (200,), Patches((2, 2)), clear=True),
+]
+for each in calls:
+    assert each().__dlpack_device__() == (2, 0) and len(report("launches")) == 1
+""")
+
+
+def test_the_warps_of_a_file_share_a_launch(run):
+    run("""
+import io
+from PIL import Image
+
+Image.new("RGB", (8, 8)).save(file := io.BytesIO(), "PNG")
+out = cuframe._native.empty((5, 3, 4, 4), "float32", 0)
+prepare.warp(file.getvalue(), [np.eye(3)] * 5, out=out)
+assert len(report("launches")) == 1
+""")
+
+
 def test_pytorchs_operator_keeps_none(run):
     run("""
-owner = call(lambda picture: prepare._run([picture], None, None, None, is_operator=True))
+task = functools.partial(cuframe._boxes.region_task, None, None, None)
+owner = call(lambda picture: prepare._run([picture], task, None, is_operator=True))
 assert report("launches") and owner() is None
 """)
 

@@ -38,11 +38,6 @@ def host(array):
     return np.asarray(array.cpu() if hasattr(array, "cpu") else array)
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
-
-
 @pytest.fixture(scope="module")
 def files():
     kinds = [{"subsampling": number} for number in range(3)] + [{"turn": turn} for turn in range(2, 9)]

@@ -83,7 +83,7 @@ def test_a_checkpoints_name_is_no_processor():
         ({"images": [Frame([PHOTO[..., 0]] * 2)]}, "needs a format"),
         ({"images": [Frame([PHOTO, 1], "nv12")]}, "images[0]: a int is not an array"),
         ({"boxes": [[0, 0, 4, 4]]}, "boxes: its shape is (1, 4), but it must have a row for each box"),
-        ({"images": [PHOTO.astype("i8")]}, "signed integers"),
+        ({"images": [PHOTO.astype("i8")]}, "images[0]: it holds int64"),
         ({"boxes": [0, 0, 0, 4, 4]}, "boxes: its shape is (5,), but it must have a row for each box"),
         ({"boxes": 3}, "boxes: its shape"),
         ({"boxes": "all"}, "boxes:"),

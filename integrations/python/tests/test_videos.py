@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cuframe
 from cuframe import Filter, Frame, Preprocess, Video
+from cuframe._placer import Patches, Place, Placer
 
 CARD = "-f lavfi -i testsrc2=s=192x144:r=25:d=4"
 H264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -g 20"
@@ -37,11 +38,6 @@ def planes_of(path, dtype="u1"):
 
 def host(batch):
     return np.asarray(batch.cpu() if hasattr(batch, "cpu") else batch)
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -283,3 +279,27 @@ def test_the_example_runs(path):
         [sys.executable, example, path], check=True, capture_output=True
     ).stdout.splitlines()
     assert len(lines) == 7 and lines[-1].startswith(b"from 3.84 s: (4, 3, 640, 640)")
+
+
+def test_a_clips_frames_share_its_colour_matrix_and_its_warp(path, frames, device):
+    prepare = Preprocess(16, device=device)
+    on_host = Preprocess(16)
+    clips = [Video(path)[[3, 40]], Video(path)[[7, 8]]]
+    chosen = [frames[n] for n in (3, 40, 7, 8)]
+    color = np.eye(3, 4) * [[[1]], [[0.5]]]
+    want = on_host(chosen, color=color.repeat(2, 0))
+    assert_allclose(host(prepare(clips, color=color)), want.reshape(2, 2, 3, 16, 16), **CLOSE)
+    matrices = np.array([[[0.2, 0.1, -3], [0, 0.2, 1]], [[0.5, 0, 0], [0.1, 0.5, -9]]])
+    want = on_host.warp(chosen, matrices.repeat(2, 0), [2, 3, 0, 1])
+    assert_allclose(host(prepare.warp(clips, matrices, [1, 0])), want.reshape(2, 2, 3, 16, 16), **CLOSE)
+    assert_allclose(host(prepare.warp(clips[0], matrices)), on_host.warp(chosen[:2], matrices), **CLOSE)
+
+
+def test_clips_of_different_lengths_fill_the_frames_of_patches(path, frames, device):
+    placer = Placer(device=device)
+    pictures = placer.read([Video(path)[[3, 40, 41]], Video(path)[9]])
+    assert pictures.sizes == [(144, 192)] * 4
+    places = [Place(n, (8, 8), (8, 8), n // 2 * 384, time=n % 2) for n in range(4)]
+    got = placer.run(pictures, places, (2, 3, 2, 8, 8), Patches((8, 8), frames=2))
+    want = Preprocess(8)([frames[n] for n in (3, 40, 41, 9)])
+    assert_allclose(host(got), want.reshape(2, 2, 3, 8, 8).swapaxes(1, 2), **CLOSE)

@@ -53,6 +53,18 @@ impl File {
         }
     }
 
+    pub fn in_memory(&self) -> Option<&[u8]> {
+        match self {
+            Self::Path(_) => None,
+            Self::Bytes(bytes) => Some(bytes),
+        }
+    }
+
+    pub fn is_jpeg_in_memory(&self) -> bool {
+        self.in_memory()
+            .is_some_and(|bytes| jpeg::Header::read(bytes).is_ok())
+    }
+
     /// About how much memory [`Self::read`] takes.
     pub fn bytes_to_read(&self) -> u64 {
         match self {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::file::File;
 use super::lanes::Lane;
-use crate::batch::{Batch, Rows};
+use crate::batch::{Batch, Row, Rows};
 use crate::fork::lock;
 use crate::pending::Failure;
 use crate::picture::Picture;
@@ -52,10 +52,7 @@ impl Job {
                 Source::File(file) => file.name(self.argument, index),
                 Source::Array(_) => format!("{}[{index}]", self.argument),
             },
-            slots: self.rows.of_source[index]
-                .iter()
-                .map(|row| row.index)
-                .collect(),
+            slots: self.rows[index].iter().map(|row| row.index).collect(),
             index,
             error,
         };
@@ -69,7 +66,7 @@ impl Job {
         let mut files = Vec::new();
         for (index, source) in self.sources.iter().enumerate() {
             match source {
-                _ if self.rows.of_source[index].is_empty() => {}
+                _ if self.rows[index].is_empty() => {}
                 Source::File(file) => files.push((index, file)),
                 Source::Array(picture) => {
                     // SAFETY: the caller vouches for the array.
@@ -77,6 +74,19 @@ impl Job {
                 }
             }
         }
+        // Files that are all in memory need no reading, for which threads would have to be woken.
+        let in_memory = files
+            .iter()
+            .map(|&(index, file)| Some((index, file.in_memory()?)));
+        match in_memory.collect::<Option<Vec<_>>>() {
+            Some(contents) => self.decode(&contents, lane.as_mut())?,
+            None => self.read_and_decode(&files, lane.as_mut())?,
+        }
+        lane.into_iter().for_each(Lane::give_back);
+        self.check_cancelled()
+    }
+
+    fn read_and_decode(&self, files: &[(usize, &File)], mut lane: Option<&mut Lane>) -> Result<()> {
         let threads = &self.batch.threads;
         let lengths = threads.install(|| {
             files
@@ -84,7 +94,7 @@ impl Job {
                 .map(|(_, file)| file.bytes_to_read())
                 .collect()
         });
-        for group in groups(&files, lengths, MOST_GROUP_BYTES) {
+        for group in groups(files, lengths, MOST_GROUP_BYTES) {
             self.check_cancelled()?;
             let read = group.par_iter().filter_map(|&(index, file)| {
                 Some((index, self.unless_failed(index, file.read())?))
@@ -92,13 +102,17 @@ impl Job {
             let contents: Vec<_> = threads.install(|| read.collect());
             let contents =
                 Vec::from_iter(contents.iter().map(|(index, bytes)| (*index, &bytes[..])));
-            match &mut lane {
-                Some(lane) => self.decode_on_gpu(&contents, lane)?,
-                None => self.decode_on_host(&contents, None),
-            }
+            self.decode(&contents, lane.as_deref_mut())?;
         }
-        lane.into_iter().for_each(Lane::give_back);
-        self.check_cancelled()
+        Ok(())
+    }
+
+    fn decode(&self, files: &[Read<'_>], lane: Option<&mut Lane>) -> Result<()> {
+        match lane {
+            Some(lane) => self.decode_on_gpu(files, lane)?,
+            None => self.decode_on_host(files, None),
+        }
+        Ok(())
     }
 
     fn check_cancelled(&self) -> Result<()> {
@@ -135,29 +149,44 @@ impl Job {
     fn fill_from(&self, index: usize, frame: FrameRef<'_>, stream: Option<&Stream>) -> Result<()> {
         stream.map_or(Ok(()), |stream| self.batch.add_writer(stream))?;
         let frame = self.batch.retagged(frame)?;
-        for row in &self.rows.of_source[index] {
+        let region = |row: &Row| {
             self.batch.check(frame.desc(), row.index)?;
             let mut region = self.batch.region_of(row, Region::whole(0, frame.desc()))?;
             region.source = 0;
+            Ok(region)
+        };
+        // On a GPU, rows that follow each other share an upload and a launch.
+        let are_joined = |one: &Row, next: &Row| stream.is_some() && one.index + 1 == next.index;
+        for rows in self.rows[index].chunk_by(are_joined) {
+            let regions: Vec<_> = rows.iter().map(region).collect::<Result<_>>()?;
             // SAFETY: the job has the batch, and a row is written only from its own source, by one
-            // thread at a time.
-            unsafe { self.batch.fill(row.index, &[frame], &[region], stream) }?;
+            // thread at a time. On the host there is one region.
+            unsafe { self.batch.fill(rows[0].index, &[frame], &regions, stream) }?;
         }
         Ok(())
     }
 
     fn decode_on_host(&self, files: &[Read<'_>], stream: Option<&Stream>) {
+        let threads = &self.batch.threads;
         let decode = |&(index, bytes): &Read<'_>| {
-            self.check_cancelled()?;
-            let picture = media::decode_picture(bytes)?;
-            self.fill_from(index, picture.frame.view().into(), stream)
+            let picture = self
+                .check_cancelled()
+                .and_then(|()| media::decode_picture(bytes));
+            Some((index, self.unless_failed(index, picture)?))
         };
-        let each = || {
-            files.par_iter().for_each(|file| {
-                self.unless_failed(file.0, decode(file));
-            })
+        let fill = |(index, picture): (usize, media::Picture)| {
+            let outcome = self.fill_from(index, picture.frame.view().into(), stream);
+            self.unless_failed(index, outcome);
         };
-        self.batch.threads.install(each);
+        if self.batch.takes_turns() {
+            for files in files.chunks(threads.current_num_threads()) {
+                let pictures: Vec<_> =
+                    threads.install(|| files.par_iter().filter_map(decode).collect());
+                pictures.into_iter().for_each(fill);
+            }
+        } else if !files.is_empty() {
+            threads.install(|| files.par_iter().filter_map(decode).for_each(fill));
+        }
     }
 
     fn decode_on_gpu(&self, files: &[Read<'_>], lane: &mut Lane) -> Result<()> {
@@ -225,7 +254,7 @@ impl Job {
             if picture.header().has_icc_profile() && may_be_hdr(files[place].1) {
                 continue;
             }
-            let rows = &self.rows.of_source[files[place].0];
+            let rows = &self.rows[files[place].0];
             if rows
                 .iter()
                 .any(|row| self.batch.check(picture.desc(), row.index).is_err())
@@ -253,9 +282,9 @@ impl Job {
 
     /// The edges round all of a source's boxes. `None` if all of it is wanted.
     fn crop_of(&self, index: usize) -> Option<[f32; 4]> {
-        let rows = self.rows.of_source[index].iter();
+        let rows = self.rows[index].iter();
         let boxes = rows.map(|row| {
-            row.has_box
+            row.has_box()
                 .then(|| self.batch.region_of(row, row.region).ok())?
                 .map(|it| it.edges)
         });

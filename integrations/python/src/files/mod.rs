@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use cuda_filters::Size;
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -28,6 +29,7 @@ use crate::pending::{Failure, Pending, Work};
 use crate::place::Call;
 use crate::preprocess::{Nth, Preprocess};
 use crate::streams::Handle;
+use crate::task::Task;
 
 /// `sizes` looks for Ctrl-C after so many files.
 const FILES_AT_A_TIME: usize = 4096;
@@ -44,45 +46,29 @@ struct Running {
 
 /// Starts to fill `out` from a list of files, and perhaps arrays. `uploads` says that those are on the host.
 #[pyfunction]
-#[expect(clippy::too_many_arguments, reason = "they are one call from Python")]
 pub fn start_files(
     prepare: &Preprocess,
     images: &Bound<'_, PyList>,
     uploads: bool,
-    boxes: Option<&Bound<'_, PyAny>>,
-    flips: Option<&Bound<'_, PyAny>>,
+    task: &Task,
     out: &Bound<'_, PyAny>,
     gpu: Option<usize>,
     stream: Handle,
 ) -> PyResult<Pending> {
-    check_counts(images.len(), 0)?;
     let mut call = Call::new(gpu, stream)?;
     call.uploads = uploads;
-    let source = |(index, image)| match File::of(&image)? {
-        Some(file) => Ok(Source::File(file)),
-        None => prepare
-            .read_picture(&mut call, Nth(index), image)
-            .map(Source::Array),
-    };
-    let sources: Vec<_> = images
-        .iter()
-        .enumerate()
-        .map(source)
-        .collect::<PyResult<_>>()?;
-    let rows = Rows::read(prepare, &mut call, sources.len(), boxes, flips)?;
-    let batch = Batch::new(prepare, &mut call, out, &[rows.count])?;
+    let sources = read_sources(prepare, &mut call, images)?;
+    let plan = prepare.plan(&mut call, task, sources.len(), out, None)?;
+    let (batch, rows) = Batch::new(out.py(), prepare, &call, sources.len(), plan)?;
     for source in &sources {
         let Source::Array(picture) = source else {
             continue;
         };
-        if picture
-            .ranges()
-            .any(|plane| batch.overlaps(rows.count, plane))
-        {
+        if picture.ranges().any(|plane| batch.target.overlaps(&plane)) {
             return Err(wrong("out", "it shares memory with a picture"));
         }
         if picture.desc.format().is_float() {
-            prepare.settings.check_floats()?;
+            prepare.filter_for_floats(out.py(), &batch.target)?;
         }
     }
     start(out.py(), sources, "images", rows, batch, call)
@@ -103,14 +89,10 @@ pub fn start_decoding(
         return Err(wrong("files", "each needs an array"));
     }
     let mut call = Call::new(gpu, stream)?;
-    let mut rows = Rows::read(prepare, &mut call, sources.len(), None, None)?;
+    let (batch, mut rows) = Batch::of_arrays(files.py(), prepare, &mut call, &arrays)?;
     for index in left_out {
-        rows.of_source
-            .get_mut(index)
-            .into_iter()
-            .for_each(Vec::clear);
+        rows.get_mut(index).into_iter().for_each(Vec::clear);
     }
-    let batch = Batch::of_arrays(files.py(), prepare, &mut call, &arrays)?;
     start(files.py(), sources, "files", rows, batch, call)
 }
 
@@ -119,27 +101,54 @@ pub fn start_decoding(
 #[expect(clippy::type_complexity, reason = "it is what Python gets")]
 pub fn sizes(files: &Bound<'_, PyList>) -> PyResult<(Vec<[u32; 2]>, Vec<(usize, Py<PyAny>)>)> {
     let py = files.py();
-    let threads = pool(py)?;
+    let files = read_files(files)?;
+    let found = read_sizes(py, &Vec::from_iter(&files))?;
     let mut sizes = Vec::new();
     let mut failures = Vec::new();
-    for files in read_files(files)?.chunks(FILES_AT_A_TIME) {
-        let found: Vec<_> =
-            py.detach(|| threads.install(|| files.par_iter().map(File::size).collect()));
-        for (file, size) in files.iter().zip(found) {
-            let index = sizes.len();
-            if let Err(error) = &size {
-                failures.push((
-                    index,
-                    named(file.name("files", index), error)
-                        .into_value(py)
-                        .into_any(),
-                ));
-            }
-            sizes.push(size.map_or([0, 0], |size| [size.height, size.width]));
+    for (index, (file, size)) in files.iter().zip(found).enumerate() {
+        if let Err(error) = &size {
+            let exception = named(file.name("files", index), error).into_value(py);
+            failures.push((index, exception.into_any()));
         }
-        py.check_signals()?;
+        sizes.push(size.map_or([0, 0], |size| [size.height, size.width]));
     }
     Ok((sizes, failures))
+}
+
+/// The upright size of each of a list of files and arrays. A file that cannot be read is an error.
+pub fn sizes_of_sources(
+    prepare: &Preprocess,
+    call: &mut Call,
+    images: &Bound<'_, PyList>,
+) -> PyResult<Vec<Size>> {
+    let sources = read_sources(prepare, call, images)?;
+    let files = sources.iter().filter_map(|source| match source {
+        Source::File(file) => Some(file),
+        Source::Array(_) => None,
+    });
+    let mut of_files = read_sizes(images.py(), &Vec::from_iter(files))?.into_iter();
+    let size = |(index, source): (usize, &Source)| match source {
+        Source::File(file) => {
+            let size = of_files.next().expect("each file has been read");
+            size.map_err(|error| named(file.name("images", index), &error))
+        }
+        Source::Array(picture) => Ok(picture.desc.size()),
+    };
+    sources.iter().enumerate().map(size).collect()
+}
+
+fn read_sizes(py: Python<'_>, files: &[&File]) -> PyResult<Vec<media::Result<Size>>> {
+    let threads = pool(py)?;
+    let mut sizes = Vec::new();
+    for files in files.chunks(FILES_AT_A_TIME) {
+        // Reading a JPEG's header in memory takes less time than waking a thread.
+        py.detach(|| match files.iter().all(|file| file.is_jpeg_in_memory()) {
+            true => sizes.extend(files.iter().map(|file| file.size())),
+            false => threads.install(|| sizes.par_extend(files.par_iter().map(|file| file.size()))),
+        });
+        py.check_signals()?;
+    }
+    Ok(sizes)
 }
 
 /// Waits for the jobs that are under way, and lets no other start.
@@ -147,6 +156,21 @@ pub fn close(py: Python<'_>) -> PyResult<()> {
     let is_closed = IS_CLOSED.get(py, || Ok(RwLock::default()))?;
     py.detach(|| *is_closed.write().unwrap_or_else(PoisonError::into_inner) = true);
     Ok(())
+}
+
+fn read_sources(
+    prepare: &Preprocess,
+    call: &mut Call,
+    images: &Bound<'_, PyList>,
+) -> PyResult<Vec<Source>> {
+    check_counts(images.len(), 0)?;
+    let source = |(index, image)| match File::of(&image)? {
+        Some(file) => Ok(Source::File(file)),
+        None => prepare
+            .read_picture(call, Nth(index), image)
+            .map(Source::Array),
+    };
+    images.iter().enumerate().map(source).collect()
 }
 
 fn read_files(files: &Bound<'_, PyList>) -> PyResult<Vec<File>> {
