@@ -14,7 +14,7 @@ use crate::{Failure, Result, c_string, text};
 
 /// The planes are in host memory.
 pub const CUFRAME_MEMORY_HOST: u32 = 0;
-/// The planes are in device memory, in the converter's context.
+/// The planes are in device memory, in the context of the options.
 pub const CUFRAME_MEMORY_DEVICE: u32 = 1;
 
 /// 16 to 235 at 8 bits. Also called TV or MPEG range.

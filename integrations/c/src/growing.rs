@@ -49,6 +49,28 @@ pub(crate) unsafe fn read<T: Growing>(given: *const T, role: &str) -> Result<T> 
     Ok(value)
 }
 
+/// Reads an array, whose stride is the size that its structs give.
+///
+/// # Safety
+///
+/// Unless `count` is zero, `first` must be null or point to that many structs, each as [`read`] needs.
+pub(crate) unsafe fn read_array<T: Growing>(
+    first: *const T,
+    count: usize,
+    role: &str,
+) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let mut given = first;
+    for _ in 0..count {
+        // SAFETY: the caller vouches for the struct, which starts with its size and is followed by the next.
+        unsafe {
+            values.push(read(given, role)?);
+            given = given.byte_add(given.cast::<usize>().read());
+        }
+    }
+    Ok(values)
+}
+
 /// Writes the members that both sides know.
 ///
 /// # Safety

@@ -12,6 +12,8 @@ use crate::{Checked, Failure, Result};
 /// The planes of one frame. Each lies within the address space, and its rows do not overlap.
 pub(crate) struct HostPlanes {
     desc: FrameDesc,
+    /// What messages call the frame.
+    role: &'static str,
     planes: [Option<Plane>; MAX_PLANES],
 }
 
@@ -61,58 +63,69 @@ impl HostPlanes {
         }
         Ok(Self {
             desc: *desc,
+            role: given.role,
             planes,
         })
     }
 
-    /// Refuses an output with a plane that overlaps another of its own, or one of the source's.
-    pub fn check_apart(&self, source: Option<&Self>) -> Result<()> {
+    /// Refuses an output with a plane that overlaps another of its own, or one of a source's.
+    pub fn check_apart<'a>(&self, sources: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
         for (index, plane) in self.planes().enumerate() {
             let own = plane.addresses();
-            let others = source.into_iter().flat_map(Self::planes);
-            let mut others = others
-                .chain(self.planes().take(index))
-                .map(Plane::addresses);
-            if others.any(|other| other.start < own.end && own.start < other.end) {
+            let overlaps = |other: &Plane| {
+                let other = other.addresses();
+                other.start < own.end && own.start < other.end
+            };
+            let mut of_sources = sources.clone().flat_map(Self::planes);
+            if self.planes().take(index).any(overlaps) || of_sources.any(overlaps) {
                 return Err(Failure::invalid(format!(
-                    "plane {index} of the output overlaps another plane, of the output or the source"
+                    "plane {index} of {} overlaps another plane, of its own or of a source",
+                    self.role
                 )));
             }
         }
         Ok(())
     }
 
-    /// Lends `work` a view to read.
+    /// A copy of the frame if its rows run upwards, which no view can describe.
     ///
     /// # Safety
     ///
     /// The planes must be readable, and nothing may write to them during the call.
-    pub unsafe fn read(&self, work: impl FnOnce(HostFrameRef<'_>) -> Result<()>) -> Result<()> {
-        if self.runs_upwards() {
-            let mut copy = HostFrame::new(&self.desc)?;
-            self.pair_rows(&mut copy, |theirs, ours| {
-                // SAFETY: the caller vouches for the row, and the copy is new memory.
-                ours.copy_from_slice(unsafe { slice::from_raw_parts(theirs, ours.len()) });
-            });
-            return work(copy.view());
+    pub unsafe fn copy_if_upwards(&self) -> Result<Option<HostFrame>> {
+        if self.planes().all(|plane| plane.pitch_bytes >= 0) {
+            return Ok(None);
         }
+        let mut copy = HostFrame::new(&self.desc)?;
+        self.pair_rows(&mut copy, |theirs, ours| {
+            // SAFETY: the caller vouches for the row, and the copy is new memory.
+            unsafe { theirs.copy_to_nonoverlapping(ours.as_mut_ptr(), ours.len()) }
+        });
+        Ok(Some(copy))
+    }
+
+    /// # Safety
+    ///
+    /// The planes must be readable, their rows must run downwards, and nothing may write to them
+    /// while the view lives.
+    pub unsafe fn view(&self) -> Result<HostFrameRef<'_>> {
         let planes = self.planes().map(|plane| {
             // SAFETY: the caller vouches for the plane, whose length fits an `isize`.
             let bytes = unsafe { slice::from_raw_parts(plane.top_row, plane.length) };
             HostPlane::new(bytes, plane.pitch_bytes as usize)
         });
-        work(HostFrameRef::from_planes(&self.desc, planes)?)
+        Ok(HostFrameRef::from_planes(&self.desc, planes)?)
     }
 
-    /// Lends `work` a view to write.
+    /// Lends `work` a view to read and write.
     ///
     /// # Safety
     ///
     /// The planes must be writable and [apart](Self::check_apart), and nothing else may use them
     /// during the call.
     pub unsafe fn write(&self, work: impl FnOnce(HostFrameMut<'_>) -> Result<()>) -> Result<()> {
-        if self.runs_upwards() {
-            let mut copy = HostFrame::new(&self.desc)?;
+        // SAFETY: the caller vouches for the planes.
+        if let Some(mut copy) = unsafe { self.copy_if_upwards() }? {
             work(copy.view_mut())?;
             self.pair_rows(&mut copy, |theirs, ours| {
                 // SAFETY: the caller vouches for the row, and the copy is new memory.
@@ -130,10 +143,6 @@ impl HostPlanes {
 
     fn planes(&self) -> impl Iterator<Item = &Plane> {
         self.planes.iter().flatten()
-    }
-
-    fn runs_upwards(&self) -> bool {
-        self.planes().any(|plane| plane.pitch_bytes < 0)
     }
 
     /// Shows `visit` the address of each row, with the same row of `copy`.

@@ -2,19 +2,25 @@
 //!
 //! Each checks its pointers, and hands the work to safe code inside [`status::guard`].
 
+mod compositor;
 mod converter;
+mod deinterlacer;
 mod frame;
 mod growing;
 mod host;
 mod options;
+mod planes;
 mod status;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
+mod warnings;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
+pub use compositor::*;
 pub use converter::*;
+pub use deinterlacer::*;
 pub use frame::*;
 pub use options::*;
 pub use status::*;
@@ -52,10 +58,7 @@ pub unsafe extern "C" fn cuframe_new(
         unsafe {
             place.write(ptr::null_mut());
             let chain = text(chain, "the chain")?.parse()?;
-            let options = match options.is_null() {
-                true => Options::default(),
-                false => growing::read(options, "the options")?,
-            };
+            let options = Options::read(options)?;
             let made = Converter::new(chain, options.site()?, options.listener());
             place.write(Box::into_raw(Box::new(made)));
         }
@@ -70,13 +73,8 @@ pub unsafe extern "C" fn cuframe_new(
 /// No other thread may be using the converter.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuframe_free(converter: *mut Converter) {
-    if !converter.is_null() {
-        guard(|| {
-            // SAFETY: `cuframe_new` made this box, and the caller gives it up.
-            drop(unsafe { Box::from_raw(converter) });
-            Ok(())
-        });
-    }
+    // SAFETY: `cuframe_new` made it, and the caller gives it up.
+    unsafe { free(converter) }
 }
 
 /// Describes what the converter makes of frames like `source`, whose planes are not needed. It
@@ -200,6 +198,19 @@ pub unsafe extern "C" fn cuframe_pack(
         }
         Ok(())
     })
+}
+
+/// # Safety
+///
+/// `object` must be null, or come from `Box::into_raw` and have no other user.
+unsafe fn free<T>(object: *mut T) {
+    if !object.is_null() {
+        guard(|| {
+            // SAFETY: the caller gives up the box.
+            drop(unsafe { Box::from_raw(object) });
+            Ok(())
+        });
+    }
 }
 
 /// # Safety

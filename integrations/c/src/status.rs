@@ -26,7 +26,7 @@ pub const CUFRAME_ERROR_OUT_OF_RESOURCES: Status = 5;
 pub const CUFRAME_ERROR_DEVICE: Status = 6;
 /// The GPU faulted, and its context is ruined.
 pub const CUFRAME_ERROR_DEVICE_LOST: Status = 7;
-/// The library has a bug. Free the converter.
+/// The library has a bug. Free the object that the call was given.
 pub const CUFRAME_ERROR_INTERNAL: Status = -1;
 
 const _: () = assert!(

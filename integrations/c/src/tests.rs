@@ -9,17 +9,18 @@ use fake_driver::{FakeDriver, Live};
 
 use crate::*;
 
-/// As `cuframe_new` with the stream's handles, which it would look for in the installed driver.
-fn converter_on(stream: &Stream, chain: &str) -> *mut Converter {
-    // SAFETY: each test frees the converter before it drops the stream.
+/// What options with the stream's handles give. They would be looked for in the installed driver.
+fn site_on(stream: &Stream) -> Site {
+    // SAFETY: each test frees what it makes before it drops the stream.
     let borrowed = unsafe { Stream::from_raw(stream.context(), stream.raw(), None) };
-    let site = Site {
+    Site {
         backend: Backend::Cpu,
         stream: Some(borrowed.unwrap()),
-    };
-    let converter = Converter::new(chain.parse().unwrap(), site, None);
-    // The tests must not write to the user's cache.
-    cuda_core::set_disk_cache(None);
+    }
+}
+
+fn converter_on(stream: &Stream, chain: &str) -> *mut Converter {
+    let converter = Converter::new(chain.parse().unwrap(), site_on(stream), None);
     Box::into_raw(Box::new(converter))
 }
 
@@ -74,6 +75,41 @@ fn device_frames_are_only_queued_and_a_freed_converter_leaves_nothing() {
             left.push(fake.live());
         }
         assert_eq!(left[0], left[2]);
+    }
+    assert_eq!(fake.live(), Live::default());
+}
+
+#[test]
+fn layers_and_fields_on_a_device_are_only_queued() {
+    let fake = FakeDriver::new();
+    {
+        let stream = Stream::new(&fake.context()).unwrap();
+        let source = device_frame(&stream, 64, 48);
+        let output = device_frame(&stream, 64, 48);
+        let compositor = Compositor::new(site_on(&stream), None);
+        let deinterlacer = Deinterlacer::new(site_on(&stream));
+        let layer = Layer {
+            struct_size: size_of::<Layer>(),
+            source: &source.0,
+            transparency: 0.5,
+            ..Layer::default()
+        };
+        let frame = &source.0;
+        // SAFETY: the buffers outlive both objects, and are at home on their stream.
+        let run = || unsafe {
+            [
+                cuframe_compositor_run(&compositor, &output.0, &layer, 1),
+                cuframe_deinterlacer_run(&deinterlacer, frame, frame, frame, 1, &output.0),
+            ]
+        };
+        assert_eq!(run(), [CUFRAME_OK; 2], "{}", last_error());
+        fake.take_calls();
+        assert_eq!(run(), [CUFRAME_OK; 2], "{}", last_error());
+        let calls = fake.take_work_calls();
+        let is_launch = |call: &String| call.starts_with("cuLaunch");
+        assert!(calls.len() == 2 && calls.iter().all(is_launch), "{calls:?}");
+        drop(deinterlacer);
+        assert!(stream.is_idle().unwrap());
     }
     assert_eq!(fake.live(), Live::default());
 }

@@ -227,6 +227,79 @@ static void a_fixed_output_gives_another_shape_bars(void) {
     free(output.planes[0]);
 }
 
+static void layers_are_blended_in_order(void) {
+    cuframe_compositor *compositor;
+    OK(cuframe_compositor_new(NULL, &compositor));
+    cuframe_frame canvas = counting("gray", 4, 2), picture = counting("gray", 2, 1);
+    uint8_t *samples = canvas.planes[0];
+    memcpy(picture.planes[0], (uint8_t[]){100, 200}, 2);
+    cuframe_frame right_half = picture;
+    right_half.crop_left = 1;
+
+    // The structs are longer than this header's, as a later version's may be.
+    struct { cuframe_layer layer; uint64_t later; } layers[] = {
+        {{.struct_size = sizeof layers[0], .source = &picture, .x = -1}, 0},
+        {{.struct_size = sizeof layers[0], .source = &right_half, .x = 2, .height = 2}, 0},
+        {{.struct_size = sizeof layers[0], .source = &picture, .x = 2, .y = 1, .transparency = 0.75}, 0},
+    };
+    OK(cuframe_compositor_run(compositor, &canvas, &layers[0].layer, 3));
+    CHECK(!memcmp(samples, (uint8_t[]){200, 1, 200, 3, 4, 5, 175, 55}, 8));
+    canvas.planes[0] = samples + 4, canvas.pitches[0] = -4;
+    OK(cuframe_compositor_run(compositor, &canvas, &layers[0].layer, 1));
+    OK(cuframe_compositor_run(compositor, &canvas, NULL, 0));
+    CHECK(!memcmp(samples, (uint8_t[]){200, 1, 200, 3, 200, 5, 175, 55}, 8));
+
+    cuframe_layer wrong = {.struct_size = sizeof wrong};
+    REFUSED(cuframe_compositor_new(NULL, NULL), INVALID_ARGUMENT, "is NULL");
+    REFUSED(cuframe_compositor_run(NULL, &canvas, &wrong, 1), INVALID_ARGUMENT, "the compositor is NULL");
+    REFUSED(cuframe_compositor_run(compositor, NULL, &wrong, 1), INVALID_ARGUMENT, "the canvas is NULL");
+    REFUSED(cuframe_compositor_run(compositor, &canvas, NULL, 1), INVALID_ARGUMENT, "a layer is NULL");
+    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "source is NULL");
+    wrong.source = &canvas;
+    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "overlaps");
+    wrong.source = &picture, wrong.transparency = 1.5;
+    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "transparency");
+    wrong.struct_size = 0;
+    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "struct_size of a layer");
+
+    cuframe_compositor_free(NULL);
+    cuframe_compositor_free(compositor);
+    free(samples);
+    free(picture.planes[0]);
+}
+
+static void fields_are_woven_or_interpolated(void) {
+    cuframe_deinterlacer *deinterlacer;
+    OK(cuframe_deinterlacer_new(NULL, &deinterlacer));
+    cuframe_frame frame = counting("gray", 1, 4), output = counting("gray", 1, 4), wider = counting("gray", 2, 4);
+    const uint8_t stripes[] = {10, 90, 10, 90};
+    memcpy(frame.planes[0], stripes, 4);
+#define DEINTERLACE(...) cuframe_deinterlacer_run(deinterlacer, __VA_ARGS__)
+
+    // Neighbours show that the stripes stand still. Without any, only the field's own rows count.
+    OK(DEINTERLACE(&frame, &frame, &frame, CUFRAME_FIELD_FIRST, &output));
+    CHECK(!memcmp(output.planes[0], stripes, 4));
+    OK(DEINTERLACE(NULL, &frame, NULL, CUFRAME_FIELD_SECOND, &output));
+    CHECK(!memcmp(output.planes[0], (uint8_t[]){90, 90, 90, 90}, 4));
+    frame.fields = CUFRAME_FIELDS_BOTTOM_FIRST;
+    OK(DEINTERLACE(NULL, &frame, NULL, CUFRAME_FIELD_SECOND, &output));
+    CHECK(!memcmp(output.planes[0], (uint8_t[]){10, 10, 10, 10}, 4));
+
+    REFUSED(cuframe_deinterlacer_new(NULL, NULL), INVALID_ARGUMENT, "is NULL");
+    REFUSED(cuframe_deinterlacer_run(NULL, NULL, &frame, NULL, 0, &output), INVALID_ARGUMENT, "the deinterlacer is NULL");
+    REFUSED(DEINTERLACE(NULL, NULL, NULL, 0, &output), INVALID_ARGUMENT, "the current frame is NULL");
+    REFUSED(DEINTERLACE(NULL, &frame, NULL, 0, NULL), INVALID_ARGUMENT, "the output is NULL");
+    REFUSED(DEINTERLACE(NULL, &frame, NULL, 2, &output), INVALID_ARGUMENT, "the field is 2");
+    REFUSED(DEINTERLACE(NULL, &frame, &output, 0, &output), INVALID_ARGUMENT, "overlaps");
+    REFUSED(DEINTERLACE(&wider, &frame, NULL, 0, &output), INVALID_ARGUMENT, "2x4");
+
+    cuframe_deinterlacer_free(NULL);
+    cuframe_deinterlacer_free(deinterlacer);
+    free(frame.planes[0]);
+    free(output.planes[0]);
+    free(wider.planes[0]);
+}
+
 static void *flip_frames(void *converter) {
     CHECK(!strcmp(cuframe_last_error(), ""));
     for (uint32_t width = 1; width <= 40; width++) {
@@ -258,6 +331,8 @@ int main(void) {
     crops_and_pitches_are_followed();
     outputs_are_described();
     a_fixed_output_gives_another_shape_bars();
+    layers_are_blended_in_order();
+    fields_are_woven_or_interpolated();
     threads_share_a_converter_but_not_their_errors();
     puts("all calls behaved");
     return 0;
