@@ -1,5 +1,5 @@
 /*
- * The filters cuframe and scale_cuframe, for FFmpeg 7.1 and 9.
+ * The filters cuframe, scale_cuframe, overlay_cuframe and bwdif_cuframe, for FFmpeg 7.1 and 9.
  *
  * libcuframe decides everything about the pixels. This file describes FFmpeg's links and frames
  * to it, and gives its answers back to them.
@@ -15,6 +15,7 @@
 
 #include "libavutil/bprint.h"
 #include "libavutil/dovi_meta.h"
+#include "libavutil/eval.h"
 #include "libavutil/hwcontext.h"
 #include "libavutil/mastering_display_metadata.h"
 #include "libavutil/mem.h"
@@ -27,38 +28,25 @@
 #include "avfilter.h"
 #include "filters.h"
 #include "formats.h"
+#include "framesync.h"
 #include "version_major.h"
 #include "video.h"
 
 #define IS_FFMPEG_9 (LIBAVFILTER_VERSION_MAJOR >= 12)
 
-typedef struct CuframeContext {
-    const AVClass *class;
+#if IS_FFMPEG_9
+#define FILTER_TYPE FFFilter
+#define PUBLIC(member) .p.member
+#else
+#define FILTER_TYPE AVFilter
+#define PUBLIC(member) .member
+#endif
 
-    cuframe_converter *converter;
-    /* The CUDA device whose context and stream the converter borrows, or NULL. */
-    AVBufferRef *device;
-    /* The pools of CUDA frames on its links, whose memory queued work may still be using. */
-    AVBufferRef *input_pool, *output_pool;
-    /* The range, matrix and siting that the chain sets. Those that it keeps are unspecified. */
-    cuframe_frame chain_tags;
-    int is_output_fixed;
-
-    /* The options of both filters. */
-    char *chain;
-    int passthrough;
-    int backend;
-
-    /* The options of scale_cuframe, from which it writes its chain. */
-    char *width, *height;
-    int interp_algo;
-    enum AVPixelFormat format;
-    int use_filters;
-    double param;
-    int force_original_aspect_ratio;
-    int force_divisible_by;
-    int reset_sar;
-} CuframeContext;
+#define FLAGS (AV_OPT_FLAG_FILTERING_PARAM | AV_OPT_FLAG_VIDEO_PARAM)
+#define OPTION_OF(context, name, member, kind, help, ...) \
+    { name, help, offsetof(context, member), AV_OPT_TYPE_##kind, __VA_ARGS__, .flags = FLAGS }
+#define CHOICE(group, name, value, help) \
+    { name, help, 0, AV_OPT_TYPE_CONST, { .i64 = value }, .flags = FLAGS, .unit = group }
 
 /* Logs a failure of libcuframe's, and returns FFmpeg's code for it. */
 static int check(AVFilterContext *ctx, cuframe_status status)
@@ -169,6 +157,95 @@ static cuframe_frame describe_frame(const AVFrame *from)
     }
     return frame;
 }
+
+/* Devices. */
+
+/* Options that borrow the context and the stream of a CUDA device, if one is given. */
+static cuframe_options options_for(AVFilterContext *ctx, const AVBufferRef *device)
+{
+    cuframe_options options = {
+        .struct_size = sizeof(options),
+        .warn        = log_warning,
+        .warn_data   = ctx,
+    };
+
+#if CONFIG_CUDA
+    if (device) {
+        const AVCUDADeviceContext *cuda = ((AVHWDeviceContext *)device->data)->hwctx;
+
+        options.cuda_context = cuda->cuda_ctx;
+        options.cuda_stream  = cuda->stream;
+    }
+#endif
+    return options;
+}
+
+static const AVBufferRef *device_of(const AVBufferRef *pool)
+{
+    return pool ? pool_at(pool)->device_ref : NULL;
+}
+
+static int report_no_device(AVFilterContext *ctx)
+{
+    av_log(ctx, AV_LOG_ERROR, "CUDA frames need a device: give -hwaccel cuda or -init_hw_device cuda\n");
+    return AVERROR(EINVAL);
+}
+
+/* Keeps the pool of a link's CUDA frames, and so their device, for work that may still be queued. */
+static int hold_pool(AVFilterLink *link, AVBufferRef **held)
+{
+    const AVBufferRef *pool = ff_filter_link(link)->hw_frames_ctx;
+
+    if (link->format != AV_PIX_FMT_CUDA)
+        return 0;
+    return pool ? av_buffer_replace(held, pool) : report_no_device(link->dst);
+}
+
+/* Whether this is a CUDA frame, but not one of `device`, which may be NULL. */
+static int is_on_other_device(const AVFrame *frame, const AVBufferRef *device)
+{
+    const AVBufferRef *own = device_of(frame->hw_frames_ctx);
+
+    return frame->format == AV_PIX_FMT_CUDA && (!device || !own || own->data != device->data);
+}
+
+static int report_other_device(AVFilterContext *ctx)
+{
+    av_log(ctx, AV_LOG_ERROR, "The frame is on another CUDA device than the filter was set up for\n");
+    return AVERROR(EINVAL);
+}
+
+/*
+ * cuframe and scale_cuframe
+ */
+
+typedef struct CuframeContext {
+    const AVClass *class;
+
+    cuframe_converter *converter;
+    /* The CUDA device whose context and stream the converter borrows, or NULL. */
+    AVBufferRef *device;
+    /* The pools of CUDA frames on its links, whose memory queued work may still be using. */
+    AVBufferRef *input_pool, *output_pool;
+    /* The range, matrix and siting that the chain sets. Those that it keeps are unspecified. */
+    cuframe_frame chain_tags;
+    int is_output_fixed;
+
+    /* The options of both filters. */
+    char *chain;
+    int passthrough;
+    int backend;
+
+    /* The options of scale_cuframe, from which it writes its chain. */
+    char *width, *height;
+    int interp_algo;
+    enum AVPixelFormat format;
+    int use_filters;
+    double param;
+    int force_original_aspect_ratio;
+    int force_divisible_by;
+    int reset_sar;
+} CuframeContext;
 
 static AVRational sample_aspect_of(const cuframe_frame *frame)
 {
@@ -316,28 +393,16 @@ static int open_converter(AVFilterContext *ctx)
     const AVBufferRef *pool = ff_filter_link(ctx->inputs[0])->hw_frames_ctx;
     const int is_cuda       = ctx->inputs[0]->format == AV_PIX_FMT_CUDA;
     AVBufferRef *device     = is_cuda && pool ? pool_at(pool)->device_ref : ctx->hw_device_ctx;
-    cuframe_options options = {
-        .struct_size = sizeof(options),
-        .backend     = s->backend,
-        .warn        = log_warning,
-        .warn_data   = ctx,
-    };
+    cuframe_options options;
 
     uninit(ctx);
-    if (device && ((AVHWDeviceContext *)device->data)->type == AV_HWDEVICE_TYPE_CUDA) {
-#if CONFIG_CUDA
-        const AVCUDADeviceContext *cuda = ((AVHWDeviceContext *)device->data)->hwctx;
-
-        options.cuda_context = cuda->cuda_ctx;
-        options.cuda_stream  = cuda->stream;
-#endif
-        if (!(s->device = av_buffer_ref(device)))
-            return AVERROR(ENOMEM);
-    }
-    if ((is_cuda && !pool) || (ctx->outputs[0]->format == AV_PIX_FMT_CUDA && !s->device)) {
-        av_log(ctx, AV_LOG_ERROR, "CUDA frames need a device: give -hwaccel cuda or -init_hw_device cuda\n");
-        return AVERROR(EINVAL);
-    }
+    if (device && ((AVHWDeviceContext *)device->data)->type == AV_HWDEVICE_TYPE_CUDA &&
+        !(s->device = av_buffer_ref(device)))
+        return AVERROR(ENOMEM);
+    if ((is_cuda && !pool) || (ctx->outputs[0]->format == AV_PIX_FMT_CUDA && !s->device))
+        return report_no_device(ctx);
+    options         = options_for(ctx, s->device);
+    options.backend = s->backend;
     return check(ctx, cuframe_new(s->chain, &options, &s->converter));
 }
 
@@ -536,10 +601,8 @@ static int filter_frame(AVFilterLink *inlink, AVFrame *frame)
     uint32_t changes;
     int ret;
 
-    if (frame->format == AV_PIX_FMT_CUDA &&
-        (!s->device || !frame->hw_frames_ctx || pool_at(frame->hw_frames_ctx)->device_ref->data != s->device->data)) {
-        av_log(ctx, AV_LOG_ERROR, "The frame is on another CUDA device than the filter was set up for\n");
-        ret = AVERROR(EINVAL);
+    if (is_on_other_device(frame, s->device)) {
+        ret = report_other_device(ctx);
     } else if (needs_dolby_vision(frame)) {
         av_log(ctx, AV_LOG_ERROR, "The video is Dolby Vision with no HDR10, HLG or SDR base layer, so its colours "
                                   "would come out purple and green: put the libplacebo filter before this one\n");
@@ -560,12 +623,7 @@ static int filter_frame(AVFilterLink *inlink, AVFrame *frame)
 
 /* Options. */
 
-#define FLAGS (AV_OPT_FLAG_FILTERING_PARAM | AV_OPT_FLAG_VIDEO_PARAM)
-#define OPTION(name, member, kind, help, ...) \
-    { name, help, offsetof(CuframeContext, member), AV_OPT_TYPE_##kind, __VA_ARGS__, .flags = FLAGS }
-#define CHOICE(group, name, value, help) \
-    { name, help, 0, AV_OPT_TYPE_CONST, { .i64 = value }, .flags = FLAGS, .unit = group }
-
+#define OPTION(...) OPTION_OF(CuframeContext, __VA_ARGS__)
 #define PASSTHROUGH_OPTION \
     OPTION("passthrough", passthrough, BOOL, "pass on the frames that would only be copied", { .i64 = 1 }, 0, 1)
 #define USE_FILTERS_OPTION \
@@ -626,14 +684,6 @@ static const AVFilterPad outputs[] = {
     { .name = "default", .type = AVMEDIA_TYPE_VIDEO, .config_props = config_output },
 };
 
-#if IS_FFMPEG_9
-#define FILTER_TYPE FFFilter
-#define PUBLIC(member) .p.member
-#else
-#define FILTER_TYPE AVFilter
-#define PUBLIC(member) .member
-#endif
-
 #define DEFINE_FILTER(filter, text, start, stop) \
     const FILTER_TYPE ff_vf_##filter = { \
         PUBLIC(name)        = #filter, \
@@ -651,3 +701,545 @@ static const AVFilterPad outputs[] = {
 
 DEFINE_FILTER(cuframe, "Crop, scale, turn, convert and tone map in one pass, with cuframe.", init, uninit);
 DEFINE_FILTER(scale_cuframe, "Scale with cuframe, taking the options of scale_cuda.", init_scale, uninit_scale);
+
+/*
+ * overlay_cuframe and bwdif_cuframe
+ *
+ * Both pass some frames on. FFmpeg therefore gives the output link the pool of the first input,
+ * and each new CUDA frame comes from the pool of the frame that it is made of.
+ */
+
+/* Lists CUDA, and the host formats that libcuframe knows and that `suits`, if it is given, accepts. */
+static int list_known_formats(AVFilterFormats **list, int (*suits)(const AVPixFmtDescriptor *))
+{
+    const AVPixFmtDescriptor *desc = NULL;
+    int ret;
+
+    while ((desc = av_pix_fmt_desc_next(desc))) {
+        const enum AVPixelFormat format = av_pix_fmt_desc_get_id(desc);
+        cuframe_frame frame             = describe_format(format);
+
+        frame.width = frame.height = 16;
+        if ((suits && !suits(desc)) || cuframe_pack(&frame, NULL, NULL) != CUFRAME_OK)
+            continue;
+        if ((ret = ff_add_format(list, format)) < 0)
+            return ret;
+    }
+    return CONFIG_CUDA ? ff_add_format(list, AV_PIX_FMT_CUDA) : 0;
+}
+
+/* overlay_cuframe. */
+
+enum { MAIN, OVERLAY };
+enum { EVAL_INIT, EVAL_FRAME };
+enum { ALPHA_AUTO = -1, ALPHA_STRAIGHT, ALPHA_PREMULTIPLIED };
+enum { VAR_MAIN_W, VAR_MW, VAR_MAIN_H, VAR_MH, VAR_OVERLAY_W, VAR_OW, VAR_OVERLAY_H, VAR_OH,
+       VAR_X, VAR_Y, VAR_N, VAR_T, VAR_COUNT };
+
+static const char *const variable_names[VAR_COUNT + 1] = {
+    "main_w", "W", "main_h", "H", "overlay_w", "w", "overlay_h", "h", "x", "y", "n", "t",
+};
+
+typedef struct OverlayContext {
+    const AVClass *class;
+
+    cuframe_compositor *compositor;
+    /* The pool of each input that has CUDA frames. */
+    AVBufferRef *pools[2];
+    FFFrameSync sync;
+    AVExpr *x, *y;
+    double variables[VAR_COUNT];
+
+    char *x_text, *y_text;
+    int eval;
+    int alpha_format;
+} OverlayContext;
+
+static void close_compositor(OverlayContext *s)
+{
+    /* This waits for the stream, so it comes before any frame's memory is freed. */
+    cuframe_compositor_free(s->compositor);
+    s->compositor = NULL;
+    av_buffer_unref(&s->pools[MAIN]);
+    av_buffer_unref(&s->pools[OVERLAY]);
+    ff_framesync_uninit(&s->sync);
+}
+
+static av_cold int init_overlay(AVFilterContext *ctx)
+{
+    OverlayContext *s = ctx->priv;
+    const int ret     = av_expr_parse(&s->x, s->x_text, variable_names, NULL, NULL, NULL, NULL, 0, ctx);
+
+    return ret < 0 ? ret : av_expr_parse(&s->y, s->y_text, variable_names, NULL, NULL, NULL, NULL, 0, ctx);
+}
+
+static av_cold void uninit_overlay(AVFilterContext *ctx)
+{
+    OverlayContext *s = ctx->priv;
+
+    close_compositor(s);
+    av_expr_free(s->x);
+    av_expr_free(s->y);
+}
+
+/* The overlay has a format and colours of its own, so FFmpeg need not convert it to the main input's. */
+static int query_overlay_formats(const AVFilterContext *ctx, AVFilterFormatsConfig **in, AVFilterFormatsConfig **out)
+{
+    AVFilterFormats *canvases = NULL, *layers = NULL;
+    int ret;
+
+    if ((ret = list_known_formats(&canvases, NULL)) < 0 ||
+        (ret = ff_formats_ref(canvases, &in[MAIN]->formats)) < 0 ||
+        (ret = ff_formats_ref(canvases, &out[0]->formats)) < 0 ||
+        (ret = list_known_formats(&layers, NULL)) < 0 ||
+        (ret = ff_formats_ref(layers, &in[OVERLAY]->formats)) < 0 ||
+#if IS_FFMPEG_9
+        (ret = ff_formats_ref(ff_all_alpha_modes(), &in[OVERLAY]->alpha_modes)) < 0 ||
+#endif
+        (ret = ff_formats_ref(ff_all_color_ranges(), &in[OVERLAY]->color_ranges)) < 0)
+        return ret;
+    return ff_formats_ref(ff_all_color_spaces(), &in[OVERLAY]->color_spaces);
+}
+
+/* Works out the variables x and y, for the visible parts of these frames. */
+static void place_overlay(OverlayContext *s, const cuframe_frame *canvas, const cuframe_frame *source)
+{
+    double *v = s->variables;
+
+    v[VAR_MAIN_W]    = v[VAR_MW] = canvas->width - canvas->crop_left - canvas->crop_right;
+    v[VAR_MAIN_H]    = v[VAR_MH] = canvas->height - canvas->crop_top - canvas->crop_bottom;
+    v[VAR_OVERLAY_W] = v[VAR_OW] = source->width - source->crop_left - source->crop_right;
+    v[VAR_OVERLAY_H] = v[VAR_OH] = source->height - source->crop_top - source->crop_bottom;
+    /* Either expression may use the other's result. */
+    v[VAR_X] = av_expr_eval(s->x, v, NULL);
+    v[VAR_Y] = av_expr_eval(s->y, v, NULL);
+    v[VAR_X] = av_expr_eval(s->x, v, NULL);
+}
+
+static cuframe_frame describe_overlay(const OverlayContext *s, const AVFrame *overlay)
+{
+    cuframe_frame source = describe_frame(overlay);
+    const int has_alpha  = av_pix_fmt_desc_get(layout_of(overlay->format, overlay->hw_frames_ctx))->flags &
+                           AV_PIX_FMT_FLAG_ALPHA;
+
+    if (!has_alpha)
+        return source;
+    if (s->alpha_format != ALPHA_AUTO)
+        source.alpha = s->alpha_format == ALPHA_STRAIGHT ? CUFRAME_ALPHA_STRAIGHT : CUFRAME_ALPHA_PREMULTIPLIED;
+    /* FFmpeg converts a logo or a bitmap subtitle from RGB with BT.601's matrix, and leaves it untagged.
+     * Text subtitles, which are premultiplied, are drawn for the usual matrix of a video of their size. */
+    if (source.matrix == AVCOL_SPC_UNSPECIFIED && source.alpha != CUFRAME_ALPHA_PREMULTIPLIED)
+        source.matrix = AVCOL_SPC_SMPTE170M;
+    return source;
+}
+
+/* Replaces a CUDA frame with a copy in host memory. */
+static int download_in_place(AVFrame *frame)
+{
+    AVFrame *copy = av_frame_alloc();
+    int ret;
+
+    if (!copy)
+        return AVERROR(ENOMEM);
+    if ((ret = av_hwframe_transfer_data(copy, frame, 0)) >= 0 && (ret = av_frame_copy_props(copy, frame)) >= 0) {
+        av_frame_unref(frame);
+        av_frame_move_ref(frame, copy);
+    }
+    av_frame_free(&copy);
+    return ret;
+}
+
+/* Copies a frame if another filter shares it. */
+static int make_writable(AVFilterLink *link, AVFrame **frame)
+{
+    const int width  = (*frame)->width;
+    const int height = (*frame)->height;
+    const int ret    = link->format == AV_PIX_FMT_CUDA ? av_frame_make_writable(*frame)
+                                                       : ff_inlink_make_frame_writable(link, frame);
+
+    /* A CUDA frame comes with its pool's size, which may be larger. */
+    if (link->format == AV_PIX_FMT_CUDA) {
+        (*frame)->width  = width;
+        (*frame)->height = height;
+    }
+    return ret;
+}
+
+static int draw_overlay(AVFilterContext *ctx, AVFrame **frame, AVFrame *overlay)
+{
+    OverlayContext *s         = ctx->priv;
+    const AVBufferRef *device = device_of(s->pools[MAIN]);
+    double *v                 = s->variables;
+    cuframe_frame canvas      = describe_frame(*frame);
+    cuframe_frame source;
+    cuframe_layer layer = { .struct_size = sizeof(layer), .source = &source };
+    int ret;
+
+    if (is_on_other_device(*frame, device))
+        return report_other_device(ctx);
+    /* hwupload_cuda makes a device of its own, whose work is not ordered with the main input's. */
+    if (is_on_other_device(overlay, device) && (ret = download_in_place(overlay)) < 0)
+        return ret;
+    source = describe_overlay(s, overlay);
+    if (s->eval == EVAL_FRAME) {
+        v[VAR_N] = ff_filter_link(ctx->inputs[MAIN])->frame_count_out;
+        v[VAR_T] = (*frame)->pts == AV_NOPTS_VALUE ? NAN : (*frame)->pts * av_q2d(ctx->outputs[0]->time_base);
+        place_overlay(s, &canvas, &source);
+    }
+    /* The overlay is hidden if it lies outside, or if x or y is NAN. */
+    if (!(v[VAR_X] > -v[VAR_OW] && v[VAR_X] < v[VAR_MW] && v[VAR_Y] > -v[VAR_OH] && v[VAR_Y] < v[VAR_MH]))
+        return 0;
+    if ((ret = make_writable(ctx->inputs[MAIN], frame)) < 0)
+        return ret;
+    canvas  = describe_frame(*frame);
+    layer.x = v[VAR_X];
+    layer.y = v[VAR_Y];
+    return check(ctx, cuframe_compositor_run(s->compositor, &canvas, &layer, 1));
+}
+
+static int filter_pair(FFFrameSync *sync)
+{
+    AVFilterContext *ctx = sync->parent;
+    AVFrame *frame, *overlay;
+    int ret = ff_framesync_dualinput_get(sync, &frame, &overlay);
+
+    if (ret < 0)
+        return ret;
+    if (overlay && (ret = draw_overlay(ctx, &frame, overlay)) < 0) {
+        av_frame_free(&frame);
+        return ret;
+    }
+    return ff_filter_frame(ctx->outputs[0], frame);
+}
+
+static int config_overlay(AVFilterLink *link)
+{
+    AVFilterContext *ctx = link->src;
+    OverlayContext *s    = ctx->priv;
+    cuframe_frame canvas, source;
+    cuframe_options options;
+    int ret;
+
+    close_compositor(s);
+    if ((ret = hold_pool(ctx->inputs[MAIN], &s->pools[MAIN])) < 0 ||
+        (ret = hold_pool(ctx->inputs[OVERLAY], &s->pools[OVERLAY])) < 0)
+        return ret;
+    options = options_for(ctx, device_of(s->pools[MAIN]));
+    if ((ret = check(ctx, cuframe_compositor_new(&options, &s->compositor))) < 0)
+        return ret;
+
+    canvas = describe_link(ctx->inputs[MAIN]);
+    source = describe_link(ctx->inputs[OVERLAY]);
+    av_log(ctx, AV_LOG_VERBOSE, "%s in %s memory over %s in %s memory\n",
+           source.format, s->pools[OVERLAY] ? "CUDA" : "host", canvas.format, s->pools[MAIN] ? "CUDA" : "host");
+    s->variables[VAR_X] = s->variables[VAR_Y] = s->variables[VAR_T] = NAN;
+    if (s->eval == EVAL_INIT)
+        place_overlay(s, &canvas, &source);
+
+    if ((ret = ff_framesync_init_dualinput(&s->sync, ctx)) < 0)
+        return ret;
+    s->sync.on_event = filter_pair;
+    return ff_framesync_configure(&s->sync);
+}
+
+static int activate_overlay(AVFilterContext *ctx)
+{
+    OverlayContext *s = ctx->priv;
+
+    return ff_framesync_activate(&s->sync);
+}
+
+#undef OPTION
+#define OPTION(...) OPTION_OF(OverlayContext, __VA_ARGS__)
+
+/* Values may be given by position, so some of the synchroniser's options are repeated in overlay_cuda's order. */
+static const AVOption overlay_cuframe_options[] = {
+    OPTION("x", x_text, STRING, "the overlay's left edge, as an expression", { .str = "0" }),
+    OPTION("y", y_text, STRING, "the overlay's top edge, as an expression",  { .str = "0" }),
+    OPTION("eof_action", sync.opt_eof_action, INT, "what to do when the overlay ends", { .i64 = EOF_ACTION_REPEAT },
+           EOF_ACTION_REPEAT, EOF_ACTION_PASS, .unit = "eof_action"),
+    CHOICE("eof_action", "repeat", EOF_ACTION_REPEAT, "keep its last frame"),
+    CHOICE("eof_action", "endall", EOF_ACTION_ENDALL, "end the output"),
+    CHOICE("eof_action", "pass",   EOF_ACTION_PASS,   "go on without it"),
+    OPTION("eval", eval, INT, "when x and y are worked out", { .i64 = EVAL_FRAME }, EVAL_INIT, EVAL_FRAME, .unit = "eval"),
+    CHOICE("eval", "init",  EVAL_INIT,  "once"),
+    CHOICE("eval", "frame", EVAL_FRAME, "for each frame"),
+    OPTION("shortest", sync.opt_shortest, BOOL, "end when either input ends", { .i64 = 0 }, 0, 1),
+    OPTION("repeatlast", sync.opt_repeatlast, BOOL, "keep the overlay's last frame", { .i64 = 1 }, 0, 1),
+    OPTION("alpha_format", alpha_format, INT, "what the overlay's alpha means", { .i64 = ALPHA_AUTO },
+           ALPHA_AUTO, ALPHA_PREMULTIPLIED, .unit = "alpha"),
+    CHOICE("alpha", "auto",          ALPHA_AUTO,          "straight, unless the frame is tagged otherwise"),
+    CHOICE("alpha", "straight",      ALPHA_STRAIGHT,      "the colours are not multiplied by alpha"),
+    CHOICE("alpha", "premultiplied", ALPHA_PREMULTIPLIED, "the colours are multiplied by alpha"),
+    { NULL },
+};
+
+FRAMESYNC_DEFINE_CLASS(overlay_cuframe, OverlayContext, sync);
+
+static const AVFilterPad overlay_inputs[] = {
+    { .name = "main",    .type = AVMEDIA_TYPE_VIDEO },
+    { .name = "overlay", .type = AVMEDIA_TYPE_VIDEO },
+};
+
+static const AVFilterPad overlay_outputs[] = {
+    { .name = "default", .type = AVMEDIA_TYPE_VIDEO, .config_props = config_overlay },
+};
+
+const FILTER_TYPE ff_vf_overlay_cuframe = {
+    PUBLIC(name)        = "overlay_cuframe",
+    PUBLIC(description) = NULL_IF_CONFIG_SMALL("Overlay with cuframe, taking the options of overlay_cuda."),
+    PUBLIC(priv_class)  = &overlay_cuframe_class,
+    PUBLIC(flags)       = AVFILTER_FLAG_SUPPORT_TIMELINE_INTERNAL,
+    .priv_size          = sizeof(OverlayContext),
+    .preinit            = overlay_cuframe_framesync_preinit,
+    .init               = init_overlay,
+    .uninit             = uninit_overlay,
+    .activate           = activate_overlay,
+    FILTER_INPUTS(overlay_inputs),
+    FILTER_OUTPUTS(overlay_outputs),
+    FILTER_QUERY_FUNC2(query_overlay_formats),
+};
+
+/* bwdif_cuframe. */
+
+enum { MODE_FRAME, MODE_FIELD, MODE_FRAME_NOSPATIAL, MODE_FIELD_NOSPATIAL };
+enum { PARITY_AUTO = -1, PARITY_TOP_FIRST, PARITY_BOTTOM_FIRST };
+enum { DEINT_ALL, DEINT_INTERLACED };
+
+typedef struct BwdifContext {
+    const AVClass *class;
+
+    cuframe_deinterlacer *deinterlacer;
+    /* The input's pool, if it has CUDA frames. */
+    AVBufferRef *pool;
+    /* The current frame waits here until the next one comes. */
+    AVFrame *previous, *current;
+    /* What the option `enable` said of the current frame. */
+    int is_current_disabled;
+
+    int mode;
+    int parity;
+    int deint;
+} BwdifContext;
+
+/* The outputs for each input frame. The output's time base is finer by the same factor. */
+static int fields_to_send(const BwdifContext *s)
+{
+    return s->mode == MODE_FIELD || s->mode == MODE_FIELD_NOSPATIAL ? 2 : 1;
+}
+
+static av_cold void uninit_bwdif(AVFilterContext *ctx)
+{
+    BwdifContext *s = ctx->priv;
+
+    /* This waits for the stream, so it comes before any frame's memory is freed. */
+    cuframe_deinterlacer_free(s->deinterlacer);
+    s->deinterlacer = NULL;
+    av_frame_free(&s->previous);
+    av_frame_free(&s->current);
+    av_buffer_unref(&s->pool);
+}
+
+/* Floats, and RGB that packs three samples of 10 bits into a word, cannot be deinterlaced. */
+static int has_integer_samples(const AVPixFmtDescriptor *desc)
+{
+    const int is_packed_rgb = (desc->flags & AV_PIX_FMT_FLAG_RGB) && !(desc->flags & AV_PIX_FMT_FLAG_PLANAR);
+
+    return !(desc->flags & AV_PIX_FMT_FLAG_FLOAT) && !(is_packed_rgb && desc->comp[0].depth % 8);
+}
+
+static int query_bwdif_formats(const AVFilterContext *ctx, AVFilterFormatsConfig **in, AVFilterFormatsConfig **out)
+{
+    AVFilterFormats *formats = NULL;
+    const int ret            = list_known_formats(&formats, has_integer_samples);
+
+    return ret < 0 ? ret : ff_set_common_formats2(ctx, in, out, formats);
+}
+
+static int config_bwdif(AVFilterLink *link)
+{
+    AVFilterContext *ctx = link->src;
+    AVFilterLink *input  = ctx->inputs[0];
+    BwdifContext *s      = ctx->priv;
+    const AVRational factor = { fields_to_send(s), 1 };
+    cuframe_options options;
+    int ret;
+
+    uninit_bwdif(ctx);
+    if ((ret = hold_pool(input, &s->pool)) < 0)
+        return ret;
+    link->time_base                  = av_div_q(input->time_base, factor);
+    ff_filter_link(link)->frame_rate = av_mul_q(ff_filter_link(input)->frame_rate, factor);
+    av_log(ctx, AV_LOG_VERBOSE, "%s in %s memory\n", describe_link(input).format, s->pool ? "CUDA" : "host");
+    options = options_for(ctx, device_of(s->pool));
+    return check(ctx, cuframe_deinterlacer_new(&options, &s->deinterlacer));
+}
+
+static int64_t output_time(AVFilterContext *ctx, int64_t pts)
+{
+    return pts == AV_NOPTS_VALUE ? pts : av_rescale_q(pts, ctx->inputs[0]->time_base, ctx->outputs[0]->time_base);
+}
+
+/* The time from the current frame to the next, or an estimate if there is none, in the input's time base. */
+static int64_t frame_interval(const BwdifContext *s, const AVFrame *next)
+{
+    if (next && next->pts != AV_NOPTS_VALUE)
+        return av_sat_sub64(next->pts, s->current->pts);
+    if (s->current->duration <= 0 && s->previous && s->previous->pts != AV_NOPTS_VALUE)
+        return av_sat_sub64(s->current->pts, s->previous->pts);
+    return FFMAX(s->current->duration, 1);
+}
+
+/* Describes a neighbour of the current frame in `place`. One of another size or format is left out. */
+static const cuframe_frame *describe_neighbour(const AVFrame *frame, const cuframe_frame *current, cuframe_frame *place)
+{
+    if (!frame)
+        return NULL;
+    *place = describe_frame(frame);
+    if (place->width != current->width || place->height != current->height || strcmp(place->format, current->format))
+        return NULL;
+    return place;
+}
+
+/* A frame with the format, size and properties of `model`, but samples of its own. */
+static AVFrame *new_frame_like(AVFilterLink *link, const AVFrame *model)
+{
+    const int is_cuda = model->format == AV_PIX_FMT_CUDA;
+    AVFrame *frame    = is_cuda ? av_frame_alloc() : ff_get_video_buffer(link, model->width, model->height);
+
+    if (!frame || (is_cuda && av_hwframe_get_buffer(model->hw_frames_ctx, frame, 0) < 0) ||
+        av_frame_copy_props(frame, model) < 0) {
+        av_frame_free(&frame);
+        return NULL;
+    }
+    /* A CUDA frame comes with its pool's size, which may be larger. */
+    frame->width  = model->width;
+    frame->height = model->height;
+    return frame;
+}
+
+static int send_field(AVFilterContext *ctx, const AVFrame *next, uint32_t field)
+{
+    const BwdifContext *s = ctx->priv;
+    cuframe_frame current = describe_frame(s->current);
+    cuframe_frame neighbours[2], output;
+    AVFrame *out = new_frame_like(ctx->outputs[0], s->current);
+    int ret;
+
+    if (!out)
+        return AVERROR(ENOMEM);
+    if (s->parity != PARITY_AUTO)
+        current.fields = s->parity == PARITY_TOP_FIRST ? CUFRAME_FIELDS_TOP_FIRST : CUFRAME_FIELDS_BOTTOM_FIRST;
+    output = describe_frame(out);
+    ret    = check(ctx, cuframe_deinterlacer_run(s->deinterlacer,
+                                                 describe_neighbour(s->previous, &current, &neighbours[0]), &current,
+                                                 describe_neighbour(next, &current, &neighbours[1]), field, &output));
+    if (ret < 0) {
+        av_frame_free(&out);
+        return ret;
+    }
+    out->flags &= ~(AV_FRAME_FLAG_INTERLACED | AV_FRAME_FLAG_TOP_FIELD_FIRST);
+    out->pts = output_time(ctx, out->pts);
+    if (field == CUFRAME_FIELD_SECOND) {
+        /* In the output's time base, the same number is half the interval. */
+        if (out->pts != AV_NOPTS_VALUE)
+            out->pts = av_sat_add64(out->pts, frame_interval(s, next));
+        /* Captions that came with both fields would be shown twice. */
+        av_frame_remove_side_data(out, AV_FRAME_DATA_A53_CC);
+    }
+    return ff_filter_frame(ctx->outputs[0], out);
+}
+
+/* Sends what the current frame gives. `next` is NULL at the end of the input. */
+static int send_current(AVFilterContext *ctx, const AVFrame *next)
+{
+    const BwdifContext *s = ctx->priv;
+    AVFrame *out;
+    int ret;
+
+    if (!s->current)
+        return 0;
+    if (s->is_current_disabled || (s->deint == DEINT_INTERLACED && !(s->current->flags & AV_FRAME_FLAG_INTERLACED))) {
+        if (!(out = av_frame_clone(s->current)))
+            return AVERROR(ENOMEM);
+        out->pts      = output_time(ctx, out->pts);
+        out->duration = output_time(ctx, out->duration);
+        return ff_filter_frame(ctx->outputs[0], out);
+    }
+    ret = send_field(ctx, next, CUFRAME_FIELD_FIRST);
+    return ret < 0 || fields_to_send(s) == 1 ? ret : send_field(ctx, next, CUFRAME_FIELD_SECOND);
+}
+
+static int activate_bwdif(AVFilterContext *ctx)
+{
+    AVFilterLink *input = ctx->inputs[0], *output = ctx->outputs[0];
+    BwdifContext *s     = ctx->priv;
+    AVFrame *next;
+    int64_t end;
+    int ret, status;
+
+    FF_FILTER_FORWARD_STATUS_BACK(output, input);
+    if ((ret = ff_inlink_consume_frame(input, &next)) < 0)
+        return ret;
+    if (next) {
+        if (is_on_other_device(next, device_of(s->pool))) {
+            av_frame_free(&next);
+            return report_other_device(ctx);
+        }
+        ret = send_current(ctx, next);
+        av_frame_free(&s->previous);
+        s->previous            = s->current;
+        s->current             = next;
+        s->is_current_disabled = ctx->is_disabled;
+        /* More frames may be waiting, or the output may still want one. */
+        ff_filter_set_ready(ctx, 100);
+        return ret;
+    }
+    if (ff_inlink_acknowledge_status(input, &status, &end)) {
+        ret = send_current(ctx, NULL);
+        ff_outlink_set_status(output, status, output_time(ctx, end));
+        return ret;
+    }
+    FF_FILTER_FORWARD_WANTED(output, input);
+    return FFERROR_NOT_READY;
+}
+
+#undef OPTION
+#define OPTION(...) OPTION_OF(BwdifContext, __VA_ARGS__)
+
+static const AVOption bwdif_cuframe_options[] = {
+    OPTION("mode", mode, INT, "the output's rate", { .i64 = MODE_FRAME }, MODE_FRAME, MODE_FIELD_NOSPATIAL, .unit = "mode"),
+    CHOICE("mode", "send_frame",           MODE_FRAME,           "a frame for each frame"),
+    CHOICE("mode", "send_field",           MODE_FIELD,           "a frame for each field"),
+    CHOICE("mode", "send_frame_nospatial", MODE_FRAME_NOSPATIAL, "the same as send_frame"),
+    CHOICE("mode", "send_field_nospatial", MODE_FIELD_NOSPATIAL, "the same as send_field"),
+    OPTION("parity", parity, INT, "which field is the earlier", { .i64 = PARITY_AUTO },
+           PARITY_AUTO, PARITY_BOTTOM_FIRST, .unit = "parity"),
+    CHOICE("parity", "tff",  PARITY_TOP_FIRST,    "the top field"),
+    CHOICE("parity", "bff",  PARITY_BOTTOM_FIRST, "the bottom field"),
+    CHOICE("parity", "auto", PARITY_AUTO,         "as each frame is flagged, or else the top field"),
+    OPTION("deint", deint, INT, "which frames are deinterlaced", { .i64 = DEINT_ALL },
+           DEINT_ALL, DEINT_INTERLACED, .unit = "deint"),
+    CHOICE("deint", "all",        DEINT_ALL,        "all frames"),
+    CHOICE("deint", "interlaced", DEINT_INTERLACED, "those that are flagged as interlaced"),
+    { NULL },
+};
+
+AVFILTER_DEFINE_CLASS(bwdif_cuframe);
+
+static const AVFilterPad bwdif_outputs[] = {
+    { .name = "default", .type = AVMEDIA_TYPE_VIDEO, .config_props = config_bwdif },
+};
+
+const FILTER_TYPE ff_vf_bwdif_cuframe = {
+    PUBLIC(name)        = "bwdif_cuframe",
+    PUBLIC(description) = NULL_IF_CONFIG_SMALL("Deinterlace with cuframe, taking the options of bwdif_cuda."),
+    PUBLIC(priv_class)  = &bwdif_cuframe_class,
+    PUBLIC(flags)       = AVFILTER_FLAG_SUPPORT_TIMELINE_INTERNAL,
+    .priv_size          = sizeof(BwdifContext),
+    .uninit             = uninit_bwdif,
+    .activate           = activate_bwdif,
+    FILTER_INPUTS(ff_video_default_filterpad),
+    FILTER_OUTPUTS(bwdif_outputs),
+    FILTER_QUERY_FUNC2(query_bwdif_formats),
+};

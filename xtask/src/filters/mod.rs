@@ -29,7 +29,8 @@ const MINIMAL: &str = "--disable-everything --disable-avdevice --disable-swresam
     --enable-demuxer=h264,hevc,matroska,mov,rawvideo,yuv4mpegpipe --enable-parser=h264,hevc \
     --enable-decoder=h264,hevc,rawvideo --enable-hwaccel=h264_nvdec,hevc_nvdec \
     --enable-encoder=rawvideo,wrapped_avframe --enable-muxer=framecrc,matroska,null,rawvideo,yuv4mpegpipe \
-    --enable-filter=cuframe,scale_cuframe,addroi,hwdownload,hwupload,scale,setparams,showinfo,split";
+    --enable-filter=cuframe,bwdif_cuframe,overlay_cuframe,scale_cuframe \
+    --enable-filter=addroi,hwdownload,hwupload,hwupload_cuda,scale,setparams,showinfo,split";
 
 #[derive(Args)]
 pub struct Request {

@@ -169,3 +169,52 @@ fn frames_stay_on_the_device_if_the_output_lets_them() {
     );
     assert_eq!(run.count("cuLaunch"), 6);
 }
+
+/// The calls that five more frames cost: launches, copies, waits, and all that makes a resource.
+fn cost_of_five_frames(graph: &str) -> [usize; 4] {
+    let folder = Folder::new();
+    folder.clip("logo.y4m", "16x16", 1, "-pix_fmt yuv420p");
+    let [short, long] = [6, 11].map(|frames| {
+        folder.clip("in.y4m", "64x48", frames, "-pix_fmt yuv420p");
+        Run::new(&folder, "-i in.y4m -i logo.y4m", graph)
+    });
+    let more = |call| long.count(call) - short.count(call);
+    [
+        more("cuLaunch"),
+        more("cuMemcpy"),
+        more("cuStreamSynchronize") + more("cuCtxSynchronize"),
+        more("cuEvent") + more("cuModule") + more("cuMemAlloc"),
+    ]
+}
+
+/// Each frame that `hwupload` or `hwdownload` moves is two copies, and each download is one wait.
+#[test]
+#[ignore = "needs FFmpeg with the filters"]
+fn a_field_or_an_overlay_costs_one_launch_and_no_wait() {
+    let up = "[0]format=p010le,hwupload";
+    let down = "hwdownload,format=p010le";
+    let fields = format!("{up},bwdif_cuframe=1:-1:0,{down}");
+    assert_eq!(cost_of_five_frames(&fields), [10, 10 + 20, 10, 0]);
+    let logo = "[1]format=yuva420p,hwupload[logo]";
+    let overlay = format!("{up}[main];{logo};[main][logo]overlay_cuframe=5:7,{down}");
+    assert_eq!(cost_of_five_frames(&overlay), [5, 10 + 10, 5, 0]);
+}
+
+#[test]
+#[ignore = "needs FFmpeg with the filters"]
+fn an_overlay_may_lie_in_other_memory_than_the_video() {
+    let folder = Folder::new();
+    folder.clip("in.y4m", "64x48", 3, "-pix_fmt yuv420p");
+    folder.clip("logo.y4m", "16x16", 1, "-pix_fmt yuv420p");
+    let down = "hwdownload,format=yuv420p";
+    for (main, logo, end, launches) in [
+        ("hwupload", "format=rgba", down, 3),
+        ("hwupload", "hwupload_cuda", down, 3),
+        ("null", "hwupload", "null", 0),
+    ] {
+        let graph = format!("[0]{main}[main];[1]{logo}[logo];[main][logo]overlay_cuframe,{end}");
+        let run = Run::new(&folder, "-i in.y4m -i logo.y4m", &graph);
+        assert_eq!(run.frames.len(), 3 * 64 * 48 * 3 / 2, "{graph}");
+        assert_eq!(run.count("cuLaunch"), launches, "{graph}");
+    }
+}

@@ -8,6 +8,7 @@ use std::{fs, thread};
 
 use cuda_core::{Context, Device};
 
+use crate::overlay::check_subtitles;
 use crate::support::{Folder, H264, HDR10, assert_same, cuframe, log_of, raw_frames, succeed};
 
 const NVDEC: &str = "-hwaccel cuda -hwaccel_output_format cuda";
@@ -103,6 +104,48 @@ fn a_change_of_size_in_mid_stream_is_followed() {
     let graph = format!("scale_cuframe={SCALE}");
     let chain = format!("scale={SCALE}");
     assert!(check(&folder, "in.h264", &graph, &chain) >= 4);
+}
+
+#[test]
+#[ignore = "needs FFmpeg with the filters, and a GPU"]
+fn fields_from_nvdec_give_the_cpus_bytes() {
+    let (folder, _turn) = shared_gpu();
+    for (encoder, format) in [(H264, "nv12"), (HDR10, "p010le")] {
+        folder.clip("in.mp4", "1920x1080", 6, encoder);
+        for options in ["0:-1:0", "1:-1:0", "1:bff", "1:-1:1"] {
+            let filter = format!("bwdif_cuframe={options}");
+            let graph = format!("{filter},hwdownload,format={format}");
+            let (made, log) = folder.filtered(&format!("{NVDEC} -i in.mp4"), &graph);
+            assert!(log.contains(&format!("{format} in CUDA memory")), "{log}");
+            let on_host = format!("{filter},scale_cuframe=format={format}:backend=cpu");
+            assert_same(&made, &folder.filtered("-i in.mp4", &on_host).0, &graph);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg with the filters, and a GPU"]
+fn subtitles_are_blended_onto_cuda_frames() {
+    let (folder, _turn) = shared_gpu();
+    check_subtitles(&folder, true);
+}
+
+/// The overlay is a video, so the synchroniser shares each main frame, which must then be copied.
+#[test]
+#[ignore = "needs FFmpeg with the filters, and a GPU"]
+fn an_overlay_on_nvdecs_frames_gives_the_cpus_bytes() {
+    let (folder, _turn) = shared_gpu();
+    folder.clip("in.mp4", "1920x1080", 6, H264);
+    folder.clip("small.mp4", "1280x720", 4, H264);
+    let graph = |upload, end| format!("[1]{upload}[small];[0][small]overlay_cuframe=W-w:-20,{end}");
+    let inputs = "-i in.mp4 -i small.mp4";
+    let (expected, _) = folder.filtered(inputs, &graph("null", "format=nv12"));
+    let on_device = format!("-init_hw_device cuda=gpu -hwaccel_device gpu {NVDEC} {inputs}");
+    for upload in ["hwupload", "hwupload_cuda", "null"] {
+        let (made, log) = folder.filtered(&on_device, &graph(upload, "hwdownload,format=nv12"));
+        assert!(log.contains("over nv12 in CUDA memory"), "{log}");
+        assert_same(&made, &expected, upload);
+    }
 }
 
 #[test]

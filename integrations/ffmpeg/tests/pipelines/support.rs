@@ -40,8 +40,14 @@ impl Folder {
     /// Encodes some frames of a test card with the stock FFmpeg.
     pub fn clip(&self, name: &str, size: &str, frames: u32, options: &str) {
         let card = format!("-f lavfi -i testsrc2=s={size}:r=25 -frames:v {frames}");
-        let words = format!("-v error -y {card} {options} {name}");
-        succeed(self.command(&["ffmpeg".into()], &words));
+        self.stock(&format!("{card} {options} {name}"));
+    }
+
+    /// What the stock FFmpeg writes to standard output.
+    #[track_caller]
+    pub fn stock(&self, words: &str) -> Vec<u8> {
+        let words = format!("-v error -y {words}");
+        succeed(self.command(&["ffmpeg".into()], &words)).stdout
     }
 
     /// Makes a raw H.264 stream whose parts have these sizes and encoder's options, `times` over.
@@ -121,9 +127,32 @@ impl Folder {
     }
 }
 
-/// The words that write each frame of `input` once, to standard output.
+/// The words that write each frame of `input` once, to standard output. A graph with labels may
+/// have several inputs.
 pub fn raw_frames(input: &str, graph: &str) -> String {
-    format!("{input} -vf {graph} -fps_mode passthrough -f rawvideo -")
+    format!("{} -f rawvideo -", filtering(input, graph))
+}
+
+/// The words that list each frame's time and duration in milliseconds, its length and its checksum.
+pub fn listed_frames(input: &str, graph: &str) -> String {
+    let filtering = filtering(input, graph);
+    format!("{filtering} -enc_time_base 1/1000 -f framecrc -")
+}
+
+/// The first `columns` of each frame in such a list.
+pub fn rows_of(list: &[u8], columns: usize) -> Vec<String> {
+    let list = String::from_utf8_lossy(list);
+    let rows = list.lines().filter(|line| !line.starts_with('#'));
+    let rows = rows.map(|row| String::from_iter(row.split(',').skip(2).take(columns)));
+    rows.collect()
+}
+
+fn filtering(input: &str, graph: &str) -> String {
+    let option = match graph.starts_with('[') {
+        true => "-filter_complex",
+        false => "-vf",
+    };
+    format!("{input} {option} {graph} -fps_mode passthrough")
 }
 
 /// The filter `cuframe` with this chain.
