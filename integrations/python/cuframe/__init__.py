@@ -15,6 +15,7 @@ from ._filter import Filter
 from ._frame import Frame
 from ._native import Buffer
 from ._preprocess import Preprocess
+from ._processor import Processor
 from ._video import Clip, Video, set_decoder_limits
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Filter",
     "Frame",
     "Preprocess",
+    "Processor",
     "Video",
     "decode",
     "devices",

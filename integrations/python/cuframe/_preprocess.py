@@ -17,7 +17,6 @@ from ._mapping import mapped
 from ._pending import OnError, Started, in_order
 from ._pictures import Call, Pictures, Schedulers
 from ._placement import Placement
-from ._processors import reading_of, settings_of
 from ._refusals import check_readable
 from ._tracing import is_compiling, untraced
 from ._warps import warp_task
@@ -104,15 +103,24 @@ class Preprocess:
 
     @classmethod
     def from_processor(cls, processor: Any, **settings: Any) -> "Preprocess":
-        """The preprocessing of a Transformers image processor: ViT, CLIP, SigLIP, DINOv2 or ConvNeXt.
+        """The preprocessing of a Transformers image processor that makes each picture one of a fixed size.
 
         Floats and alpha are read as the processor reads them. `settings`, such as `dtype`, are added
         to the processor's. What would not be reproduced or honoured raises a ValueError that names it.
         """
-        processor = getattr(processor, "image_processor", processor)
-        made = cls(**settings_of(processor, settings))
-        made.__setstate__((json.dumps(json.loads(made._settings) | reading_of(processor)), made._on_error))
-        return made
+        from ._processor.fixed import from_processor
+
+        return from_processor(processor, settings)
+
+    @classmethod
+    def from_timm(cls, config: Any, **settings: Any) -> "Preprocess":
+        """The transform that timm evaluates a model with, from it, its `pretrained_cfg` or its data config.
+
+        `settings` are added to the config's. What would not be reproduced raises a ValueError that names it.
+        """
+        from ._timm import from_timm
+
+        return from_timm(config, settings)
 
     def __call__(
         self, images: Any, boxes: Any = None, flips: Any = None, out: Any = None, *, color: Any = None

@@ -1,4 +1,4 @@
-"""Preprocess against the image processors of Transformers."""
+"""Preprocess.from_processor against the image processors of Transformers."""
 
 import pickle
 
@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from cuframe import Preprocess
+from cuframe import Preprocess, Processor
+from cuframe._processor.families import FAMILIES
 
 
 def processor(kind, **settings):
@@ -46,22 +47,62 @@ def test_each_is_reproduced(photos, kind, settings):
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings", "name"),
+    ("kind", "settings", "message"),
     [
-        ("Siglip2", {}, "Siglip2ImageProcessor"),
-        ("ViT", {"do_resize": False}, "do_resize"),
-        ("ViT", {"do_pad": True}, "do_pad"),
-        ("ViT", {"resample": 5}, "resample"),
-        ("ViT", {"do_center_crop": True, "crop_size": 100}, "crop_size"),
-        ("CLIP", {"do_center_crop": False}, "do_center_crop"),
-        ("CLIP", {"crop_size": 300}, "crop_size"),
-        ("CLIP", {"size": {"shortest_edge": 224, "longest_edge": 300}}, "size"),
+        ("Siglip2", {}, "use cuframe.Processor"),
+        ("Detr", {}, "use cuframe.Processor"),
+        ("GotOcr2", {"crop_to_patches": True}, "use cuframe.Processor"),
+        ("ViT", {"do_resize": False}, "use cuframe.Processor"),
+        ("CLIP", {"do_center_crop": False}, "use cuframe.Processor"),
+        ("ViT", {"resample": 5}, "its resample"),
     ],
     ids=str,
 )
-def test_what_would_differ_is_refused_by_name(kind, settings, name):
-    with pytest.raises(ValueError, match=f"processor: (its|a) {name}"):
+def test_what_would_differ_is_refused(kind, settings, message):
+    with pytest.raises(ValueError, match=f"^processor: .*{message}"):
         Preprocess.from_processor(processor(kind, **settings))
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name.endswith("ImageProcessor")])
+def test_it_takes_every_fixed_size_that_processor_does(name, smooth):
+    ours = Processor(getattr(transformers, name)(**({"apply_ocr": False} if "LayoutLM" in name else {})))
+    blanks = [np.zeros((*size, 3), "u1") for size in ((300, 451), (600, 200), (224, 224))]
+    shapes = {ours.plan(blank)["pixel_values"] for blank in blanks}
+    if len(shapes) > 1 or len(next(iter(shapes))) != 4:
+        with pytest.raises(ValueError, match="use cuframe.Processor"):
+            Preprocess.from_processor(ours)
+        return
+    wanted = ours(smooth, return_tensors="np")
+    wanted = wanted if isinstance(wanted, np.ndarray) else wanted.pixel_values
+    errors = np.abs(Preprocess.from_processor(ours)(smooth) - wanted) / np.ptp(wanted)
+    # A crop that is a box does not read the picture beyond it, which shows in the outermost pixels.
+    assert errors[..., 3:-3, 3:-3].max() < 0.002 and errors.mean() < 0.0005
+
+
+def test_a_geometry_that_is_no_fit_serves_every_method(smooth, tmp_path):
+    theirs = processor("Sam", size={"longest_edge": 64}, pad_size=64)
+    prepare = pickle.loads(pickle.dumps(Preprocess.from_processor(theirs)))
+    tall = np.ascontiguousarray(smooth[:, :150])
+    wanted = pixel_values(theirs, [smooth, np.ascontiguousarray(tall[:, ::-1])])
+    Image.fromarray(tall).save(tmp_path / "tall.png")
+    call = {"images": [smooth, tmp_path / "tall.png"], "flips": [False, True]}
+    for made in prepare(**call), *prepare.map([call]):
+        assert_allclose(made, wanted, atol=1.2 / 255 / 0.224)
+    labels = prepare.labels([np.ones((300, 451), "u1"), np.ones((300, 150), "u1")], flips=[False, True])
+    assert_array_equal(labels == 1, wanted[:, 0] != 0)
+    assert_allclose(prepare.to_source([0, 0, 32, 64], (300, 150)), [0, 0, 150, 300], atol=1e-3)
+    points = np.array([[[451, 300]], [[0, 300]]], "f4")
+    placed = prepare.to_batch(points, [(300, 451), (300, 150)], flip=[False, True])
+    assert_allclose(placed, [[[64, 43]], [[32, 64]]], atol=1e-3)
+    with pytest.raises(ValueError, match="^boxes"):
+        prepare(smooth, [[0, 0, 0, 9, 9]])
+    with pytest.raises(ValueError, match="^size"):
+        Preprocess.from_processor(theirs, size=32)
+
+
+def test_a_picture_may_be_made_square_first(smooth):
+    theirs = processor("Llava", do_pad=True)
+    assert np.abs(Preprocess.from_processor(theirs)(smooth) - pixel_values(theirs, [smooth])).mean() < 0.01
 
 
 @pytest.fixture
@@ -115,12 +156,10 @@ def test_alpha_is_read_as_the_processor_reads_it(smooth, kind, given):
     assert_allclose(Preprocess.from_processor(theirs)(given(rgba)), wanted, atol=2.2 * code)
 
 
-def test_a_processor_that_drops_alpha_is_followed_too(smooth):
-    class CLIPImageProcessorPil(transformers.CLIPImageProcessorPil):
-        def convert_to_rgb(self, image, **_):
-            return np.array(image.convert("RGB"))
-
-    ours = Preprocess.from_processor(CLIPImageProcessorPil())
+def test_a_version_that_drops_alpha_is_followed_too(smooth, monkeypatch):
+    kind = transformers.CLIPImageProcessorPil
+    monkeypatch.setattr(kind, "convert_to_rgb", lambda self, image, **_: np.array(image.convert("RGB")))
+    ours = Preprocess.from_processor(kind())
     assert_allclose(ours(Image.fromarray(np.dstack([smooth, smooth[..., 0]]))), ours(smooth), atol=1e-4)
 
 
