@@ -89,7 +89,7 @@ def _dense_boxes(boxes: Any, pictures: Pictures) -> Any:
 
 def _dense_flips(flips: Any, library: Library) -> Any:
     """Bytes on the device of the boxes, whose library is given."""
+    if library.gpu is None:
+        return on_host("flips", flips, "bool").astype("uint8")
     check_not_traced("flips", flips)
-    if library.gpu is None and gpu_of(flips) is not None:
-        flips = flips.tolist()
     return dense("flips", library, dense("flips", library, flips, "bool"), "uint8")

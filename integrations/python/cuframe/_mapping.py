@@ -37,8 +37,9 @@ def mapped(prepare: _native.Preprocess, found: Any, size: Any, box: Any, flip: A
 
 
 def _as_numpy(name: str, values: Any) -> NDArray[np.float64]:
-    if hasattr(values, "tolist"):
-        values = values.tolist()
+    # A box that a model found may need a gradient, which is not passed on.
+    if hasattr(values, "detach"):
+        values = values.detach()
     array: NDArray[np.float64] = on_host(name, values, "float64")
     return array
 

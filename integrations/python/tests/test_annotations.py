@@ -108,6 +108,7 @@ def test_each_picture_has_its_own_size_or_box(put, numbers):
         in_sources = prepare.to_source(found, **regions)
         assert_array_equal(in_sources.cpu(), want)
         assert_allclose(prepare.to_batch(in_sources, **regions).cpu(), found.cpu(), atol=1e-4)
+        assert prepare.to_source(found[:0], **{name: put(rows)[:0]}).shape == (0, 5, numbers)
         ragged = prepare.to_source([found[n, :n] for n in range(3)], **regions)
         assert [own.tolist() for own in ragged] == [want[n][:n].tolist() for n in range(3)]
 
