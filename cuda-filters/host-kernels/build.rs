@@ -16,7 +16,16 @@ fn main() {
         .warnings_into_errors(true)
         .files(
             [
-                "machine", "basic", "blend", "deinterlace", "warp", "embedded", "mover", "portable", "regions", "tensor",
+                "machine",
+                "basic",
+                "blend",
+                "deinterlace",
+                "warp",
+                "embedded",
+                "mover",
+                "portable",
+                "regions",
+                "tensor",
                 "two_step",
             ]
             .map(|name| format!("cpp/{name}.cpp")),

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use av::{Audio, Settings};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
-use cuda_filters::{Chain, FrameDesc, Ratio};
-use media::{DecoderLimits, Fps, Kind};
+use cuda_filters::{FrameDesc, Ratio};
+use media::{DecoderLimits, Filters, Fps, Kind};
 
+use crate::messages;
 use crate::report::wrong_call;
 
 const EXAMPLES: &str = "\
@@ -17,6 +18,8 @@ Examples:
   cuframe -i in.mp4 --vf scale=-2:720 -o out.mp4
   cuframe -i in.mkv --vf scale=-2:720 -o 720.mp4 --vf scale=-2:360 -o 360.webm
   cuframe -i in.mkv --seek 60 --duration 30 --vf fps=1,scale=320:-2 -o thumb%03d.jpg
+  cuframe -i in.mkv --vf fps=1/10,scale=320:-2,tile=10x10 -o sheet%03d.jpg
+  cuframe -i in.ts --vf bwdif,overlay=file=logo.png:x=W-w-16:y=16 -o out.mp4
   cuframe -i photos/ --vf scale=320:-2 -o 'thumbs/{name}.jpg'
   cuframe -i img%04d.png --in-rate 30 -o out.mp4
   cuframe -i pattern:1920x1080 --vf scale_cuda=640:-2,transpose_cuda=clock -o card.png";
@@ -38,7 +41,7 @@ pub struct Args {
 
     /// Filters for the next -o, in FFmpeg's syntax: scale_cuda, transpose_cuda, crop, pad_cuda,
     /// hflip, vflip, format, tonemap_cuda, deinterlace, flatten, standardize, setparams, setfield,
-    /// setsar, setdar, fps, null
+    /// setsar, setdar, fps, overlay, tile, bwdif, yadif, null
     #[arg(long, value_name = "CHAIN")]
     vf: Vec<String>,
 
@@ -139,8 +142,7 @@ enum Metadata {
 
 #[derive(Debug)]
 pub struct Rung {
-    pub chain: Chain,
-    pub fps: Option<Fps>,
+    pub filters: Filters,
     /// Missing only where nothing is written: `--explain` alone, and `--bench`.
     pub output: Option<PathBuf>,
     /// For an output that is encoded.
@@ -150,6 +152,11 @@ pub struct Rung {
 }
 
 impl Args {
+    /// The files that the chains' overlays were read from.
+    pub fn overlay_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.rungs.iter().flat_map(|rung| rung.filters.files())
+    }
+
     pub fn decoder_limits(&self) -> DecoderLimits {
         let bytes = self.decoder_memory.map(|mib| mib.saturating_mul(1 << 20));
         DecoderLimits::default()
@@ -158,22 +165,24 @@ impl Args {
     }
 
     /// Exits, as clap does, for `--help` and for flags that do not parse.
-    pub fn from_command_line() -> Result<Self> {
-        let matches = match Self::command().try_get_matches() {
-            Ok(matches) => matches,
+    pub fn read_command_line() -> Result<ArgMatches> {
+        match Self::command().try_get_matches() {
+            Ok(matches) => Ok(matches),
             Err(_) if std::env::args_os().any(|word| word == "-vf") => {
-                return Err(wrong_call("FFmpeg's -vf is --vf here, with two dashes"));
+                Err(wrong_call("FFmpeg's -vf is --vf here, with two dashes"))
             }
             Err(error) => error.exit(),
-        };
-        let mut args = Self::from_arg_matches(&matches)?;
-        let chains = args.chain_of_each_output(&matches)?;
+        }
+    }
+
+    /// Parses the chains too, which decodes the overlays' pictures.
+    pub fn new(matches: &ArgMatches) -> Result<Self> {
+        let mut args = Self::from_arg_matches(matches)?;
+        let chains = args.chain_of_each_output(matches)?;
         for (index, chain) in chains.into_iter().enumerate() {
             let chain = chain.map_or("", |chain| &args.vf[chain]);
-            let (chain, fps) = Fps::split_chain(chain).map_err(wrong_call)?;
             args.rungs.push(Rung {
-                chain,
-                fps,
+                filters: chain.parse().map_err(messages::of_planning)?,
                 output: args.output.get(index).cloned(),
                 settings: Settings::default(),
                 codec: None,

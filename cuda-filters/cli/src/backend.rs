@@ -100,10 +100,7 @@ pub fn name(gpu: Option<&Context>) -> Result<String> {
 
 /// Whether the CPU would filter so many frames before a GPU had started.
 pub fn is_small(routes: &[Route], frames: Option<u64>) -> bool {
-    let each = routes.iter().map(Route::plan).map(|plan| {
-        (plan.source().packed_bytes() + plan.output().packed_bytes()) as u64
-            * plan.pass_count() as u64
-    });
+    let each = routes.iter().map(Route::bytes_per_frame);
     frames.is_some_and(|frames| frames.saturating_mul(each.sum()) <= SMALL_JOB_BYTES)
 }
 

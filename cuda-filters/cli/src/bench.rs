@@ -43,12 +43,18 @@ pub fn run(args: &Args) -> Result<()> {
             "--bench runs on a GPU, and takes --in-format, --in-size and one --vf",
         ));
     };
-    let plan = rung.chain.plan(&source).map_err(wrong_call)?;
+    let staged = rung.filters.chain();
+    let ([chain], None) = (staged.chains(), staged.bwdif()) else {
+        return Err(wrong_call(
+            "--bench times one converter, so it takes no overlay, tile, bwdif or yadif",
+        ));
+    };
+    let plan = chain.plan(&source).map_err(wrong_call)?;
     let context = Context::primary(&Device::new(args.device)?)?;
     let stream = &Stream::new(&context)?;
     let mut pool = pool_of_noise(stream, &plan)?;
 
-    let converter = Converter::from_chain(rung.chain.clone(), cuda_filters::Backend::InPlace);
+    let converter = Converter::from_chain(chain.clone(), cuda_filters::Backend::InPlace);
     converter.prepare(stream, &source)?;
     converter.prepare_batch(stream, &source)?;
     if let Some(cause) = converter.missing_compiler() {

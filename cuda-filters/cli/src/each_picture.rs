@@ -32,17 +32,17 @@ struct Job<'a> {
 pub fn run(args: &Args, templates: &[&Path], pictures: &[PathBuf]) -> Result<()> {
     let kinds = kinds_of(args, templates)?;
     let new_converter = |gpu: Option<&Context>| {
-        let chains = args.rungs.iter().map(|rung| rung.chain.clone());
+        let chains = args.rungs.iter().map(|rung| rung.filters.clone());
         PictureConverter::new(kinds.iter().copied().zip(chains), gpu)
     };
-    let outputs = NamedOutputs::new(templates, pictures)?;
+    let outputs = NamedOutputs::new(templates, pictures, args.overlay_files())?;
     let is_small = backend::are_few_jpegs(pictures);
     let (converter, gpu) =
         BackendChoice::new(args).set_up(is_small, |gpu| Ok((new_converter(gpu)?, gpu.cloned())))?;
     let may_fall_back = gpu.is_some() && args.backend == Backend::Auto;
     args.rungs
         .iter()
-        .flat_map(|rung| rung.chain.warnings())
+        .flat_map(|rung| rung.filters.warnings())
         .for_each(warn);
 
     let progress = Progress::new(Some(pictures.len() as u64))?;
@@ -70,11 +70,11 @@ pub fn run(args: &Args, templates: &[&Path], pictures: &[PathBuf]) -> Result<()>
 
 /// Refuses the flags and the outputs that need more than one frame.
 fn kinds_of(args: &Args, templates: &[&Path]) -> Result<Vec<Kind>> {
-    let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
+    let gathers_frames = args.rungs.iter().any(|rung| rung.filters.gathers_frames());
     let has_part = args.seek.or(args.duration).is_some() || args.frames > Some(1);
-    if has_fps || has_part || args.in_rate.is_some() {
+    if gathers_frames || has_part || args.in_rate.is_some() {
         return Err(wrong_call(
-            "with {name}, each picture is one frame, so --in-rate, --seek, --duration, --frames and fps do not apply",
+            "with {name}, each picture is one frame, so --in-rate, --seek, --duration, --frames, tile and fps do not apply",
         ));
     }
     let kinds = templates.iter().map(|path| {
@@ -127,8 +127,7 @@ impl Job<'_> {
             let name = output::name(path);
             if self.args.explain && index == 0 {
                 self.say(format!(
-                    "the plan of {name} is:\n{}\nback end: {}",
-                    route.plan(),
+                    "the plan of {name} is:\n{route}\nback end: {}",
                     self.backend_name
                 ));
             }

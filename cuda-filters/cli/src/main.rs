@@ -37,7 +37,7 @@ fn main() -> ExitCode {
 }
 
 fn start() -> Result<()> {
-    let args = Args::from_command_line()?;
+    let matches = Args::read_command_line()?;
     signals::watch()?;
     // Left to start at its first use, rayon's pool panics if it gets no threads.
     rayon::ThreadPoolBuilder::new()
@@ -45,5 +45,5 @@ fn start() -> Result<()> {
         .map_err(|error| {
             anyhow!("cannot start a thread for each core: {error}; RAYON_NUM_THREADS sets fewer")
         })?;
-    run::run(&args)
+    run::run(&Args::new(&matches)?)
 }

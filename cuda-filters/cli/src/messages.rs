@@ -28,10 +28,10 @@ pub fn of_reading(error: Error, name: &str) -> anyhow::Error {
     }
 }
 
-/// A failure to plan an output.
+/// A failure to parse a chain, or to plan an output.
 pub fn of_planning(error: Error) -> anyhow::Error {
     match error {
-        Error::Chain(_) | Error::FormatNotHeld { .. } => wrong_call(error),
+        Error::Chain(_) | Error::Fps { .. } | Error::FormatNotHeld { .. } => wrong_call(error),
         error => error.into(),
     }
 }

@@ -11,6 +11,7 @@ use media::{Kind, Route, Source, SourceOptions, Transcoder};
 
 use crate::args::{Args, Rung};
 use crate::backend::{self, BackendChoice};
+use crate::identity::Identity;
 use crate::input::{self, Input};
 use crate::output::{self, Claims, Output, template};
 use crate::report::{say, warn};
@@ -62,12 +63,12 @@ fn transcode(
         let takes_one = output.is_none_or(|(path, &kind)| output::is_one_picture(path, kind));
         if takes_one { Some(1) } else { args.frames }
     }));
-    // Reading goes on until the longest output is full. With `fps`, that takes an unknown number of frames.
-    let has_fps = args.rungs.iter().any(|rung| rung.fps.is_some());
+    // Reading goes on until the longest output is full. With `fps` or `tile`, that takes an unknown number of frames.
+    let gathers_frames = args.rungs.iter().any(|rung| rung.filters.gathers_frames());
     let longest = limits
         .iter()
         .try_fold(0, |most, limit| limit.map(|limit| limit.max(most)));
-    let most_frames_read = longest.filter(|_| !has_fps);
+    let most_frames_read = longest.filter(|_| !gathers_frames);
     // An encoder gains from a GPU too, and `--explain` alone shows what a long job would use.
     let may_be_small = !is_encoded && !paths.is_empty();
     // A video's decoder is chosen before anything is known of its frames.
@@ -81,12 +82,17 @@ fn transcode(
     }
     let input = Input::open(path, pictures, args, options)?;
     let source = &input.source;
-    let claims = Arc::new(Claims::new(paths, &kinds, input.identities.clone())?);
+    let mut read_files = input.identities.clone();
+    read_files.extend(
+        args.overlay_files()
+            .filter_map(|path| Identity::of_input_path(path)),
+    );
+    let claims = Arc::new(Claims::new(paths, &kinds, read_files)?);
 
     let mut routes = Vec::new();
     for (index, rung) in args.rungs.iter().enumerate() {
         let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        let route = Route::new(source, kind, rung.chain.clone(), rung.fps);
+        let route = Route::new(source, kind, rung.filters.clone());
         routes.push(
             route
                 .map_err(messages::of_planning)?
@@ -178,11 +184,7 @@ impl Setup {
         for (index, route) in self.transcoder.routes().iter().enumerate() {
             let kernels = self.transcoder.kernels(index).iter();
             let kernels = String::from_iter(kernels.map(|kernel| format!(", {kernel}")));
-            let mut part = format!(
-                "{}\nback end: {}{kernels}\n",
-                route.plan(),
-                self.backend_name
-            );
+            let mut part = format!("{route}\nback end: {}{kernels}\n", self.backend_name);
             if let Some(encoder) = &self.encoders[index] {
                 part += &format!("encoder: {}, of {}\n", encoder.name(), Ffmpeg::load()?);
             }
@@ -195,13 +197,23 @@ impl Setup {
 /// Says where an output will differ from what its chain alone would give.
 fn describe(args: &Args, rung: &Rung, path: &Path, route: &Route, source: &Source) -> Result<()> {
     let name = output::name(path);
-    let warnings = [rung.chain.warnings(), route.plan().warnings()].concat();
-    warnings.iter().for_each(warn);
+    rung.filters.warnings().iter().for_each(warn);
+    route.warnings().iter().for_each(warn);
     messages::of_route(route, &name)?.iter().for_each(say);
-    let has_more_frames = source.frame_count() != Some(1) && args.frames != Some(1);
-    if output::is_one_picture(path, route.kind()) && has_more_frames {
+    let (what, has_more) = match route.tile() {
+        Some(tile) => {
+            let filled = source.frame_count().map(|frames| {
+                let seconds = frames as f64 / source.rate().value();
+                seconds * route.rate().value() * f64::from(tile.frames_per_sheet())
+            });
+            let room = f64::from(tile.cells - tile.init_padding);
+            ("sheet", filled.is_none_or(|cells| cells.round() > room))
+        }
+        None => ("frame", source.frame_count() != Some(1)),
+    };
+    if output::is_one_picture(path, route.kind()) && has_more && args.frames != Some(1) {
         say(format_args!(
-            "{name} holds one picture, and gets the first frame"
+            "{name} holds one picture, and gets the first {what}"
         ));
     }
     Ok(())

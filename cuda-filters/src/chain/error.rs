@@ -59,6 +59,13 @@ pub enum ChainError {
         reason: String,
     },
 
+    /// The filter cannot stand where it does in the chain.
+    #[error("{filter} cannot stand here: {rule}")]
+    Misplaced {
+        filter: &'static str,
+        rule: &'static str,
+    },
+
     /// Text that should be a frame size is not.
     #[error("{} is not a size: {reason}", quoted(text))]
     Size { text: String, reason: String },
@@ -66,6 +73,17 @@ pub enum ChainError {
     /// Two or more filters are wrong. These are their faults, in the chain's order.
     #[error("{}", all_of(.0))]
     Several(Vec<ChainError>),
+}
+
+impl ChainError {
+    /// One error for all of a chain's faults, if it has any.
+    pub(super) fn of_all(mut faults: Vec<Self>) -> Result<(), Self> {
+        match faults.len() {
+            0 => Ok(()),
+            1 => Err(faults.remove(0)),
+            _ => Err(Self::Several(faults)),
+        }
+    }
 }
 
 fn unknown(name: &str) -> String {

@@ -3,16 +3,23 @@
 /// The starts of some filters' names, and the way round each group.
 const WAYS_ROUND: &[(&[&str], &str)] = &[
     (
-        &[
-            "yadif",
-            "bwdif",
-            "w3fdif",
-            "estdif",
-            "kerndeint",
-            "nnedi",
-            "deinterlace_",
-        ],
-        "use deinterlace, or run it in ffmpeg for the best picture at full size",
+        &["yadif", "bwdif"],
+        "use deinterlace, as a converter sees one frame at a time; the cuframe program has bwdif and \
+         yadif, FFmpeg has bwdif_cuframe, and Rust and C have a deinterlacer",
+    ),
+    (
+        &["w3fdif", "estdif", "kerndeint", "nnedi", "deinterlace_"],
+        "use deinterlace, or in the cuframe program bwdif",
+    ),
+    (
+        &["overlay"],
+        "a converter has one source; the cuframe program has overlay=file=PATH, FFmpeg has \
+         overlay_cuframe, and Rust and C have a compositor",
+    ),
+    (
+        &["tile"],
+        "a converter sees one frame at a time; the cuframe program has tile, and Rust and C have a \
+         compositor",
     ),
     (
         &["tonemap", "zscale", "libplacebo"],

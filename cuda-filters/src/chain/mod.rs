@@ -1,5 +1,6 @@
 //! FFmpeg's filter chains, parsed into the typed operations.
 
+mod bwdif;
 mod color;
 mod crop;
 mod error;
@@ -10,18 +11,25 @@ mod format;
 mod functions;
 mod names;
 mod options;
+mod overlay;
 mod pad;
 mod scale;
 mod set;
 mod square;
+mod staged;
 mod syntax;
 mod tag_names;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod tonemap;
 mod variables;
 
+pub use bwdif::Bwdif;
 pub use error::ChainError;
+pub use overlay::Overlay;
+pub use staged::{Stage, StagedChain};
+pub use tile::Tile;
 
 use std::str::FromStr;
 
@@ -50,37 +58,6 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// Parses a chain in which the caller has filters of its own, such as `fps`. `take` is shown
-    /// each filter's name and arguments, and says whether the caller does that one. An argument is
-    /// its name, unless it is given by position, and its value.
-    pub fn parse_with<E: From<Error>>(
-        text: &str,
-        mut take: impl FnMut(&str, &[(Option<&str>, &str)]) -> Result<bool, E>,
-    ) -> Result<Self, E> {
-        let mut filters = Vec::new();
-        let mut faults = Vec::new();
-        for filter in syntax::filters(text).map_err(Error::from)? {
-            let arguments = filter.arguments.iter();
-            let arguments = Vec::from_iter(
-                arguments.map(|given| (given.name.as_deref(), given.value.as_str())),
-            );
-            if !take(&filter.name, &arguments)? {
-                match Parsed::parse(&filter) {
-                    Ok(parsed) => filters.push(parsed),
-                    Err(fault) => faults.push(fault),
-                }
-            }
-        }
-        match faults.len() {
-            0 => Ok(Self {
-                filters,
-                ..Self::default()
-            }),
-            1 => Err(Error::from(faults.remove(0)).into()),
-            _ => Err(Error::from(ChainError::Several(faults)).into()),
-        }
-    }
-
     /// This chain for an output that cannot change, such as an encoder's. Frames like `first` come
     /// out in the size and format of `output`, stretched if need be, and in those of its range,
     /// matrix and siting that are tagged. Other frames are [made to match](Plan::ops_for) them.
@@ -199,6 +176,15 @@ impl FromStr for Chain {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse_with(text, |_, _| Ok(false))
+        let mut chain = Self::default();
+        let mut faults = Vec::new();
+        for filter in syntax::filters(text)? {
+            match Parsed::parse(&filter) {
+                Ok(parsed) => chain.filters.push(parsed),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        ChainError::of_all(faults)?;
+        Ok(chain)
     }
 }

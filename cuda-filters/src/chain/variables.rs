@@ -40,6 +40,8 @@ pub(super) const NUMBER: Scope = &[CONSTANTS];
 pub(super) const SCALING: Scope = &[SIZES, SHAPE, OUTPUT_SUBSAMPLING, CONSTANTS];
 /// For `crop` and `pad`.
 pub(super) const PLACING: Scope = &[SIZES, SHAPE, POSITION, CONSTANTS];
+/// For `overlay`, whose picture takes the place of the output.
+pub(super) const OVERLAYING: Scope = &[LAYER_SIZES, SHAPE, POSITION, CONSTANTS];
 /// For `setsar` and `setdar`.
 pub(super) const SHAPING: Scope = &[SIDES, SHAPE, CONSTANTS];
 
@@ -58,6 +60,17 @@ const SIZES: &[Variable] = &[
     ("oh", |v| v.output[1]),
     ("out_w", |v| v.output[0]),
     ("out_h", |v| v.output[1]),
+];
+
+const LAYER_SIZES: &[Variable] = &[
+    ("W", |v| v.input[0]),
+    ("H", |v| v.input[1]),
+    ("main_w", |v| v.input[0]),
+    ("main_h", |v| v.input[1]),
+    ("w", |v| v.output[0]),
+    ("h", |v| v.output[1]),
+    ("overlay_w", |v| v.output[0]),
+    ("overlay_h", |v| v.output[1]),
 ];
 
 const SIDES: &[Variable] = &[("w", |v| v.input[0]), ("h", |v| v.input[1])];

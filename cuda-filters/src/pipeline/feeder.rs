@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender};
 
-use super::output::{InFlightFrame, Parcel, Slot};
+use super::fields::Fields;
+use super::output::{InFlightFrame, Parcel, Slot, Work};
 use super::source::{InputFrame, SourceFrame, SourcePool};
 use crate::{Converter, Error, FrameDesc, Result};
 
@@ -55,15 +56,44 @@ impl<'a, M> Feeder<'a, M> {
         InputFrame::lent(self.pool, frame)
     }
 
-    /// Has `frame` filtered for an output, whose writer gets it with `message`.
+    /// Has `frame` filtered for an output, whose writer gets it with `message`. If the output has a
+    /// `tile`, the frame takes the sheet's next cell, and the writer gets only the message.
     pub fn send_frame(&mut self, output: usize, frame: &mut InputFrame, message: M) {
+        self.send_work(output, message, || Ok(Work::Frame(frame.share()?)));
+    }
+
+    /// As [`Self::send_frame`], for the frame that is made from one field of `frame`.
+    pub fn send_field(
+        &mut self,
+        output: usize,
+        frame: &mut InputFrame,
+        mut fields: Fields<&mut InputFrame>,
+        message: M,
+    ) {
+        self.send_work(output, message, || {
+            let previous = fields.previous.take().map(InputFrame::share).transpose()?;
+            let next = fields.next.take().map(InputFrame::share).transpose()?;
+            Ok(Work::Field(
+                frame.share()?,
+                fields.with_neighbours(previous, next),
+            ))
+        });
+    }
+
+    /// Ends the sheet of an output that has a `tile`. Its writer gets the sheet with `message`.
+    pub fn send_sheet(&mut self, output: usize, message: M) {
+        self.send_work(output, message, || Ok(Work::Sheet));
+    }
+
+    /// `work` is called once the output has room, as it may take frames from the pool.
+    fn send_work(&mut self, output: usize, message: M, work: impl FnOnce() -> Result<Work>) {
         let link = &mut self.links[output];
         link.wait_for_slot();
         let Some(slot) = link.next_slot.take() else {
             return self.has_failed.store(true, Ordering::Relaxed);
         };
         let frame = InFlightFrame {
-            source: frame.share().map(Some),
+            work: work(),
             slot,
             converter: link.converter.clone(),
         };

@@ -1,18 +1,25 @@
 //! Streams frames through one or several converters, with reading, filtering and writing overlapped.
 //!
 //! [`Pipeline::run`] is all that packed frames need. The other types are for [`Pipeline::feed`], whose
-//! caller has frames of its own, chooses each output's frames, or filters into an encoder.
+//! caller has frames of its own, chooses each output's frames, filters into an encoder, or runs a [`StagedChain`].
 
 mod feeder;
+mod fields;
 mod output;
 mod packed;
+mod scratch;
+mod sheet;
 mod source;
+mod stages;
 #[cfg(test)]
 mod tests;
 
+pub use crate::chain::{Bwdif, Overlay, Stage, StagedChain, Tile};
 pub use feeder::Feeder;
+pub use fields::Fields;
 pub use output::{Delivery, OutputSpec, Target, Unfiltered};
 pub use source::{InputFrame, SourceFrame};
+pub use stages::Stages;
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
@@ -71,6 +78,7 @@ impl Pipeline {
     ) -> Result<Self> {
         let context = converters.first().and_then(Converter::context).cloned();
         let outputs = converters.into_iter().map(|converter| OutputSpec {
+            stages: Stages::default(),
             converter,
             first_frame: *source,
             target: Target::Packed,
@@ -95,13 +103,9 @@ impl Pipeline {
         require_some("the number of outputs", outputs.len())?;
         require_some("frames_in_flight", frames_in_flight)?;
         let outputs = outputs.into_iter().map(|spec| {
-            let OutputSpec {
-                first_frame,
-                target,
-                ..
-            } = spec;
+            let target = spec.target;
             let output = Output::new(spec, context)?;
-            let slots = (0..frames_in_flight).map(|_| output.new_slot(target, &first_frame));
+            let slots = (0..frames_in_flight).map(|_| output.new_slot(target));
             let slots = slots.collect::<Result<_>>()?;
             Ok((output, slots))
         });
@@ -130,7 +134,7 @@ impl Pipeline {
     pub fn missing_compiler(&self) -> Option<cuda_core::Error> {
         self.outputs
             .iter()
-            .find_map(|(output, _)| output.converter.missing_compiler())
+            .find_map(|(output, _)| output.missing_compiler())
     }
 
     /// Filters frames until there are no more, and counts them. Blocks.

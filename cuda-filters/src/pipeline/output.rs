@@ -1,19 +1,25 @@
 //! One output's two threads. The first filters each frame, and the second hands it to the writer.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender};
+use std::{fmt, mem};
 
 use cuda_core::{Context, Event, Stream};
 
+use super::fields::Fields;
 use super::packed::PackedFrame;
+use super::scratch::Scratch;
+use super::sheet::Cells;
 use super::source::Samples;
+use super::stages::{self, Stages, convert_into};
 use crate::{Converter, Error, FrameDesc, FrameMut, FrameRef, KernelKind, Result};
 
 /// One output of a pipeline.
 #[derive(Debug)]
 pub struct OutputSpec {
-    /// What is done to its frames.
+    /// What is done to its frames first.
+    pub stages: Stages,
+    /// What is done to them last.
     pub converter: Converter,
     /// The first frame that it will be sent. Its kernels and its memory are made ready for that one.
     pub first_frame: FrameDesc,
@@ -48,7 +54,7 @@ pub enum Delivery<'a> {
 
 /// A source frame and its output's converter.
 pub struct Unfiltered<'a> {
-    source: Arc<Samples>,
+    source: Source,
     converter: &'a Converter,
     gpu: Option<&'a OnGpu>,
 }
@@ -61,11 +67,8 @@ impl Unfiltered<'_> {
             FrameMut::Device(output) => (output.stream(), &gpu.has_read),
             FrameMut::Host(_) => (&gpu.stream, &gpu.has_read),
         });
-        self.source.read(reader, |source| match (source, output) {
-            (FrameRef::Host(source), FrameMut::Host(output)) => {
-                self.converter.run_on_cpu(source, output)
-            }
-            (source, output) => self.converter.run(source, output),
+        self.source.read(reader, |source| {
+            convert_into(self.converter, source, output)
         })
     }
 }
@@ -87,16 +90,56 @@ pub(super) struct Parcel<'a, M> {
 }
 
 pub(super) struct InFlightFrame<'a> {
-    /// `None` once the source has been filtered into the slot.
-    pub source: Result<Option<Arc<Samples>>>,
+    pub work: Result<Work>,
     pub slot: &'a mut Slot,
     /// The converter that stands in for the output's own, if any.
     pub converter: Option<Arc<Converter>>,
 }
 
+/// What is left to do for a frame in flight.
+pub(super) enum Work {
+    /// All that the output does to a frame.
+    Frame(Arc<Samples>),
+    /// The same, once a field has become a frame.
+    Field(Arc<Samples>, Fields<Arc<Samples>>),
+    /// To draw the sheet, and all that follows.
+    Sheet,
+    /// Only the last converter, which the writer runs.
+    Unfiltered(Source),
+    /// Nothing: the result is in the slot.
+    Packed,
+    /// Nothing: the frame has become a cell of the sheet.
+    Gathered,
+}
+
+/// What an output's last converter reads.
+pub(super) enum Source {
+    Input(Arc<Samples>),
+    Staged(Scratch),
+}
+
+/// The stream that reads a frame on a GPU, and the event that tells when it has.
+type Reader<'a> = Option<(&'a Stream, &'a Event)>;
+
+impl Source {
+    fn read(
+        &self,
+        reader: Reader<'_>,
+        work: impl FnOnce(FrameRef<'_>) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Input(samples) => samples.read(reader, work),
+            Self::Staged(frame) => work(frame.view(reader.map(|(stream, _)| stream))?),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Output {
-    pub converter: Converter,
+    stages: Stages,
+    converter: Converter,
+    /// What the converter makes of the first frame.
+    first_result: FrameDesc,
     pub kernels: Vec<KernelKind>,
     gpu: Option<OnGpu>,
 }
@@ -109,37 +152,54 @@ struct OnGpu {
     has_read: Event,
 }
 
-impl Output {
-    /// Gets the converter ready for the first frame.
-    pub fn new(spec: OutputSpec, context: Option<&Context>) -> Result<Self> {
-        let converter = spec.converter;
-        let source = &spec.first_frame;
-        let Some(context) = context else {
-            converter.prepare_on_cpu(source)?;
-            return Ok(Self {
-                converter,
-                kernels: Vec::new(),
-                gpu: None,
-            });
-        };
-        let stream = spec.stream.map_or_else(|| Stream::new(context), Ok)?;
+impl OnGpu {
+    fn new(context: &Context, stream: Option<Stream>) -> Result<Self> {
+        let stream = stream.map_or_else(|| Stream::new(context), Ok)?;
         if stream.context() != context {
             return Err(cuda_core::Error::WrongContext.into());
         }
         let has_read = Event::new(context)?;
+        Ok(Self { stream, has_read })
+    }
+}
+
+impl Output {
+    /// Gets the stages and the converter ready for the first frame.
+    pub fn new(spec: OutputSpec, context: Option<&Context>) -> Result<Self> {
+        let gpu = context.map(|context| OnGpu::new(context, spec.stream));
+        let gpu = gpu.transpose()?;
+        let stream = gpu.as_ref().map(|gpu| &gpu.stream);
+        let mut kernels = Vec::new();
+        let staged = spec
+            .stages
+            .prepare(&spec.first_frame, stream, &mut kernels)?;
+        kernels.extend(stages::prepare(&spec.converter, &staged, stream)?);
         Ok(Self {
-            kernels: converter.prepare(&stream, source)?,
-            converter,
-            gpu: Some(OnGpu { stream, has_read }),
+            first_result: spec.converter.output_desc(&staged)?,
+            stages: spec.stages,
+            converter: spec.converter,
+            kernels,
+            gpu,
         })
     }
 
-    pub fn new_slot(&self, target: Target, source: &FrameDesc) -> Result<Slot> {
+    pub fn missing_compiler(&self) -> Option<cuda_core::Error> {
+        (self.converter.missing_compiler()).or_else(|| self.stages.missing_compiler())
+    }
+
+    pub fn new_slot(&self, target: Target) -> Result<Slot> {
         if target == Target::Lent {
             return Ok(None);
         }
-        let stream = self.gpu.as_ref().map(|gpu| gpu.stream.clone());
-        PackedFrame::new(&self.converter.output_desc(source)?, stream).map(Some)
+        PackedFrame::new(&self.first_result, self.stream().cloned()).map(Some)
+    }
+
+    fn stream(&self) -> Option<&Stream> {
+        self.gpu.as_ref().map(|gpu| &gpu.stream)
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        self.gpu.as_ref().map(|gpu| (&gpu.stream, &gpu.has_read))
     }
 
     /// The first thread. On a GPU it only queues the work, so it runs ahead of the writer.
@@ -148,9 +208,10 @@ impl Output {
         parcels: Receiver<Parcel<'a, M>>,
         next: SyncSender<Parcel<'a, M>>,
     ) {
+        let mut cells = self.stages.new_cells();
         for mut parcel in parcels {
             if let Some(frame) = &mut parcel.frame {
-                self.filter(frame);
+                self.filter(frame, &mut cells);
             }
             if next.send(parcel).is_err() {
                 break;
@@ -158,14 +219,71 @@ impl Output {
         }
     }
 
-    pub fn filter(&self, frame: &mut InFlightFrame<'_>) {
-        let (Ok(Some(source)), Some(result)) = (&frame.source, &mut *frame.slot) else {
-            return;
-        };
+    pub fn filter(&self, frame: &mut InFlightFrame<'_>, cells: &mut Cells) {
         let converter = frame.converter.as_deref().unwrap_or(&self.converter);
-        let reader = self.gpu.as_ref().map(|gpu| (&gpu.stream, &gpu.has_read));
-        let filtered = source.read(reader, |source| result.filter_from(converter, source));
-        frame.source = filtered.and_then(|()| result.download()).map(|()| None);
+        let work = mem::replace(&mut frame.work, Ok(Work::Gathered));
+        frame.work =
+            work.and_then(
+                |work| match (self.run_stages(work, cells)?, &mut *frame.slot) {
+                    (Work::Unfiltered(source), Some(result)) => {
+                        source.read(self.reader(), |source| {
+                            result.filter_from(converter, source)
+                        })?;
+                        result.download().map(|()| Work::Packed)
+                    }
+                    (work, _) => Ok(work),
+                },
+            );
+    }
+
+    /// Does the `work` as far as the last converter.
+    fn run_stages(&self, work: Work, cells: &mut Cells) -> Result<Work> {
+        let stream = self.stream();
+        let is_cell = self.stages.has_tile() && !matches!(work, Work::Sheet);
+        let made = match work {
+            Work::Frame(frame) if self.stages.is_empty() => {
+                return Ok(Work::Unfiltered(Source::Input(frame)));
+            }
+            Work::Frame(frame) => {
+                frame.read(self.reader(), |frame| self.stages.run(frame, None, stream))?
+            }
+            Work::Field(frame, fields) => self.run_on_field(&frame, &fields)?,
+            Work::Sheet => self.stages.draw_sheet(cells, stream)?,
+            done => return Ok(done),
+        };
+        if is_cell {
+            cells.push(made);
+            return Ok(Work::Gathered);
+        }
+        Ok(made.map_or(Work::Gathered, |made| {
+            Work::Unfiltered(Source::Staged(made))
+        }))
+    }
+
+    fn run_on_field(
+        &self,
+        frame: &Samples,
+        fields: &Fields<Arc<Samples>>,
+    ) -> Result<Option<Scratch>> {
+        self.read_neighbour(&fields.previous, |previous| {
+            self.read_neighbour(&fields.next, |next| {
+                frame.read(self.reader(), |frame| {
+                    let fields = fields.with_neighbours(previous, next);
+                    self.stages.run(frame, Some(fields), self.stream())
+                })
+            })
+        })
+    }
+
+    fn read_neighbour<T>(
+        &self,
+        neighbour: &Option<Arc<Samples>>,
+        work: impl FnOnce(Option<FrameRef<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        match neighbour {
+            Some(frame) => frame.read(self.reader(), |frame| work(Some(frame))),
+            None => work(None),
+        }
     }
 
     /// The second thread. It gives each slot back to the reader once its frame is written.
@@ -177,7 +295,7 @@ impl Output {
     ) -> Result<(), E> {
         for Parcel { message, frame } in parcels {
             let Some(InFlightFrame {
-                source,
+                work,
                 slot,
                 converter,
             }) = frame
@@ -185,17 +303,17 @@ impl Output {
                 write(message, Delivery::NoFrame)?;
                 continue;
             };
-            let delivery = match (source, &*slot) {
+            let delivery = match (work, &*slot) {
                 (Err(error), _) => Delivery::Failed(error),
-                (Ok(Some(source)), _) => Delivery::Unfiltered(Unfiltered {
+                (Ok(Work::Unfiltered(source)), _) => Delivery::Unfiltered(Unfiltered {
                     source,
                     converter: converter.as_deref().unwrap_or(&self.converter),
                     gpu: self.gpu.as_ref(),
                 }),
-                (Ok(None), Some(result)) => result
+                (Ok(Work::Packed), Some(result)) => result
                     .bytes()
                     .map_or_else(Delivery::Failed, Delivery::Packed),
-                (Ok(None), None) => Delivery::NoFrame,
+                (Ok(_), _) => Delivery::NoFrame,
             };
             write(message, delivery)?;
             // The reader may have ended already.

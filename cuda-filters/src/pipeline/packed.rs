@@ -135,11 +135,11 @@ impl PackedFrame {
 
     /// Lends `work` this frame: on the host, or once it is uploaded, on the `reader`'s stream. Each
     /// stream waits only for the other's work on this one frame. `has_read` is the caller's own event.
-    pub fn read(
+    pub fn read<T>(
         &self,
         reader: Option<(&Stream, &Event)>,
-        work: impl FnOnce(FrameRef<'_>) -> Result<()>,
-    ) -> Result<()> {
+        work: impl FnOnce(FrameRef<'_>) -> Result<T>,
+    ) -> Result<T> {
         let (Memory::Gpu(mirrored), Some((reader, has_read))) = (&self.memory, reader) else {
             return work(HostFrameRef::from_packed(&self.desc, self.bytes()?)?.into());
         };
@@ -154,7 +154,8 @@ impl PackedFrame {
         if ordered.is_err() {
             reader.synchronize()?;
         }
-        outcome.and(Ok(ordered?))
+        ordered?;
+        outcome
     }
 
     /// Makes this frame what `converter` makes of `source`. On a GPU that is only queued.

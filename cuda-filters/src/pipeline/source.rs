@@ -140,11 +140,11 @@ impl Samples {
     }
 
     /// Lends `work` the frame, as [`PackedFrame::read`] does.
-    pub fn read(
+    pub fn read<T>(
         &self,
         reader: Option<(&Stream, &Event)>,
-        work: impl FnOnce(FrameRef<'_>) -> Result<()>,
-    ) -> Result<()> {
+        work: impl FnOnce(FrameRef<'_>) -> Result<T>,
+    ) -> Result<T> {
         match (&self.own, &self.lent) {
             (Some(own), _) => own.read(reader, work),
             (None, Some(lent)) => work(lent.view_for(reader.map(|(stream, _)| stream))?),

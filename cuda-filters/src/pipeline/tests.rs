@@ -6,8 +6,8 @@ use std::sync::mpsc::channel;
 
 use cuda_core::{Context, Device};
 
-use super::output::InFlightFrame;
-use super::{Delivery, Feeder, InputFrame, OutputSpec, SourceFrame, Target};
+use super::output::{InFlightFrame, Work};
+use super::{Delivery, Feeder, InputFrame, OutputSpec, SourceFrame, Stages, Target};
 use crate::{
     Backend, Converter, Error, FrameDesc, HostFrame, Op, Pipeline, PixelFormat, Plan, Turn,
 };
@@ -168,12 +168,13 @@ fn on_the_cpu_the_first_frame_allocates_no_more_than_the_second() {
     let (output, slots) = &mut pipeline.outputs[0];
     let [first, second] = [(); 2].map(|()| {
         let mut frame = InFlightFrame {
-            source: frame.share().map(Some),
+            work: frame.share().map(Work::Frame),
             slot: &mut slots[0],
             converter: None,
         };
-        let allocations = allocation_counter::measure(|| output.filter(&mut frame));
-        assert!(matches!(frame.source, Ok(None)));
+        let allocations =
+            allocation_counter::measure(|| output.filter(&mut frame, &mut Vec::new()));
+        assert!(matches!(frame.work, Ok(Work::Packed)));
         allocations
     });
     // Handing work to rayon's threads takes a few kilobytes now and then.
@@ -191,6 +192,7 @@ fn row(width: u8) -> Arc<HostFrame> {
 fn feed_mirrors(context: Option<&Context>, frames: &[Arc<dyn SourceFrame>]) -> [Vec<Vec<u8>>; 2] {
     let first_frame = *row(3).desc();
     let outputs = [Target::Packed, Target::Lent].map(|target| OutputSpec {
+        stages: Stages::default(),
         converter: Converter::new(&[Op::Turn(Turn::Hflip)], Backend::Cpu),
         first_frame,
         target,

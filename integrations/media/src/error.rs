@@ -1,6 +1,7 @@
 //! What can go wrong.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use av::Time;
@@ -118,6 +119,15 @@ pub enum Error {
         rest: Option<Box<cuda_filters::Error>>,
     },
 
+    /// The file of a chain's `overlay` cannot be read.
+    #[error("cannot read the overlay {}: {cause}", path.display())]
+    Overlay {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        cause: Box<Error>,
+    },
+
     /// A chain names a format that its output cannot hold.
     #[error("{kind} cannot hold {format}, only {held}")]
     FormatNotHeld {
@@ -135,7 +145,8 @@ pub enum Error {
 
     /// A frame has colour, but the output is gray because the first frame was.
     #[error(
-        "it has colour, and the first was gray: end the chain with format={suggested} or format=gray"
+        "it has colour, and the first was gray: end the chain with format={suggested} or format=gray, \
+         or put that before any overlay or tile"
     )]
     ColorAfterGray {
         /// A format with colour that the output holds.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+mod filters;
 mod formats;
 mod metadata;
 mod pacer;
@@ -19,6 +20,7 @@ pub use cuda_filters;
 
 pub use av::{DecoderLimits, Decoders};
 pub use error::{Error, Result};
+pub use filters::Filters;
 pub use formats::y4m;
 pub use metadata::Metadata;
 pub use pacer::{Fps, Pacer};

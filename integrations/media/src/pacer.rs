@@ -1,13 +1,12 @@
 //! The filter `fps`, which drops and repeats frames as FFmpeg's does. A converter knows no time, so
-//! `fps` is taken out of the chain and done first.
+//! `fps` is taken out of the chain and done by the reading thread.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use av::Time;
-use cuda_filters::{Chain, Ratio};
+use cuda_filters::Ratio;
 
-use crate::error::{Error, Result};
 use crate::source::Timing;
 
 /// The options, in the order in which they may be given without their names.
@@ -43,28 +42,6 @@ impl Fps {
         starts_with_first: true,
     };
 
-    /// Parses a chain that may have `fps` anywhere in it, into the other filters and that one.
-    pub fn split_chain(text: &str) -> Result<(Chain, Option<Self>)> {
-        let mut each_fps = Vec::new();
-        let chain = Chain::parse_with(text, |name, arguments| -> cuda_filters::Result<bool> {
-            if name == "fps" {
-                each_fps.push(Self::parse(arguments));
-            }
-            Ok(name == "fps")
-        });
-        let fps = match each_fps.len() {
-            0 | 1 => each_fps.pop().transpose(),
-            _ => Err("a chain can have only one fps".to_owned()),
-        };
-        match fps {
-            Ok(fps) => Ok((chain.map_err(Error::Chain)?, fps)),
-            Err(fault) => {
-                let rest = chain.err().map(Box::new);
-                Err(Error::Fps { fault, rest })
-            }
-        }
-    }
-
     /// Parses frames a second as `fps` takes them, such as `30`, `0.5`, `30000/1001` or `ntsc`.
     pub fn parse_rate(text: &str) -> Option<Ratio> {
         rate(text)
@@ -75,7 +52,7 @@ impl Fps {
         self.rate
     }
 
-    fn parse(arguments: &[(Option<&str>, &str)]) -> Result<Self, String> {
+    pub(crate) fn parse(arguments: &[(Option<&str>, &str)]) -> Result<Self, String> {
         let mut fps = Self {
             rate: Ratio::new(25, 1),
             starts_with_first: false,

@@ -22,10 +22,14 @@ pub struct NamedOutputs {
 }
 
 impl NamedOutputs {
-    /// Refuses a job that would overwrite an input, and makes the outputs' folders. Of pictures
+    /// Refuses a job that would overwrite an input or an overlay, and makes the outputs' folders. Of pictures
     /// that have the same output, the first gets it.
-    pub fn new(templates: &[&Path], pictures: &[PathBuf]) -> Result<Self> {
-        let inputs = Inputs::of(pictures);
+    pub fn new<'a>(
+        templates: &[&Path],
+        pictures: &'a [PathBuf],
+        overlays: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<Self> {
+        let inputs = Inputs::of(pictures, overlays);
         refuse_inputs(templates, pictures, &inputs)?;
         let mut owners = HashMap::new();
         let mut paths = Vec::new();
@@ -80,14 +84,15 @@ impl NamedOutputs {
 
 struct Inputs<'a> {
     files: HashMap<Identity, &'a PathBuf>,
-    /// The folders that they lie in, with their links followed.
+    /// The folders that the pictures lie in, with their links followed.
     folders: HashSet<PathBuf>,
 }
 
 impl<'a> Inputs<'a> {
-    fn of(pictures: &'a [PathBuf]) -> Self {
+    fn of(pictures: &'a [PathBuf], overlays: impl Iterator<Item = &'a PathBuf>) -> Self {
         let files = pictures
             .iter()
+            .chain(overlays)
             .filter_map(|path| Some((Identity::of_input_path(path)?, path)));
         let parents: HashSet<_> = pictures.iter().filter_map(|path| path.parent()).collect();
         Self {

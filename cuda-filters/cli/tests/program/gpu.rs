@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use image::{RgbImage, RgbaImage};
+
 use crate::support::{Folder, noise, stderr};
 
 const RAW: &str = "-i in --in-format nv12 --in-size 642x362";
@@ -62,4 +64,41 @@ fn auto_takes_the_gpu_and_writes_the_frames_before_a_cut_off_one() {
     );
     assert_eq!(output.status.code(), Some(1));
     assert!(folder.read("out.raw") == frames[..7 * FRAME_BYTES]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn stages_on_gpu_match_the_cpu() {
+    let folder = Folder::with("in", noise(3, 30 * FRAME_BYTES));
+    let logo = RgbaImage::from_raw(60, 40, noise(4, 60 * 40 * 4)).unwrap();
+    logo.save(folder.path("logo.png")).unwrap();
+    let photo = RgbImage::from_raw(200, 120, noise(5, 200 * 120 * 3)).unwrap();
+    photo.save(folder.path("photo1.jpg")).unwrap();
+    photo.save(folder.path("photo2.png")).unwrap();
+    let overlay = "overlay=W-w-7:5:file=logo.png";
+    let chains = [
+        "bwdif".to_owned(),
+        format!("yadif=parity=bff,hflip,{overlay},vflip"),
+        format!("fps=10,crop=320:180,tile=2x2:margin=4:overlap=1:color=navy,{overlay}"),
+    ];
+    let [cpu, gpu] = ["cpu", "cuda"].map(|backend| {
+        let outputs = chains.iter().enumerate();
+        let outputs = outputs.map(|(index, chain)| format!(" --vf {chain} -o {index}.raw"));
+        folder.succeed(&format!(
+            "--backend {backend} {RAW}{}",
+            String::from_iter(outputs)
+        ));
+        folder.succeed(&format!(
+            "--backend {backend} -i photo* --vf {overlay} -o out/{{name}}.raw"
+        ));
+        ["0", "1", "2", "out/photo1", "out/photo2"].map(|name| folder.read(&format!("{name}.raw")))
+    });
+    for (index, (cpu, gpu)) in cpu.iter().zip(&gpu).enumerate() {
+        assert_eq!(cpu.len(), gpu.len(), "output {index}");
+        let wrong = cpu
+            .iter()
+            .zip(gpu)
+            .position(|(cpu, gpu)| cpu.abs_diff(*gpu) > 1);
+        assert_eq!(wrong, None, "output {index}");
+    }
 }

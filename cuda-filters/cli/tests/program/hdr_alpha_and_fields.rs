@@ -123,9 +123,6 @@ fn pictures_and_tensors_are_deinterlaced() {
             "{arguments}: {said}"
         );
     }
-    folder.succeed("-i in.y4m -o unasked.png");
-    let picture = folder.picture("unasked.png");
-    assert!(picture == folder.picture("out.png") && picture[(4, 4)] == picture[(4, 5)]);
 }
 
 #[test]
@@ -141,7 +138,7 @@ fn the_added_tone_map_comes_before_the_picture_has_eight_bits() {
 
 #[test]
 fn a_wrong_fps_hides_no_other_fault() {
-    for words in ["fps cannot be x", "'yadif': use deinterlace"] {
-        hdr_white().fail("-i in.y4m --vf yadif,fps=x -o out.y4m", 2, words);
+    for words in ["fps cannot be x", "'w3fdif': use deinterlace"] {
+        hdr_white().fail("-i in.y4m --vf w3fdif,fps=x -o out.y4m", 2, words);
     }
 }

@@ -3,11 +3,13 @@
 mod animations;
 mod calls;
 mod colors;
+mod deinterlacing;
 #[cfg(target_os = "linux")]
 mod faults;
 mod folders;
 mod gpu;
 mod hdr_alpha_and_fields;
+mod layers;
 #[cfg(target_os = "linux")]
 mod limits;
 mod parts;

@@ -185,6 +185,8 @@ fn a_refusal_quotes_the_fault_and_says_what_is_valid() {
         ("hflip[a],vflip", "'[a],vflip'", "commas"),
         ("[a][b]hflip", "'[b]hflip'", "commas"),
         ("yadif_cuda=0:-1:0", "'yadif_cuda'", "use deinterlace"),
+        ("overlay=file=a.png", "'overlay'", "compositor"),
+        ("tile=2x2", "'tile'", "the cuframe program has tile"),
         ("subtitles=a.srt", "'subtitles'", "run it in ffmpeg"),
         ("setsar=-1", "'-1'", "comes to"),
         ("setsar=1:0", "'0'", "at least 1"),

@@ -6,10 +6,12 @@ mod shrink;
 use std::sync::{Arc, Mutex};
 
 use cuda_core::Context;
-use cuda_filters::{Backend, Chain, Converter, FrameRef, HostFrame};
+use cuda_filters::pipeline::{Fields, StagedChain, Stages};
+use cuda_filters::{Backend, Converter, FrameRef, HostFrame};
 
 use self::gpu::GpuDecoder;
 use crate::error::{Error, Result, ensure};
+use crate::filters::Filters;
 use crate::lock;
 use crate::pictures::{self, OrdinaryJpeg};
 use crate::route::{Kind, Route};
@@ -38,22 +40,30 @@ pub struct Converted {
 #[derive(Debug)]
 struct Output {
     kind: Kind,
-    chain: Chain,
+    chain: StagedChain,
     backend: Backend,
+    /// They are made with the first picture's route, and do for all.
+    stages: Mutex<Option<Arc<Stages>>>,
     /// One for each way in which pictures are converted: at most four.
     converters: Mutex<Vec<(Route, Arc<Converter>)>>,
 }
 
 impl PictureConverter {
-    /// Works on `gpu`, which needs NVRTC, or else on the CPU. No output may be a video or y4m.
-    /// Blocks while kernels compile.
+    /// Works on `gpu`, which needs NVRTC, or else on the CPU. No output may be a video or y4m, or have
+    /// `fps` or `tile`. Blocks while kernels compile.
     pub fn new(
-        outputs: impl IntoIterator<Item = (Kind, Chain)>,
+        outputs: impl IntoIterator<Item = (Kind, Filters)>,
         gpu: Option<&Context>,
     ) -> Result<Self> {
-        let outputs = Vec::from_iter(outputs.into_iter().map(|(kind, chain)| Output {
+        let outputs = Vec::from_iter(outputs);
+        ensure!(
+            !outputs.iter().any(|(_, filters)| filters.gathers_frames()),
+            Error::Misuse("a picture converter has no fps and no tile")
+        );
+        let outputs = Vec::from_iter(outputs.into_iter().map(|(kind, filters)| Output {
             kind,
-            chain,
+            chain: filters.chain,
+            stages: Mutex::default(),
             backend: gpu.cloned().map_or(Backend::Cpu, Backend::Gpu),
             converters: Mutex::default(),
         }));
@@ -103,7 +113,8 @@ impl PictureConverter {
         }
         // The chain is not evaluated again, since its `iw` and `ih` are those of the whole picture.
         let outputs = routes.into_iter().map(|route| {
-            let output = Converter::new(route.ops(), Backend::Cpu).convert(frame.view())?;
+            let output = Converter::new(route.only_ops().unwrap_or_default(), Backend::Cpu)
+                .convert(frame.view())?;
             Ok((route, output))
         });
         outputs.collect()
@@ -128,13 +139,27 @@ impl PictureConverter {
                 Some(in_srgb) if route.applies_profile(info) => in_srgb.view().into(),
                 _ => frame,
             };
-            Ok((route.clone(), output.converter(route).convert(source)?))
+            let fields = route.field_order(info).map(Fields::alone);
+            let made = output
+                .stages(route)?
+                .convert(source, fields, &output.converter(route))?;
+            Ok((route.clone(), made))
         });
         outputs.collect()
     }
 }
 
 impl Output {
+    fn stages(&self, route: &Route) -> Result<Arc<Stages>> {
+        let mut known = lock(&self.stages);
+        if let Some(stages) = &*known {
+            return Ok(stages.clone());
+        }
+        Ok(known
+            .insert(Arc::new(route.stages(&self.backend, true)?))
+            .clone())
+    }
+
     fn converter(&self, route: &Route) -> Arc<Converter> {
         let mut known = lock(&self.converters);
         if let Some((_, converter)) = known.iter().find(|(other, _)| route.converts_like(other)) {

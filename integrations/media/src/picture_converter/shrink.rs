@@ -15,8 +15,7 @@ pub fn divisor(route: &Route, picture: &FrameInfo) -> u32 {
     if route.kind() != Kind::Jpeg || route.applies_profile(picture) {
         return 1;
     }
-    let mut ops = route
-        .ops()
+    let mut ops = (route.only_ops().unwrap_or_default())
         .iter()
         .skip_while(|op| matches!(op, Op::Assume(_)));
     let Some(&scale @ Op::Scale(_, resampler)) = ops.next() else {

@@ -22,12 +22,13 @@ pub fn names(ops: &[Op], is_named: fn(&Convert) -> bool) -> bool {
 }
 
 /// Whether a frame whose `metadata` has unusual colours must be converted to sRGB, before a chain
-/// whose operations are `own`.
+/// whose operations are `own`. A frame that `is_mixed` with other pictures cannot keep its profile.
 pub fn needs_profile_applied(
     kind: Kind,
     own: &[Op],
     source: &FrameDesc,
     metadata: &Metadata,
+    is_mixed: bool,
 ) -> bool {
     let tags = source.tags();
     let is_overridden = tags.primaries.is_some() && tags.transfer.is_some()
@@ -45,6 +46,7 @@ pub fn needs_profile_applied(
         .map(|format| format.family() == Family::Gray);
     let is_carried = match (kind, &metadata.icc_profile) {
         (Kind::Raw, _) => true,
+        _ if is_mixed => false,
         (Kind::Png | Kind::Jpeg, Some(profile)) => !is_gray || space_of(profile) == b"GRAY",
         (Kind::Png, None) => !is_gray || was_gray,
         _ => false,
@@ -88,16 +90,14 @@ fn guessed_matrix(desc: &FrameDesc) -> Option<Matrix> {
     untagged.output().tags().matrix
 }
 
-/// The matrix that y4m must be converted to, if `plan` takes YUV between HD and SD. y4m has no tag
-/// for it, so its reader goes by the size. `own` are the chain's operations.
-pub fn matrix_for_y4m(plan: &Plan, own: &[Op]) -> Option<Matrix> {
-    let output = plan.output();
+/// The matrix that y4m must be converted to, if YUV goes between HD and SD from `source` to `output`.
+/// y4m has no tag for it, so its reader goes by the size. `own` are the chain's operations.
+pub fn matrix_for_y4m(source: &FrameDesc, output: &FrameDesc, own: &[Op]) -> Option<Matrix> {
     let guess = guessed_matrix(output)?;
-    let is_yuv = [plan.source(), output]
+    let is_yuv = [source, output]
         .iter()
         .all(|desc| desc.format().family() == Family::Yuv);
-    let is_misread =
-        guessed_matrix(plan.source()) != Some(guess) && output.tags().matrix != Some(guess);
+    let is_misread = guessed_matrix(source) != Some(guess) && output.tags().matrix != Some(guess);
     let is_meant = output.tags().is_hdr() || names(own, |own| own.matrix.is_some());
     (is_yuv && is_misread && !is_meant).then_some(guess)
 }

@@ -1,13 +1,29 @@
 //! Adds to a chain what its output needs by default: deinterlacing, a tone map, a format that the
 //! output holds, and colours that it can describe.
 
-use cuda_filters::{Chain, Family, FieldOrder, FrameDesc, Op, PixelFormat, Plan, Result};
+use cuda_filters::pipeline::StagedChain;
+use cuda_filters::{Family, FieldOrder, FrameDesc, Op, PixelFormat, Plan, Result};
 
 use super::colors::{self, names};
+use super::fields::ChainOps;
 use super::kind::Kind;
 use crate::source::FrameInfo;
 
-/// A chain's operations for one frame, with what was added to them.
+/// What one converter does to the first frame.
+#[derive(Clone, Debug)]
+pub struct Leg {
+    pub ops: Vec<Op>,
+    pub plan: Plan,
+    pub adds_deinterlace: bool,
+}
+
+/// The operations of `legs`, followed by `last`.
+pub fn all_ops(legs: &[Leg], last: &[Op]) -> Vec<Op> {
+    let earlier = legs.iter().flat_map(|leg| &leg.ops);
+    earlier.chain(last).copied().collect()
+}
+
+/// The last converter's operations for one frame, with what was added to them.
 #[derive(Clone, Debug)]
 pub struct Steps {
     pub ops: Vec<Op>,
@@ -22,28 +38,67 @@ pub struct Steps {
 /// The rules for one output.
 #[derive(Clone, Debug)]
 pub struct Rules {
-    pub chain: Chain,
+    pub chain: StagedChain,
     pub kind: Kind,
-    /// Whether the output cannot flag fields.
+    /// Whether the output cannot flag fields. A sheet never can.
     pub needs_progressive: bool,
+    /// Whether each frame is a picture that gets a file of its own, with its own size and colours.
+    pub plans_each_frame: bool,
 }
 
 impl Rules {
-    /// What is done to a frame that decides the output's size and format, as far as any encoder.
-    pub fn steps(&self, frame: &FrameInfo) -> Result<Steps> {
-        let (mut ops, adds_deinterlace) = self.chain_ops(&frame.desc, self.needs_progressive)?;
-        let names_format = names(&ops, |convert| convert.format.is_some());
-        let names_transfer = names(&ops, |convert| convert.transfer.is_some());
+    pub fn new(chain: StagedChain, kind: Kind, plans_each_frame: bool) -> Self {
+        Self {
+            needs_progressive: kind.needs_progressive() || chain.tile().is_some(),
+            chain,
+            kind,
+            plans_each_frame,
+        }
+    }
+
+    /// What is done to `source` before each stage, and what the last stage makes.
+    pub fn earlier_legs(&self, source: &FrameDesc) -> Result<(Vec<Leg>, FrameDesc)> {
+        let mut legs = Vec::new();
+        let mut picture = *source;
+        for (index, stage) in self.chain.stages().iter().enumerate() {
+            let own = self.chain_ops(index, &picture, self.needs_progressive)?;
+            let plan = Plan::new(&picture, &own.ops)?;
+            picture = stage.output(plan.output())?;
+            legs.push(Leg {
+                ops: own.ops,
+                plan,
+                adds_deinterlace: own.adds_deinterlace,
+            });
+        }
+        Ok((legs, picture))
+    }
+
+    /// What is done last to a frame that decides the output's size and format, as far as any encoder.
+    /// The `earlier` legs and their stages have made `staged` of it.
+    pub fn last_steps(
+        &self,
+        frame: &FrameInfo,
+        staged: &FrameDesc,
+        earlier: &[Leg],
+    ) -> Result<Steps> {
+        let ChainOps {
+            mut ops,
+            adds_deinterlace,
+            ..
+        } = self.chain_ops(earlier.len(), staged, self.needs_progressive)?;
+        let own = all_ops(earlier, &ops);
+        let names_format = names(&own, |convert| convert.format.is_some());
+        let names_transfer = names(&own, |convert| convert.transfer.is_some());
         // NVDEC's `nv12` must give the same file as software's `yuv420p`.
         if !names_format && frame.coded_format != frame.desc.format() {
             ops.push(Op::format(frame.coded_format));
         }
-        let picture = frame.desc.after(&ops)?;
+        let picture = staged.after(&ops)?;
         let to_held = self.kind.conversion(picture.format(), names_format);
         let held = picture.after(to_held.as_slice())?.format();
         let tone_map = self.kind.tone_map(held, frame.metadata.is_from_png);
         let tone_map = tone_map.filter(|_| picture.tags().is_hdr() && !names_transfer);
-        let to_usual = colors::to_usual(self.kind, &ops, &picture, &frame.metadata);
+        let to_usual = colors::to_usual(self.kind, &own, &picture, &frame.metadata);
         ops.extend(tone_map.map(Op::Convert).or(to_usual));
         ops.extend(to_held);
         Ok(Steps {
@@ -55,12 +110,20 @@ impl Rules {
         })
     }
 
-    /// The operations for a `later` frame. Whatever that is like, the output stays as the `first` plan made it.
-    pub fn ops_to_match(&self, first: &Plan, later: &FrameDesc) -> Result<Vec<Op>> {
+    /// Whether later frames must be progressive, on a leg whose `first` frame had this plan.
+    pub fn later_need_progressive(&self, first: &Plan) -> bool {
         // Raw frames have no flags, and are left as they are.
-        let needs_progressive =
-            first.output().field_order() == FieldOrder::Progressive && self.kind != Kind::Raw;
-        let (mut ops, _) = self.chain_ops(later, needs_progressive)?;
+        let has_flags = self.kind != Kind::Raw;
+        self.needs_progressive
+            || has_flags && first.output().field_order() == FieldOrder::Progressive
+    }
+
+    /// The operations of the plain chain at `index` for a `later` frame. Whatever that is like, the
+    /// result stays as the `first` plan made it.
+    pub fn ops_to_match(&self, index: usize, first: &Plan, later: &FrameDesc) -> Result<Vec<Op>> {
+        let mut ops = self
+            .chain_ops(index, later, self.later_need_progressive(first))?
+            .ops;
         let mut tags = later.after(&ops)?.tags();
         // Video that loses its tags is still what it was.
         if later.format().family() == Family::Yuv {
@@ -75,36 +138,24 @@ impl Rules {
     /// Whether a frame is converted to sRGB through its profile before the chain sees it.
     pub fn applies_profile(&self, frame: &FrameInfo) -> bool {
         let FrameInfo { desc, metadata, .. } = frame;
+        // A logo's colours, or those of a sheet's other cells, would be wrong under this frame's profile.
+        let is_mixed = !self.chain.stages().is_empty();
+        let is_needed =
+            |own: Vec<Op>| colors::needs_profile_applied(self.kind, &own, desc, metadata, is_mixed);
         // A chain that does not fit the frame is reported when the frame is planned.
-        metadata.has_unusual_colors()
-            && (self.own_ops(desc))
-                .is_ok_and(|own| colors::needs_profile_applied(self.kind, &own, desc, metadata))
+        metadata.has_unusual_colors() && self.own_ops(desc).is_ok_and(is_needed)
     }
 
-    /// The chain's own operations on a frame that is deinterlaced first.
+    /// What a frame is once any profile has been applied.
+    pub fn with_profile_applied(&self, frame: &FrameInfo) -> crate::Result<FrameInfo> {
+        match self.applies_profile(frame) {
+            true => frame.in_srgb(),
+            false => Ok(frame.clone()),
+        }
+    }
+
+    /// An outline of the whole chain's own operations, on a frame that is deinterlaced first.
     pub fn own_ops(&self, source: &FrameDesc) -> Result<Vec<Op>> {
-        self.chain.ops(&source.after(&[Op::Deinterlace])?)
-    }
-
-    /// The chain's operations, and whether a `deinterlace` had to be added to them.
-    fn chain_ops(&self, source: &FrameDesc, needs_progressive: bool) -> Result<(Vec<Op>, bool)> {
-        if !needs_progressive {
-            return Ok((self.chain.ops(source)?, false));
-        }
-        let mut ops = self.own_ops(source)?;
-        let is_interlaced = |desc: FrameDesc| desc.field_order() != FieldOrder::Progressive;
-        // A `setfield` at the chain's start says what the stored frame really is.
-        let is_tag = |op: &&Op| matches!(op, Op::Assume(_) | Op::AssumeFieldOrder(_));
-        let (tags, rest) = ops.split_at(ops.iter().take_while(is_tag).count());
-        let handles_fields = |op: &Op| matches!(op, Op::Deinterlace | Op::AssumeFieldOrder(_));
-        let adds_first =
-            !rest.iter().any(handles_fields) && is_interlaced(source.with_turn(None).after(tags)?);
-        if adds_first {
-            ops.insert(tags.len(), Op::Deinterlace);
-        }
-        // A `setfield` further on may have made fields again.
-        let adds_last = is_interlaced(source.after(&ops)?);
-        ops.extend(adds_last.then_some(Op::Deinterlace));
-        Ok((ops, adds_first || adds_last))
+        self.chain.outline(&source.after(&[Op::Deinterlace])?)
     }
 }

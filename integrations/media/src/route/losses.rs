@@ -1,6 +1,6 @@
 //! Carries the input's colour and shape to an output, and says what it has no place for.
 
-use cuda_filters::{ChromaSiting, Family, FieldOrder, FrameDesc, Matrix, PixelFormat, Plan};
+use cuda_filters::{ChromaSiting, Family, FieldOrder, FrameDesc, Matrix, Op, PixelFormat, Plan};
 use png::chunk;
 
 use super::colors::{is_unusual, is_wide};
@@ -36,11 +36,10 @@ pub enum Loss {
     },
 }
 
-/// What the picture that a `plan` makes keeps of the metadata that is `given` with its source.
-pub fn kept_metadata(plan: &Plan, given: &Metadata) -> Metadata {
-    let output = plan.output();
+/// What the picture `output` keeps of the metadata that is `given` with its `source`.
+pub fn kept_metadata(source: &FrameDesc, output: &FrameDesc, given: &Metadata) -> Metadata {
     let mut kept = given.without_colors();
-    let [before, after] = [plan.source(), output].map(|desc| {
+    let [before, after] = [source, output].map(|desc| {
         let tags = desc.tags();
         (tags.primaries, tags.transfer)
     });
@@ -63,13 +62,19 @@ pub fn kept_metadata(plan: &Plan, given: &Metadata) -> Metadata {
     kept
 }
 
-/// Refuses a `later` frame whose colour would be lost only because the output is `held` as gray, as the first frame was.
+/// Refuses a `later` frame whose colour would be lost only because the first converter's result is `held` as gray, as the first frame was.
 pub fn check_later_frame(rules: &Rules, held: &FrameDesc, later: &FrameDesc) -> Result<()> {
     let is_gray = |desc: &FrameDesc| desc.format().family() == Family::Gray;
     // What the chain itself drops is meant to go. Turns and fields have no bearing on that.
     let later = later.with_field_order(FieldOrder::Progressive);
-    let keeps_color = || (rules.chain.plan(&later)).is_ok_and(|plan| !is_gray(plan.output()));
-    if is_gray(held) && keeps_color() {
+    let keeps_color = |ops: cuda_filters::Result<Vec<Op>>| {
+        let made = ops.and_then(|ops| later.after(&ops));
+        made.is_ok_and(|made| !is_gray(&made))
+    };
+    if is_gray(held)
+        && keeps_color(rules.chain.chains()[0].ops(&later))
+        && keeps_color(rules.chain.outline(&later))
+    {
         let suggested = match (rules.kind, held.format().depth() > 8) {
             (Kind::Y4m | Kind::Video(_), false) => PixelFormat::YUV444P,
             (Kind::Y4m | Kind::Video(_), true) => PixelFormat::YUV444P16LE,

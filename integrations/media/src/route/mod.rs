@@ -1,22 +1,33 @@
 //! Plans how a source's frames reach one output: its chain, and what the output needs besides.
 
+mod cadence;
 mod colors;
+mod converters;
 mod defaults;
+mod fields;
 mod kind;
 mod losses;
 
+pub(crate) use cadence::{Doubling, divided};
 pub use kind::Kind;
 pub use losses::Loss;
 
-use av::{Encoder, Settings};
-use cuda_filters::{Backend, Chain, Convert, Converter, FrameDesc, Matrix, Op, Plan, Ratio};
+use std::fmt;
 
+use av::{Encoder, Settings};
+use cuda_filters::pipeline::{Stage, StagedChain, Tile};
+use cuda_filters::{
+    Convert, Deinterlacer, FieldOrder, FrameDesc, Matrix, Op, Plan, Ratio, Warning,
+};
+
+use self::cadence::Cadence;
 use self::colors::names;
-use self::defaults::Rules;
+use self::defaults::{Leg, Rules, all_ops};
 use crate::error::{Error, Result};
+use crate::filters::Filters;
 use crate::formats::y4m::{self, Header};
 use crate::metadata::Metadata;
-use crate::pacer::{Fps, Pacer};
+use crate::pacer::Pacer;
 use crate::source::{FrameInfo, Source};
 
 /// How the frames of one source reach one kind of output. Threads may share it.
@@ -27,118 +38,83 @@ use crate::source::{FrameInfo, Source};
 #[derive(Clone, Debug)]
 pub struct Route {
     rules: Rules,
-    /// The first frame once any profile has been applied, and what is then done to it.
+    /// The first frame, once any profile has been applied.
     first: FrameInfo,
-    ops: Vec<Op>,
-    plan: Plan,
+    /// What is done to it before each overlay or `tile`, and after the last of those.
+    earlier: Vec<Leg>,
+    last: Leg,
     adds_tone_map: bool,
-    adds_deinterlace: bool,
     added_matrix: Option<Matrix>,
-    frame_choice: FrameChoice,
-    /// Whether each frame is a picture that gets a file of its own, with its own size and colours.
-    plans_each_frame: bool,
+    cadence: Cadence,
     /// The stream of the output's encoder, if that is on a GPU.
     pub(crate) encoder_stream: Option<cuda_core::Stream>,
 }
 
-/// Which frames an output gets.
-#[derive(Clone, Copy, Debug)]
-struct FrameChoice {
-    fps: Option<Fps>,
-    /// The output's frames a second, as y4m writes it.
-    stated_rate: [u64; 2],
-    frame_limit: Option<u64>,
-}
-
 impl Route {
-    /// Plans `chain` for the source's first frame. `fps` drops and repeats frames before the chain.
-    /// It needs neither a GPU nor FFmpeg. A video's route is complete once it [has its encoder](Self::open_encoder).
-    pub fn new(source: &Source, kind: Kind, mut chain: Chain, fps: Option<Fps>) -> Result<Self> {
+    /// Plans `filters` for the source's first frame. It needs neither a GPU nor FFmpeg. A video's
+    /// route is complete once it [has its encoder](Self::open_encoder).
+    pub fn new(source: &Source, kind: Kind, filters: Filters) -> Result<Self> {
+        let cadence = Cadence::new(source, kind, &filters);
+        let mut chain = filters.chain;
         // Viewers show a picture's samples as square, whatever its density says.
         if kind.needs_square_samples() && !source.is_pictures() {
             chain = chain.with_square_samples();
         }
-        let rules = Rules {
-            chain,
-            kind,
-            needs_progressive: kind.needs_progressive(),
-        };
-        let first = match rules.applies_profile(source.first()) {
-            true => source.first().in_srgb()?,
-            false => source.first().clone(),
-        };
-        // y4m has one rate, and the frames of a video or an animation may come at any times.
-        let even = (kind == Kind::Y4m && source.has_own_times()).then_some(Fps::EVEN);
-        let new_rate = fps
-            .and_then(Fps::rate)
-            .filter(|&rate| rate != source.rate());
-        let frame_choice = FrameChoice {
-            fps: fps.or(even),
-            stated_rate: new_rate.map_or(source.stated_rate, y4m::stated_rate),
-            frame_limit: None,
-        };
-        Ok(Self {
-            plans_each_frame: source.is_pictures() && kind.is_still(),
-            ..Self::plan_first(rules, first, frame_choice)?
-        })
+        let plans_each_frame = source.is_pictures() && kind.is_still() && chain.tile().is_none();
+        let rules = Rules::new(chain, kind, plans_each_frame);
+        let first = rules.with_profile_applied(source.first())?;
+        Self::plan_first(rules, first, cadence)
     }
 
     /// The route of one picture to a file of its own. `picture` has not had its profile applied.
-    pub(crate) fn of_picture(picture: &FrameInfo, kind: Kind, chain: Chain) -> Result<Self> {
-        let rules = Rules {
-            chain,
-            kind,
-            needs_progressive: kind.needs_progressive(),
-        };
-        let first = match rules.applies_profile(picture) {
-            true => picture.in_srgb()?,
-            false => picture.clone(),
-        };
-        let frame_choice = FrameChoice {
-            fps: None,
-            stated_rate: y4m::DEFAULT_RATE,
-            frame_limit: Some(1),
-        };
-        Ok(Self {
-            plans_each_frame: true,
-            ..Self::plan_first(rules, first, frame_choice)?
-        })
+    pub(crate) fn of_picture(picture: &FrameInfo, kind: Kind, chain: StagedChain) -> Result<Self> {
+        let rules = Rules::new(chain, kind, true);
+        let first = rules.with_profile_applied(picture)?;
+        Self::plan_first(rules, first, Cadence::ONE_PICTURE)
     }
 
-    fn plan_first(rules: Rules, first: FrameInfo, frame_choice: FrameChoice) -> Result<Self> {
-        let steps = rules.steps(&first).map_err(Error::Chain)?;
+    fn plan_first(rules: Rules, first: FrameInfo, cadence: Cadence) -> Result<Self> {
+        if (rules.chain.bwdif()).is_some_and(|bwdif| bwdif.field_order(&first.desc).is_some()) {
+            Deinterlacer::check(&first.desc).map_err(Error::Chain)?;
+        }
+        let (earlier, staged) = rules.earlier_legs(&first.desc).map_err(Error::Chain)?;
+        let steps = (rules.last_steps(&first, &staged, &earlier)).map_err(Error::Chain)?;
         if let Some(format) = steps.named_format {
             rules.kind.check_named_format(format)?;
         }
-        let plan = Plan::new(&first.desc, &steps.ops);
+        let plan = Plan::new(&staged, &steps.ops);
         let mut plan = plan.map_err(|error| match steps.adds_usual_colors {
             true => Error::UntaggedColors(error),
             false => Error::Chain(error),
         })?;
         let mut ops = steps.ops;
-        let added_matrix = colors::matrix_for_y4m(&plan, &ops).filter(|_| rules.kind == Kind::Y4m);
+        let added_matrix =
+            colors::matrix_for_y4m(&first.desc, plan.output(), &all_ops(&earlier, &ops));
+        let added_matrix = added_matrix.filter(|_| rules.kind == Kind::Y4m);
         if let Some(matrix) = added_matrix {
             ops.push(Op::Convert(Convert::default().with_matrix(matrix)));
-            plan = Plan::new(&first.desc, &ops)?;
+            plan = Plan::new(&staged, &ops)?;
         }
         Ok(Self {
             rules,
             first,
-            ops,
-            plan,
+            earlier,
+            last: Leg {
+                ops,
+                plan,
+                adds_deinterlace: steps.adds_deinterlace,
+            },
             adds_tone_map: steps.adds_tone_map,
-            adds_deinterlace: steps.adds_deinterlace,
             added_matrix,
-            frame_choice,
-            plans_each_frame: false,
+            cadence,
             encoder_stream: None,
         })
     }
 
-    /// This route for an output that takes at most so many frames. They are counted after `fps`.
+    /// This route for an output that takes at most so many frames. They are counted after `fps` and `tile`.
     #[must_use]
     pub fn with_frame_limit(mut self, frames: Option<u64>) -> Self {
-        self.frame_choice.frame_limit = frames;
+        self.cadence.frame_limit = frames;
         self
     }
 
@@ -158,22 +134,21 @@ impl Route {
                 needs_progressive: true,
                 ..self.rules.clone()
             };
-            *self = Self::plan_first(rules, self.first.clone(), self.frame_choice)?;
+            *self = Self::plan_first(rules, self.first.clone(), self.cadence)?;
         }
-        self.adds_tone_map |= self.plan.output().tags().is_hdr() && !encoder.desc().tags().is_hdr();
+        self.adds_tone_map |=
+            self.plan().output().tags().is_hdr() && !encoder.desc().tags().is_hdr();
         self.encoder_stream = settings.stream().cloned();
-        self.ops.push(encoder.conversion());
-        self.plan = Plan::new(&self.first.desc, &self.ops).map_err(Error::Chain)?;
+        self.last.ops.push(encoder.conversion());
+        self.last.plan = Plan::new(self.plan().source(), &self.last.ops).map_err(Error::Chain)?;
         Ok(Some(encoder))
     }
 
     /// What an encoder is told of the frames that this route makes.
     fn video(&self, source: &Source) -> Result<av::Video> {
-        let tick = match self.frame_choice.fps {
-            Some(_) => self.rate().inverse(),
-            None => source.tick(),
-        };
-        let mut video = av::Video::new(self.plan.output(), tick).with_frame_rate(Some(self.rate()));
+        let tick = self.cadence.tick;
+        let mut video =
+            av::Video::new(self.plan().output(), tick).with_frame_rate(Some(self.rate()));
         let own = self.rules.own_ops(&self.first.desc)?;
         let names_transfer = names(&own, |convert| convert.transfer.is_some());
         // The metadata holds for the source's own transfer, which a chain may have had to tag.
@@ -204,24 +179,56 @@ impl Route {
         self.rules.kind
     }
 
-    /// What is done to the first frame.
+    /// The first frame, once any profile has been applied.
+    pub fn source(&self) -> &FrameDesc {
+        &self.first.desc
+    }
+
+    /// What is done last to the first frame, after any overlay or `tile`. It ends in the output's frames.
     pub fn plan(&self) -> &Plan {
-        &self.plan
+        &self.last.plan
+    }
+
+    /// What the user should know about the result.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.legs().flat_map(|leg| leg.plan.warnings()).collect()
+    }
+
+    /// About how many bytes the filters read and write for each frame of the source.
+    pub fn bytes_per_frame(&self) -> u64 {
+        let mut bytes = 0;
+        if self.field_order(&self.first).is_some() {
+            bytes += 4 * self.first.desc.packed_bytes() as u64;
+        }
+        let mut frames_per_run = 1;
+        for (index, Leg { plan, .. }) in self.legs().enumerate() {
+            let each_pass = plan.source().packed_bytes() + plan.output().packed_bytes();
+            bytes += each_pass as u64 * plan.pass_count() as u64 / frames_per_run;
+            if let Some(Stage::Tile(tile)) = self.rules.chain.stages().get(index) {
+                frames_per_run = tile.frames_per_sheet().into();
+            }
+        }
+        bytes << u32::from(self.doubling().is_some())
+    }
+
+    /// The chain's `tile`. The output's frames are then its sheets.
+    pub fn tile(&self) -> Option<Tile> {
+        self.rules.chain.tile()
     }
 
     /// The output's frames a second.
     pub fn rate(&self) -> Ratio {
-        y4m::known_rate(self.frame_choice.stated_rate)
+        y4m::known_rate(self.cadence.stated_rate)
     }
 
     /// The most frames that the output takes.
     pub fn frame_limit(&self) -> Option<u64> {
-        self.frame_choice.frame_limit
+        self.cadence.frame_limit
     }
 
     /// What drops and repeats the source's frames for this output, unless it gets each one once.
     pub fn pacer(&self) -> Option<Pacer> {
-        (self.frame_choice.fps).map(|fps| Pacer::new(fps, self.rate()))
+        self.cadence.pacer()
     }
 
     /// Whether HDR is tone mapped without the chain asking.
@@ -231,7 +238,7 @@ impl Route {
 
     /// Whether fields are deinterlaced without the chain asking.
     pub fn adds_deinterlace(&self) -> bool {
-        self.adds_deinterlace
+        self.legs().any(|leg| leg.adds_deinterlace)
     }
 
     /// The matrix that y4m is converted to without the chain asking, because its readers assume it.
@@ -244,7 +251,7 @@ impl Route {
         Ok(match self.kind() {
             Kind::Y4m => losses::of_y4m(self.y4m_header())?,
             Kind::Jpeg if self.kept_metadata().icc_profile.is_none() => {
-                Vec::from_iter(losses::of_untagged_file(self.plan.output()))
+                Vec::from_iter(losses::of_untagged_file(self.plan().output()))
             }
             _ => Vec::new(),
         })
@@ -258,69 +265,93 @@ impl Route {
     /// Checks a later frame, once any profile has been applied. A picture that gets a file of its
     /// own may need another route, which is then given. Other frames are fitted to the first.
     pub fn for_later_frame(&self, frame: &FrameInfo) -> Result<Option<Self>> {
-        if self.plans_each_frame && *frame != self.first {
-            return Ok(Some(Self {
-                plans_each_frame: true,
-                ..Self::plan_first(self.rules.clone(), frame.clone(), self.frame_choice)?
-            }));
+        if self.rules.plans_each_frame && *frame != self.first {
+            return Self::plan_first(self.rules.clone(), frame.clone(), self.cadence).map(Some);
         }
         if frame.desc != self.first.desc {
-            losses::check_later_frame(&self.rules, self.plan.output(), &frame.desc)?;
+            losses::check_later_frame(&self.rules, self.first_plan().output(), &frame.desc)?;
         }
         Ok(None)
     }
 
-    /// A converter that takes frames of any description along this route.
-    pub fn converter(&self, backend: Backend) -> Converter {
-        let rules = self.rules.clone();
-        if !self.plans_each_frame {
-            let first = self.plan.clone();
-            let first_ops = self.ops.clone();
-            let ops_for = move |desc: &FrameDesc| match desc == first.source() {
-                true => Ok(first_ops.clone()),
-                false => rules.ops_to_match(&first, desc),
-            };
-            return Converter::from_fn(ops_for, backend);
+    /// The order of a frame's fields, if the adaptive deinterlacer takes it. `frame` is as it was read.
+    pub(crate) fn field_order(&self, frame: &FrameInfo) -> Option<FieldOrder> {
+        // A frame that cannot be planned is reported when it is sent.
+        let desc = self.rules.with_profile_applied(frame).ok()?.desc;
+        if let Some(bwdif) = self.rules.chain.bwdif() {
+            return bwdif.field_order(&desc);
         }
-        let metadata = self.first.metadata.clone();
-        let ops_for =
-            move |desc: &FrameDesc| Ok(rules.steps(&FrameInfo::new(*desc, metadata.clone()))?.ops);
-        Converter::from_fn(ops_for, backend)
+        let needs_progressive = match desc == self.first.desc {
+            true => self.rules.needs_progressive,
+            false => self.rules.later_need_progressive(self.first_plan()),
+        };
+        self.rules
+            .chain_ops(0, &desc, needs_progressive)
+            .ok()?
+            .adaptive_order
     }
 
-    /// Whether the [converter](Self::converter) of another route to the same output does for this
-    /// one too. A picture's description decides its operations, but for these two facts.
-    pub(crate) fn converts_like(&self, other: &Self) -> bool {
-        let facts = |Metadata {
-                         icc_profile,
-                         is_from_png,
-                         ..
-                     }: &Metadata| (icc_profile.is_some(), *is_from_png);
-        facts(&self.first.metadata) == facts(&other.first.metadata)
+    pub(crate) fn doubling(&self) -> Option<Doubling> {
+        self.cadence.doubling
     }
 
-    /// The operations on the first frame.
-    pub(crate) fn ops(&self) -> &[Op] {
-        &self.ops
+    /// The operations on the first frame, if one converter does all that is done to it.
+    pub(crate) fn only_ops(&self) -> Option<&[Op]> {
+        let is_plain = self.earlier.is_empty() && self.rules.chain.bwdif().is_none();
+        is_plain.then_some(&self.last.ops)
+    }
+
+    /// The plan that reads the source's frames.
+    fn first_plan(&self) -> &Plan {
+        &self.earlier.first().unwrap_or(&self.last).plan
+    }
+
+    fn legs(&self) -> impl Iterator<Item = &Leg> {
+        self.earlier.iter().chain([&self.last])
     }
 
     pub(crate) fn y4m_header(&self) -> Header {
         Header {
-            desc: *self.plan.output(),
-            rate: self.frame_choice.stated_rate,
+            desc: *self.plan().output(),
+            rate: self.cadence.stated_rate,
         }
     }
 
     /// What a PNG or a JPEG at the end of this route keeps of its source's metadata.
     pub(crate) fn kept_metadata(&self) -> Metadata {
-        losses::kept_metadata(&self.plan, &self.first.metadata)
+        losses::kept_metadata(self.source(), self.plan().output(), &self.first.metadata)
     }
 
     /// The description of a PNG or a JPEG. Square samples that a chain stretches are meant to stay
     /// stretched, so only an anamorphic input gives an anamorphic picture.
     pub(crate) fn picture_desc(&self) -> FrameDesc {
-        let output = self.plan.output();
-        let is_kept = self.plan.source().is_anamorphic() && output.is_anamorphic();
+        let output = self.plan().output();
+        let is_kept = self.source().is_anamorphic() && output.is_anamorphic();
         output.with_sample_aspect(output.sample_aspect().filter(|_| is_kept))
+    }
+}
+
+impl fmt::Display for Route {
+    /// Explains what is done to the first frame.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(order) = self.field_order(&self.first) {
+            let each = self.doubling().map_or("frame", |_| "field");
+            writeln!(
+                f,
+                "deinterlace: adaptive, {order:?}, a frame for each {each}"
+            )?;
+        }
+        for (stage, Leg { plan, .. }) in self.rules.chain.stages().iter().zip(&self.earlier) {
+            writeln!(f, "{plan}")?;
+            match stage {
+                Stage::Overlay(overlay) => {
+                    // It was worked out when the route was planned.
+                    let [x, y] = overlay.corner(plan.output()).unwrap_or_default();
+                    writeln!(f, "overlay: {} at ({x}, {y})", overlay.picture().desc())?;
+                }
+                Stage::Tile(tile) => writeln!(f, "tile: {} cells of {}", tile.cells, tile.layout)?,
+            }
+        }
+        self.plan().fmt(f)
     }
 }

@@ -1,9 +1,10 @@
 //! Takes a source's frames along their routes to their sinks, through one `Pipeline`.
 //!
-//! `feed` reads on the caller's thread, `schedule` tells it which frames each output takes, and
-//! `destination` writes on each output's own thread.
+//! `feed` reads on the caller's thread, `schedule` tells it which frames each output takes, `dispatch`
+//! sends those, and `destination` writes on each output's own thread.
 
 mod destination;
+mod dispatch;
 mod feed;
 mod schedule;
 
@@ -49,8 +50,9 @@ impl Transcoder {
     /// Compiles the kernels and allocates the frames, on `gpu` or else on the CPU. Blocks. It reads
     /// nothing, so after a failure on a GPU the same source can be tried on the CPU.
     pub fn new(source: &Source, routes: Vec<Route>, gpu: Option<&Context>) -> Result<Self> {
+        let backend = gpu.cloned().map_or(Backend::Cpu, Backend::Gpu);
         let outputs = routes.iter().map(|route| {
-            let mut converter = route.converter(gpu.cloned().map_or(Backend::Cpu, Backend::Gpu));
+            let mut converter = route.converter(backend.clone());
             // Pictures after the first seldom have the same size twice.
             if source.is_pictures() {
                 converter = converter.with_varied_sizes();
@@ -59,13 +61,15 @@ impl Transcoder {
                 true => Target::Lent,
                 false => Target::Packed,
             };
-            OutputSpec {
+            Ok(OutputSpec {
+                stages: route.stages(&backend, source.is_pictures())?,
                 converter,
-                first_frame: *route.plan().source(),
+                first_frame: *route.source(),
                 target,
                 stream: route.encoder_stream.clone(),
-            }
+            })
         });
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let frames_in_flight = frames_in_flight(source, &routes);
         let pipeline =
             Pipeline::with_outputs(outputs, &source.first().desc, gpu, frames_in_flight)?;
@@ -129,9 +133,11 @@ fn frames_in_flight(source: &Source, routes: &[Route]) -> usize {
         .iter()
         .map(|route| route.plan().output().packed_bytes());
     let frame_bytes = source.first().desc.packed_bytes() + output_bytes.sum::<usize>();
-    let limits = routes
-        .iter()
-        .map(|route| route.frame_limit().unwrap_or(u64::MAX));
+    // A sheet's cells are in flight too.
+    let limits = routes.iter().map(|route| match route.tile() {
+        Some(_) => u64::MAX,
+        None => route.frame_limit().unwrap_or(u64::MAX),
+    });
     let most_frames = limits
         .max()
         .unwrap_or(0)

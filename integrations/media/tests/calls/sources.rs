@@ -6,7 +6,7 @@ use std::thread;
 
 use media::cuda_filters::{Backend, Converter, FrameDesc, PixelFormat, Size, Turn};
 use media::{
-    Error, Fps, Frame, Input, Item, Kind, Route, Sink, Source, SourceOptions, Transcoder,
+    Error, Filters, Frame, Input, Item, Kind, Route, Sink, Source, SourceOptions, Transcoder,
     decode_picture,
 };
 
@@ -14,7 +14,7 @@ use media::{
 fn cards(kind: Kind, frames: u64) -> Vec<u8> {
     let desc = FrameDesc::new(PixelFormat::YUV420P, 64, 48).unwrap();
     let mut source = Source::open(Input::TestCard(desc), &SourceOptions::default()).unwrap();
-    let route = Route::new(&source, kind, Default::default(), None).unwrap();
+    let route = Route::new(&source, kind, Default::default()).unwrap();
     let mut route = route.with_frame_limit(Some(frames));
     let file = tempfile::NamedTempFile::new().unwrap();
     let sink = match route.open_encoder(&source, &Default::default()).unwrap() {
@@ -120,14 +120,14 @@ fn each_fault_has_a_type_of_its_own() {
     ));
     assert!(matches!(open("no such file"), Err(Error::Io(_))));
     assert!(matches!(
-        Fps::split_chain("fps=fast"),
+        "fps=fast".parse::<Filters>(),
         Err(Error::Fps { rest: None, .. })
     ));
 
     let mut clip = cards(Kind::Y4m, 2);
     clip.pop();
     let mut source = open(clip).unwrap();
-    let to_rgb = Route::new(&source, Kind::Y4m, "format=rgb24".parse().unwrap(), None);
+    let to_rgb = Route::new(&source, Kind::Y4m, "format=rgb24".parse().unwrap());
     assert!(matches!(to_rgb, Err(Error::FormatNotHeld { .. })));
     assert!(matches!(
         source.read_packed(&mut [0; 3]),

@@ -149,12 +149,12 @@ fn hdr_into_eight_bits_is_tone_mapped_unless_the_chain_names_a_transfer() {
 #[ignore = "needs FFmpeg"]
 fn fields_are_deinterlaced_for_a_codec_that_cannot_flag_them() {
     let folder = Folder::new();
-    let frame = [
-        [[40; 256], [200; 256]].concat().repeat(64),
-        vec![128; 256 * 64],
-    ]
-    .concat();
-    folder.write("in.y4m", clip("W256 H128 F25:1 It C420mpeg2", [&frame; 2]));
+    // The stripes change places, as stripes that stay still are detail and are kept.
+    let frames = [[40, 200], [200, 40]].map(|[top, bottom]| {
+        let luma = [[top; 256], [bottom; 256]].concat().repeat(64);
+        [luma, vec![128; 256 * 64]].concat()
+    });
+    folder.write("in.y4m", clip("W256 H128 F25:1 It C420mpeg2", frames));
     for (output, is_flagged) in [
         ("-o out.webm", false),
         ("--codec libx265 -o out.mp4", false),

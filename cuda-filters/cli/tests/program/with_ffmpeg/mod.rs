@@ -7,6 +7,7 @@ mod decoders;
 mod faults;
 mod formats;
 mod hdr;
+mod layers;
 mod metadata;
 mod on_gpu;
 mod pictures;
