@@ -1,13 +1,16 @@
 //! Chooses where to filter, as `--backend` and `--device` ask.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use av::Container;
 use cuda_core::{Context, Device, Stream};
-use media::{Kind, Route};
+use cuda_filters::FrameDesc;
+use media::{Kind, Route, Source};
 
-use crate::args::{Args, Backend};
+use crate::args::{Args, Backend, Rung};
+use crate::input;
 use crate::report::{WrongCall, say};
 
 /// Starting a GPU added over 0.4 s to a job on one photo, on an H100. In that time one core of an
@@ -16,6 +19,20 @@ const SMALL_JOB_BYTES: u64 = 512 << 20;
 
 /// One core of an EPYC makes thumbnails of this much JPEG in 1.8 s, and a GPU takes about 0.5 s to start.
 const FEW_JPEG_BYTES_PER_CORE: u64 = 64 << 20;
+
+/// The pixels a second that one core of an EPYC decodes and scales, and that it encodes with x264's defaults.
+const DECODED_PIXEL_RATE: f64 = 250e6;
+const ENCODED_PIXEL_RATE: f64 = 25e6;
+
+/// A GPU adds about 0.5 s to a job, to start and to open its decoders. On a clip that the CPU encodes
+/// within this time, NVENC could hardly win that back, and a card with no NVENC never does.
+const SHORT_CLIP_SECONDS: f64 = 1.5;
+
+/// A larger file is not worth opening in software to see whether its clip is short.
+const SHORT_CLIP_BYTES_PER_CORE: u64 = 4 << 20;
+
+/// x264 gains little from more cores than this on a short clip.
+const MOST_ENCODING_CORES: usize = 16;
 
 /// The GPU is not opened until a video is opened or the outputs are planned, so that a wrong call is
 /// refused at once. Threads may share it.
@@ -102,6 +119,50 @@ pub fn name(gpu: Option<&Context>) -> Result<String> {
 pub fn is_small(routes: &[Route], frames: Option<u64>) -> bool {
     let each = routes.iter().map(Route::bytes_per_frame);
     frames.is_some_and(|frames| frames.saturating_mul(each.sum()) <= SMALL_JOB_BYTES)
+}
+
+/// Whether the input at `path` is worth opening with no GPU, to see if it [is short](is_short_clip).
+/// It must be a file that can be opened again, and every video output must suit x264.
+pub fn may_be_short_clip(args: &Args, path: &Path, kinds: &[Kind]) -> bool {
+    let suits_x264 = |(rung, kind): (&Rung, &Kind)| match (kind, rung.codec.as_deref()) {
+        (Kind::Video(_), Some(codec)) => codec == "libx264",
+        // The options may be NVENC's.
+        (Kind::Video(container), None) => {
+            *container != Container::WebM && !args.has_codec_options()
+        }
+        _ => true,
+    };
+    let most_bytes = SHORT_CLIP_BYTES_PER_CORE * encoding_cores() as u64;
+    let file = input::local_path(path).and_then(|path| path.metadata().ok());
+    args.backend == Backend::Auto
+        && args.rungs.iter().zip(kinds).all(suits_x264)
+        && file.is_some_and(|file| file.is_file() && file.len() <= most_bytes)
+}
+
+/// Whether the CPU would decode, filter and encode so many frames about as soon as a GPU would.
+pub fn is_short_clip(source: &Source, routes: &[Route], frames: Option<u64>) -> bool {
+    let Some(frames) = frames else {
+        return false;
+    };
+    let pixels = |desc: &FrameDesc| f64::from(desc.size().width) * f64::from(desc.size().height);
+    let mut core_seconds_per_frame = 0.0;
+    for route in routes {
+        let output = route.plan().output();
+        // Deeper video goes to x265, which is many times slower.
+        if route.kind().is_video() && output.format().depth() > 8 {
+            return false;
+        }
+        let outputs_per_frame = route.rate().value() / source.rate().value();
+        core_seconds_per_frame += pixels(route.source()) / DECODED_PIXEL_RATE;
+        if route.frame_limit() != Some(1) {
+            core_seconds_per_frame += outputs_per_frame * pixels(output) / ENCODED_PIXEL_RATE;
+        }
+    }
+    frames as f64 * core_seconds_per_frame <= SHORT_CLIP_SECONDS * encoding_cores() as f64
+}
+
+fn encoding_cores() -> usize {
+    rayon::current_num_threads().min(MOST_ENCODING_CORES)
 }
 
 /// Whether the CPU would be done with these pictures before a GPU had made up for its start. Decoding

@@ -17,6 +17,14 @@ use crate::output::{self, Claims, Output, template};
 use crate::report::{say, warn};
 use crate::{bench, each_picture, messages, stream};
 
+/// An open input, and the route to each output.
+struct Job {
+    input: Input,
+    routes: Vec<Route>,
+    /// How many frames will be read, if that is known.
+    frame_count: Option<u64>,
+}
+
 /// All that a job needs on its back end, made before any output is opened.
 struct Setup {
     transcoder: Transcoder,
@@ -69,43 +77,42 @@ fn transcode(
         .iter()
         .try_fold(0, |most, limit| limit.map(|limit| limit.max(most)));
     let most_frames_read = longest.filter(|_| !gathers_frames);
-    // An encoder gains from a GPU too, and `--explain` alone shows what a long job would use.
-    let may_be_small = !is_encoded && !paths.is_empty();
+    // `--explain` alone shows what a long job would use.
+    let is_plain = !is_encoded && !paths.is_empty();
     // A video's decoder is chosen before anything is known of its frames.
-    let is_one_frame = may_be_small && most_frames_read == Some(1);
+    let is_one_frame = is_plain && most_frames_read == Some(1);
 
     let choice = BackendChoice::new(args);
-    let mut options =
-        SourceOptions::default().with_gpu_from(|| choice.decoder_stream(is_one_frame));
-    if is_encoded {
-        options = options.with_other_streams();
+    let plan = |decodes_on_cpu: bool| -> Result<Job> {
+        let mut options =
+            SourceOptions::default().with_gpu_from(|| choice.decoder_stream(decodes_on_cpu));
+        if is_encoded {
+            options = options.with_other_streams();
+        }
+        let input = Input::open(path, pictures.clone(), args, options)?;
+        Job::new(input, args, &kinds, &limits, most_frames_read)
+    };
+    let may_be_short = is_encoded && backend::may_be_short_clip(args, path, &kinds);
+    let mut job = plan(is_one_frame || may_be_short)?;
+    let is_short =
+        may_be_short && backend::is_short_clip(&job.input.source, &job.routes, job.frame_count);
+    if may_be_short && !is_short && job.input.source.video_reader().is_some() {
+        // The file is opened again, for NVDEC.
+        drop(job);
+        job = plan(false)?;
     }
-    let input = Input::open(path, pictures, args, options)?;
+    let Job {
+        input,
+        routes,
+        frame_count,
+    } = job;
     let source = &input.source;
     let mut read_files = input.identities.clone();
-    read_files.extend(
-        args.overlay_files()
-            .filter_map(|path| Identity::of_input_path(path)),
-    );
+    let overlays = args.overlay_files();
+    read_files.extend(overlays.filter_map(|path| Identity::of_input_path(path)));
     let claims = Arc::new(Claims::new(paths, &kinds, read_files)?);
 
-    let mut routes = Vec::new();
-    for (index, rung) in args.rungs.iter().enumerate() {
-        let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
-        let route = Route::new(source, kind, rung.filters.clone());
-        routes.push(
-            route
-                .map_err(messages::of_planning)?
-                .with_frame_limit(limits[index]),
-        );
-    }
-    let frame_count = source
-        .frame_count()
-        .into_iter()
-        .chain(most_frames_read)
-        .chain(args.frames.filter(|_| input.is_test_card))
-        .min();
-    let is_small = is_one_frame || may_be_small && backend::is_small(&routes, frame_count);
+    let is_small = is_one_frame || is_short || is_plain && backend::is_small(&routes, frame_count);
     let setup = choice.set_up(is_small, |gpu| {
         Setup::new(source, &routes, &args.rungs, gpu)
     })?;
@@ -138,6 +145,31 @@ fn transcode(
         frame_count,
         &setup.backend_name,
     )
+}
+
+impl Job {
+    fn new(
+        input: Input,
+        args: &Args,
+        kinds: &[Kind],
+        limits: &[Option<u64>],
+        most_frames_read: Option<u64>,
+    ) -> Result<Self> {
+        let mut routes = Vec::new();
+        for (index, rung) in args.rungs.iter().enumerate() {
+            let kind = kinds.get(index).copied().unwrap_or(Kind::Raw);
+            let route = Route::new(&input.source, kind, rung.filters.clone());
+            let route = route.map_err(messages::of_planning)?;
+            routes.push(route.with_frame_limit(limits[index]));
+        }
+        let card_frames = args.frames.filter(|_| input.is_test_card);
+        let bounds = [input.source.frame_count(), most_frames_read, card_frames];
+        Ok(Self {
+            input,
+            routes,
+            frame_count: bounds.into_iter().flatten().min(),
+        })
+    }
 }
 
 impl Setup {

@@ -172,6 +172,40 @@ fn auto_starts_no_gpu_for_one_frame_of_a_video() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn auto_starts_no_gpu_for_a_clip_that_x264_encodes_as_soon() {
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
+    folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
+    for (arguments, is_short) in [
+        ("-o out.mp4", true),
+        ("--codec libx264 --codec-option crf=30 -o out.mkv", true),
+        ("--codec-option g=10 -o out.mp4", false),
+        ("-o out.webm", false),
+        // At this rate the clip would have two million frames.
+        ("--vf fps=1000000 --frames 2 -o out.mp4", false),
+        ("--vf scale=format=yuv420p10le --frames 2 -o out.mp4", false),
+    ] {
+        let mut command = folder.command(&format!("--backend auto -i in.mp4 {arguments}"));
+        command.env("XDG_CACHE_HOME", folder.path("cache"));
+        let output = fake.install_in(&mut command).output().unwrap();
+        let message = stderr(&output);
+        assert!(output.status.success(), "{message}");
+        assert_eq!(
+            message.contains("too small to be worth"),
+            is_short,
+            "{arguments}: {message}"
+        );
+        // Only a file that is opened on the GPU is offered to NVDEC, which the fake driver lacks.
+        assert_eq!(
+            message.contains("decoding in software"),
+            !is_short,
+            "{arguments}: {message}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn memory_is_flat_over_ten_times_the_length() {
     let folder = Folder::new();
     folder.ffmpeg(&format!("{CARD} {TONE} {H264} part.mkv"));
