@@ -22,6 +22,7 @@ fn main() {
                 "deinterlace",
                 "warp",
                 "embedded",
+                "embedded_basic",
                 "mover",
                 "portable",
                 "regions",

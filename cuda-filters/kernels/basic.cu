@@ -1,5 +1,5 @@
-// The basic resampler: whole bytes or words in, f32 sums, weights from tables, on any GPU.
-// It reads its shape from its parameters, so it is embedded as PTX and needs no compiler.
+// The basic resampler: whole bytes or words in, f32 sums, weights from tables, on any GPU. Only with its
+// shape compiled in does it read floats, multiply by alpha, and have a non-linear stage.
 //
 // Each warp makes a group of four output rows of the tile, along the source's axes:
 //
@@ -10,6 +10,8 @@
 // both steps. `src/gpu/kernel/basic.rs` makes the shape and the tables.
 
 #include "abi/basic.cuh"
+
+#include "common/any_shape.cuh"
 #include "common/samples.cuh"
 #include "common/tile.cuh"
 
@@ -26,6 +28,7 @@ struct Params {
 // What a block works on.
 struct Work {
     const Params& params;
+    const Shape& pass;
     const PartShape& shape;
     const Part& part;
     const FramePair& frames;
@@ -35,10 +38,17 @@ struct Work {
 // `pair[i]` would make the compiler keep the pair in local memory.
 DEVICE int of_input(const int (&pair)[MAX_INPUTS], int i) { return i == 0 ? pair[0] : pair[1]; }
 
+// The output's columns (`d` 0), or its groups of rows (1). A table of weights has so many for each tap.
+DEVICE int count_of(const Work& work, int d) {
+    const int samples = work.part.canvas[d ^ work.pass.swaps];
+    return d == 0 ? samples : (samples + GROUP - 1) / GROUP;
+}
+
 // The taps of an output column, or of a group of rows. A group's weights are float4s.
 template <class Weight> struct Taps {
     int first;
     int count;
+    int most;  // that any has. A table has weights of zero up to there
     const Weight* weights;
     int stride;
 };
@@ -47,8 +57,33 @@ template <class Weight> struct Taps {
 template <class Weight> DEVICE Taps<Weight> taps_of(const Work& work, int i, int d, int index) {
     const Setup& setup = work.params.setup;
     const uint2 entry = load_constant(setup.groups + (work.part.inputs[i].first_group[d] + index));
-    return {static_cast<int>(entry.x & 0xffff), static_cast<int>(entry.x >> 16),
-            reinterpret_cast<const Weight*>(setup.weights) + entry.y, work.shape.counts[d]};
+    return {static_cast<int>(entry.x & 0xffff), static_cast<int>(entry.x >> 16), work.shape.inputs[i].most_taps[d],
+            reinterpret_cast<const Weight*>(setup.weights) + entry.y, count_of(work, d)};
+}
+
+// Calls `add(weight, tap)` for each tap. A loop of a known length has all its loads in flight at once. So with
+// the shape compiled in, the last tap is repeated, with no weight, up to the most.
+template <int UNROLLED, class Weight, class Add> DEVICE void for_each_tap(const Taps<Weight>& taps, Add add) {
+    if (IS_COMPILED_IN) {
+        if (taps.count == 0) return;
+        #pragma unroll 16
+        for (int tap = 0; tap < taps.most; tap++) {
+            add(load_constant(taps.weights + tap * taps.stride), min(tap, taps.count - 1));
+        }
+    } else {
+        #pragma unroll UNROLLED
+        for (int tap = 0; tap < taps.count; tap++) add(load_constant(taps.weights + tap * taps.stride), tap);
+    }
+}
+
+// An infinity or a NaN, such as a hole in a depth map, spoils a sum even with a weight of zero. A sum of floats
+// that is not finite is therefore made again, from only the taps that have weight.
+DEVICE bool is_spoiled(const Layout& layout, float a, float b, float c, float d) {
+    return IS_COMPILED_IN && layout.encoding != INTEGER && !(fabsf(a + b + c + d) <= 3.4e38f);
+}
+
+DEVICE float add_if_weighted(float sum, float weight, float sample) {
+    return weight == 0.0f ? sum : fmaf(weight, sample, sum);
 }
 
 // Where this warp keeps a filtered sample: a value for each row of its group.
@@ -62,32 +97,114 @@ DEVICE void add_scaled(float4& sums, float4 values, float factor) {
                        fmaf(values.w, factor, sums.w));
 }
 
-// Sums a quad of samples down its rows. `read(row, s)` is sample `s` of the quad that starts at `row`.
-template <class Read> DEVICE void sum_rows(float4 (&sums)[QUAD], const Taps<float4>& taps, Rows rows, Read read) {
-    #pragma unroll 8
+// Four neighbouring samples of a row, of any channels.
+struct Quad {
+    float samples[QUAD];
+};
+
+// Reads a quad of BYTES to a sample, at an address that is aligned for all of it.
+template <int BYTES> DEVICE Quad whole_quad(const u8* at, int encoding, const Channel& channel) {
+    if (BYTES == 4) {
+        const float4 four = load<float4>(at);
+        return {{four.x, four.y, four.z, four.w}};
+    }
+    const uint2 words = BYTES == 2 ? load<uint2>(at) : make_uint2(load<u32>(at), 0);
+    Quad quad;
+    #pragma unroll
+    for (int s = 0; s < QUAD; s++) {
+        const u32 bits = (s < 2 ? words.x : words.y) >> (channel.bit + s % 2 * 16);
+        quad.samples[s] = BYTES == 1            ? byte_to_float(words.x, s)
+                          : encoding == INTEGER ? code_to_float(bits & largest_value(channel))
+                          : encoding == HALF    ? from_half(bits)
+                                                : __uint_as_float(bits << 16);
+    }
+    return quad;
+}
+
+// A quad of one plane, in each row that a group reads.
+struct QuadRows {
+    Rows own;
+    Rows alpha;  // the same quad of the plane that has alpha
+    int plane;
+};
+
+// The quad in the row of `tap`, with its colours multiplied by alpha if the part asks for that. `read(at)` reads one.
+template <class Read> DEVICE Quad quad_at(const PartLayout& part, const QuadRows& rows, int tap, Read read) {
+    const auto in_row = [&](Rows plane) { return plane.first + static_cast<u64>(plane.pitch) * static_cast<u32>(tap); };
+    Quad quad = read(in_row(rows.own));
+    if (!IS_COMPILED_IN || !part.steps.premultiplies) return quad;
+    // A source that is multiplied has four channels in one layout, so an interleaved quad is a pixel.
+    const int alpha = part.steps.alpha_channel;
+    const bool is_planar = part.inputs[0].plane_count > 1;
+    const Quad alphas = is_planar ? read(in_row(rows.alpha)) : quad;
+    #pragma unroll
+    for (int s = 0; s < QUAD; s++) {
+        if ((is_planar ? rows.plane : s) != alpha) quad.samples[s] *= alphas.samples[is_planar ? s : alpha];
+    }
+    return quad;
+}
+
+template <class Read>
+DEVICE void sum_rows(float4 (&sums)[QUAD], const PartLayout& part, const Taps<float4>& taps, const QuadRows& rows,
+                     Read read) {
+    for_each_tap<8>(taps, [&](float4 weights, int tap) INLINED {
+        const Quad quad = quad_at(part, rows, tap, read);
+        #pragma unroll
+        for (int s = 0; s < QUAD; s++) add_scaled(sums[s], weights, quad.samples[s]);
+    });
+}
+
+// As `sum_rows`, but slowly, and from only the taps that have weight.
+template <class Read>
+DEVICE void sum_weighted_rows(float4 (&sums)[QUAD], const PartLayout& part, const Taps<float4>& taps,
+                              const QuadRows& rows, Read read) {
+    #pragma unroll
+    for (int s = 0; s < QUAD; s++) sums[s] = {};
+    #pragma unroll 2
     for (int tap = 0; tap < taps.count; tap++) {
         const float4 weights = load_constant(taps.weights + tap * taps.stride);
+        const Quad quad = quad_at(part, rows, tap, read);
         #pragma unroll
         for (int s = 0; s < QUAD; s++) {
-            add_scaled(sums[s], weights, read(rows.first + static_cast<u64>(rows.pitch) * static_cast<u32>(tap), s));
+            const float sample = quad.samples[s];
+            sums[s] = make_float4(
+                add_if_weighted(sums[s].x, weights.x, sample), add_if_weighted(sums[s].y, weights.y, sample),
+                add_if_weighted(sums[s].z, weights.z, sample), add_if_weighted(sums[s].w, weights.w, sample));
         }
     }
 }
 
-// Only `count` samples of the quad lie in its rows.
-DEVICE void sum_quad(float4 (&sums)[QUAD], const Taps<float4>& taps, Rows rows, const InputShape& input, int count) {
+// Sums a quad of input `i` down its rows. Only `count` of its samples lie in those.
+DEVICE void sum_quad(float4 (&sums)[QUAD], const Work& work, int i, const Taps<float4>& taps, const QuadRows& rows,
+                     int count) {
+    const PartLayout& part = work.shape.layout;
+    const InputShape& input = work.shape.inputs[i];
     const Channel channel = {0, input.shift, input.depth};
-    if (count < QUAD || !is_aligned(rows, QUAD * input.sample_bytes)) {
-        sum_rows(sums, taps, rows, [&](const u8* row, int s) {
-            return read_sample(row + min(s, count - 1) * input.sample_bytes, INTEGER, channel);
-        });
-    } else if (input.sample_bytes == 1) {
-        sum_rows(sums, taps, rows, [](const u8* row, int s) { return byte_to_float(load<u32>(row), s); });
+    const int encoding = IS_COMPILED_IN ? part.inputs[i].encoding : INTEGER;
+    const int quad_bytes = QUAD * input.sample_bytes;
+    if (count >= QUAD && is_aligned(rows.own, quad_bytes) && is_aligned(rows.alpha, quad_bytes)) {
+        if (input.sample_bytes == 1) {
+            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<1>(at, encoding, channel); });
+        } else if (input.sample_bytes == 2 || !IS_COMPILED_IN) {
+            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<2>(at, encoding, channel); });
+        } else {
+            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<4>(at, encoding, channel); });
+        }
+        if (!is_spoiled(part.inputs[i], sums[0].x, sums[1].x, sums[2].x, sums[3].x)) return;
+    }
+
+    const auto read_bytes = [&](const u8* at) {
+        Quad quad;
+        #pragma unroll
+        for (int s = 0; s < QUAD; s++) {
+            quad.samples[s] = read_sample(at + min(s, count - 1) * input.sample_bytes, encoding, channel);
+        }
+        return quad;
+    };
+    if (IS_COMPILED_IN) {
+        sum_weighted_rows(sums, part, taps, rows, read_bytes);
     } else {
-        sum_rows(sums, taps, rows, [&](const u8* row, int s) {
-            const uint2 words = load<uint2>(row);
-            return code_to_float((s < 2 ? words.x : words.y) >> (input.shift + s % 2 * 16) & largest_value(channel));
-        });
+        sum_rows(sums, part, taps, rows, read_bytes);
     }
 }
 
@@ -100,10 +217,14 @@ DEVICE void filter_down(const Work& work, int i, int group) {
     for (int p = 0; p < layout.plane_count; p++) {
         #pragma unroll 1
         for (int sample = lane() * QUAD; sample < samples; sample += WARP * QUAD) {
-            const Rows rows =
-                rows_from(work.frames.source, layout, p, (first + sample) * input.sample_bytes, taps.first);
+            const auto rows_in = [&](int plane) {
+                return rows_from(work.frames.source, layout, plane, (first + sample) * input.sample_bytes, taps.first);
+            };
+            const Steps& steps = work.shape.layout.steps;
+            const QuadRows rows = {rows_in(p), rows_in(IS_COMPILED_IN && steps.premultiplies ? steps.alpha_channel : p),
+                                   p};
             float4 sums[QUAD] = {};
-            sum_quad(sums, taps, rows, input, samples - sample);
+            sum_quad(sums, work, i, taps, rows, samples - sample);
             u8* const kept = filtered_at(work.shape, input.first_filtered + p * input.plane_filtered + sample);
             #pragma unroll
             for (int s = 0; s < QUAD; s++) store(kept + s * sizeof(float4), sums[s]);
@@ -117,10 +238,14 @@ DEVICE float4 filter_across(const Work& work, int c, int column) {
     const Taps<float> taps = taps_of<float>(work, i, 0, column);
     const int first = work.shape.channel_starts[c] + taps.first * pixel_samples - of_input(work.tile.first_sample, i);
     float4 sums = {};
-    #pragma unroll 2
+    const auto filtered = [&](int tap) { return load<float4>(filtered_at(work.shape, first + tap * pixel_samples)); };
+    for_each_tap<2>(taps, [&](float weight, int tap) INLINED { add_scaled(sums, filtered(tap), weight); });
+    if (!is_spoiled(work.shape.layout.inputs[i], sums.x, sums.y, sums.z, sums.w)) return sums;
+    sums = {};
+    #pragma unroll 1
     for (int tap = 0; tap < taps.count; tap++) {
-        add_scaled(sums, load<float4>(filtered_at(work.shape, first + tap * pixel_samples)),
-                   load_constant(taps.weights + tap * taps.stride));
+        const float weight = load_constant(taps.weights + tap * taps.stride);
+        if (weight != 0.0f) add_scaled(sums, filtered(tap), weight);
     }
     return sums;
 }
@@ -128,7 +253,7 @@ DEVICE float4 filter_across(const Work& work, int c, int column) {
 // A column of the warp's group in the first plane of the patch. Its `pitch` leads to the group's next row.
 DEVICE Rows column_in_patch(const Work& work, int column) {
     const u32 pixel_bytes = work.shape.layout.output.pixel_bytes, pitch = work.shape.patch_pitch,
-              swaps = work.params.shape.swaps;
+              swaps = work.pass.swaps;
     const u32 across = swaps ? pitch : pixel_bytes, down = swaps ? pixel_bytes : pitch;
     return {shared_memory() + column * across + warp() * GROUP * down, down};
 }
@@ -151,7 +276,8 @@ DEVICE void store_column(Rows column, int bytes, const u32 (&values)[GROUP]) {
 // IS_PLAIN, its output is integers with no dither.
 template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work, int column, int group) {
     const Layout& output = work.shape.layout.output;
-    // A copy of the layout with constants in it, which let the compiler leave out what the part does not need.
+    // For the embedded PTX, a copy of the layout with constants in it, which let the compiler leave out what the part
+    // does not need.
     PartLayout known = {};
     known.output.channel_count = CHANNELS;
     known.output.encoding = IS_PLAIN ? INTEGER : output.encoding;
@@ -169,9 +295,9 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_column(const Work& work,
     #pragma unroll
     for (int r = 0; r < GROUP; r++) {
         const int along_x = work.tile.first[0] + column, along_y = group * GROUP + r;
-        const Point at = work.params.shape.swaps ? Point{along_y, along_x} : Point{along_x, along_y};
-        pixels[r] = finish_after_non_linear(known, work.part.color, values[r], at.x, at.y);
-        if (work.params.shape.is_padded) {
+        const Point at = work.pass.swaps ? Point{along_y, along_x} : Point{along_x, along_y};
+        pixels[r] = finish_pixel(IS_COMPILED_IN ? work.shape.layout : known, work.part.color, values[r], at.x, at.y);
+        if (work.pass.is_padded) {
             pixels[r] = shown_or_padding(work.part.color, is_inside(work.part.picture, at.x, at.y), pixels[r]);
         }
     }
@@ -199,9 +325,10 @@ template <int CHANNELS, bool IS_PLAIN> DEVICE void make_columns(const Work& work
 
 DEVICE void resample(const Work& work, int group) {
     const PartLayout& layout = work.shape.layout;
-    #pragma unroll 1
+    UNROLL_IF_COMPILED_IN
     for (int i = 0; i < layout.input_count; i++) filter_down(work, i, group);
     __syncwarp();
+    if (IS_COMPILED_IN) return make_columns<MAX_CHANNELS, false>(work, group);
     const int channels = max(work.shape.input_channels, layout.output.channel_count);
     if (layout.output.encoding != INTEGER || layout.is_dithered) return make_columns<MAX_CHANNELS, false>(work, group);
     if (channels == 1) return make_columns<1, true>(work, group);
@@ -224,7 +351,7 @@ template <class Word> DEVICE void move_pixels(const Work& work, int group) {
     const Layout& layout = work.shape.layout.inputs[0];
     const Moves& moves = work.shape.moves;
     // Rows past the canvas repeat its last one, and are not stored.
-    const int last_row = work.part.canvas[!work.params.shape.swaps] - 1;
+    const int last_row = work.part.canvas[!work.pass.swaps] - 1;
     #pragma unroll 1
     for (int p = 0; p < layout.plane_count; p++) {
         #pragma unroll 2
@@ -245,21 +372,27 @@ template <class Word> DEVICE void move_pixels(const Work& work, int group) {
 
 DEVICE void make_group(const Work& work, int group) {
     const int pixel_bytes = work.shape.layout.output.pixel_bytes;
-    if (!moves_pixels(work)) return resample(work, group);
+    if (IS_COMPILED_IN || !moves_pixels(work)) return resample(work, group);
     if (pixel_bytes == 1) return move_pixels<u8>(work, group);
     if (pixel_bytes == 2) return move_pixels<u16>(work, group);
     move_pixels<u32>(work, group);
 }
 
-KERNEL(WARPS * WARP, 4) resample_with_any_shape(Given<Params> params) {
-    const Tile tile = load_entry<Tile>(params.setup.tiles, blockIdx.x);
-    const PartShape& shape = params.shape.parts[tile.part];
-    const Work work = {params, shape, params.setup.parts[tile.part], params.frames[blockIdx.y], tile};
+DEVICE void make_tile(const Params& params, const Shape& pass, int p, const Tile& tile) {
+    const PartShape& shape = pass.parts[p];
+    const Work work = {params, pass, shape, params.setup.parts[p], params.frames[blockIdx.y], tile};
     wait_for_previous_kernel();
     const int group = tile.first[1] / GROUP + warp();
-    if (group < shape.counts[1]) make_group(work, group);
+    if (group < count_of(work, 1)) make_group(work, group);
     __syncthreads();
     store_tile(work.frames.output, shape.layout.output, tile.output,
                {shared_memory(), static_cast<u32>(shape.patch_pitch)}, shape.patch_width, shape.patch_height,
                WARPS * WARP);
+}
+
+KERNEL(WARPS * WARP, 4) resample_with_any_shape(Given<Params> params) {
+    let_next_kernel_start();
+    const Tile tile = load_entry<Tile>(params.setup.tiles, blockIdx.x);
+    for_part(params.shape, shape_in_use(params.shape).part_count == 2 && tile.part == 1,
+             [&](const Shape& pass, int p) INLINED { make_tile(params, pass, p, tile); });
 }

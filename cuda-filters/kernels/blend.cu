@@ -132,6 +132,7 @@ DEVICE void blend_tile(const Params& params, const Shape& shape, int p) {
 KERNEL(WARPS * WARP) blend_layer(Given<Params> params) {
     let_next_kernel_start();
     wait_for_previous_kernel();
-    for_part(params.shape, static_cast<int>(blockIdx.x) >= params.parts[0].tiles,
+    const bool has_chroma = shape_in_use(params.shape).pass.part_count == 2;
+    for_part(params.shape, has_chroma && static_cast<int>(blockIdx.x) >= params.parts[0].tiles,
              [&](const Shape& shape, int p) INLINED { blend_tile(params, shape, p); });
 }

@@ -1,9 +1,10 @@
-// It reads its shape from its parameters.
+// The basic kernel as NVRTC builds it, with its shape compiled in.
 #include "hardware.h"
+
+#define SHAPE_WORDS
 
 namespace {
 #include "basic.cu"
-__thread int NO_SHAPE;
-}  // namespace
+}
 
-EXPORT(run_basic, resample_with_any_shape, NO_SHAPE)
+EXPORT(run_basic, resample_with_any_shape, SHAPE)

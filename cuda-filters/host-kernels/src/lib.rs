@@ -64,6 +64,7 @@ unsafe extern "C" {
     fn run_two_step(launch: &RawLaunch) -> *const c_char;
     fn run_regions(launch: &RawLaunch) -> *const c_char;
     fn run_basic(launch: &RawLaunch) -> *const c_char;
+    fn run_embedded_basic(launch: &RawLaunch) -> *const c_char;
     fn run_embedded(launch: &RawLaunch) -> *const c_char;
     fn run_warp(launch: &RawLaunch) -> *const c_char;
     fn run_blend(launch: &RawLaunch) -> *const c_char;
@@ -84,6 +85,7 @@ impl Launch<'_> {
             "resample_on_tensor_cores" => run_tensor,
             "resample_in_two_steps" => run_two_step,
             "resample_regions" => run_regions,
+            "resample_with_any_shape" if self.shape.is_none() => run_embedded_basic,
             "resample_with_any_shape" => run_basic,
             "resample_portably" if self.shape.is_none() => run_embedded,
             "resample_portably" => run_portable,

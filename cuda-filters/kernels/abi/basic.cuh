@@ -24,7 +24,7 @@ constexpr int UNBROKEN = 8;
 constexpr int EMBEDDED_FRAMES = 16;
 
 struct InputShape {
-    // A sample is `depth` bits of one or two bytes, from bit `shift` on.
+    // A sample is `depth` bits of one, two or four bytes, from bit `shift` on.
     int sample_bytes;
     int shift;
     int depth;
@@ -32,6 +32,8 @@ struct InputShape {
     // Where its first plane starts among a warp's filtered samples, and how many each plane has.
     int first_filtered;
     int plane_filtered;
+    // The most taps of an output column, and of a group of rows.
+    int most_taps[2];
 };
 
 // For a part whose output pixels are source pixels, just as they are.
@@ -50,8 +52,6 @@ struct PartShape {
     int input_channels;
     // Where each input channel's first sample is among a warp's filtered samples.
     int channel_starts[MAX_CHANNELS];
-    // The output's columns, and its groups of rows. A table of weights has so many for each tap.
-    int counts[2];
     // The patch starts shared memory. Its sides are the output's own.
     int patch_width;
     int patch_height;
@@ -64,6 +64,9 @@ struct PartShape {
 struct Shape {
     int swaps;
     int is_padded;
+    int part_count;
+    // The struct after this one has pointers, so this must be a multiple of 8 bytes long.
+    int unused;
     PartShape parts[MAX_PARTS];
 };
 

@@ -5,8 +5,10 @@
 
 #ifdef SHAPE_WORDS
 DEFINE_SHAPE(Shape);
+constexpr bool IS_COMPILED_IN = true;
 #define UNROLL_IF_COMPILED_IN _Pragma("unroll")
 #else
+constexpr bool IS_COMPILED_IN = false;
 #define UNROLL_IF_COMPILED_IN _Pragma("unroll 1")
 #endif
 
@@ -14,13 +16,13 @@ DEFINE_SHAPE(Shape);
 template <class Make> DEVICE void for_part([[maybe_unused]] const Shape& given, bool is_second, Make make) {
 #ifdef SHAPE_WORDS
     // Each call gets a copy of the code, with its own part's shape folded in.
-    if (SHAPE.pass.part_count == 2 && is_second) {
+    if (is_second) {
         make(SHAPE, 1);
     } else {
         make(SHAPE, 0);
     }
 #else
-    make(given, given.pass.part_count == 2 && is_second);
+    make(given, is_second);
 #endif
 }
 

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::job_kernel::{Job, JobKernel};
 use super::kernel::abi::pixels::Frame;
 use super::kernel::abi::tiled::FramePair;
-use super::kernel::{BATCH, JobRecipe, KernelKind, Recipe, SMALL_PARAMS_BYTES};
+use super::kernel::{BATCH, Build, JobRecipe, KernelKind, Recipe, SMALL_PARAMS_BYTES};
 use super::machine::{Launcher, Machine};
 use crate::plan::{Geometry, Pass};
 use crate::{FrameDesc, Plan, Rect, Result};
@@ -78,7 +78,12 @@ impl<M: Machine> PassKernel<M> {
         if let Some(kernel) = JobKernel::regions(machine, pass, geometry, params_bytes(frames))? {
             return Ok(Self::Jobs(kernel));
         }
-        if let Some(recipe) = Recipe::basic(pass, geometry, machine.hardware()) {
+        if let Some(recipe) = Recipe::basic(pass, geometry, machine.hardware(), Build::Compiled)
+            && let Some(kernel) = machine.compiled(&recipe.variant, recipe.shared_bytes)?
+        {
+            return Self::tiled(machine, recipe, kernel);
+        }
+        if let Some(recipe) = Recipe::basic(pass, geometry, machine.hardware(), Build::Embedded) {
             let kernel = machine.embedded(&recipe.variant)?;
             return Self::tiled(machine, recipe, kernel);
         }

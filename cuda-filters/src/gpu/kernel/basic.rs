@@ -8,8 +8,8 @@ use super::abi::basic::{
 use super::abi::padded;
 use super::abi::pixels::{CHUNK, PartLayout, WARP};
 use super::abi::tiled::{self, ByteRect, FramePair, InputSetup, Picture, Setup};
-use super::{KernelKind, Recipe, SMALL_PARAMS_BYTES, TableBytes, Tuning, Variant, turned};
-use crate::describe::{Channel, Encoding};
+use super::{Hardware, KernelKind, Recipe, SMALL_PARAMS_BYTES, TableBytes, Variant, turned};
+use crate::describe::Channel;
 use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass, Weights};
 
 const PARAMS_BYTES: usize =
@@ -18,7 +18,7 @@ const _: () = assert!(PARAMS_BYTES <= SMALL_PARAMS_BYTES);
 const _: () = assert!(size_of::<Shape>().is_multiple_of(align_of::<Setup>()));
 
 const TILE_ROWS: u32 = WARPS * GROUP;
-/// The columns that a tile may have. Of those that fit shared memory, the cheapest is taken.
+/// The columns that a tile of the embedded kernel may have. Of those that fit shared memory, the cheapest is taken.
 const TILE_COLUMNS: [u32; 12] = [128, 112, 96, 80, 64, 48, 32, 16, 8, 4, 2, 1];
 /// What a lap of filtering down costs, and what starting and storing a tile does, in laps across.
 const LAP_DOWN_COST: u32 = 3;
@@ -26,23 +26,48 @@ const TILE_COST: u32 = 2;
 /// The shared memory that every GPU gives a block unasked.
 const UNASKED_BYTES: u32 = 48 << 10;
 
-/// `None` if the kernel cannot do the pass: it reads integers, each in bytes of its own, and does
-/// not have a non-linear stage.
-pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Option<Recipe> {
+/// How the kernel is built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Build {
+    Compiled,
+    /// It reads only integers, and has no non-linear stage.
+    Embedded,
+}
+
+/// `None` if the kernel cannot do the pass. Each sample must have bytes of its own.
+pub(super) fn recipe(
+    pass: &Pass,
+    geometry: &Geometry,
+    hardware: &Hardware,
+    build: Build,
+) -> Option<Recipe> {
     let [across, down] = geometry.ratios();
-    if across.max(down) > tuning.most_in_one_launch.into() {
+    let is_plain = !pass.source.format().is_float()
+        && pass
+            .parts
+            .iter()
+            .all(|part| part.color.non_linear.is_none());
+    if across.max(down) > hardware.tuning.most_in_one_launch.into()
+        || build == Build::Embedded && !is_plain
+    {
         return None;
     }
+    let most_bytes = match build {
+        Build::Compiled => hardware
+            .shared_bytes
+            .min(hardware.tuning.basic_shared_bytes),
+        Build::Embedded => UNASKED_BYTES,
+    };
     let mut tiles = Vec::new();
     let mut tables = WeightTables::default();
     let mut shapes = Vec::new();
     let mut params = Vec::new();
     for (part, index) in pass.parts.iter().zip(0..) {
-        let work = PartWork::new(pass, part, geometry)?;
-        let (columns, shape) = TILE_COLUMNS
-            .into_iter()
+        let work = PartWork::new(pass, part, geometry, build)?;
+        let (columns, shape) = work
+            .widths()
             .map(|columns| (columns, work.shape(columns)))
-            .filter(|(_, shape)| shared_bytes(shape) <= UNASKED_BYTES)
+            .filter(|(_, shape)| shared_bytes(shape) <= most_bytes)
             .min_by_key(|(columns, shape)| work.cost(*columns, shape))?;
         tiles.extend(work.tiles(index, columns));
         shapes.push(shape);
@@ -59,6 +84,8 @@ pub(super) fn recipe(pass: &Pass, geometry: &Geometry, tuning: &Tuning) -> Optio
     let shape = Shape {
         swaps: geometry.swap.into(),
         is_padded: geometry.is_padded().into(),
+        part_count: shapes.len() as u32,
+        unused: 0,
         parts: padded(shapes.iter().copied()),
     };
     Some(Recipe {
@@ -100,16 +127,20 @@ impl Input {
     fn new(pass: &Pass, layout: &Layout, axes: &[Axis; 2]) -> Option<Self> {
         let (sample_bytes, shift) = samples_of(layout)?;
         let plane = pass.source.planes().nth(layout.channels[0].plane)?;
-        (layout.encoding == Encoding::Integer).then(|| Self {
+        let weights = axes.each_ref().map(Weights::new);
+        let most_taps =
+            |d: usize, group| longest(&reads_of_groups(&weights[d], axes[d].count, group));
+        Some(Self {
             shape: InputShape {
                 sample_bytes,
                 shift,
                 depth: layout.channels[0].depth,
                 pixel_samples: layout.pixel_bytes / sample_bytes,
+                most_taps: [most_taps(0, 1), most_taps(1, GROUP)],
                 ..InputShape::default()
             },
             row_samples: plane.row_bytes as u32 / sample_bytes,
-            weights: axes.each_ref().map(Weights::new),
+            weights,
         })
     }
 
@@ -124,21 +155,33 @@ impl Input {
 struct PartWork<'a> {
     part: &'a Part,
     geometry: &'a Geometry,
+    build: Build,
     /// The output's axes, along the source's x and y.
     axes: [Axis; 2],
     inputs: Vec<Input>,
 }
 
 impl<'a> PartWork<'a> {
-    fn new(pass: &Pass, part: &'a Part, geometry: &'a Geometry) -> Option<Self> {
-        samples_of(&part.output).filter(|_| part.color.non_linear.is_none())?;
+    fn new(pass: &Pass, part: &'a Part, geometry: &'a Geometry, build: Build) -> Option<Self> {
+        samples_of(&part.output)?;
         let input = |layout: &Layout| Input::new(pass, layout, &part.axes(geometry, &layout.grid));
         Some(Self {
             part,
             geometry,
+            build,
             axes: part.axes(geometry, &Grid::LUMA),
             inputs: part.inputs.iter().map(input).collect::<Option<_>>()?,
         })
+    }
+
+    /// The columns that a tile may have. A compiled kernel takes any number that is whole chunks of the output.
+    fn widths(&self) -> impl Iterator<Item = u32> {
+        let is_whole =
+            |columns: u32| (columns * self.part.output.pixel_bytes).is_multiple_of(CHUNK);
+        let suits = move |columns: &u32| {
+            TILE_COLUMNS.contains(columns) || self.build == Build::Compiled && is_whole(*columns)
+        };
+        (1..=TILE_COLUMNS[0]).rev().filter(suits)
     }
 
     /// The output's columns, `columns` at a time.
@@ -174,10 +217,12 @@ impl<'a> PartWork<'a> {
         PartShape {
             layout: self.part.into(),
             inputs: padded(inputs),
-            moves: self.moves().unwrap_or_default(),
+            moves: self
+                .moves()
+                .filter(|_| self.build == Build::Embedded)
+                .unwrap_or_default(),
             input_channels: channel_starts.len() as u32,
             channel_starts: padded(channel_starts),
-            counts: [self.axes[0].count, self.axes[1].count.div_ceil(GROUP)],
             patch_width,
             patch_height,
             patch_pitch,
@@ -271,6 +316,16 @@ impl<'a> PartWork<'a> {
     }
 }
 
+/// The source samples that each `group` of an axis's `count` outputs reads.
+fn reads_of_groups(weights: &Weights, count: u32, group: u32) -> Vec<Range<u32>> {
+    let firsts = (0..count).step_by(group as usize);
+    Vec::from_iter(firsts.map(|first| weights.reads(first..count.min(first + group))))
+}
+
+fn longest(reads: &[Range<u32>]) -> u32 {
+    reads.iter().map(|taps| taps.len() as u32).fold(0, u32::max)
+}
+
 #[derive(Default)]
 struct WeightTables {
     /// For each group of outputs: its first tap and its number of taps, in 16 bits each, and where
@@ -284,9 +339,8 @@ impl WeightTables {
     /// Adds an axis of `count` outputs, in groups of `group`, and returns its first entry.
     fn add(&mut self, weights: &Weights, count: u32, group: u32) -> u32 {
         let groups = count.div_ceil(group);
-        let reads = |g: u32| weights.reads(g * group..count.min((g + 1) * group));
-        let reads = Vec::from_iter((0..groups).map(reads));
-        let most_taps = reads.iter().map(|taps| taps.len() as u32).fold(0, u32::max);
+        let reads = reads_of_groups(weights, count, group);
+        let most_taps = longest(&reads);
         let start = (self.weights.len() as u32).div_ceil(group);
         let end = (start + most_taps * groups) * group;
         self.weights.resize(end as usize, 0.0);

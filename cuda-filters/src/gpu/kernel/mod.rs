@@ -20,6 +20,7 @@ use std::fmt;
 
 use cuda_core::ComputeCapability;
 
+pub(crate) use basic::Build;
 pub(crate) use jobs::{JobRecipe, Jobs, LARGE_PARAMS_BYTES, PlacedJobs, SMALL_PARAMS_BYTES};
 pub(crate) use pass_shape::pass_shape;
 use recipe::TableBytes;
@@ -46,8 +47,8 @@ pub enum KernelKind {
     /// Resamples on tensor cores and works out its own weights, so every region, box or crop may
     /// have its own size. It needs NVRTC and compute capability 8.0.
     Regions,
-    /// Resamples and turns integers on any GPU, from PTX that is part of this crate. It stands in
-    /// for the mover and the tensor-core resampler where they cannot run.
+    /// Resamples and turns in `f32`, on any GPU. It takes floats and straight alpha. Without NVRTC it
+    /// takes only plain integers, and runs from PTX that is part of this crate.
     Basic,
     /// Makes affine and perspective warps, on any GPU.
     Warp,

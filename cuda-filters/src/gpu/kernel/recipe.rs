@@ -6,7 +6,7 @@ use cuda_core::LaunchConfig;
 use super::abi::pixels::{CHUNK, WARP};
 use super::abi::tiled::{FramePair, Setup};
 use super::{
-    Hardware, KernelKind, RESERVED_BYTES, SMALL_PARAMS_BYTES, Variant, basic, mover, tensor,
+    Build, Hardware, KernelKind, RESERVED_BYTES, SMALL_PARAMS_BYTES, Variant, basic, mover, tensor,
     two_step,
 };
 use crate::plan::{Geometry, Pass};
@@ -72,9 +72,14 @@ impl Recipe {
         self
     }
 
-    /// The basic resampler, which needs no compiler. `None` if it cannot do the pass.
-    pub fn basic(pass: &Pass, geometry: &Geometry, hardware: &Hardware) -> Option<Self> {
-        basic::recipe(pass, geometry, &hardware.tuning)
+    /// The basic resampler. `None` if it cannot do the pass.
+    pub fn basic(
+        pass: &Pass,
+        geometry: &Geometry,
+        hardware: &Hardware,
+        build: Build,
+    ) -> Option<Self> {
+        basic::recipe(pass, geometry, hardware, build)
     }
 
     pub(super) fn variant(kind: KernelKind, shape: &impl Pod, frames: usize) -> Variant {

@@ -75,6 +75,9 @@ tuning! {
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
     transfer_tile_bytes = 256 << 10;
 
+    /// The most shared memory for a block of the basic resampler, if it is compiled for its shape.
+    basic_shared_bytes = 72 << 10;
+
     /// The warps in a block of the region resampler.
     region_warps = 8;
     /// The registers that it gives each thread. With fewer, sums spill to local memory.

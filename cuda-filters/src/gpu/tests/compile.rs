@@ -9,7 +9,8 @@ use crate::gpu::kernel::abi::jobs::{ListShape, PLACES, PatchShape, SLOTS, TURNED
 use crate::gpu::kernel::abi::pixels::Frame;
 use crate::gpu::kernel::abi::tensor;
 use crate::gpu::kernel::{
-    BATCH, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES, WarpRecipe,
+    BATCH, Build, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
+    WarpRecipe,
 };
 use crate::plan::{BlendKind, SourceKind};
 use crate::testing::non_linear::{HLG, PQ, tone_mapped};
@@ -43,7 +44,8 @@ fn choose(job: &Job, hardware: &Hardware, frames: usize) -> (KernelKind, Program
     let plan = job.plan();
     let pass = &plan.passes()[0];
     let geometry = &plan.passes()[0].geometries[0];
-    let Some(recipe) = Recipe::new(pass, geometry, hardware, frames) else {
+    let basic = || Recipe::basic(pass, geometry, hardware, Build::Compiled);
+    let Some(recipe) = Recipe::new(pass, geometry, hardware, frames).or_else(basic) else {
         return (
             KernelKind::Portable,
             JobRecipe::portable(pass, geometry).variant.program(),
@@ -85,7 +87,7 @@ fn every_kernel_compiles_for_every_generation() {
         let resampler = if card.capability.major >= 8 {
             KernelKind::TensorCore
         } else {
-            KernelKind::Portable
+            KernelKind::Basic
         };
         for (job, expected) in [
             (uhd(F::NV12).scale(1920, 1080).turn(Turn::Clock), resampler),
@@ -94,7 +96,11 @@ fn every_kernel_compiles_for_every_generation() {
             (tone_mapped(PQ, 3840, 2160).scale(1920, 1080), resampler),
             (uhd(F::NV12).scale(32, 18), KernelKind::TwoStep),
             (uhd(F::YUYV422).scale(1920, 1080), resampler),
-            (uhd(F::RGBPF32).scale(1920, 1080), KernelKind::Portable),
+            (uhd(F::RGBPF32).scale(1920, 1080), KernelKind::Basic),
+            (
+                uhd(F::RGBPF32).scale(1920, 1080).output(F::X2RGB10LE),
+                KernelKind::Portable,
+            ),
         ] {
             let (kind, program) = choose(&job, &card, 1);
             assert_eq!(kind, expected, "{card:?}");
@@ -231,6 +237,7 @@ fn shapes_are_folded_into_the_code() {
         job.scale(32, 18),
         job.scale(32, 18).output(F::BGRA),
         tone_mapped(PQ, 3840, 2160),
+        uhd(F::RGBA).alpha(AlphaMode::Straight).scale(1920, 1080),
     ];
     let tiled = tiled.map(|job| (job, choose(&job, &Hardware::H100, 1).1));
     let scale = job.scale(1920, 1080);

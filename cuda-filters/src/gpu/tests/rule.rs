@@ -39,9 +39,9 @@ pub(super) fn fastest(plan: &Plan) -> &'static [KernelKind] {
     let may_need_f32 = is_non_linear_and_deep
         || output.depth() == 12 && pass.parts.iter().any(mixes_dithered_colours);
     match ratio {
-        _ if pass.premultiplies() => without_tables(plan),
+        _ if pass.premultiplies() => in_f32(plan),
         4.0.. if reads_floats || ratio > 26.0 => &[TwoStep],
-        _ if reads_floats => &[Portable],
+        _ if reads_floats => in_f32(plan),
         _ if geometry.only_moves() && !mixes_layouts => &[Mover],
         4.0.. if may_need_f32 => &[TensorCore, TwoStep],
         _ if may_need_f32 => &[TensorCore, Basic, Portable],
@@ -66,16 +66,20 @@ pub(super) fn without_tables(plan: &Plan) -> &'static [KernelKind] {
 }
 
 pub(super) fn without_compiler(plan: &Plan) -> &'static [KernelKind] {
-    let pass = &plan.passes()[0];
+    let parts = &plan.passes()[0].parts;
+    let is_non_linear = parts.iter().any(|part| part.color.non_linear.is_some());
+    if is_non_linear || plan.source().format().is_float() {
+        return &[Portable];
+    }
+    in_f32(plan)
+}
+
+/// For a plan that tensor cores do not take.
+fn in_f32(plan: &Plan) -> &'static [KernelKind] {
     let formats = [plan.source(), plan.output()];
-    let [across, down] = pass.geometries[0].ratios();
-    let is_non_linear = pass
-        .parts
-        .iter()
-        .any(|part| part.color.non_linear.is_some());
+    let [across, down] = plan.passes()[0].geometries[0].ratios();
     let shares_bytes = |format: F| format.channels().any(|channel| channel.bit % 8 == 2);
     match across.max(down) {
-        _ if is_non_linear || formats[0].format().is_float() => &[Portable],
         _ if formats.iter().any(|desc| shares_bytes(desc.format())) => &[Basic, Portable],
         // Shared memory may not hold all that one column reads.
         12.0.. => &[Basic, Portable],

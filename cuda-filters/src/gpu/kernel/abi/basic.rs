@@ -19,7 +19,7 @@ pub const EMBEDDED_FRAMES: usize = 16;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct InputShape {
-    /// A sample is `depth` bits of one or two bytes, from bit `shift` on.
+    /// A sample is `depth` bits of one, two or four bytes, from bit `shift` on.
     pub sample_bytes: Int,
     pub shift: Int,
     pub depth: Int,
@@ -27,6 +27,8 @@ pub struct InputShape {
     /// Where its first plane starts among a warp's filtered samples, and how many each plane has.
     pub first_filtered: Int,
     pub plane_filtered: Int,
+    /// The most taps of an output column, and of a group of rows.
+    pub most_taps: [Int; 2],
 }
 
 /// For a part whose output pixels are source pixels, just as they are.
@@ -49,8 +51,6 @@ pub struct PartShape {
     pub input_channels: Int,
     /// Where each input channel's first sample is among a warp's filtered samples.
     pub channel_starts: [Int; MAX_CHANNELS],
-    /// The output's columns, and its groups of rows. A table of weights has so many for each tap.
-    pub counts: [Int; 2],
     /// The patch starts shared memory. Its sides are the output's own.
     pub patch_width: Int,
     pub patch_height: Int,
@@ -65,6 +65,9 @@ pub struct PartShape {
 pub struct Shape {
     pub swaps: Int,
     pub is_padded: Int,
+    pub part_count: Int,
+    /// The struct after this one has pointers, so this must be a multiple of 8 bytes long.
+    pub unused: Int,
     pub parts: [PartShape; MAX_PARTS],
 }
 
