@@ -23,6 +23,7 @@ fn main() {
                 "warp",
                 "embedded",
                 "embedded_basic",
+                "embedded_blend",
                 "mover",
                 "portable",
                 "regions",

@@ -1,9 +1,10 @@
-// The kernel as its embedded PTX is built, with no shape compiled in.
+// The blend kernel as NVRTC builds it, with its shape compiled in.
 #include "hardware.h"
+
+#define SHAPE_WORDS
 
 namespace {
 #include "blend.cu"
-__thread int NO_SHAPE;
-}  // namespace
+}
 
-EXPORT(run_blend, blend_layer, NO_SHAPE)
+EXPORT(run_blend, blend_layer, SHAPE)

@@ -69,6 +69,7 @@ DEVICE float fast_exp2(float value) { return exp2f(value); }
 DEVICE float fast_sqrt(float value) { return sqrtf(value); }
 #define sinpif(x) static_cast<float>(sin(M_PI * (x)))
 
+DEVICE int __sad(int a, int b, u32 sum) { return sum + abs(a - b); }
 DEVICE int __clz(u32 bits) { return __builtin_clz(bits); }
 DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 shift) { return (static_cast<u64>(high) << 32 | low) >> shift % 32; }
 

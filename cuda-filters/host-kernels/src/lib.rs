@@ -65,6 +65,7 @@ unsafe extern "C" {
     fn run_regions(launch: &RawLaunch) -> *const c_char;
     fn run_basic(launch: &RawLaunch) -> *const c_char;
     fn run_embedded_basic(launch: &RawLaunch) -> *const c_char;
+    fn run_embedded_blend(launch: &RawLaunch) -> *const c_char;
     fn run_embedded(launch: &RawLaunch) -> *const c_char;
     fn run_warp(launch: &RawLaunch) -> *const c_char;
     fn run_blend(launch: &RawLaunch) -> *const c_char;
@@ -90,6 +91,7 @@ impl Launch<'_> {
             "resample_portably" if self.shape.is_none() => run_embedded,
             "resample_portably" => run_portable,
             "warp_pictures" => run_warp,
+            "blend_layer" if self.shape.is_none() => run_embedded_blend,
             "blend_layer" => run_blend,
             "deinterlace_field" => run_deinterlace,
             other => return Err(format!("there is no kernel {other}")),

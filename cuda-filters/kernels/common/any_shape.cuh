@@ -1,4 +1,4 @@
-// For a kernel that is built in two ways. As it stands, it reads its `Shape` from the start of its
+// For a kernel that is built in two ways. As it stands, it reads its `Shape` from its
 // parameters: that is the embedded PTX. With NVRTC at hand the shape is compiled in, which is faster.
 #ifndef CUFRAME_ANY_SHAPE_CUH
 #define CUFRAME_ANY_SHAPE_CUH

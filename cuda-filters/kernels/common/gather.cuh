@@ -16,7 +16,8 @@ DEVICE float from_luma(const Spacing& grid, float position) {
 
 // The address of a pixel, in the plane of channel `k`.
 DEVICE u8* pixel_at(const Frame& frame, const Layout& layout, int k, int x, int y) {
-    return as_global(rows_from(frame, layout, k, x * layout.pixel_bytes, y).first);
+    // In 64 bits, the compiler can see that the pixels of a row lie at constant offsets from each other.
+    return as_global(rows_from(frame, layout, k, 0, y).first + static_cast<i64>(x) * layout.pixel_bytes);
 }
 
 DEVICE float sample_at(const Frame& frame, const Layout& layout, int k, int x, int y) {

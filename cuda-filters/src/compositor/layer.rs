@@ -2,7 +2,7 @@
 
 use crate::describe::upright_picture;
 use crate::plan::BlendGeometry;
-use crate::{AlphaMode, Error, FrameDesc, FrameRef, Place, Rect, Region, Result, Size};
+use crate::{AlphaMode, Error, FieldOrder, FrameDesc, FrameRef, Place, Rect, Region, Result, Size};
 
 /// A picture for a [`Compositor`](crate::Compositor) to put on a canvas: by default all of it, at its own
 /// size, in the top left corner. Its alpha is straight, unless it is [tagged](crate::ColorTags::alpha) as
@@ -130,6 +130,13 @@ impl<'a> Placed<'a> {
     pub fn replaces_samples_of(&self, canvas: &FrameDesc) -> bool {
         let is_opaque = self.opacity == 1.0 && !self.source.desc().format().has_alpha();
         is_opaque && self.place_on(canvas).is_on_chroma_grid(canvas.format())
+    }
+
+    /// Whether all of an upright, progressive source shows.
+    pub fn is_whole(&self) -> bool {
+        let desc = self.source.desc();
+        let is_plain = desc.turn().is_none() && desc.field_order() == FieldOrder::Progressive;
+        is_plain && self.picture == desc.crop() && self.size == self.covered.size()
     }
 
     /// Whether it must be scaled or turned before it can be blended.

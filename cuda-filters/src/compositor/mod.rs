@@ -1,5 +1,6 @@
 //! Puts layers on a canvas, on either back end: logos, subtitles, and the cells of a mosaic.
 
+mod grid;
 mod layer;
 #[cfg(test)]
 mod tests;
@@ -15,8 +16,8 @@ use crate::cache::{Cache, KEPT_CONTEXTS};
 use crate::gpu::{BlendKernel, Gpu, OnStream};
 use crate::plan::{BlendKind, Pass, Target};
 use crate::{
-    DeviceFrame, DeviceFrameMut, Error, FrameDesc, FrameMut, FrameRef, HostFrame, Places,
-    RegionFilter, Resampler, Result, cpu,
+    Converter, DeviceFrame, DeviceFrameMut, Error, FrameDesc, FrameMut, FrameRef, HostFrame,
+    Places, RegionFilter, Resampler, Result, Size, cpu,
 };
 
 /// How many pairs of a layer's and a canvas's colours a compositor keeps its passes and kernels for.
@@ -43,6 +44,8 @@ pub struct Compositor {
     overlap: Overlap,
     /// They write opaque layers, and make scaled copies of the others.
     filters: Cache<Target, Arc<RegionFilter>>,
+    /// By the size of their cells.
+    grids: Cache<(Target, Size), Arc<Converter>>,
     passes: Cache<BlendKind, Arc<Pass>>,
     gpus: Cache<Context, Arc<OnGpu>>,
 }
@@ -60,6 +63,7 @@ impl Compositor {
             resampler: Resampler::default(),
             overlap: Overlap::Programmatic,
             filters: Cache::new(KEPT_KINDS),
+            grids: Cache::new(KEPT_KINDS),
             passes: Cache::new(KEPT_KINDS),
             gpus: Cache::new(KEPT_CONTEXTS),
         }
@@ -91,7 +95,12 @@ impl Compositor {
         let for_blends = self
             .gpus
             .find_map(|on_gpu| on_gpu.gpu.missing_compiler().cloned());
-        for_blends.or_else(|| self.filters.find_map(|filter| filter.missing_compiler()))
+        let for_regions = || self.filters.find_map(|filter| filter.missing_compiler());
+        let for_grids = || {
+            self.grids
+                .find_map(|converter| converter.missing_compiler())
+        };
+        for_blends.or_else(for_regions).or_else(for_grids)
     }
 
     /// Puts `layers` on `canvas`, the bottom one first. If a layer is refused, the canvas is left as it is.
@@ -149,6 +158,13 @@ impl Compositor {
     /// Writes the layers of an [`opaque_run`], with one launch for each format and set of tags.
     fn replace(&self, canvas: FrameMut<'_>, layers: &[Placed<'_>]) -> Result<()> {
         let desc = *canvas.desc();
+        let target = Target::on_canvas(&desc, layers[0].source.desc());
+        let canvas = match canvas {
+            FrameMut::Device(canvas) if grid::is_grid(layers) => {
+                return self.fill_grid(canvas, target, layers);
+            }
+            canvas => canvas,
+        };
         let sources = Vec::from_iter(layers.iter().map(|layer| layer.source));
         let regions = Vec::from_iter(
             layers
@@ -160,8 +176,8 @@ impl Compositor {
             desc.format(),
             layers.iter().map(|layer| layer.place_on(&desc)),
         )?;
-        let filter = self.filter(Target::on_canvas(&desc, sources[0].desc()))?;
-        filter.run_placed(&sources, &regions, &places, canvas)
+        self.filter(target)?
+            .run_placed(&sources, &regions, &places, canvas)
     }
 
     fn blend(&self, canvas: FrameMut<'_>, layer: &Placed<'_>) -> Result<()> {

@@ -48,17 +48,27 @@ fn layers_match_the_reference_on_the_cpu() {
 
 #[test]
 fn layers_match_the_reference_on_the_host() {
-    check(&layers::unscaled(), &|mut canvas, layer| {
+    for has_compiler in [true, false] {
+        check(&layers::unscaled(), &*on_host(has_compiler));
+    }
+}
+
+/// For layers that need no copy.
+fn on_host(has_compiler: bool) -> Box<LayerBackend<'static>> {
+    Box::new(move |mut canvas, layer| {
         let layer = layer.placed_on(canvas.desc())?.unwrap();
         let FrameRef::Host(source) = layer.source else {
             unreachable!("the tables' layers are on the host");
         };
         let kind = BlendKind::of(canvas.desc(), source.desc());
         let mut host = Host::new(SMALL_CARD);
+        if !has_compiler {
+            host = host.without_compiler();
+        }
         let geometry = layer.geometry(canvas.desc());
         let frames = [host.source(source), host.output(&mut canvas)];
         BlendKernel::new(&host, kind, &kind.pass()?)?.run(&host, &geometry, frames[0], frames[1])
-    });
+    })
 }
 
 #[test]
@@ -122,6 +132,48 @@ fn check_mosaics(backend: &Backend<'_>) {
             let desc = FrameDesc::new(format, screen.width, screen.height)?;
             let canvas = HostFrameMut::from_packed(&desc, &mut output[..places.output_bytes()])?;
             backend(canvas, &Vec::from_iter(layers))
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_grid_of_like_cameras_matches_the_reference_on_gpu() {
+    let stream = &stream();
+    let cameras = [Job::new(F::YUV420P, 96, 54); 5];
+    let screen = Size::new(130, 50);
+    let corners = [(0, 0), (42, 0), (88, 2), (6, 26), (48, 24)];
+    let places = corners.map(|(x, y)| Place::new(screen).with_rect(Rect::new(x, y, 42, 24)));
+    for format in [F::NV12, F::RGB24] {
+        let regions = (0..cameras.len()).map(|index| Region::whole(index, &cameras[0].desc()));
+        let batch = Batch::new(
+            Job::new(format, screen.width, screen.height),
+            &cameras,
+            regions,
+        );
+        batch.check_placed(&places, &mut |_, sources, _, places, output| {
+            let mut frames = Vec::new();
+            for &source in sources {
+                let mut frame = DeviceFrame::new(stream, source.desc())?;
+                frame.upload(stream, source)?;
+                frames.push(frame);
+            }
+            let mut layers = Vec::new();
+            for (frame, (x, y)) in frames.iter().zip(corners) {
+                layers.push(
+                    Layer::new(frame.view(stream)?)
+                        .at(x as i32, y as i32)
+                        .with_size(Size::new(42, 24)),
+                );
+            }
+            let desc = FrameDesc::new(format, screen.width, screen.height)?;
+            let canvas = HostFrameMut::from_packed(&desc, &mut output[..places.output_bytes()])?;
+            let mut frame = DeviceFrame::new(stream, &desc)?;
+            frame.upload(stream, canvas.as_ref())?;
+            let compositor = Compositor::new();
+            compositor.run(frame.view_mut(stream)?, &layers)?;
+            assert!(compositor.grids.find_map(|_| Some(())).is_some());
+            frame.download(stream, canvas)
         });
     }
 }
@@ -248,5 +300,10 @@ fn a_mosaic_takes_a_launch_for_each_format_and_a_logo_one_more() -> Result<()> {
         launched,
         ["resample_regions", "resample_regions", "blend_layer"]
     );
+
+    let alike = Vec::from_iter(layers[..16].iter().copied().step_by(3));
+    compositor.run(screen.view_mut(stream)?, &alike)?;
+    let launched = Vec::from_iter(fake.take_launches().into_iter().map(|launch| launch.kernel));
+    assert_eq!(launched, ["resample_on_tensor_cores"]);
     Ok(())
 }

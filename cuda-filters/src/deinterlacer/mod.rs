@@ -11,7 +11,7 @@ use cuda_core::{Context, Overlap};
 use crate::cache::{Cache, KEPT_CONTEXTS};
 use crate::gpu::{FieldKernel, Gpu, OnStream};
 use crate::plan::FieldPlan;
-use crate::{Error, FieldOrder, FrameDesc, FrameMut, FrameRef, Result, cpu};
+use crate::{Error, FieldOrder, FrameDesc, FrameMut, FrameRef, PixelFormat, Result, cpu};
 
 /// One of a frame's two fields, in time. A frame that is tagged as progressive has its top field first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub enum Field {
 }
 
 /// Makes a frame from a field and its neighbours in time. What is still keeps all its rows, and what
-/// moves is interpolated. Both back ends give the same bytes, and neither needs NVRTC.
+/// moves is interpolated. Both back ends give the same bytes.
 ///
 /// It keeps no frames: the caller gives it three. Make [`Field::First`] of each frame for the frame rate,
 /// and both fields for the field rate. Threads and streams may share it.
@@ -41,7 +41,7 @@ pub enum Field {
 /// ```
 pub struct Deinterlacer {
     overlap: Overlap,
-    kernels: Cache<Context, Arc<FieldKernel<Gpu>>>,
+    kernels: Cache<(Context, PixelFormat), Arc<FieldKernel<Gpu>>>,
 }
 
 impl Deinterlacer {
@@ -115,8 +115,10 @@ impl Deinterlacer {
                 let previous = previous.map(addresses).transpose()?;
                 let next = next.map(addresses).transpose()?;
                 let plan = FieldPlan::new(desc, previous, addresses(current)?, next, field)?;
-                let load = || FieldKernel::new(&Gpu::new(stream.context())?).map(Arc::new);
-                let kernel = self.kernels.get_or_make(stream.context(), load)?;
+                let load = || FieldKernel::new(&Gpu::new(stream.context())?, &plan).map(Arc::new);
+                let kernel = self
+                    .kernels
+                    .get_or_make(&(stream.context().clone(), desc.format()), load)?;
                 // SAFETY: all the frames are on `stream` and are borrowed for all of this call, the
                 // output mutably. Each has the format and the size that the launch is made for.
                 let launcher = unsafe { OnStream::new(stream, self.overlap) };

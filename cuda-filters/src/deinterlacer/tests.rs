@@ -33,7 +33,7 @@ fn check_same_bytes(backend: impl Fn(Frames<'_>, Field) -> Result<HostFrame>) {
         F::RGB24,
         F::GRAY16LE,
     ];
-    let sizes = [(1, 1), (3, 2), (8, 3), (37, 11), (520, 6)];
+    let sizes = [(1, 1), (3, 2), (8, 3), (37, 19), (520, 6)];
     for (index, (format, (width, height))) in iproduct!(formats, sizes).enumerate() {
         let order = [FieldOrder::TopFirst, FieldOrder::BottomFirst][index % 2];
         let job = Job::new(format, width, height).fields(order);
@@ -71,7 +71,7 @@ fn the_kernel_gives_the_same_bytes_on_the_host() {
             next.map(source),
             field,
         )?;
-        FieldKernel::new(&host)?.run(&host, current.desc(), &plan, addresses)?;
+        FieldKernel::new(&host, &plan)?.run(&host, current.desc(), &plan, addresses)?;
         Ok(output)
     });
 }

@@ -3,7 +3,7 @@
 use bytemuck::bytes_of;
 use cuda_core::LaunchConfig;
 
-use super::kernel::abi::blend::{BlendPart, Params, ROWS, Shape, WARPS};
+use super::kernel::abi::blend::{Params, SAMPLES, Shape, WARPS};
 use super::kernel::abi::padded;
 use super::kernel::abi::pixels::{Frame, WARP};
 use super::kernel::{KernelKind, Variant, pass_shape};
@@ -27,15 +27,11 @@ impl<M: Machine> BlendKernel<M> {
             Some(kernel) => kernel,
             None => machine.embedded(&variant)?,
         };
-        let parts = pass.parts.iter().map(|part| BlendPart {
-            color: (&part.color).into(),
-            ..BlendPart::default()
-        });
         Ok(Self {
             kernel,
             params: Params {
                 shape,
-                parts: padded(parts),
+                colors: padded(pass.parts.iter().map(|part| (&part.color).into())),
                 ..Params::default()
             },
             grids: pass.parts.iter().map(|part| part.output.grid).collect(),
@@ -65,16 +61,18 @@ impl<M: Machine> BlendKernel<M> {
             opacity: geometry.opacity,
             ..self.params
         };
-        let mut blocks = 0;
-        for (part, grid) in params.parts.iter_mut().zip(&self.grids) {
+        let mut tiles = [0, 0, 1];
+        for (index, grid) in self.grids.iter().enumerate() {
             let [columns, rows] = grid
                 .touched_by(geometry.covered)
                 .map(|samples| samples.len() as u32);
-            part.tiles_across = columns.div_ceil(WARP);
-            part.tiles = part.tiles_across * rows.div_ceil(WARPS * ROWS);
-            blocks += part.tiles;
+            tiles[0] = tiles[0].max(columns.div_ceil(SAMPLES * WARP));
+            tiles[1] += rows.div_ceil(WARPS);
+            if index == 0 {
+                params.first_part_rows = tiles[1];
+            }
         }
-        let config = LaunchConfig::new([blocks, 1, 1], [WARPS * WARP, 1, 1]);
+        let config = LaunchConfig::new(tiles, [WARPS * WARP, 1, 1]);
         launcher.launch(&self.kernel, None, config, bytes_of(&params))
     }
 }

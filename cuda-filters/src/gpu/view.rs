@@ -3,7 +3,7 @@
 use cuda_core::{DeviceMut, DeviceRef, Plane, PlaneMut, PlaneShape, Pod, Stream};
 
 use super::kernel::abi::pixels::Frame;
-use crate::{ColorTags, Error, FrameDesc, MAX_PLANES, Rect, Result, Turn};
+use crate::{ColorTags, Error, FrameDesc, MAX_PLANES, Place, Rect, Result, Turn};
 
 /// The widest pitch. Kernels hold twice it, a field's, in 32 bits.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -259,6 +259,23 @@ impl<'a> DeviceFrameMut<'a> {
     /// A frame for writing, for as long as this one is borrowed.
     pub fn reborrow(&mut self) -> DeviceFrameMut<'_> {
         DeviceFrameMut(self.0)
+    }
+
+    /// A rectangle of the frame, whose edges lie on the chroma grid, as an untagged frame of its own.
+    ///
+    /// # Safety
+    ///
+    /// While the result lives, nothing else may read or write that rectangle.
+    pub(crate) unsafe fn rectangle(&self, rect: Rect) -> Result<DeviceFrameMut<'_>> {
+        let format = self.desc().format();
+        let desc = FrameDesc::new(format, rect.width, rect.height)?;
+        let corners = Place::new(self.desc().size())
+            .with_rect(rect)
+            .plane_corners(format);
+        let planes = self.0.planes().zip(desc.planes()).zip(corners);
+        let planes = planes
+            .map(|((plane, size), [byte, row])| plane.region(byte, row, size.row_bytes, size.rows));
+        DeviceFrameRef::try_from_planes(&desc, planes).map(DeviceFrameMut)
     }
 
     /// The planes, in the format's order.

@@ -59,6 +59,33 @@ impl ColorProgram {
             .is_some_and(|non_linear| non_linear.steps.premultiplies)
     }
 
+    /// For a program that flattens onto black and makes `outputs`. If its non-linear stage only multiplies by
+    /// alpha, that stage can give the output's own components in place of red, green and blue. Luma then
+    /// needs no chroma unless the matrix changes.
+    pub fn skip_rgb(&mut self, outputs: &[Channel]) {
+        let only_multiplies = |stage: &&mut NonLinear| stage.steps.transfer_gamut.is_none();
+        let Some(stage) = self.non_linear.as_mut().filter(only_multiplies) else {
+            return;
+        };
+        let to_rgb = *stage;
+        stage.mix[..ALPHA].fill([0.0; MAX_CHANNELS]);
+        for (gains, output) in self.mix.iter_mut().zip(outputs) {
+            let Component::Color(c) = output.component else {
+                continue;
+            };
+            // Terms that cancel leave a float's error, which must not count as a gain.
+            let folded = |of_rgb: [f32; MAX_CHANNELS]| {
+                let terms = [0, 1, 2].map(|k| f64::from(gains[k]) * f64::from(of_rgb[k]));
+                let sum: f64 = terms.iter().sum();
+                let cancels = sum.abs() < 1e-6 * terms.map(f64::abs).iter().sum::<f64>();
+                if cancels { 0.0 } else { sum as f32 }
+            };
+            stage.mix[c] = std::array::from_fn(|i| folded(to_rgb.mix.map(|row| row[i])));
+            stage.offset[c] = folded(to_rgb.offset);
+            *gains = std::array::from_fn(|k| f32::from(k == c));
+        }
+    }
+
     /// This program followed by `matrix`, whose rows make red, green and blue from those three and a
     /// constant. `outputs` are the channels that it makes, of full-range RGB.
     pub fn recolored(&self, outputs: &[Channel], matrix: &[[f32; 4]; 3]) -> Self {

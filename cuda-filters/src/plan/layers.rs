@@ -69,8 +69,9 @@ impl Target {
         Slots::new(self.format, 1, 1).with_convert(self.convert())
     }
 
-    fn convert(self) -> Convert {
+    pub fn convert(self) -> Convert {
         Convert {
+            format: Some(self.format),
             range: self.tags.range,
             matrix: self.tags.matrix,
             siting: self.tags.siting,
@@ -108,7 +109,11 @@ impl BlendKind {
     pub fn pass(self) -> Result<Pass> {
         let onto_black = self.target.convert().with_background(Color::BLACK);
         let slots = self.target.slots().with_convert(onto_black);
-        slots.with_resampler(Resampler::BILINEAR).pass(self.layer)
+        let mut pass = slots.with_resampler(Resampler::BILINEAR).pass(self.layer)?;
+        for part in &mut pass.parts {
+            part.color.skip_rgb(&part.output.channels);
+        }
+        Ok(pass)
     }
 }
 

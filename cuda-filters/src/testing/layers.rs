@@ -215,6 +215,17 @@ pub fn unscaled() -> Vec<LayerCase> {
             cases.push(LayerCase::new(canvas(format), layer, corner));
         }
     }
+    // These are wide enough for tiles that touch neither edge.
+    for (format, layer, corner) in [
+        (F::NV12, F::YUVA420P, [2, 0]),
+        (F::YUV420P10LE, F::RGBA, [-3, 1]),
+    ] {
+        cases.push(LayerCase::new(
+            Job::new(format, 800, 6),
+            Job::new(layer, 790, 4),
+            corner,
+        ));
+    }
     let hdr = |format, space| canvas(format).in_space(space).in_matrix(Matrix::Bt2020);
     for (canvas, layer, opacity) in [
         (

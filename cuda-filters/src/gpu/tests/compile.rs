@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use cuda_core::{ComputeCapability, Nvrtc, Program, Target};
 
-use crate::gpu::blend;
 use crate::gpu::kernel::abi::jobs::{ListShape, PLACES, PatchShape, SLOTS, TURNED_SLOTS};
 use crate::gpu::kernel::abi::pixels::Frame;
 use crate::gpu::kernel::abi::tensor;
@@ -12,10 +11,13 @@ use crate::gpu::kernel::{
     BATCH, Build, Hardware, JobRecipe, Jobs, LARGE_PARAMS_BYTES, Recipe, SMALL_PARAMS_BYTES,
     WarpRecipe,
 };
-use crate::plan::{BlendKind, SourceKind};
+use crate::gpu::{blend, deinterlace};
+use crate::plan::{BlendKind, FieldPlan, SourceKind};
 use crate::testing::non_linear::{HLG, PQ, tone_mapped};
 use crate::testing::{Job, tables};
-use crate::{AlphaMode, Color, KernelKind, PixelFormat as F, Resampler, Slots, ToneMap, Turn};
+use crate::{
+    AlphaMode, Color, Field, KernelKind, PixelFormat as F, Resampler, Slots, ToneMap, Turn,
+};
 
 /// Compute capabilities, and the shared memory of their blocks in KiB.
 const CARDS: [(u32, u32, u32); 6] = [
@@ -195,7 +197,7 @@ fn every_kind_of_list_stays_in_registers() {
 }
 
 #[test]
-fn warps_and_blends_fold_their_shapes_and_stay_in_registers() -> crate::Result<()> {
+fn warps_blends_and_fields_fold_their_shapes_and_stay_in_registers() -> crate::Result<()> {
     let nvrtc = Nvrtc::load().expect("this test needs NVRTC: `cargo xtask test` fetches it");
     let mut variants = Vec::new();
     for (format, resampler) in [
@@ -213,6 +215,8 @@ fn warps_and_blends_fold_their_shapes_and_stay_in_registers() -> crate::Result<(
         let kind = BlendKind::of(&canvas.desc(), &uhd(layer).desc());
         variants.push(blend::variant(&blend::shape(kind, &kind.pass()?)));
     }
+    let field = FieldPlan::new(&uhd(F::NV12).desc(), None, (), None, Field::First)?;
+    variants.push(deinterlace::variant(&field));
     for (variant, card) in variants
         .iter()
         .zip([Hardware::H100, super::host::OLD_CARD].iter().cycle())

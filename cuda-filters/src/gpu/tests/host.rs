@@ -141,7 +141,7 @@ impl Machine for Host {
     fn compiled(&self, variant: &Variant, shared_bytes: u32) -> Result<Option<Self::Kernel>> {
         assert!(shared_bytes <= self.hardware.shared_bytes);
         // These two are built for the host only in the form that reads its shape from its parameters.
-        let has_shape = !matches!(variant.kind, KernelKind::Warp | KernelKind::Blend);
+        let has_shape = !matches!(variant.kind, KernelKind::Warp | KernelKind::Deinterlace);
         Ok(self.has_compiler.then(|| Kernel {
             kind: variant.kind,
             shape: has_shape.then(|| variant.shape.clone()),

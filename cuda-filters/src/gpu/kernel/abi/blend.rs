@@ -1,4 +1,5 @@
-//! The parameters of the blend kernel. A launch has a block for each tile of each part.
+//! The parameters of the blend kernel. A launch has a block for each tile of a row (x), and for each row of tiles
+//! of one part after the other (y).
 
 use bytemuck::{Pod, Zeroable};
 
@@ -6,9 +7,10 @@ use super::Int;
 use super::jobs::PassShape;
 use super::pixels::{ColorProgram, Frame, MAX_PARTS};
 
+/// Each warp of a block makes one row of a tile.
 pub const WARPS: u32 = 4;
-/// The rows that a thread makes. A tile is a warp wide, and has these for each warp.
-pub const ROWS: u32 = 4;
+/// The samples that a thread makes.
+pub const SAMPLES: u32 = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -20,20 +22,12 @@ pub struct Shape {
     pub is_canvas_straight: Int,
 }
 
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-pub struct BlendPart {
-    pub color: ColorProgram,
-    pub tiles_across: Int,
-    pub tiles: Int,
-}
-
 /// `BlendGeometry` in `src/plan/layers.rs` explains the rectangles. Each is its two edges along x, and along y.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Params {
     pub shape: Shape,
-    pub parts: [BlendPart; MAX_PARTS],
+    pub colors: [ColorProgram; MAX_PARTS],
     pub layer: Frame,
     pub canvas: Frame,
     pub covered: [[Int; 2]; 2],
@@ -41,6 +35,6 @@ pub struct Params {
     pub picture: [[Int; 2]; 2],
     pub to_layer: [i32; 2],
     pub opacity: f32,
-    /// A struct with pointers must be a multiple of 8 bytes long.
-    pub unused: Int,
+    /// The rows of tiles in the first part.
+    pub first_part_rows: Int,
 }
