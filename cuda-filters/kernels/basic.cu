@@ -38,7 +38,7 @@ struct Work {
 // `pair[i]` would make the compiler keep the pair in local memory.
 DEVICE int of_input(const int (&pair)[MAX_INPUTS], int i) { return i == 0 ? pair[0] : pair[1]; }
 
-// The output's columns (`d` 0), or its groups of rows (1). A table of weights has so many for each tap.
+// The output's columns (`d` 0), or its groups of rows (1).
 DEVICE int count_of(const Work& work, int d) {
     const int samples = work.part.canvas[d ^ work.pass.swaps];
     return d == 0 ? samples : (samples + GROUP - 1) / GROUP;
@@ -58,29 +58,32 @@ template <class Weight> DEVICE Taps<Weight> taps_of(const Work& work, int i, int
     const Setup& setup = work.params.setup;
     const uint2 entry = load_constant(setup.groups + (work.part.inputs[i].first_group[d] + index));
     return {static_cast<int>(entry.x & 0xffff), static_cast<int>(entry.x >> 16), work.shape.inputs[i].most_taps[d],
-            reinterpret_cast<const Weight*>(setup.weights) + entry.y, count_of(work, d)};
+            reinterpret_cast<const Weight*>(setup.weights) + entry.y, d == 0 ? count_of(work, 0) : 1};
 }
 
-// Calls `add(weight, tap)` for each tap. A loop of a known length has all its loads in flight at once. So with
-// the shape compiled in, the last tap is repeated, with no weight, up to the most.
+// A compiled loop over up to so many taps is unrolled whole, so that all its loads are in flight at once.
+constexpr int UNROLLED_TAPS = 24;
+
+// Calls `add(weight, tap, index)` for each tap, where `index` counts the source's samples from the first. With the
+// shape compiled in, the last sample is repeated, with no weight, up to the most taps.
 template <int UNROLLED, class Weight, class Add> DEVICE void for_each_tap(const Taps<Weight>& taps, Add add) {
-    if (IS_COMPILED_IN) {
-        if (taps.count == 0) return;
-        #pragma unroll 16
-        for (int tap = 0; tap < taps.most; tap++) {
-            add(load_constant(taps.weights + tap * taps.stride), min(tap, taps.count - 1));
-        }
+    const auto weight = [&](int tap) { return load_constant(taps.weights + tap * taps.stride); };
+    if (IS_COMPILED_IN && taps.most <= UNROLLED_TAPS) {
+        #pragma unroll
+        for (int tap = 0; tap < taps.most; tap++) add(weight(tap), tap, min(tap, max(taps.count - 1, 0)));
     } else {
         #pragma unroll UNROLLED
-        for (int tap = 0; tap < taps.count; tap++) add(load_constant(taps.weights + tap * taps.stride), tap);
+        for (int tap = 0; tap < taps.count; tap++) add(weight(tap), tap, tap);
     }
 }
 
 // An infinity or a NaN, such as a hole in a depth map, spoils a sum even with a weight of zero. A sum of floats
 // that is not finite is therefore made again, from only the taps that have weight.
-DEVICE bool is_spoiled(const Layout& layout, float a, float b, float c, float d) {
-    return IS_COMPILED_IN && layout.encoding != INTEGER && !(fabsf(a + b + c + d) <= 3.4e38f);
+DEVICE bool is_spoiled(const Layout& layout, float sum) {
+    return IS_COMPILED_IN && layout.encoding != INTEGER && !(fabsf(sum) <= 3.4e38f);
 }
+
+DEVICE float total_of(float4 sums) { return sums.x + sums.y + sums.z + sums.w; }
 
 DEVICE float add_if_weighted(float sum, float weight, float sample) {
     return weight == 0.0f ? sum : fmaf(weight, sample, sum);
@@ -145,12 +148,23 @@ template <class Read> DEVICE Quad quad_at(const PartLayout& part, const QuadRows
 }
 
 template <class Read>
-DEVICE void sum_rows(float4 (&sums)[QUAD], const PartLayout& part, const Taps<float4>& taps, const QuadRows& rows,
-                     Read read) {
-    for_each_tap<8>(taps, [&](float4 weights, int tap) INLINED {
-        const Quad quad = quad_at(part, rows, tap, read);
+DEVICE void sum_rows(float4 (&sums)[QUAD], const PartLayout& part, const InputShape& input, const Taps<float4>& taps,
+                     const QuadRows& rows, Read read) {
+    for_each_tap<8>(taps, [&](float4 weights, int tap, int row) INLINED {
+        const Quad quad = quad_at(part, rows, row, read);
+        // Each row of a group has weights at only some of the group's taps.
+        const auto add = [&](float& sum, int r, float weight, float sample) {
+            const bool is_known = IS_COMPILED_IN && taps.most <= UNROLLED_TAPS;
+            if (!is_known || (input.row_taps[r][0] <= tap && tap < input.row_taps[r][1]))
+                sum = fmaf(weight, sample, sum);
+        };
         #pragma unroll
-        for (int s = 0; s < QUAD; s++) add_scaled(sums[s], weights, quad.samples[s]);
+        for (int s = 0; s < QUAD; s++) {
+            add(sums[s].x, 0, weights.x, quad.samples[s]);
+            add(sums[s].y, 1, weights.y, quad.samples[s]);
+            add(sums[s].z, 2, weights.z, quad.samples[s]);
+            add(sums[s].w, 3, weights.w, quad.samples[s]);
+        }
     });
 }
 
@@ -184,13 +198,16 @@ DEVICE void sum_quad(float4 (&sums)[QUAD], const Work& work, int i, const Taps<f
     const int quad_bytes = QUAD * input.sample_bytes;
     if (count >= QUAD && is_aligned(rows.own, quad_bytes) && is_aligned(rows.alpha, quad_bytes)) {
         if (input.sample_bytes == 1) {
-            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<1>(at, encoding, channel); });
+            sum_rows(sums, part, input, taps, rows, [&](const u8* at) { return whole_quad<1>(at, encoding, channel); });
         } else if (input.sample_bytes == 2 || !IS_COMPILED_IN) {
-            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<2>(at, encoding, channel); });
+            sum_rows(sums, part, input, taps, rows, [&](const u8* at) { return whole_quad<2>(at, encoding, channel); });
         } else {
-            sum_rows(sums, part, taps, rows, [&](const u8* at) { return whole_quad<4>(at, encoding, channel); });
+            sum_rows(sums, part, input, taps, rows, [&](const u8* at) { return whole_quad<4>(at, encoding, channel); });
         }
-        if (!is_spoiled(part.inputs[i], sums[0].x, sums[1].x, sums[2].x, sums[3].x)) return;
+        float total = 0.0f;
+        #pragma unroll
+        for (int s = 0; s < QUAD; s++) total += total_of(sums[s]);
+        if (!is_spoiled(part.inputs[i], total)) return;
     }
 
     const auto read_bytes = [&](const u8* at) {
@@ -204,7 +221,7 @@ DEVICE void sum_quad(float4 (&sums)[QUAD], const Work& work, int i, const Taps<f
     if (IS_COMPILED_IN) {
         sum_weighted_rows(sums, part, taps, rows, read_bytes);
     } else {
-        sum_rows(sums, part, taps, rows, read_bytes);
+        sum_rows(sums, part, input, taps, rows, read_bytes);
     }
 }
 
@@ -224,7 +241,7 @@ DEVICE void filter_down(const Work& work, int i, int group) {
             const QuadRows rows = {rows_in(p), rows_in(IS_COMPILED_IN && steps.premultiplies ? steps.alpha_channel : p),
                                    p};
             float4 sums[QUAD] = {};
-            sum_quad(sums, work, i, taps, rows, samples - sample);
+            if (taps.count > 0) sum_quad(sums, work, i, taps, rows, samples - sample);
             u8* const kept = filtered_at(work.shape, input.first_filtered + p * input.plane_filtered + sample);
             #pragma unroll
             for (int s = 0; s < QUAD; s++) store(kept + s * sizeof(float4), sums[s]);
@@ -236,11 +253,18 @@ DEVICE void filter_down(const Work& work, int i, int group) {
 DEVICE float4 filter_across(const Work& work, int c, int column) {
     const int i = c >= work.shape.layout.inputs[0].channel_count, pixel_samples = work.shape.inputs[i].pixel_samples;
     const Taps<float> taps = taps_of<float>(work, i, 0, column);
-    const int first = work.shape.channel_starts[c] + taps.first * pixel_samples - of_input(work.tile.first_sample, i);
+    const int start = work.shape.channel_starts[c];
+    const int first = taps.count > 0 ? taps.first * pixel_samples - of_input(work.tile.first_sample, i) : 0;
+    const auto filtered = [&](int index) {
+        const int pixel = first + index * pixel_samples;
+        // Unless an empty place can fall inside a pixel, all the channels share the arithmetic of its address.
+        const bool is_unbroken = IS_COMPILED_IN && UNBROKEN % pixel_samples == 0;
+        return load<float4>(is_unbroken ? filtered_at(work.shape, pixel) + (start + start / UNBROKEN) * sizeof(float4)
+                                        : filtered_at(work.shape, pixel + start));
+    };
     float4 sums = {};
-    const auto filtered = [&](int tap) { return load<float4>(filtered_at(work.shape, first + tap * pixel_samples)); };
-    for_each_tap<2>(taps, [&](float weight, int tap) INLINED { add_scaled(sums, filtered(tap), weight); });
-    if (!is_spoiled(work.shape.layout.inputs[i], sums.x, sums.y, sums.z, sums.w)) return sums;
+    for_each_tap<2>(taps, [&](float weight, int, int index) INLINED { add_scaled(sums, filtered(index), weight); });
+    if (!is_spoiled(work.shape.layout.inputs[i], total_of(sums))) return sums;
     sums = {};
     #pragma unroll 1
     for (int tap = 0; tap < taps.count; tap++) {

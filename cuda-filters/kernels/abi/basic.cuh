@@ -14,6 +14,9 @@ constexpr int WARPS = 8;
 // The output rows that a warp makes.
 constexpr int GROUP = 4;
 
+// The same, as the length of an array.
+constexpr int GROUP_ROWS = 4;
+
 // The neighbouring samples of a row that a thread filters down at once.
 constexpr int QUAD = 4;
 
@@ -34,6 +37,8 @@ struct InputShape {
     int plane_filtered;
     // The most taps of an output column, and of a group of rows.
     int most_taps[2];
+    // For each row of a group: the first of the group's taps at which it may have a weight, and the one after the last.
+    int row_taps[GROUP_ROWS][2];
 };
 
 // For a part whose output pixels are source pixels, just as they are.

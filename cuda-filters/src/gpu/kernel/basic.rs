@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::abi::basic::{
-    EMBEDDED_FRAMES, GROUP, InputShape, Moves, PartShape, QUAD, Shape, Tile, UNBROKEN, WARPS,
+    EMBEDDED_FRAMES, GROUP, GROUP_ROWS, InputShape, Moves, PartShape, QUAD, Shape, Tile, UNBROKEN,
+    WARPS,
 };
 use super::abi::padded;
 use super::abi::pixels::{CHUNK, PartLayout, WARP};
@@ -137,6 +138,7 @@ impl Input {
                 depth: layout.channels[0].depth,
                 pixel_samples: layout.pixel_bytes / sample_bytes,
                 most_taps: [most_taps(0, 1), most_taps(1, GROUP)],
+                row_taps: row_taps(&weights[1], axes[1].count),
                 ..InputShape::default()
             },
             row_samples: plane.row_bytes as u32 / sample_bytes,
@@ -322,6 +324,22 @@ fn reads_of_groups(weights: &Weights, count: u32, group: u32) -> Vec<Range<u32>>
     Vec::from_iter(firsts.map(|first| weights.reads(first..count.min(first + group))))
 }
 
+/// See [`InputShape::row_taps`].
+fn row_taps(weights: &Weights, rows: u32) -> [[u32; 2]; GROUP_ROWS] {
+    let groups = reads_of_groups(weights, rows, GROUP);
+    let mut taps = [[longest(&groups), 0]; GROUP_ROWS];
+    for row in 0..rows {
+        let own = weights.reads(row..row + 1);
+        let [first, end] = &mut taps[(row % GROUP) as usize];
+        if !own.is_empty() {
+            let start = groups[(row / GROUP) as usize].start;
+            *first = (own.start - start).min(*first);
+            *end = (own.end - start).max(*end);
+        }
+    }
+    taps
+}
+
 fn longest(reads: &[Range<u32>]) -> u32 {
     reads.iter().map(|taps| taps.len() as u32).fold(0, u32::max)
 }
@@ -331,7 +349,8 @@ struct WeightTables {
     /// For each group of outputs: its first tap and its number of taps, in 16 bits each, and where
     /// its weights start, counted in groups.
     entries: Vec<[u32; 2]>,
-    /// By tap, then by group, so that neighbouring lanes read neighbouring weights.
+    /// Those of columns run by tap and then by column, so that neighbouring lanes read neighbouring
+    /// weights. Those of rows run by group, as a whole warp reads one group's.
     weights: Vec<f32>,
 }
 
@@ -344,18 +363,28 @@ impl WeightTables {
         let start = (self.weights.len() as u32).div_ceil(group);
         let end = (start + most_taps * groups) * group;
         self.weights.resize(end as usize, 0.0);
+        let [per_group, per_tap] = if group == 1 {
+            [1, groups]
+        } else {
+            [most_taps, 1]
+        };
         for output in 0..count {
             let g = output / group;
             let (first, values) = weights.row(output as usize);
             for (&weight, sample) in values.iter().zip(first..) {
                 let tap = sample - reads[g as usize].start;
-                let place = (start + tap * groups + g) * group + output % group;
+                let place = (start + g * per_group + tap * per_tap) * group + output % group;
                 self.weights[place as usize] = weight as f32;
             }
         }
         let first_entry = self.entries.len() as u32;
         let entry = |(taps, at): (&Range<u32>, u32)| [taps.start | (taps.len() as u32) << 16, at];
-        self.entries.extend(reads.iter().zip(start..).map(entry));
+        self.entries.extend(
+            reads
+                .iter()
+                .zip((0..).map(|g| start + g * per_group))
+                .map(entry),
+        );
         first_entry
     }
 }

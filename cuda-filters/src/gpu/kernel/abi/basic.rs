@@ -9,6 +9,8 @@ use super::tiled::ByteRect;
 pub const WARPS: u32 = 8;
 /// The output rows that a warp makes.
 pub const GROUP: u32 = 4;
+/// The same, as the length of an array.
+pub const GROUP_ROWS: usize = 4;
 /// The neighbouring samples of a row that a thread filters down at once.
 pub const QUAD: u32 = 4;
 /// One place is left empty after so many filtered samples, which spreads the banks.
@@ -29,6 +31,8 @@ pub struct InputShape {
     pub plane_filtered: Int,
     /// The most taps of an output column, and of a group of rows.
     pub most_taps: [Int; 2],
+    /// For each row of a group: the first of the group's taps at which it may have a weight, and the one after the last.
+    pub row_taps: [[Int; 2]; GROUP_ROWS],
 }
 
 /// For a part whose output pixels are source pixels, just as they are.
