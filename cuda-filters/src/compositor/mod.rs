@@ -23,6 +23,9 @@ use crate::{
 /// How many pairs of a layer's and a canvas's colours a compositor keeps its passes and kernels for.
 const KEPT_KINDS: usize = 32;
 
+/// The most layers that are written together. Each is checked against all those before it.
+const LONGEST_RUN: usize = 1024;
+
 /// Puts [`Layer`]s of any formats, sizes and tags on a canvas, in place. Each takes the canvas's
 /// colours, and touches only the samples under it. Threads and streams may share a compositor.
 ///
@@ -275,7 +278,12 @@ fn opaque_run(canvas: &FrameDesc, layers: &[Placed<'_>]) -> usize {
                 .iter()
                 .any(|below| below.covered.overlaps(layer.covered))
     };
-    layers.iter().enumerate().take_while(joins).count()
+    layers
+        .iter()
+        .take(LONGEST_RUN)
+        .enumerate()
+        .take_while(joins)
+        .count()
 }
 
 impl Default for Compositor {
