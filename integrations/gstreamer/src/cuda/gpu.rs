@@ -94,12 +94,14 @@ impl Gpu {
                 DeviceFrameMut::from_raw(&stream, made, to_planes)?,
             )
         };
-        let queued = conversion.converter.run(from_frame, to_frame);
-        let outcome = match queued {
-            Ok(()) if to_stream.is_some() => self.releaser.keep(&stream, input),
-            Ok(()) => stream.synchronize().map_err(Into::into),
-            Err(error) => Err(error.into()),
-        };
+        // A streaming thread has no current context, so each driver call would push and pop it.
+        let outcome = stream.context().with_current(|| {
+            conversion.converter.run(from_frame, to_frame)?;
+            match to_stream {
+                Some(_) => self.releaser.keep(&stream, input),
+                None => Ok(stream.synchronize()?),
+            }
+        })?;
         if outcome.is_err() {
             // Some of the work may be queued. The first error is the one to report.
             drop(stream.synchronize());
