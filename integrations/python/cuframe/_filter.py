@@ -6,8 +6,11 @@ from typing import Any, Literal
 from . import _native
 from ._frame import TAGS, Frame, as_frame
 from ._libraries import current_gpu, library_of
-from ._refusals import check_not_traced, check_picture
+from ._refusals import are_ordinary, check_not_traced, check_picture
 from ._tracing import untraced
+
+# An array that names no format and no tags.
+_UNDESCRIBED = _native.Description(None, [None] * len(TAGS))
 
 
 class Filter:
@@ -38,15 +41,14 @@ class Filter:
         return untraced(self._run, frame)
 
     def _run(self, frame: Any) -> Any:
-        source = as_frame("frame", frame)
-        for array in source.arrays:
-            check_picture("frame", array)
-            check_not_traced("frame", array)
-        library = library_of(source.arrays[0])
+        # A plain array and its result skip Frame, which takes longer to make than a kernel to launch.
+        is_plain = are_ordinary((frame,), {type(frame)})
+        given = (_UNDESCRIBED, (frame,)) if is_plain else _checked(as_frame("frame", frame))._given()
+        library = library_of(given[1][0])
         with current_gpu(library.gpu):
-            arrays, format, tags = self._native.run(
-                source._given(), library.empty, library.gpu, library.stream()
-            )
+            arrays, format, tags = self._native.run(given, library.empty, library.gpu, library.stream())
+        if len(arrays) == 1 and not isinstance(frame, Frame):
+            return library.finished(arrays[0])
         made = Frame(
             [library.finished(array) for array in arrays], format, **dict(zip(TAGS, tags, strict=True))
         )
@@ -58,3 +60,11 @@ class Filter:
     def __repr__(self) -> str:
         layout = "" if self._input_layout is None else f", input_layout={self._input_layout!r}"
         return f"Filter({self._chain!r}{layout})"
+
+
+def _checked(frame: Frame) -> Frame:
+    if not are_ordinary(frame.arrays, set(map(type, frame.arrays))):
+        for array in frame.arrays:
+            check_picture("frame", array)
+            check_not_traced("frame", array)
+    return frame

@@ -16,6 +16,8 @@ from ._nvrtc import load_nvrtc_wheels
 # DLPack's numbers for a GPU's memory: plain, and managed.
 _GPU_TYPES = (2, 13)
 
+_NO_CHANGE = contextlib.nullcontext()
+
 
 def gpu_of(array: Any) -> int | None:
     """The number of the GPU that holds an array. None is the host, and anything that is no array."""
@@ -23,6 +25,10 @@ def gpu_of(array: Any) -> int | None:
     # of a process that has used CUDA, such as a DataLoader's worker.
     if getattr(array, "is_cpu", False):
         return None
+    # That method also takes several microseconds. A build for AMD's GPUs sets `is_cuda` too.
+    torch = sys.modules.get("torch")
+    if torch is not None and type(array) is torch.Tensor and array.is_cuda and torch.version.hip is None:
+        return int(array.get_device())
     kind, number = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
     return int(number) if kind in _GPU_TYPES else None
 
@@ -31,7 +37,7 @@ def current_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     """Makes a GPU PyTorch's current one for a call, as its `__dlpack__` refuses tensors on any other."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     if gpu is None or cuda is None or not cuda.is_initialized() or cuda.current_device() == gpu:
-        return contextlib.nullcontext()
+        return _NO_CHANGE
     selected: contextlib.AbstractContextManager[Any] = cuda.device(gpu)
     return selected
 
@@ -102,8 +108,12 @@ class _PyTorch(Library):
     def stream(self) -> tuple[int, Any]:
         if self.gpu is None:
             return super().stream()
-        stream = self.torch.cuda.current_stream(self.gpu)
-        return stream.cuda_stream, stream
+        # A Stream object takes microseconds to make, and keeps nothing alive: PyTorch never destroys
+        # its own streams, and does not own the others. Its compiled kernels use this function too.
+        raw_stream = getattr(self.torch._C, "_cuda_getCurrentRawStream", None)
+        if raw_stream is not None and self.torch.cuda.is_initialized():
+            return raw_stream(self.gpu), None
+        return self.torch.cuda.current_stream(self.gpu).cuda_stream, None
 
     def will_write(self, out: Any) -> None:
         # A backward pass that needs its old values then fails, and does not use the new ones.
