@@ -152,11 +152,6 @@ pub struct Rung {
 }
 
 impl Args {
-    /// Whether any encoder is given an option.
-    pub fn has_codec_options(&self) -> bool {
-        !self.codec_option.is_empty()
-    }
-
     /// The files that the chains' overlays were read from.
     pub fn overlay_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.rungs.iter().flat_map(|rung| rung.filters.files())

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use av::Container;
-use cuda_core::{Context, Device, Stream};
+use cuda_core::{ComputeCapability, Context, Device, Stream};
 use cuda_filters::FrameDesc;
 use media::{Kind, Route, Source};
 
@@ -24,8 +24,8 @@ const FEW_JPEG_BYTES_PER_CORE: u64 = 64 << 20;
 const DECODED_PIXEL_RATE: f64 = 250e6;
 const ENCODED_PIXEL_RATE: f64 = 25e6;
 
-/// A GPU adds about 0.5 s to a job, to start and to open its decoders. On a clip that the CPU encodes
-/// within this time, NVENC could hardly win that back, and a card with no NVENC never does.
+/// A GPU adds about 0.5 s to a job, to start and to open its decoders. If x264 encodes a clip
+/// within this time, faster decoding and filtering do not win that back.
 const SHORT_CLIP_SECONDS: f64 = 1.5;
 
 /// A larger file is not worth opening in software to see whether its clip is short.
@@ -33,6 +33,13 @@ const SHORT_CLIP_BYTES_PER_CORE: u64 = 4 << 20;
 
 /// x264 gains little from more cores than this on a short clip.
 const MOST_ENCODING_CORES: usize = 16;
+
+/// The architectures of the A100, the H100 and the B200. None of their cards has NVENC.
+const WITHOUT_NVENC: [ComputeCapability; 3] = [
+    ComputeCapability::new(8, 0),
+    ComputeCapability::new(9, 0),
+    ComputeCapability::new(10, 0),
+];
 
 /// The GPU is not opened until a video is opened or the outputs are planned, so that a wrong call is
 /// refused at once. Threads may share it.
@@ -122,21 +129,26 @@ pub fn is_small(routes: &[Route], frames: Option<u64>) -> bool {
 }
 
 /// Whether the input at `path` is worth opening with no GPU, to see if it [is short](is_short_clip).
-/// It must be a file that can be opened again, and every video output must suit x264.
+/// It must be a file that can be opened again. Every video output must get x264 on either back end, so
+/// that a clip's length never decides its encoder.
 pub fn may_be_short_clip(args: &Args, path: &Path, kinds: &[Kind]) -> bool {
-    let suits_x264 = |(rung, kind): (&Rung, &Kind)| match (kind, rung.codec.as_deref()) {
+    let gets_x264 = |(rung, kind): (&Rung, &Kind)| match (kind, rung.codec.as_deref()) {
         (Kind::Video(_), Some(codec)) => codec == "libx264",
-        // The options may be NVENC's.
-        (Kind::Video(container), None) => {
-            *container != Container::WebM && !args.has_codec_options()
-        }
+        (Kind::Video(Container::WebM), None) => false,
+        (Kind::Video(_), None) => !may_have_nvenc(args.device),
         _ => true,
     };
     let most_bytes = SHORT_CLIP_BYTES_PER_CORE * encoding_cores() as u64;
     let file = input::local_path(path).and_then(|path| path.metadata().ok());
     args.backend == Backend::Auto
-        && args.rungs.iter().zip(kinds).all(suits_x264)
         && file.is_some_and(|file| file.is_file() && file.len() <= most_bytes)
+        && args.rungs.iter().zip(kinds).all(gets_x264)
+}
+
+/// Asking loads the driver, but makes no context.
+fn may_have_nvenc(device: usize) -> bool {
+    let capability = Device::new(device).and_then(|device| device.compute_capability());
+    capability.is_ok_and(|capability| !WITHOUT_NVENC.contains(&capability))
 }
 
 /// Whether the CPU would decode, filter and encode so many frames about as soon as a GPU would.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 use std::{fs, thread};
 
+use cuda_core::ComputeCapability;
 use fake_driver::FakeDriver;
 
 use super::{AV1, CARD, H264, HEVC10, TONE, VP9};
@@ -176,15 +177,20 @@ fn auto_starts_no_gpu_for_a_clip_that_x264_encodes_as_soon() {
     let folder = Folder::new();
     let fake = FakeDriver::new();
     folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
-    for (arguments, is_short) in [
-        ("-o out.mp4", true),
-        ("--codec libx264 --codec-option crf=30 -o out.mkv", true),
-        ("--codec-option g=10 -o out.mp4", false),
-        ("-o out.webm", false),
+    let h100 = ComputeCapability::new(9, 0);
+    let with_nvenc = ComputeCapability::new(8, 9);
+    for (card, arguments, is_short) in [
+        (h100, "-o out.mp4", true),
+        (h100, "--codec-option crf=30 -o out.mkv", true),
+        (h100, "-o out.webm", false),
         // At this rate the clip would have two million frames.
-        ("--vf fps=1000000 --frames 2 -o out.mp4", false),
-        ("--vf scale=format=yuv420p10le --frames 2 -o out.mp4", false),
+        (h100, "--vf fps=1000000 --frames 2 -o out.mp4", false),
+        (h100, "--vf format=p010le --frames 2 -o out.mp4", false),
+        // A long clip would get NVENC here, so a short one does too.
+        (with_nvenc, "-o out.mp4", false),
+        (with_nvenc, "--codec libx264 -o out.mp4", true),
     ] {
+        fake.set_compute_capability(0, card);
         let mut command = folder.command(&format!("--backend auto -i in.mp4 {arguments}"));
         command.env("XDG_CACHE_HOME", folder.path("cache"));
         let output = fake.install_in(&mut command).output().unwrap();
