@@ -64,8 +64,8 @@ impl Unfiltered<'_> {
     /// work is only queued, on the stream that it is bound to. Otherwise this blocks.
     pub fn filter_into(self, output: FrameMut<'_>) -> Result<()> {
         let reader = self.gpu.map(|gpu| match &output {
-            FrameMut::Device(output) => (output.stream(), &gpu.has_read),
-            FrameMut::Host(_) => (&gpu.stream, &gpu.has_read),
+            FrameMut::Device(output) => (output.stream(), &gpu.writer_has_read),
+            FrameMut::Host(_) => (&gpu.stream, &gpu.writer_has_read),
         });
         self.source.read(reader, |source| {
             convert_into(self.converter, source, output)
@@ -148,8 +148,10 @@ pub(super) struct Output {
 struct OnGpu {
     /// The output's kernels and downloads go on it, so no output waits for another.
     stream: Stream,
-    /// Tells a source frame's stream when this output has read the frame.
+    /// Tells a source frame's stream when the filter thread's kernels have read the frame.
     has_read: Event,
+    /// The same for the writer's thread, which runs at the same time and may use another stream.
+    writer_has_read: Event,
 }
 
 impl OnGpu {
@@ -158,8 +160,11 @@ impl OnGpu {
         if stream.context() != context {
             return Err(cuda_core::Error::WrongContext.into());
         }
-        let has_read = Event::new(context)?;
-        Ok(Self { stream, has_read })
+        Ok(Self {
+            stream,
+            has_read: Event::new(context)?,
+            writer_has_read: Event::new(context)?,
+        })
     }
 }
 
@@ -222,18 +227,16 @@ impl Output {
     pub fn filter(&self, frame: &mut InFlightFrame<'_>, cells: &mut Cells) {
         let converter = frame.converter.as_deref().unwrap_or(&self.converter);
         let work = mem::replace(&mut frame.work, Ok(Work::Gathered));
-        frame.work =
-            work.and_then(
-                |work| match (self.run_stages(work, cells)?, &mut *frame.slot) {
-                    (Work::Unfiltered(source), Some(result)) => {
-                        source.read(self.reader(), |source| {
-                            result.filter_from(converter, source)
-                        })?;
-                        result.download().map(|()| Work::Packed)
-                    }
-                    (work, _) => Ok(work),
-                },
-            );
+        let staged = work.and_then(|work| self.run_stages(work, cells));
+        frame.work = match (staged, &mut *frame.slot) {
+            (Ok(Work::Unfiltered(source)), Some(result)) => source
+                .read(self.reader(), |source| {
+                    result.filter_from(converter, source)
+                })
+                .and_then(|()| result.download())
+                .map(|()| Work::Packed),
+            (work, _) => work,
+        };
     }
 
     /// Does the `work` as far as the last converter.
