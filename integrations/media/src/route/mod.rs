@@ -291,6 +291,11 @@ impl Route {
             .adaptive_order
     }
 
+    /// Whether the chain has a deinterlacer, or the `first` frame gets the adaptive one by default.
+    pub(crate) fn expects_fields(&self, first: &FrameInfo) -> bool {
+        self.rules.chain.bwdif().is_some() || self.field_order(first).is_some()
+    }
+
     pub(crate) fn doubling(&self) -> Option<Doubling> {
         self.cadence.doubling
     }

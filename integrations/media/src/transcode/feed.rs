@@ -74,7 +74,7 @@ impl<'a, 'pipeline> Feed<'a, 'pipeline> {
             .iter()
             .map(|output| &output.dispatcher.first_route)
         {
-            let is_deinterlaced = route.field_order(source.first()).is_some();
+            let is_deinterlaced = route.expects_fields(source.first());
             needs_neighbours |= is_deinterlaced;
             let takes_only_first =
                 route.frame_limit() == Some(1) && route.tile().is_none() && !is_deinterlaced;
@@ -86,6 +86,10 @@ impl<'a, 'pipeline> Feed<'a, 'pipeline> {
         }
         if pacers.is_empty() {
             return;
+        }
+        // Fields may still start in mid-stream. A frame from seconds away would show through them.
+        for output in &mut self.outputs {
+            output.schedule.has_neighbours = needs_neighbours;
         }
         let interval = Time::new(1, source.rate().inverse());
         self.skips_frames = source.skip_frames(move |mut time, mut next| {

@@ -67,6 +67,8 @@ struct Sheet {
 pub struct Schedule<F> {
     /// A frame that cannot be deinterlaced until the next has come.
     waiting: Option<(Picture<F>, Timing)>,
+    /// Whether the source gives the frames on either side of each one that is deinterlaced.
+    pub has_neighbours: bool,
     doubling: Option<Doubling>,
     pacer: Option<Pacer>,
     /// The picture that the pacer was offered last. Whether that is taken shows only with the next.
@@ -88,6 +90,7 @@ impl<F: Clone> Schedule<F> {
         });
         Self {
             waiting: None,
+            has_neighbours: true,
             doubling: route.doubling(),
             pacer: route.pacer(),
             undecided: None,
@@ -115,8 +118,8 @@ impl<F: Clone> Schedule<F> {
         });
         let picture = Picture { frame, fields };
         match order {
-            Some(_) => self.waiting = Some((picture, timing)),
-            None => self.release(picture, timing, send),
+            Some(_) if self.has_neighbours => self.waiting = Some((picture, timing)),
+            _ => self.release(picture, timing, send),
         }
         if self.end.is_some() {
             self.waiting = None;

@@ -99,6 +99,28 @@ fn fields_that_start_in_mid_stream_are_deinterlaced_adaptively() {
 }
 
 #[test]
+#[ignore = "needs FFmpeg"]
+fn a_sparse_fps_gives_no_distant_neighbours_to_fields_that_start_in_mid_stream() {
+    let folder = Folder::new();
+    let source = "-f lavfi -i testsrc2=s=160x96";
+    let intra = "-c:v mpeg2video -g 1";
+    folder.ffmpeg(&format!("{source}:r=25:d=1 {intra} first.ts"));
+    folder.ffmpeg(&format!("{source}:r=50:d=4 {INTERLACED} {intra} second.ts"));
+    folder.write("list.txt", "file first.ts\nfile second.ts\n");
+    folder.ffmpeg("-f concat -i list.txt -c copy in.mov");
+
+    let asked = "-i in.mov --vf yadif=deint=interlaced,fps=1";
+    folder.succeed(&format!("{asked} -o sparse.raw"));
+    folder.succeed(&format!("{asked} -o whole.raw --vf null -o all.raw"));
+    assert!(folder.read("sparse.raw") == folder.read("whole.raw"));
+
+    // Unasked, the neighbours are not decoded. The frame that `fps` takes for 2 s is at 2.48 s.
+    folder.succeed("-i in.mov --vf fps=1 -o unasked%d.png");
+    folder.succeed("-i in.mov --seek 2.48 --duration 0.02 -o alone.png");
+    assert!(folder.read("unasked3.png") == folder.read("alone.png"));
+}
+
+#[test]
 #[ignore = "needs FFmpeg and a GPU"]
 fn stages_between_nvdec_and_an_encoder_match_the_cpu_on_gpu() {
     let folder = Folder::new();
