@@ -70,7 +70,11 @@ fn encoder_advice(desc: &FrameDesc, codec: Option<&str>) -> Option<String> {
         _ => 4,
     };
     if width % 2 != 0 || height % rows != 0 {
-        return Some(format!("crop={}:{}", width / 2 * 2, height / rows * rows));
+        let mut advice = format!("crop={}:{}", width / 2 * 2, height / rows * rows);
+        if width % 2 == 0 && height % 2 == 0 {
+            advice += ", or start it with yadif, as only interlaced video needs that";
+        }
+        return Some(advice);
     }
     (codec == Some("h264_nvenc") && desc.format().depth() > 8).then(|| "format=nv12".to_owned())
 }

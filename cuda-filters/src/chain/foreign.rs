@@ -3,6 +3,10 @@
 /// The starts of some filters' names, and the way round each group.
 const WAYS_ROUND: &[(&[&str], &str)] = &[
     (
+        &["bwdif_cuframe"],
+        "that is its name in FFmpeg, and the cuframe program calls it bwdif",
+    ),
+    (
         &["yadif", "bwdif"],
         "use deinterlace, as a converter sees one frame at a time; the cuframe program has bwdif and \
          yadif, FFmpeg has bwdif_cuframe, and Rust and C have a deinterlacer",

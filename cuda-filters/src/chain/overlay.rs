@@ -19,10 +19,11 @@ pub struct Overlay {
 
 /// The name of the picture's file, and the expressions for its corner.
 pub(super) fn parse(options: &Options) -> Result<(String, [Computed; 2]), ChainError> {
+    let file = options.required("file")?.text.clone();
     options.choice("eval", EVAL_MODES)?;
     let x = options.computed("x", "0", OVERLAYING)?;
     let y = options.computed("y", "0", OVERLAYING)?;
-    Ok((options.required("file")?.text.clone(), [x, y]))
+    Ok((file, [x, y]))
 }
 
 impl Overlay {

@@ -96,7 +96,7 @@ impl StagedChain {
             }
             self.push_stage(Stage::Tile(tile))?;
         } else {
-            let parsed = Parsed::parse(filter)?;
+            let parsed = Parsed::parse(filter).map_err(with_staged_names)?;
             self.chains[self.stages.len()].filters.push(parsed);
         }
         Ok(())
@@ -187,6 +187,14 @@ impl StagedChain {
     pub fn warnings(&self) -> Vec<Warning> {
         self.chains.iter().flat_map(Chain::warnings).collect()
     }
+}
+
+/// Completes the list of filters that an unknown one is answered with.
+fn with_staged_names(mut fault: ChainError) -> ChainError {
+    if let ChainError::UnknownFilter { valid, .. } = &mut fault {
+        valid.push_str(", overlay, tile, bwdif, yadif");
+    }
+    fault
 }
 
 /// `None` for another filter.
