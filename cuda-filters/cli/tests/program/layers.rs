@@ -123,13 +123,13 @@ fn what_a_chain_names_before_a_stage_is_left_alone_after_it() {
     let frame = Vec::from_iter(frame.into_iter().flat_map(u16::to_le_bytes));
     let folder = Folder::with("in.y4m", clip("W2 H2 F25:1 Ip C444p10", [frame]));
     let hdr = "setparams=color_trc=smpte2084:colorspace=bt2020nc";
-    // The frame and the empty cell are both 203 nits: 213 once tone mapped, and else 148.
-    for (named, gray) in [("null", 213), ("scale=out_transfer=pq", 148)] {
+    // The frame is 203 nits. An empty cell has that too in PQ, and is plain white after the tone map.
+    for (named, grays) in [("null", [212, 255]), ("scale=out_transfer=pq", [148; 2])] {
         folder.succeed(&format!(
             "-i in.y4m --vf {hdr},{named},tile=2x1:color=white -o out.png"
         ));
         let made = folder.picture("out.png");
-        assert_eq!([made[(0, 0)][1], made[(3, 0)][1]], [gray; 2], "{named}");
+        assert_eq!([made[(0, 0)][1], made[(3, 0)][1]], grays, "{named}");
     }
 }
 
@@ -219,6 +219,9 @@ fn a_stage_that_cannot_be_done_is_refused_by_name() {
     folder.write_flat("red.png", [2, 1], RED);
     for (chain, status, words) in [
         ("overlay=1:1", 2, "needs a value for file"),
+        ("overlay=red.png", 2, "needs a value for file"),
+        ("tiles", 2, "overlay, tile, bwdif"),
+        ("bwdif_cuframe", 2, "calls it bwdif"),
         ("overlay=file=red.png:x=t", 2, "main_w"),
         ("overlay=file=red.png:x=x", 2, "depends on itself"),
         (

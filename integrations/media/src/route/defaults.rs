@@ -44,6 +44,8 @@ pub struct Rules {
     pub needs_progressive: bool,
     /// Whether each frame is a picture that gets a file of its own, with its own size and colours.
     pub plans_each_frame: bool,
+    /// Whether the output's default tone map comes before the first overlay or `tile`, and not last.
+    pub tone_maps_first: bool,
 }
 
 impl Rules {
@@ -53,6 +55,7 @@ impl Rules {
             chain,
             kind,
             plans_each_frame,
+            tone_maps_first: false,
         }
     }
 
@@ -61,7 +64,10 @@ impl Rules {
         let mut legs = Vec::new();
         let mut picture = *source;
         for (index, stage) in self.chain.stages().iter().enumerate() {
-            let own = self.chain_ops(index, &picture, self.needs_progressive)?;
+            let mut own = self.chain_ops(index, &picture, self.needs_progressive)?;
+            if index == 0 && self.tone_maps_first {
+                own.ops.push(Op::Convert(self.kind.early_tone_map()));
+            }
             let plan = Plan::new(&picture, &own.ops)?;
             picture = stage.output(plan.output())?;
             legs.push(Leg {

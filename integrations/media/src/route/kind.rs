@@ -62,6 +62,14 @@ impl Kind {
         }
     }
 
+    /// The same tone map, for frames that are yet to be drawn on. It keeps their format.
+    pub(super) fn early_tone_map(self) -> Convert {
+        match self {
+            Self::Y4m | Self::Video(_) => Convert::hdr_to_bt709(),
+            _ => Convert::hdr_to_srgb(),
+        }
+    }
+
     /// Whether its readers take its samples to be square.
     pub(super) fn needs_square_samples(self) -> bool {
         matches!(self, Self::Png | Self::Jpeg | Self::Npy)

@@ -63,7 +63,28 @@ impl Route {
         let plans_each_frame = source.is_pictures() && kind.is_still() && chain.tile().is_none();
         let rules = Rules::new(chain, kind, plans_each_frame);
         let first = rules.with_profile_applied(source.first())?;
-        Self::plan_first(rules, first, cadence)
+        let mut route = Self::plan_first(rules, first, cadence)?;
+        if route.adds_tone_map {
+            route.move_tone_map_first()?;
+        }
+        Ok(route)
+    }
+
+    /// Plans again with the default tone map before the stages. After them, it would dim a logo and a
+    /// sheet's background, and would band if the chain had already cut the frames to 8 bits.
+    fn move_tone_map_first(&mut self) -> Result<()> {
+        let names_transfer = |op: &Op| matches!(op, Op::Assume(tags) if tags.transfer.is_some());
+        let is_retagged = (self.legs().skip(1)).any(|leg| leg.ops.iter().any(names_transfer));
+        // Separate pictures share their stages, though only some of them may need a tone map.
+        if self.earlier.is_empty() || is_retagged || self.rules.plans_each_frame {
+            return Ok(());
+        }
+        let rules = Rules {
+            tone_maps_first: true,
+            ..self.rules.clone()
+        };
+        *self = Self::plan_first(rules, self.first.clone(), self.cadence)?;
+        Ok(())
     }
 
     /// The route of one picture to a file of its own. `picture` has not had its profile applied.
@@ -96,6 +117,7 @@ impl Route {
             plan = Plan::new(&staged, &ops)?;
         }
         Ok(Self {
+            adds_tone_map: steps.adds_tone_map || rules.tone_maps_first,
             rules,
             first,
             earlier,
@@ -104,7 +126,6 @@ impl Route {
                 plan,
                 adds_deinterlace: steps.adds_deinterlace,
             },
-            adds_tone_map: steps.adds_tone_map,
             added_matrix,
             cadence,
             encoder_stream: None,
@@ -136,8 +157,10 @@ impl Route {
             };
             *self = Self::plan_first(rules, self.first.clone(), self.cadence)?;
         }
-        self.adds_tone_map |=
-            self.plan().output().tags().is_hdr() && !encoder.desc().tags().is_hdr();
+        if self.plan().output().tags().is_hdr() && !encoder.desc().tags().is_hdr() {
+            self.move_tone_map_first()?;
+            self.adds_tone_map = true;
+        }
         self.encoder_stream = settings.stream().cloned();
         self.last.ops.push(encoder.conversion());
         self.last.plan = Plan::new(self.plan().source(), &self.last.ops).map_err(Error::Chain)?;

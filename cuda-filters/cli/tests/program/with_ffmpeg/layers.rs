@@ -1,7 +1,7 @@
 //! `overlay`, `tile` and `bwdif` on video files.
 
 use super::{CARD, COUNTER, H264, TONE};
-use crate::support::{Folder, stderr};
+use crate::support::{Folder, assert_failed, stderr};
 
 const INTERLACED: &str = "-vf interlace=lowpass=0 -flags +ilme+ildct";
 
@@ -118,6 +118,53 @@ fn a_sparse_fps_gives_no_distant_neighbours_to_fields_that_start_in_mid_stream()
     folder.succeed("-i in.mov --vf fps=1 -o unasked%d.png");
     folder.succeed("-i in.mov --seek 2.48 --duration 0.02 -o alone.png");
     assert!(folder.read("unasked3.png") == folder.read("alone.png"));
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_default_tone_map_comes_before_a_logo_and_a_sheet() {
+    let folder = Folder::new();
+    let pq = "setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084";
+    let ten_bits = "-frames:v 2 -pix_fmt yuv420p10le -c:v ffv1";
+    folder.ffmpeg(&format!("{CARD} -vf {pq} {ten_bits} in.mkv"));
+    folder.write_flat("logo.png", [16, 16], [255; 4]);
+    for (chain, output) in [
+        ("overlay=file=logo.png", "out.png"),
+        ("tile=1x1:margin=16:color=white", "out.jpg"),
+        ("format=yuv420p,overlay=file=logo.png", "out.y4m"),
+        ("overlay=file=logo.png --codec mpeg2video", "out.mkv"),
+    ] {
+        let said = stderr(&folder.succeed(&format!("-i in.mkv --vf {chain} -o {output}")));
+        assert!(said.contains("so it is tone mapped"), "{chain}: {said}");
+        assert!(!said.contains("no tone mapping"), "{chain}: {said}");
+        let corner = folder.decoded(output, "crop=8:8:0:0,format=gray");
+        assert!(corner.iter().all(|&luma| luma > 250), "{chain}: {corner:?}");
+    }
+
+    // The frames are not cut to 8 bits first, and the encoder does not map them again.
+    for options in [
+        "--vf format=yuv420p,STAGE --codec ffv1",
+        "--vf STAGE --codec mpeg2video",
+    ] {
+        let [plain, staged] = ["null", "tile=1x1"].map(|stage| {
+            let options = options.replace("STAGE", stage);
+            folder.succeed(&format!("-i in.mkv {options} -o out.mkv"));
+            folder.decoded("out.mkv", "null")
+        });
+        let error = plain.iter().zip(&staged).map(|(a, b)| a.abs_diff(*b));
+        let mean = error.map(f64::from).sum::<f64>() / plain.len() as f64;
+        let most = if options.contains("ffv1") { 0.0 } else { 1.5 };
+        assert!(mean <= most, "{options}: {mean}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn an_encoder_that_refuses_the_height_of_fields_suggests_a_deinterlacer() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CARD} {INTERLACED} {H264} in.mp4"));
+    let mut command = folder.command("-i in.mp4 --vf scale=64:38 -o out.mp4");
+    assert_failed(&command.output().unwrap(), 1, "start it with yadif");
 }
 
 #[test]
