@@ -173,10 +173,9 @@ fn frames_stay_on_the_device_if_the_output_lets_them() {
 /// The calls that five more frames cost: launches, copies, waits, and all that makes a resource.
 fn cost_of_five_frames(graph: &str) -> [usize; 4] {
     let folder = Folder::new();
-    folder.clip("logo.y4m", "16x16", 1, "-pix_fmt yuv420p");
     let [short, long] = [6, 11].map(|frames| {
         folder.clip("in.y4m", "64x48", frames, "-pix_fmt yuv420p");
-        Run::new(&folder, "-i in.y4m -i logo.y4m", graph)
+        Run::new(&folder, "-i in.y4m", graph)
     });
     let more = |call| long.count(call) - short.count(call);
     [
@@ -195,7 +194,8 @@ fn a_field_or_an_overlay_costs_one_launch_and_no_wait() {
     let down = "hwdownload,format=p010le";
     let fields = format!("{up},bwdif_cuframe=1:-1:0,{down}");
     assert_eq!(cost_of_five_frames(&fields), [10, 10 + 20, 10, 0]);
-    let logo = "[1]format=yuva420p,hwupload[logo]";
+    // A second input has a thread of its own, and FFmpeg's pool would grow for as long as that was late.
+    let logo = "[0]trim=end_frame=1,crop=16:16,format=yuva420p,hwupload[logo]";
     let overlay = format!("{up}[main];{logo};[main][logo]overlay_cuframe=5:7,{down}");
     assert_eq!(cost_of_five_frames(&overlay), [5, 10 + 10, 5, 0]);
 }
