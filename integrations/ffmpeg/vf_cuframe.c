@@ -792,6 +792,7 @@ static int query_overlay_formats(const AVFilterContext *ctx, AVFilterFormatsConf
         (ret = ff_formats_ref(canvases, &in[MAIN]->formats)) < 0 ||
         (ret = ff_formats_ref(canvases, &out[0]->formats)) < 0 ||
         (ret = list_known_formats(&layers, NULL)) < 0 ||
+        (ret = ff_add_format(&layers, AV_PIX_FMT_PAL8)) < 0 ||
         (ret = ff_formats_ref(layers, &in[OVERLAY]->formats)) < 0 ||
 #if IS_FFMPEG_9
         (ret = ff_formats_ref(ff_all_alpha_modes(), &in[OVERLAY]->alpha_modes)) < 0 ||
@@ -833,15 +834,51 @@ static cuframe_frame describe_overlay(const OverlayContext *s, const AVFrame *ov
     return source;
 }
 
-/* Replaces a CUDA frame with a copy in host memory. */
-static int download_in_place(AVFrame *frame)
+/* Two untagged videos are taken to have one matrix, as in overlay_cuda. By its size alone, an HD
+ * picture that was scaled down for the corner would pass for BT.601. */
+static void share_matrix(cuframe_frame *canvas, cuframe_frame *source)
+{
+    const int are_untagged = canvas->matrix == AVCOL_SPC_UNSPECIFIED && source->matrix == AVCOL_SPC_UNSPECIFIED;
+
+    if (are_untagged && is_yuv(canvas) && is_yuv(source) && canvas->transfer == source->transfer)
+        canvas->matrix = source->matrix = AVCOL_SPC_BT709;
+}
+
+static int download(AVFrame *copy, const AVFrame *frame)
+{
+    return av_hwframe_transfer_data(copy, frame, 0);
+}
+
+/* Left to itself, FFmpeg would convert a palette's colours to rgb24, and lose their alpha. */
+static int expand_palette(AVFrame *copy, const AVFrame *frame)
+{
+    const uint32_t *palette = (const uint32_t *)frame->data[1];
+    int ret;
+
+    copy->format = AV_PIX_FMT_RGB32;
+    copy->width  = frame->width;
+    copy->height = frame->height;
+    if ((ret = av_frame_get_buffer(copy, 0)) < 0)
+        return ret;
+    for (ptrdiff_t y = 0; y < frame->height; y++) {
+        const uint8_t *indices = frame->data[0] + y * frame->linesize[0];
+        uint32_t *pixels       = (uint32_t *)(copy->data[0] + y * copy->linesize[0]);
+
+        for (int x = 0; x < frame->width; x++)
+            pixels[x] = palette[indices[x]];
+    }
+    return 0;
+}
+
+/* Replaces a frame's samples with those that `fill` gives an empty frame. */
+static int replace_samples(AVFrame *frame, int (*fill)(AVFrame *copy, const AVFrame *frame))
 {
     AVFrame *copy = av_frame_alloc();
     int ret;
 
     if (!copy)
         return AVERROR(ENOMEM);
-    if ((ret = av_hwframe_transfer_data(copy, frame, 0)) >= 0 && (ret = av_frame_copy_props(copy, frame)) >= 0) {
+    if ((ret = fill(copy, frame)) >= 0 && (ret = av_frame_copy_props(copy, frame)) >= 0) {
         av_frame_unref(frame);
         av_frame_move_ref(frame, copy);
     }
@@ -878,7 +915,9 @@ static int draw_overlay(AVFilterContext *ctx, AVFrame **frame, AVFrame *overlay)
     if (is_on_other_device(*frame, device))
         return report_other_device(ctx);
     /* hwupload_cuda makes a device of its own, whose work is not ordered with the main input's. */
-    if (is_on_other_device(overlay, device) && (ret = download_in_place(overlay)) < 0)
+    if (is_on_other_device(overlay, device) && (ret = replace_samples(overlay, download)) < 0)
+        return ret;
+    if (overlay->format == AV_PIX_FMT_PAL8 && (ret = replace_samples(overlay, expand_palette)) < 0)
         return ret;
     source = describe_overlay(s, overlay);
     if (s->eval == EVAL_FRAME) {
@@ -894,6 +933,7 @@ static int draw_overlay(AVFilterContext *ctx, AVFrame **frame, AVFrame *overlay)
     canvas  = describe_frame(*frame);
     layer.x = v[VAR_X];
     layer.y = v[VAR_Y];
+    share_matrix(&canvas, &source);
     return check(ctx, cuframe_compositor_run(s->compositor, &canvas, &layer, 1));
 }
 

@@ -102,6 +102,32 @@ fn a_logo_takes_the_videos_colours() {
     }
 }
 
+#[test]
+#[ignore = "needs FFmpeg with the filters"]
+fn a_small_untagged_video_keeps_its_colours_on_a_large_one() {
+    let folder = Folder::new();
+    folder.clip("in.y4m", "1280x720", 1, "-pix_fmt yuv420p");
+    let graph = "[0]split[main][over];[over]crop=320:180:0:0[corner];[main][corner]overlay_cuframe";
+    let (made, _) = folder.filtered("-i in.y4m", graph);
+    let (source, _) = folder.filtered("-i in.y4m", "null");
+    assert_same(&made, &source, graph);
+}
+
+#[test]
+#[ignore = "needs FFmpeg with the filters"]
+fn a_palette_keeps_its_alpha() {
+    let folder = Folder::new();
+    folder.clip("in.y4m", "64x48", 2, "-pix_fmt yuv420p");
+    let indices = (0..=255).rev();
+    let palette = (0..=255).flat_map(|index| [200, 30, 255 - index, index]);
+    folder.write("logo.raw", &Vec::from_iter(indices.chain(palette)));
+    let inputs = format!("-i in.y4m {}", raw_input("logo.raw", "pal8", "16x16"));
+    let (made, _) = folder.filtered(&inputs, "[0][1]overlay_cuframe=8:8");
+    let graph = "[1]format=bgra[logo];[0][logo]overlay_cuframe=8:8";
+    let (expected, _) = folder.filtered(&inputs, graph);
+    assert_same(&made, &expected, "pal8");
+}
+
 /// An opaque overlay at even places is only copied, so the checksums agree as well as the times.
 #[test]
 #[ignore = "needs FFmpeg with the filters"]
