@@ -56,7 +56,7 @@ impl Layer {
     fn showing<'a>(&self, source: &'a Source<'_>) -> Result<cuda_filters::Layer<'a>> {
         if !(0.0..=1.0).contains(&self.transparency) {
             return Err(Failure::invalid(format!(
-                "a layer has {} for its transparency, which must be 0 to 1",
+                "its transparency is {}, but must be 0 to 1",
                 self.transparency
             )));
         }
@@ -69,6 +69,14 @@ impl Layer {
             .at(self.x, self.y)
             .with_size(Size::new(width, height))
             .with_opacity((1.0 - self.transparency) as f32))
+    }
+}
+
+/// Makes a failure name the layer that it comes from.
+fn in_layer(index: usize) -> impl FnOnce(Failure) -> Failure {
+    move |failure| Failure {
+        message: format!("layer {index}: {}", failure.message),
+        ..failure
     }
 }
 
@@ -136,13 +144,15 @@ pub unsafe extern "C" fn cuframe_compositor_run(
         let canvas = Planes::new(site, &canvas, &canvas.desc()?)?;
         let layers = growing::read_array(layers, count, "a layer")?;
         let mut sources = Vec::with_capacity(layers.len());
-        for layer in &layers {
-            let source = Checked::read(layer.source, "a layer's source")?;
-            sources.push(Source::new(site, &source)?);
+        for (index, layer) in layers.iter().enumerate() {
+            let source = Checked::read(layer.source, "its source");
+            let source = source.and_then(|source| Source::new(site, &source));
+            sources.push(source.map_err(in_layer(index))?);
         }
         canvas.write(&sources, |canvas| {
-            let pairs = layers.iter().zip(&sources);
-            let shown = pairs.map(|(layer, source)| layer.showing(source));
+            let pairs = layers.iter().zip(&sources).enumerate();
+            let shown = pairs
+                .map(|(index, (layer, source))| layer.showing(source).map_err(in_layer(index)));
             Ok(inner.run(canvas, &shown.collect::<Result<Vec<_>>>()?)?)
         })?;
         warnings.check_compiler(|| inner.missing_compiler());

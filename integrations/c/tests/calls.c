@@ -254,7 +254,7 @@ static void layers_are_blended_in_order(void) {
     REFUSED(cuframe_compositor_run(NULL, &canvas, &wrong, 1), INVALID_ARGUMENT, "the compositor is NULL");
     REFUSED(cuframe_compositor_run(compositor, NULL, &wrong, 1), INVALID_ARGUMENT, "the canvas is NULL");
     REFUSED(cuframe_compositor_run(compositor, &canvas, NULL, 1), INVALID_ARGUMENT, "a layer is NULL");
-    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "source is NULL");
+    REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "layer 0: its source is NULL");
     wrong.source = &canvas;
     REFUSED(cuframe_compositor_run(compositor, &canvas, &wrong, 1), INVALID_ARGUMENT, "overlaps");
     wrong.source = &picture, wrong.transparency = 1.5;
