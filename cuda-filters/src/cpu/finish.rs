@@ -1,4 +1,4 @@
-//! Finishes pixels: runs the colour program on a segment of resampled values.
+//! Finishes pixels: runs the colour program on a run of resampled values.
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -16,8 +16,15 @@ pub(super) const LEAST_ALPHA: f32 = 1e-9;
 /// The side of the dither's pattern.
 const PATTERN: usize = 8;
 
+/// The most segments of a row that are finished together. They share the work of choosing the loops.
+pub(super) const RUN: usize = 8;
+
 /// The bits that store a segment of one channel.
-type Codes = [u32; SEGMENT];
+pub(super) type Codes = [u32; SEGMENT];
+
+/// A run of each output channel, in cache lines of its own.
+#[repr(align(64))]
+pub(super) struct RunCodes(pub [[Codes; RUN]; MAX_CHANNELS]);
 
 /// A segment of each input channel.
 type Inputs<'a> = [&'a Segment; MAX_CHANNELS];
@@ -27,8 +34,8 @@ pub(super) struct Finisher {
     word: Word,
     non_linear: Option<NonLinear>,
     outputs: Vec<Output>,
-    /// The dither's rows, each long enough to start a segment at any column of the pattern.
-    thresholds: Box<[[f32; SEGMENT + PATTERN]; PATTERN]>,
+    /// The dither's rows, each long enough to start a run at any column of the pattern. Empty with no dither.
+    thresholds: Vec<[f32; RUN * SEGMENT + PATTERN]>,
 }
 
 /// The steps that make one output channel, with its scale and bias folded into the rest.
@@ -69,10 +76,11 @@ impl Output {
     fn make<const TERMS: usize>(
         &self,
         vectors: impl Vectors,
-        inputs: &[&Segment],
-        codes: &mut Codes,
+        inputs: &[&[Segment]],
+        codes: &mut [Codes],
     ) {
-        let terms: [_; TERMS] = std::array::from_fn(|t| (inputs[self.terms[t].0], self.terms[t].1));
+        let runs: [_; TERMS] =
+            std::array::from_fn(|t| (&inputs[self.terms[t].0][..codes.len()], self.terms[t].1));
         let Self {
             offset,
             limits,
@@ -80,15 +88,24 @@ impl Output {
             mask,
             ..
         } = *self;
+        let terms_of = |segment: usize| -> [_; TERMS] {
+            std::array::from_fn(|t| (&runs[t].0[segment], runs[t].1))
+        };
         let Some([low, high]) = limits else {
-            for (i, code) in codes.iter_mut().enumerate() {
-                *code = sum_at(vectors, offset, terms, i).to_bits();
+            for (segment, codes) in codes.iter_mut().enumerate() {
+                let terms = terms_of(segment);
+                for (i, code) in codes.iter_mut().enumerate() {
+                    *code = sum_at(vectors, offset, terms, i).to_bits();
+                }
             }
             return;
         };
-        for (i, code) in codes.iter_mut().enumerate() {
-            let value = sum_at(vectors, offset, terms, i);
-            *code = (at_most(at_least(value, low), high) + rounder).to_bits() & mask;
+        for (segment, codes) in codes.iter_mut().enumerate() {
+            let terms = terms_of(segment);
+            for (i, code) in codes.iter_mut().enumerate() {
+                let value = sum_at(vectors, offset, terms, i);
+                *code = (at_most(at_least(value, low), high) + rounder).to_bits() & mask;
+            }
         }
     }
 }
@@ -110,39 +127,49 @@ fn sum_at<const TERMS: usize>(
 
 impl Finisher {
     pub fn new(part: &Part, word: Word) -> Self {
-        let thresholds = std::array::from_fn(|y| std::array::from_fn(|x| dither_threshold(x, y)));
+        let rows = if part.color.is_dithered() { PATTERN } else { 0 };
+        let thresholds = (0..rows).map(|y| std::array::from_fn(|x| dither_threshold(x, y)));
         let outputs = (0..part.output.channels.len()).map(|o| Output::new(&part.color, o, word));
         Self {
             word,
             non_linear: part.color.non_linear,
             outputs: outputs.collect(),
-            thresholds: Box::new(thresholds),
+            thresholds: thresholds.collect(),
         }
     }
 
-    /// Makes every output channel of the segment at (`x`, `y`) from every input channel. Their
-    /// values start at `first` in `values`.
+    /// Makes every output channel of `segments` segments from (`x`, `y`) on, from every input
+    /// channel. Their values start at `first` in `values`.
     #[inline(always)]
     pub fn finish(
         &self,
         vectors: impl Vectors,
         values: &[Vec<Lanes>],
         first: usize,
+        segments: usize,
         [x, y]: [usize; 2],
-        codes: &mut [Codes; MAX_CHANNELS],
+        codes: &mut RunCodes,
     ) {
-        let mut inputs = [&[0.0; SEGMENT]; MAX_CHANNELS];
+        let mut inputs: [&[Segment]; MAX_CHANNELS + 1] = [&[[0.0; SEGMENT]; RUN]; MAX_CHANNELS + 1];
         for (input, values) in inputs.iter_mut().zip(values) {
-            *input = &bytemuck::cast_slice(&values[first..][..SEGMENT / LANES])[0];
+            *input = bytemuck::cast_slice(&values[first..][..segments * SEGMENT / LANES]);
         }
-        let (rgb, alpha);
+        let mut converted;
         if let Some(non_linear) = &self.non_linear {
-            (rgb, alpha) = after_non_linear(vectors, non_linear, inputs);
-            inputs = [&rgb[0], &rgb[1], &rgb[2], &alpha];
+            converted = [[[0.0; SEGMENT]; RUN]; MAX_CHANNELS];
+            let [red, green, blue, alpha] = &mut converted;
+            for i in 0..segments {
+                let segment = std::array::from_fn(|c| &inputs[c][i]);
+                ([red[i], green[i], blue[i]], alpha[i]) =
+                    after_non_linear(vectors, non_linear, segment);
+            }
+            inputs[..MAX_CHANNELS].copy_from_slice(&[red, green, blue, alpha]);
         }
-        let thresholds = &self.thresholds[y % PATTERN][x % PATTERN..].as_chunks().0[0];
-        let inputs = [inputs[0], inputs[1], inputs[2], inputs[3], thresholds];
-        for (output, codes) in self.outputs.iter().zip(codes) {
+        if let Some(row) = self.thresholds.get(y % PATTERN) {
+            inputs[MAX_CHANNELS] = row[x % PATTERN..].as_chunks().0;
+        }
+        for (output, codes) in self.outputs.iter().zip(&mut codes.0) {
+            let codes = &mut codes[..segments];
             match output.terms.len() {
                 0 => output.make::<0>(vectors, &inputs, codes),
                 1 => output.make::<1>(vectors, &inputs, codes),
@@ -151,7 +178,9 @@ impl Finisher {
                 4 => output.make::<4>(vectors, &inputs, codes),
                 _ => output.make::<5>(vectors, &inputs, codes),
             }
-            self.narrow_floats(codes);
+            for codes in codes {
+                self.narrow_floats(codes);
+            }
         }
     }
 

@@ -1,10 +1,14 @@
 //! Sums of rows of bytes with integer weights, which is faster than in `f32`.
+//!
+//! Rows are summed two at a time. A pair that many output rows weigh is widened only once for them.
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::rows::Rows;
 use super::taps::Taps;
-use super::tile::{SEGMENT, Segment};
+use super::tile::{RowPair, SEGMENT, Segment};
 use super::vectors::Vectors;
 use crate::describe::Encoding;
 use crate::plan::Part;
@@ -15,6 +19,9 @@ const WORST_CODES: f32 = 1.0 / 64.0;
 
 /// The most that weights are multiplied by. Sums then fit an `i32` while the positive weights total under 4.
 const LARGEST_FACTOR: f32 = (1 << 21) as f32;
+
+/// How many output rows must weigh the average pair, for storing it to be faster than widening it for each.
+const USES_TO_STORE: usize = 3;
 
 /// Whether the part's output is coarse enough for such sums.
 pub(super) fn suits(part: &Part) -> bool {
@@ -30,65 +37,203 @@ pub(super) fn suits(part: &Part) -> bool {
 pub(super) struct IntegerTaps {
     /// `None` for an output that is left to `f32`.
     entries: Vec<Option<Entry>>,
-    /// An odd number of taps ends in a zero.
-    pairs: Vec<[i16; 2]>,
+    /// A row of a pair that is no tap has a weight of zero.
+    weights: Vec<[i16; 2]>,
+    /// Source row `y` is in pair `(y + shift) / 2`.
+    shift: usize,
+    /// Whether pairs are weighed often enough to be worth storing.
+    stores_pairs: bool,
 }
 
 struct Entry {
-    first: usize,
-    last: usize,
-    pairs: Range<usize>,
+    first_pair: usize,
+    weights: Range<usize>,
     /// What takes a sum back to codes.
     scale: f32,
 }
 
+/// A segment of some pairs of source rows.
+#[derive(Default)]
+pub(super) struct RowPairs {
+    first: usize,
+    pairs: Vec<RowPair>,
+}
+
+impl RowPairs {
+    pub fn bytes(&self) -> usize {
+        self.pairs.capacity() * size_of::<RowPair>()
+    }
+}
+
 impl IntegerTaps {
     pub fn new(taps: &Taps) -> Self {
-        let mut pairs = Vec::new();
+        // At a whole ratio all taps may start on odd rows, and then so do the pairs.
+        let middle = taps.of_each(0..taps.count()).nth(taps.count() / 2);
+        let shift = middle.map_or(0, |(first, _)| first % 2);
+        let mut paired = Vec::new();
         let mut rounded = Vec::new();
         let entry = |i| {
             let (first, weights) = taps.of(i);
             let factor = round(weights, &mut rounded).filter(|_| weights.len() > 1)?;
+            if (first + shift) % 2 == 1 {
+                rounded.insert(0, 0);
+            }
             rounded.push(0);
-            let start = pairs.len();
-            pairs.extend(rounded.as_chunks().0);
+            let start = paired.len();
+            paired.extend(rounded.as_chunks().0);
             Some(Entry {
-                first,
-                last: first + weights.len() - 1,
-                pairs: start..pairs.len(),
+                first_pair: (first + shift) / 2,
+                weights: start..paired.len(),
                 scale: factor.recip(),
             })
         };
-        let entries = (0..taps.count()).map(entry).collect();
-        Self { entries, pairs }
+        let entries: Vec<_> = (0..taps.count()).map(entry).collect();
+        let stores_pairs = paired.len() >= USES_TO_STORE * pairs_of(&entries).len();
+        Self {
+            entries,
+            weights: paired,
+            shift,
+            stores_pairs,
+        }
     }
 
-    /// Sums a segment of bytes from `column` on, for output row `y`. Returns false, and does nothing,
-    /// if that row is left to `f32` or the segment would overrun the plane.
+    /// Whether output row `y` is summed here, and not left to `f32`.
     #[inline(always)]
+    pub fn has_row(&self, y: usize) -> bool {
+        self.entries[y].is_some()
+    }
+
+    /// Makes room in `stored` for the pairs that the output's `rows` are made from.
+    pub fn choose_pairs(&self, rows: Range<usize>, stored: &mut RowPairs) {
+        if self.stores_pairs {
+            let pairs = pairs_of(&self.entries[rows]);
+            stored.first = pairs.start;
+            stored.pairs.resize(pairs.len(), RowPair::zeroed());
+        }
+    }
+
+    /// Sums the source's segment from `column` on into `segments`, for each of the output's `rows`,
+    /// whose pairs are chosen. Returns false if it left a row to `f32`.
     pub fn sum_rows(
         &self,
         vectors: impl Vectors,
         source: Rows<'_>,
         column: usize,
-        y: usize,
-        segment: &mut Segment,
+        rows: Range<usize>,
+        stored: &mut RowPairs,
+        segments: &mut [Segment],
     ) -> bool {
-        let Some(entry) = &self.entries[y] else {
-            return false;
-        };
-        let pitch = source.pitch_bytes;
-        let wanted = entry.first * pitch + column..entry.last * pitch + column + SEGMENT;
-        let Some(bytes) = source.bytes.get(wanted) else {
-            return false;
-        };
-        let rows = Rows::new(bytes, pitch);
-        let sums = vectors.sum_byte_rows(rows, &self.pairs[entry.pairs.clone()]);
-        for i in 0..SEGMENT {
-            segment[i] = sums[i] as f32 * entry.scale;
-        }
-        true
+        let first_stored = stored.first;
+        let stored = &mut stored.pairs[..];
+        let entries = &self.entries[rows];
+        let Self {
+            shift,
+            stores_pairs,
+            ..
+        } = *self;
+        let weights = &self.weights[..];
+        vectors.run(
+            #[inline(always)]
+            move || {
+                if stores_pairs {
+                    let mut reader = PairReader::new(source, column, first_stored, shift);
+                    for pair in &mut *stored {
+                        *pair = reader.read(vectors);
+                    }
+                }
+                let mut is_complete = true;
+                for (entry, segment) in entries.iter().zip(segments) {
+                    let Some(entry) = entry else {
+                        is_complete = false;
+                        continue;
+                    };
+                    let weights = &weights[entry.weights.clone()];
+                    let mut sums = [0; SEGMENT];
+                    if stores_pairs {
+                        let pairs = &stored[entry.first_pair - first_stored..];
+                        for (pair, &weights) in pairs.iter().zip(weights) {
+                            vectors.add_pair(pair, weights, &mut sums);
+                        }
+                    } else {
+                        let mut reader = PairReader::new(source, column, entry.first_pair, shift);
+                        for &weights in weights {
+                            vectors.add_pair(&reader.read(vectors), weights, &mut sums);
+                        }
+                    }
+                    let scale = entry.scale;
+                    for i in 0..SEGMENT {
+                        segment[i] = sums[i] as f32 * scale;
+                    }
+                }
+                is_complete
+            },
+        )
     }
+}
+
+/// The pairs that `entries` weigh.
+fn pairs_of(entries: &[Option<Entry>]) -> Range<usize> {
+    let entries = entries.iter().flatten();
+    let starts = entries.clone().map(|entry| entry.first_pair);
+    let ends = entries.map(|entry| entry.first_pair + entry.weights.len());
+    starts.min().unwrap_or(0)..ends.max().unwrap_or(0)
+}
+
+/// Reads a segment of one pair of rows after another. A row outside the plane has no weight, so any
+/// samples may stand in for it.
+struct PairReader<'a> {
+    source: Rows<'a>,
+    /// Where the next pair's segments start in the source's bytes.
+    upper: usize,
+    lower: usize,
+}
+
+impl<'a> PairReader<'a> {
+    #[inline(always)]
+    fn new(source: Rows<'a>, column: usize, first_pair: usize, shift: usize) -> Self {
+        let lower_row = 2 * first_pair + 1 - shift;
+        Self {
+            source,
+            upper: lower_row.saturating_sub(1) * source.pitch_bytes + column,
+            lower: lower_row * source.pitch_bytes + column,
+        }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, vectors: impl Vectors) -> RowPair {
+        let Self {
+            source,
+            upper,
+            lower,
+        } = *self;
+        let bytes = source.bytes;
+        self.upper = lower + source.pitch_bytes;
+        self.lower = self.upper + source.pitch_bytes;
+        // The processor's own prefetching cannot follow this many rows at once.
+        vectors.prefetch(bytes, (upper + 2 * SEGMENT) as isize);
+        vectors.prefetch(bytes, (lower + 2 * SEGMENT) as isize);
+        // A segment that starts before this lies in the plane.
+        let limit = bytes.len().saturating_sub(SEGMENT - 1);
+        let copies;
+        let [upper, lower] = if upper < limit && lower < limit {
+            let segment = |start: usize| &bytes[start..start + SEGMENT].as_chunks().0[0];
+            [segment(upper), segment(lower)]
+        } else {
+            copies = [padded(bytes, upper), padded(bytes, lower)];
+            copies.each_ref()
+        };
+        vectors.pair_rows(upper, lower)
+    }
+}
+
+/// The segment of `bytes` from `start` on, with zeros past their end.
+#[cold]
+fn padded(bytes: &[u8], start: usize) -> [u8; SEGMENT] {
+    let rest = bytes.get(start..).unwrap_or_default();
+    let count = rest.len().min(SEGMENT);
+    let mut segment = [0; SEGMENT];
+    segment[..count].copy_from_slice(&rest[..count]);
+    segment
 }
 
 /// Fills `rounded` with `weights` times the factor that it returns. `None` if that is too coarse.

@@ -7,7 +7,7 @@ use super::resample::Scratch;
 use super::tile::Lanes;
 use crate::plan::MAX_CHANNELS;
 
-/// The most that a thread keeps. Only a steep shrink of a very wide picture needs more.
+/// The most that a thread keeps. Only a steep shrink of a very large picture needs more.
 const KEPT_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
@@ -34,8 +34,8 @@ pub(super) fn with_memory(
         values.resize(lanes.max(values.len()), Lanes::default());
     }
     work(scratch, &mut values[..channels]);
-    let lanes = scratch.columns.len() + values.iter().map(Vec::len).sum::<usize>();
-    if lanes * size_of::<Lanes>() <= KEPT_BYTES {
+    let lanes = values.iter().map(Vec::len).sum::<usize>();
+    if scratch.grown_bytes() + lanes * size_of::<Lanes>() <= KEPT_BYTES {
         _ = KEPT.try_with(|kept| kept.set(Some(memory)));
     }
 }

@@ -2,6 +2,8 @@
 //! it resamples down the columns, then along the rows, then finishes the pixels and stores them.
 //! Pixels that only change places are copied instead.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod blend;
 mod deinterlace;
 mod finish;

@@ -80,8 +80,8 @@ impl PartFilter {
         let tile_size = match (&mover, geometry.swap) {
             (Some(_), false) => [x.count as usize, LANES],
             (Some(_), true) => [128, 1024],
-            (None, false) => [from_segment.max(512), LANES],
-            (None, true) => [SEGMENT, from_segment.max(256)],
+            (None, false) => [from_segment.max(1024), LANES],
+            (None, true) => [2 * SEGMENT, from_segment.max(256)],
         };
         Self {
             geometry: *geometry,

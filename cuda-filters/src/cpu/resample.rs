@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use super::integer::IntegerTaps;
+use super::integer::{IntegerTaps, RowPairs};
 use super::narrow::Narrower;
 use super::rows::Rows;
 use super::sums;
 use super::taps::Taps;
-use super::tile::{LANES, Lanes, SEGMENT, Segment, Tile, stretches, transpose};
+use super::tile::{LANES, Lanes, SEGMENT, Segment, Tile, stretches};
 use super::vectors::Vectors;
 use super::word::{Bits, Word};
 use crate::describe::Channel;
@@ -24,10 +24,18 @@ const SEGMENT_LANES: usize = SEGMENT / LANES;
 /// What resampling a tile takes, beside its values.
 #[derive(Default)]
 pub(super) struct Scratch {
-    /// A segment of [`LANES`] rows, or a square, on its way to being transposed.
-    rows: [[Lanes; SEGMENT_LANES]; LANES],
+    /// Up to a segment of pixels in [`LANES`] rows, or a square on its way to being transposed.
+    rows: [[[Lanes; SEGMENT_LANES]; LANES]; MAX_CHANNELS],
     /// [`LANES`] rows that are resampled down the columns, word by word.
-    pub columns: Vec<Lanes>,
+    columns: Vec<Lanes>,
+    pairs: RowPairs,
+}
+
+impl Scratch {
+    /// The size of the parts that grow.
+    pub fn grown_bytes(&self) -> usize {
+        size_of_val(&self.columns[..]) + self.pairs.bytes()
+    }
 }
 
 /// The channels of one plane that lie at the same bits of their words.
@@ -121,50 +129,73 @@ impl PlaneResampler {
         if !self.swap && self.across.copies(tile.columns.clone()) {
             vectors.run(
                 #[inline(always)]
-                || self.sum_down_only(vectors, source, tile, values),
+                || self.sum_down_only(vectors, source, tile, scratch, values),
             );
         } else {
-            vectors.run(
-                #[inline(always)]
-                || self.sum_both_ways(vectors, source, tile, scratch, values),
-            );
+            self.sum_both_ways(vectors, source, tile, scratch, values);
         }
     }
 
-    /// Resamples at most a segment of the source's `words` to output row `y`.
-    #[inline(always)]
+    /// Prepares `pairs` for [`Self::sum_rows`] to make the output's `rows`.
+    fn choose_pairs(&self, rows: &Range<usize>, pairs: &mut RowPairs) {
+        if let Some(taps) = &self.integer_down {
+            taps.choose_pairs(rows.clone(), pairs);
+        }
+    }
+
+    /// Resamples at most a segment of the source's `words` to each of the output's `rows`.
     fn sum_rows(
         &self,
         vectors: impl Vectors,
         source: Rows<'_>,
         words: &Range<usize>,
-        y: usize,
-        segment: &mut Segment,
+        rows: &Range<usize>,
+        pairs: &mut RowPairs,
+        segments: &mut [Segment],
     ) {
-        if let Some(taps) = &self.integer_down
-            && taps.sum_rows(vectors, source, words.start, y, segment)
-        {
-            return;
+        let integers = self.integer_down.as_ref();
+        if let Some(taps) = integers {
+            let is_complete =
+                taps.sum_rows(vectors, source, words.start, rows.clone(), pairs, segments);
+            if is_complete {
+                return;
+            }
         }
-        sums::of_rows(vectors, source, self.bits, words, self.down.of(y), segment);
+        vectors.run(
+            #[inline(always)]
+            move || {
+                for (y, segment) in rows.clone().zip(segments) {
+                    if !integers.is_some_and(|taps| taps.has_row(y)) {
+                        sums::of_rows(vectors, source, self.bits, words, self.down.of(y), segment);
+                    }
+                }
+            },
+        );
     }
 
-    /// For columns that stay as they are, and so need no transposing.
+    /// For columns that stay as they are, and so need no transposing. `tile` has at most [`LANES`] rows.
     #[inline(always)]
     fn sum_down_only(
         &self,
         vectors: impl Vectors,
         source: Rows<'_>,
         tile: &Tile,
+        scratch: &mut Scratch,
         values: &mut [Vec<Lanes>],
     ) {
         let reach = self.across.reach(tile.columns.clone());
+        let pairs = &mut scratch.pairs;
+        let sums: &mut [[Segment; LANES]] = bytemuck::cast_slice_mut(&mut scratch.rows);
         let mut pixels = [[0.0; SEGMENT]; MAX_CHANNELS];
+        self.choose_pairs(&tile.rows, pairs);
         for (segment, columns) in stretches(reach, SEGMENT).enumerate() {
             let words = columns.start * self.pixel_words..columns.end * self.pixel_words;
-            for (row, y) in tile.rows.clone().enumerate() {
-                for (words, sums) in stretches(words.clone(), SEGMENT).zip(&mut pixels) {
-                    self.sum_rows(vectors, source, &words, y, sums);
+            for (words, sums) in stretches(words, SEGMENT).zip(&mut *sums) {
+                self.sum_rows(vectors, source, &words, &tile.rows, pairs, sums);
+            }
+            for row in 0..tile.rows.len() {
+                for (words, sums) in pixels.iter_mut().zip(&sums[..self.pixel_words]) {
+                    *words = sums[row];
                 }
                 let lanes = row * tile.row_lanes() + segment * SEGMENT_LANES;
                 for &(word, number) in &self.channels {
@@ -182,7 +213,7 @@ impl PlaneResampler {
         }
     }
 
-    #[inline(always)]
+    /// Each step is a function of its own, so that its loops have all the registers.
     fn sum_both_ways(
         &self,
         vectors: impl Vectors,
@@ -196,39 +227,57 @@ impl PlaneResampler {
         } else {
             (&tile.columns, &tile.rows)
         };
-        let reach = self.across.reach(across.clone());
+        let reach = vectors.run(
+            #[inline(always)]
+            || self.across.reach(across.clone()),
+        );
         let stride = tile.row_lanes();
         for (group, rows) in stretches(down.clone(), LANES).enumerate() {
-            self.sum_down(vectors, source, &reach, rows, scratch);
+            vectors.run(
+                #[inline(always)]
+                || self.sum_down(vectors, source, &reach, rows, scratch),
+            );
             let columns = &scratch.columns[..];
-            let square = scratch.rows.as_flattened_mut();
+            let square = scratch.rows[0].as_flattened_mut();
             for &(word, number) in &self.channels {
+                let channel = ChannelColumns {
+                    columns,
+                    first: reach.start,
+                    word,
+                };
                 for (lanes, outputs) in stretches(across.clone(), LANES).enumerate() {
-                    let (sums, gap) = if self.swap {
-                        (
-                            &mut values[number][lanes * LANES * stride + group..],
-                            stride,
-                        )
+                    if self.swap {
+                        let rows = &mut values[number][lanes * LANES * stride + group..];
+                        self.sum_across(vectors, channel, outputs, rows, stride);
                     } else {
-                        (&mut *square, 1)
-                    };
-                    for (i, x) in outputs.enumerate() {
-                        let (first, weights) = self.across.of(x);
-                        let columns = &columns[(first - reach.start) * self.pixel_words + word..];
-                        sums::of_columns(
-                            vectors,
-                            columns,
-                            self.pixel_words,
-                            weights,
-                            &mut sums[i * gap],
-                        );
-                    }
-                    if !self.swap {
+                        self.sum_across(vectors, channel, outputs, square, 1);
                         let rows = &mut values[number][group * LANES * stride + lanes..];
-                        transpose(vectors, square, 1, rows, stride);
+                        vectors.run(
+                            #[inline(always)]
+                            || vectors.transpose_lanes(square, 1, rows, stride),
+                        );
                     }
                 }
             }
+        }
+    }
+
+    /// Resamples `channel` to the columns `outputs`, which lie `stride` apart in `sums`.
+    fn sum_across(
+        &self,
+        vectors: impl Vectors,
+        channel: ChannelColumns<'_>,
+        outputs: Range<usize>,
+        sums: &mut [Lanes],
+        stride: usize,
+    ) {
+        let taps = &self.across;
+        // Each arm is a loop of its own, which knows how far apart its terms lie.
+        match self.pixel_words {
+            1 => channel.sum::<1>(vectors, taps, outputs, sums, stride),
+            2 => channel.sum::<2>(vectors, taps, outputs, sums, stride),
+            3 => channel.sum::<3>(vectors, taps, outputs, sums, stride),
+            _ => channel.sum::<4>(vectors, taps, outputs, sums, stride),
         }
     }
 
@@ -247,19 +296,58 @@ impl PlaneResampler {
         if scratch.columns.len() < length {
             scratch.columns.resize(length, Lanes::default());
         }
+        let pairs = &mut scratch.pairs;
+        let segments = scratch.rows[0].as_flattened_mut();
+        self.choose_pairs(&rows, pairs);
         for (words, columns) in stretches(words, SEGMENT).zip(scratch.columns.chunks_mut(SEGMENT)) {
-            for (y, segment) in rows.clone().zip(&mut scratch.rows) {
-                self.sum_rows(vectors, source, &words, y, bytemuck::cast_mut(segment));
-            }
-            let segments = scratch.rows.as_flattened();
+            self.sum_rows(
+                vectors,
+                source,
+                &words,
+                &rows,
+                pairs,
+                bytemuck::cast_slice_mut(segments),
+            );
             for (lanes, columns) in columns
                 .chunks_mut(LANES)
                 .take(words.len().div_ceil(LANES))
                 .enumerate()
             {
-                transpose(vectors, &segments[lanes..], SEGMENT_LANES, columns, 1);
+                vectors.transpose_lanes(&segments[lanes..], SEGMENT_LANES, columns, 1);
             }
         }
+    }
+}
+
+/// One channel of the source's columns, once they are resampled down.
+#[derive(Clone, Copy)]
+struct ChannelColumns<'a> {
+    /// Every word of each pixel, from the source's column `first` on.
+    columns: &'a [Lanes],
+    first: usize,
+    /// The channel's word in the pixel.
+    word: usize,
+}
+
+impl ChannelColumns<'_> {
+    fn sum<const WORDS: usize>(
+        self,
+        vectors: impl Vectors,
+        taps: &Taps,
+        outputs: Range<usize>,
+        sums: &mut [Lanes],
+        stride: usize,
+    ) {
+        vectors.run(
+            #[inline(always)]
+            move || {
+                let pixels = self.columns.as_chunks::<WORDS>().0;
+                for (i, (first, weights)) in taps.of_each(outputs).enumerate() {
+                    let pixels = &pixels[first - self.first..];
+                    sums::of_columns(vectors, pixels, self.word, weights, &mut sums[i * stride]);
+                }
+            },
+        );
     }
 }
 

@@ -1,6 +1,6 @@
-//! Writes finished pixels and padding as the output's words, a segment at a time.
+//! Writes finished pixels and padding as the output's words, a run of segments at a time.
 
-use super::finish::Finisher;
+use super::finish::{Codes, Finisher, RUN, RunCodes};
 use super::rows::Share;
 use super::tile::{LANES, Lanes, SEGMENT, Tile, stretches};
 use super::vectors::Vectors;
@@ -25,13 +25,14 @@ struct Unit {
 }
 
 impl Unit {
-    /// The unit's bits for each pixel of a segment.
+    /// The unit's bits for each pixel of one segment of a run.
     #[inline(always)]
-    fn joined(&self, codes: &[[u32; SEGMENT]; MAX_CHANNELS]) -> [u32; SEGMENT] {
+    fn joined(&self, codes: &RunCodes, segment: usize) -> Codes {
         let mut numbers = [0; SEGMENT];
         for &(o, shift) in &self.channels {
+            let codes = &codes.0[o][segment];
             for i in 0..SEGMENT {
-                numbers[i] |= codes[o][i] << shift;
+                numbers[i] |= codes[i] << shift;
             }
         }
         numbers
@@ -81,6 +82,9 @@ impl Store {
         tile: &Tile,
         share: &mut Share<'_>,
     ) {
+        if tile.columns.is_empty() || tile.rows.is_empty() {
+            return;
+        }
         vectors.run(
             #[inline(always)]
             || self.write_segments(vectors, values, tile, share),
@@ -95,34 +99,68 @@ impl Store {
         tile: &Tile,
         share: &mut Share<'_>,
     ) {
-        let mut codes = self.fill.map(|code| [code; SEGMENT]);
+        let mut codes = RunCodes([[[0; SEGMENT]; RUN]; MAX_CHANNELS]);
+        if values.is_none() {
+            for (codes, code) in codes.0.iter_mut().zip(self.fill) {
+                codes.as_flattened_mut().fill(code);
+            }
+        }
+        let tile_bytes = tile.columns.len() * self.pixel_bytes;
         for y in tile.rows.clone() {
-            for (segment, columns) in stretches(tile.columns.clone(), SEGMENT).enumerate() {
+            for (run, columns) in stretches(tile.columns.clone(), RUN * SEGMENT).enumerate() {
+                let count = columns.len();
                 if let Some(values) = values {
                     let first =
-                        (y - tile.rows.start) * tile.row_lanes() + segment * SEGMENT / LANES;
-                    self.finisher
-                        .finish(vectors, values, first, [columns.start, y], &mut codes);
+                        (y - tile.rows.start) * tile.row_lanes() + run * RUN * SEGMENT / LANES;
+                    let segments = count.div_ceil(SEGMENT);
+                    self.finisher.finish(
+                        vectors,
+                        values,
+                        first,
+                        segments,
+                        [columns.start, y],
+                        &mut codes,
+                    );
                 }
                 for unit in &self.units {
-                    let joined;
-                    let numbers = if let [(o, 0)] = unit.channels[..] {
-                        &codes[o]
-                    } else {
-                        joined = unit.joined(&codes);
-                        &joined
-                    };
                     let row = share.rest(unit.plane, y).bytes;
                     let output = &mut row[columns.start * self.pixel_bytes + unit.offset..];
-                    vectors.prefetch(output, (tile.columns.len() * self.pixel_bytes) as isize);
+                    // The next tile's part of the row.
+                    for offset in (0..count * self.pixel_bytes).step_by(SEGMENT * self.pixel_bytes)
+                    {
+                        vectors.prefetch(output, (tile_bytes + offset) as isize);
+                    }
                     match unit.bytes {
-                        1 => self.put::<1>(numbers, columns.len(), output),
-                        2 => self.put::<2>(numbers, columns.len(), output),
-                        3 => self.put::<3>(numbers, columns.len(), output),
-                        _ => self.put::<4>(numbers, columns.len(), output),
+                        1 => self.put_run::<1>(unit, &codes, count, output),
+                        2 => self.put_run::<2>(unit, &codes, count, output),
+                        3 => self.put_run::<3>(unit, &codes, count, output),
+                        _ => self.put_run::<4>(unit, &codes, count, output),
                     }
                 }
             }
+        }
+    }
+
+    /// Writes `unit`, which has `BYTES`, for the first `count` pixels of a run.
+    #[inline(always)]
+    fn put_run<const BYTES: usize>(
+        &self,
+        unit: &Unit,
+        codes: &RunCodes,
+        count: usize,
+        output: &mut [u8],
+    ) {
+        for segment in 0..count.div_ceil(SEGMENT) {
+            let joined;
+            let numbers = if let [(o, 0)] = unit.channels[..] {
+                &codes.0[o][segment]
+            } else {
+                joined = unit.joined(codes, segment);
+                &joined
+            };
+            let start = segment * SEGMENT;
+            let output = &mut output[start * self.pixel_bytes..];
+            self.put::<BYTES>(numbers, SEGMENT.min(count - start), output);
         }
     }
 

@@ -53,16 +53,17 @@ pub(super) fn of_words(bytes: &[u8], stride_bytes: usize, bits: Bits, weights: &
     terms.sum::<f64>() as f32
 }
 
-/// Sums every `stride`-th of `columns`.
+/// Sums one `word` of the pixels that `columns` starts with, which have `WORDS` words each.
 #[inline(always)]
-pub(super) fn of_columns(
+pub(super) fn of_columns<const WORDS: usize>(
     vectors: impl Vectors,
-    columns: &[Lanes],
-    stride: usize,
+    columns: &[[Lanes; WORDS]],
+    word: usize,
     weights: &[f32],
     sums: &mut Lanes,
 ) {
-    weighted(vectors, weights, &Spaced(columns, stride), &mut sums.0);
+    let terms = Columns(&columns[..weights.len()], word);
+    weighted(vectors, weights, &terms, &mut sums.0);
 }
 
 /// The vectors that a sum weighs.
@@ -89,12 +90,12 @@ impl Terms<SEGMENT> for Words<'_> {
     }
 }
 
-struct Spaced<'a>(&'a [Lanes], usize);
+struct Columns<'a, const WORDS: usize>(&'a [[Lanes; WORDS]], usize);
 
-impl Terms<LANES> for Spaced<'_> {
+impl<const WORDS: usize> Terms<LANES> for Columns<'_, WORDS> {
     #[inline(always)]
     fn term(&self, _: impl Vectors, tap: usize) -> [f32; LANES] {
-        self.0[tap * self.1].0
+        self.0[tap][self.1].0
     }
 }
 
@@ -129,7 +130,7 @@ fn short_sum<const N: usize>(
     terms: &impl Terms<N>,
 ) -> [f32; N] {
     let mut sums = [0.0; N];
-    for (tap, &weight) in weights.iter().enumerate() {
+    for (tap, &weight) in (0..weights.len()).zip(weights) {
         let term = terms.term(vectors, first + tap);
         for i in 0..N {
             sums[i] = vectors.mul_add(weight, term[i], sums[i]);

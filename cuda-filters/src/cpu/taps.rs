@@ -62,6 +62,19 @@ impl Taps {
         (first as usize, &self.values[start as usize..end as usize])
     }
 
+    /// The same for each of `outputs`.
+    #[inline(always)]
+    pub fn of_each(&self, outputs: Range<usize>) -> impl Iterator<Item = (usize, &[f32])> {
+        let values = &self.values[..];
+        let entries = self.entries[outputs].iter();
+        entries.map(move |entry| {
+            (
+                entry.first as usize,
+                &values[entry.start as usize..entry.end as usize],
+            )
+        })
+    }
+
     /// The source samples that `outputs` are made from. None of them is padding.
     #[inline(always)]
     pub fn reach(&self, outputs: Range<usize>) -> Range<usize> {

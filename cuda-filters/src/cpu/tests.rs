@@ -11,7 +11,10 @@ use crate::testing::{
     Backend, Job, Memory, PlaceBackend, RegionBackend, backend_tests, check, check_all,
     check_random, cpu, place_tests, region_tests, tables,
 };
-use crate::{Color, Converter, FrameDesc, HostFrame, Op, PixelFormat as F, Plan, Size, Turn};
+use crate::{
+    Color, Converter, FrameDesc, HostFrame, Op, PixelFormat as F, Plan, Primaries, Resampler, Size,
+    Transfer, Turn,
+};
 
 region_tests!(on_cpu());
 
@@ -41,8 +44,26 @@ fn narrower_vectors_match_the_reference() {
             placement.run(&mut Workspace::default(), source, output)
         };
         check_all(&tables::every_format(), backend);
+        check_all(&long_rows_and_steep_shrinks(), backend);
         check_random(0..200, 100, backend);
     }
+}
+
+/// Rows of several runs and tiles, and pairs of rows that are stored and that are not.
+fn long_rows_and_steep_shrinks() -> Vec<Job> {
+    let wide = Job::new(F::NV12, 2200, 72);
+    let tall = Job::new(F::RGB24, 70, 600);
+    let hdr = Job::new(F::P010LE, 600, 8).in_space((Primaries::BT2020, Transfer::PQ));
+    vec![
+        wide.scale(1100, 36),
+        wide.scale(1100, 36).turn(Turn::Reversal),
+        wide.scale(1100, 216).output(F::BGRA).dither(),
+        hdr.out_space((Primaries::BT709, Transfer::BT709))
+            .output(F::RGB24),
+        tall.scale(70, 200),
+        tall.scale(70, 200).resampler(Resampler::AREA),
+        tall.scale(35, 150).turn(Turn::Clock),
+    ]
 }
 
 #[test]
@@ -61,8 +82,8 @@ fn tiles_and_shares_join_on_any_number_of_threads() {
     let wide = Job::new(F::NV12, 1100, 70);
     jobs.extend([
         wide.output(F::BGRA).dither(),
-        wide.scale(700, 80),
-        wide.scale(700, 80).turn(Turn::Clock),
+        wide.scale(1050, 80),
+        wide.scale(700, 140).turn(Turn::Clock),
     ]);
     for threads in [1, 5] {
         let pool = rayon::ThreadPoolBuilder::new()

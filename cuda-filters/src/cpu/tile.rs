@@ -20,6 +20,11 @@ pub(super) struct Lanes(pub [f32; LANES]);
 /// [`SEGMENT`] samples of a row.
 pub(super) type Segment = [f32; SEGMENT];
 
+/// A segment of two rows of bytes, widened by [`Vectors::pair_rows`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct RowPair(pub [i16; 2 * SEGMENT]);
+
 /// A rectangle of the output, in its own x and y.
 pub(super) struct Tile {
     pub columns: Range<usize>,

@@ -4,8 +4,7 @@
 //! once for every [`Vectors`], and gets its instructions only by being inlined into
 //! [`Vectors::run`]: hence `#[inline(always)]` on all that they call.
 
-use super::rows::Rows;
-use super::tile::SEGMENT;
+use super::tile::{self, Lanes, RowPair, SEGMENT};
 
 /// A row of the squares that [`Vectors::transpose`] works on.
 pub(super) type Line = [u8; 16];
@@ -13,7 +12,7 @@ pub(super) type Line = [u8; 16];
 /// An instruction set that this processor has.
 pub(super) trait Vectors: Copy + Sync {
     /// Calls `work`, which must be inlined, with the instructions enabled.
-    fn run(self, work: impl FnOnce());
+    fn run<T>(self, work: impl FnOnce() -> T) -> T;
 
     /// `a * b + c`, with one rounding where that is as fast.
     fn mul_add(self, a: f32, b: f32, c: f32) -> f32;
@@ -24,20 +23,24 @@ pub(super) trait Vectors: Copy + Sync {
     /// Transposes two squares of `N` by `N` equal items, which lie side by side in `rows`.
     fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N];
 
-    /// Sums a segment of bytes down `rows`, with two rows to each pair of weights. `rows` ends with
-    /// the last row's segment, and a weight past that row is zero.
-    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT];
-}
+    /// Transposes a square of [`Lanes`], whose rows lie `from_stride` apart in `from`, into rows that
+    /// lie `to_stride` apart in `to`.
+    #[inline(always)]
+    fn transpose_lanes(
+        self,
+        from: &[Lanes],
+        from_stride: usize,
+        to: &mut [Lanes],
+        to_stride: usize,
+    ) {
+        tile::transpose(self, from, from_stride, to, to_stride);
+    }
 
-/// The segments of the two rows that pair `index` weighs. The last row stands in for one past it.
-#[inline(always)]
-fn pair_of_rows<'a>(rows: Rows<'a>, index: usize) -> [&'a [u8; SEGMENT]; 2] {
-    let last = rows.bytes.len() - SEGMENT;
-    let segment = |row: usize| {
-        let start = (row * rows.pitch_bytes).min(last);
-        &rows.bytes[start..].as_chunks().0[0]
-    };
-    [segment(2 * index), segment(2 * index + 1)]
+    /// Widens a segment of two rows of bytes, in the order that [`Self::add_pair`] reads.
+    fn pair_rows(self, upper: &[u8; SEGMENT], lower: &[u8; SEGMENT]) -> RowPair;
+
+    /// Adds each row of `pair`, times its weight, to `sums`.
+    fn add_pair(self, pair: &RowPair, weights: [i16; 2], sums: &mut [i32; SEGMENT]);
 }
 
 /// One of the [`Vectors`], chosen at run time.
@@ -73,8 +76,8 @@ impl InstructionSet {
 pub(super) struct Baseline;
 
 impl Vectors for Baseline {
-    fn run(self, work: impl FnOnce()) {
-        work();
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
     }
 
     #[inline(always)]
@@ -82,6 +85,15 @@ impl Vectors for Baseline {
         a * b + c
     }
 
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prefetch(self, bytes: &[u8], offset: isize) {
+        if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+            prefetch(sse, bytes, offset);
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
     #[inline(always)]
     fn prefetch(self, _: &[u8], _: isize) {}
 
@@ -100,25 +112,38 @@ impl Vectors for Baseline {
     }
 
     #[inline(always)]
-    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
-        let mut sums = [0; SEGMENT];
-        for (index, &weights) in pairs.iter().enumerate() {
-            for (row, weight) in pair_of_rows(rows, index).into_iter().zip(weights) {
-                for i in 0..SEGMENT {
-                    sums[i] += i32::from(row[i]) * i32::from(weight);
-                }
+    fn pair_rows(self, upper: &[u8; SEGMENT], lower: &[u8; SEGMENT]) -> RowPair {
+        let mut pair = RowPair([0; 2 * SEGMENT]);
+        for i in 0..SEGMENT {
+            pair.0[i] = upper[i].into();
+            pair.0[SEGMENT + i] = lower[i].into();
+        }
+        pair
+    }
+
+    #[inline(always)]
+    fn add_pair(self, pair: &RowPair, weights: [i16; 2], sums: &mut [i32; SEGMENT]) {
+        for (row, weight) in pair.0.as_chunks::<SEGMENT>().0.iter().zip(weights) {
+            for i in 0..SEGMENT {
+                sums[i] += i32::from(row[i]) * i32::from(weight);
             }
         }
-        sums
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn prefetch(sse: pulp::core_arch::x86::Sse, bytes: &[u8], offset: isize) {
+    let address = bytes.as_ptr().wrapping_offset(offset).cast();
+    sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
 }
 
 /// AVX2 and FMA.
 #[cfg(target_arch = "x86_64")]
 impl Vectors for pulp::x86::V3 {
     #[inline(always)]
-    fn run(self, work: impl FnOnce()) {
-        self.vectorize(work);
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        self.vectorize(work)
     }
 
     #[inline(always)]
@@ -128,9 +153,7 @@ impl Vectors for pulp::x86::V3 {
 
     #[inline(always)]
     fn prefetch(self, bytes: &[u8], offset: isize) {
-        let address = bytes.as_ptr().wrapping_offset(offset).cast();
-        self.sse
-            ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+        prefetch(self.sse, bytes, offset);
     }
 
     /// Interleaving the upper rows with the lower ones, log2(N) times over, is a transpose.
@@ -172,73 +195,40 @@ impl Vectors for pulp::x86::V3 {
         columns
     }
 
-    /// Two rows are interleaved and widened to 16 bits, and one instruction then weighs and adds both.
+    /// The rows are interleaved.
     #[inline(always)]
-    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
+    fn pair_rows(self, upper: &[u8; SEGMENT], lower: &[u8; SEGMENT]) -> RowPair {
         let Self { avx, avx2, .. } = self;
         let zero = avx._mm256_setzero_si256();
-        let mut sums = [[zero; 4]; SEGMENT / 32];
-        for (index, &weights) in pairs.iter().enumerate() {
-            let [upper, lower] = pair_of_rows(rows, index);
-            // The processor's own prefetching cannot follow this many rows at once.
-            self.prefetch(upper, 2 * SEGMENT as isize);
-            self.prefetch(lower, 2 * SEGMENT as isize);
-            let weights = avx._mm256_set1_epi32(pulp::cast(weights));
-            for (half, sums) in sums.iter_mut().enumerate() {
-                let [a, b] = [upper, lower].map(|row| pulp::cast(row.as_chunks::<32>().0[half]));
-                let low = avx2._mm256_unpacklo_epi8(a, b);
-                let high = avx2._mm256_unpackhi_epi8(a, b);
-                let widened = [
-                    avx2._mm256_unpacklo_epi8(low, zero),
-                    avx2._mm256_unpackhi_epi8(low, zero),
-                    avx2._mm256_unpacklo_epi8(high, zero),
-                    avx2._mm256_unpackhi_epi8(high, zero),
-                ];
-                for i in 0..4 {
-                    let terms = avx2._mm256_madd_epi16(widened[i], weights);
-                    sums[i] = avx2._mm256_add_epi32(sums[i], terms);
-                }
-            }
-        }
-        // Interleaving works on each 128 bits apart, so the sums are put back in order.
-        for sums in &mut sums {
-            let [a, b, c, d] = *sums;
-            *sums = [
-                avx2._mm256_permute2x128_si256::<0x20>(a, b),
-                avx2._mm256_permute2x128_si256::<0x20>(c, d),
-                avx2._mm256_permute2x128_si256::<0x31>(a, b),
-                avx2._mm256_permute2x128_si256::<0x31>(c, d),
+        // Unpacking works on each 128 bits apart, so each four bytes are first dealt out to them in turn.
+        let order = pulp::cast([0, 2, 4, 6, 1, 3, 5, 7_u32]);
+        let mut halves = [[zero; 4]; SEGMENT / 32];
+        for (i, half) in halves.iter_mut().enumerate() {
+            let upper =
+                avx2._mm256_permutevar8x32_epi32(pulp::cast(upper.as_chunks::<32>().0[i]), order);
+            let lower =
+                avx2._mm256_permutevar8x32_epi32(pulp::cast(lower.as_chunks::<32>().0[i]), order);
+            let low = avx2._mm256_unpacklo_epi8(upper, lower);
+            let high = avx2._mm256_unpackhi_epi8(upper, lower);
+            *half = [
+                avx2._mm256_unpacklo_epi8(low, zero),
+                avx2._mm256_unpackhi_epi8(low, zero),
+                avx2._mm256_unpacklo_epi8(high, zero),
+                avx2._mm256_unpackhi_epi8(high, zero),
             ];
         }
-        pulp::cast(sums)
-    }
-}
-
-/// AVX-512. The loops get its wider vectors, and the rest is as for AVX2.
-#[cfg(target_arch = "x86_64")]
-impl Vectors for pulp::x86::V4 {
-    #[inline(always)]
-    fn run(self, work: impl FnOnce()) {
-        self.vectorize(work);
+        pulp::cast(halves)
     }
 
+    /// One instruction weighs and adds both rows of a pair.
     #[inline(always)]
-    fn mul_add(self, a: f32, b: f32, c: f32) -> f32 {
-        (*self).mul_add(a, b, c)
-    }
-
-    #[inline(always)]
-    fn prefetch(self, bytes: &[u8], offset: isize) {
-        (*self).prefetch(bytes, offset);
-    }
-
-    #[inline(always)]
-    fn transpose<const N: usize>(self, rows: [[Line; 2]; N]) -> [[Line; 2]; N] {
-        (*self).transpose(rows)
-    }
-
-    #[inline(always)]
-    fn sum_byte_rows(self, rows: Rows<'_>, pairs: &[[i16; 2]]) -> [i32; SEGMENT] {
-        (*self).sum_byte_rows(rows, pairs)
+    fn add_pair(self, pair: &RowPair, weights: [i16; 2], sums: &mut [i32; SEGMENT]) {
+        let Self { avx, avx2, .. } = self;
+        let weights = avx._mm256_set1_epi32(pulp::cast(weights));
+        let samples = pair.0.as_chunks::<16>().0;
+        for (i, sums) in sums.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            let terms = avx2._mm256_madd_epi16(pulp::cast(samples[i]), weights);
+            *sums = pulp::cast(avx2._mm256_add_epi32(pulp::cast(*sums), terms));
+        }
     }
 }
