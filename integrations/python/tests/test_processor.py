@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tokenizers
 import torch
+import torchvision
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
@@ -105,6 +106,16 @@ def test_floats_pass_through_two_resizes(images):
     )
     floats = [np.array(image, "f4") for image in images]
     assert_close(Processor(theirs)(floats), theirs(floats))
+
+
+def test_an_old_torchvision_has_bicubic_in_place_of_lanczos(images, monkeypatch):
+    kinds = transformers.ViTImageProcessor, transformers.ViTImageProcessorPil
+    bicubic = Processor(kinds[0](resample=3))(images).pixel_values
+    lanczos = Processor(kinds[1](resample=1))(images).pixel_values
+    monkeypatch.setattr(torchvision, "__version__", "0.26.0+cu128")
+    assert_array_equal(Processor(kinds[0](resample=1))(images).pixel_values, bicubic)
+    assert_array_equal(Processor(kinds[1](resample=1))(images).pixel_values, lanczos)
+    assert not np.array_equal(lanczos, bicubic)
 
 
 def test_return_tensors(images):

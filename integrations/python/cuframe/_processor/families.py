@@ -1,14 +1,13 @@
 """The table of the processors that are reproduced, and how a processor is found in it."""
 
 import re
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import patches, pictures, sizes, tiles, videos
 from .plan import Plan, View
-from .settings import NotReproducedError, Settings
+from .settings import NotReproducedError, Settings, version_of
 from .sizes import Size
 
 
@@ -155,7 +154,7 @@ _EARLIER = [
 def family_of(name: str) -> Family:
     """The table's entry, for the installed version of Transformers."""
     family = FAMILIES[name]
-    version = tuple(map(int, re.findall("[0-9]+", sys.modules["transformers"].__version__)[:2]))
+    version = version_of("transformers")
     for changed_in, names, settings in _EARLIER:
         if version < changed_in and name in names.split():
             family = replace(family, always={**family.always, **settings})

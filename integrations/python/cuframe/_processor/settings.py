@@ -1,5 +1,7 @@
 """A processor's settings, as they stand for one call, and the refusal of those that are not followed."""
 
+import re
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +61,9 @@ class Settings:
         self.interpolation = _CURVES.get(curve) or _CURVES_BY_NAME.get(curve)
         if self.interpolation is None:
             raise self.refusal("resample")
+        if self.interpolation == "lanczos" and not self.is_pillow and version_of("torchvision") < (0, 27):
+            # That torchvision has no Lanczos for tensors, so Transformers falls back to bicubic.
+            self.interpolation = "bicubic"
         self.input_layout = _INPUT_LAYOUTS[self.input_data_format]
         self.channels = "bgr" if self.do_flip_channel_order else "rgb"
         self.mean, self.std = self._statistics()
@@ -122,6 +127,11 @@ def sides(settings: Settings, name: str, first: str, second: str) -> tuple[int, 
         return size[first], size[second]
     except (KeyError, TypeError):
         raise settings.refusal(name) from None
+
+
+def version_of(package: str) -> tuple[int, ...]:
+    """The major and the minor version of a package that the processor has imported."""
+    return tuple(map(int, re.findall("[0-9]+", sys.modules[package].__version__)[:2]))
 
 
 def _is_fast(processor: Any) -> bool:
