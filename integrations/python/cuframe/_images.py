@@ -1,5 +1,6 @@
 """The argument `images`: a list of pictures, a batch, or one picture."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,8 @@ def as_list_or_batch(images: Any) -> Any:
 def read_images(images: Any) -> tuple[Any, Any, int]:
     """A list or a batch as the compiled module takes it, its first array, and how many pictures it has."""
     if not isinstance(images, list | tuple):
-        _check("images", images)
+        if not are_ordinary((images,), {type(images)}):
+            _check("images", images)
         if not _is_plain_array(type(images)):
             kind = type(images).__name__
             raise TypeError(f"images: it must be a list of pictures, a batch or a picture, not {kind}")
@@ -71,7 +73,7 @@ def read_images(images: Any) -> tuple[Any, Any, int]:
             for index, image in enumerate(images):
                 _check(f"images[{index}]", image)
         return list(images), images[0] if images else None, len(images)
-    frames = [as_frame(f"images[{index}]", image) for index, image in enumerate(images)]
+    frames = images if kinds == {Frame} else [as_frame(f"images[{n}]", it) for n, it in enumerate(images)]
     arrays = [array for frame in frames for array in frame.arrays]
     if not are_ordinary(arrays, set(map(type, arrays))):
         for index, frame in enumerate(frames):
@@ -80,6 +82,7 @@ def read_images(images: Any) -> tuple[Any, Any, int]:
     return [frame._given() for frame in frames], arrays[0], len(frames)
 
 
+@functools.lru_cache(256)
 def _is_plain_array(kind: type) -> bool:
     """Whether the compiled module takes such a picture as it is."""
     return hasattr(kind, "__dlpack__") and not is_decoded(kind)

@@ -23,7 +23,7 @@ def gpu_of(array: Any) -> int | None:
     """The number of the GPU that holds an array. None is the host, and anything that is no array."""
     # PyTorch's `__dlpack_device__` asks CUDA whether a host tensor is pinned. That fails in the fork
     # of a process that has used CUDA, such as a DataLoader's worker.
-    if getattr(array, "is_cpu", False):
+    if array is None or getattr(array, "is_cpu", False):
         return None
     # That method also takes several microseconds. A build for AMD's GPUs sets `is_cuda` too.
     torch = sys.modules.get("torch")
@@ -61,6 +61,10 @@ class Library:
     def finished(self, array: Any) -> Any:
         """The result, from an array of `empty` that has been written."""
         return array
+
+    def is_dense(self, values: Any, dtype: str) -> bool:
+        """Whether `dense` would give `values` back, and it needs no gradient. It is false when in doubt."""
+        return False
 
     def dense(self, values: Any, dtype: str) -> Any:
         """An array of this type with no gaps, here, from an array or a list. It may be the same one."""
@@ -103,7 +107,7 @@ class _PyTorch(Library):
     def __init__(self, gpu: int | None) -> None:
         super().__init__(gpu)
         self.torch = sys.modules["torch"]
-        self.device = "cpu" if gpu is None else gpu
+        self.device = self.torch.device("cpu") if gpu is None else self.torch.device("cuda", gpu)
 
     def stream(self) -> tuple[int, Any]:
         if self.gpu is None:
@@ -123,8 +127,20 @@ class _PyTorch(Library):
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
 
+    def is_dense(self, values: Any, dtype: str) -> bool:
+        return (
+            type(values) is self.torch.Tensor
+            and values.dtype is getattr(self.torch, dtype)
+            and values.device == self.device
+            and values.is_contiguous()
+            and not values.requires_grad
+        )
+
     @raises_memory_error
     def dense(self, values: Any, dtype: str) -> Any:
+        # Each operator below takes microseconds, even when it has nothing to do.
+        if self.is_dense(values, dtype):
+            return values
         tensor = self.torch.as_tensor(values, dtype=getattr(self.torch, dtype))
         if not self.torch.is_grad_enabled():
             tensor = tensor.detach()

@@ -64,18 +64,24 @@ def check_not_traced(name: str, array: Any) -> None:
 
 def check_readable(name: str, array: Any) -> None:
     """Refuses an array that needs a gradient, or that is being traced. It cannot be traced."""
-    check_gradient(name, array)
-    check_not_traced(name, array)
+    if not are_ordinary((array,), {type(array)}):
+        check_gradient(name, array)
+        check_not_traced(name, array)
 
 
 def are_ordinary(arrays: Sequence[Any], kinds: set[type]) -> bool:
-    """Whether no check here would refuse these pictures. It is quick, and false when in doubt."""
+    """Whether no check here would refuse these arrays. It is quick, and false when in doubt."""
     torch = sys.modules.get("torch")
     if torch is None or kinds != {torch.Tensor}:
         return kinds <= {np.ndarray}
-    has_tangents = getattr(torch.autograd.forward_ad, "_current_level", 0) >= 0
     needs_gradient = torch.is_grad_enabled() and any(map(_requires_grad, arrays))
-    return not (has_tangents or needs_gradient or _is_pytorch_tracing())
+    return not (needs_gradient or is_pytorch_recording())
+
+
+def is_pytorch_recording() -> bool:
+    """Whether PyTorch is tracing, or any tensor may have a tangent. It cannot be traced."""
+    forward_level: int = getattr(sys.modules["torch"].autograd.forward_ad, "_current_level", 0)
+    return forward_level >= 0 or _is_pytorch_tracing()
 
 
 def _is_instance(value: Any, module: str, name: str) -> bool:

@@ -6,7 +6,7 @@ from . import _native
 from ._arguments import beside_batch, on_host, type_name
 from ._libraries import Library, gpu_of
 from ._pictures import Pictures
-from ._refusals import check_not_traced
+from ._refusals import check_not_traced, is_pytorch_recording
 
 
 def warp_task(
@@ -14,6 +14,8 @@ def warp_task(
 ) -> tuple[_native.Task, int]:
     """The task, and how many rows its batch has."""
     check_one_is_given(matrices, quads)
+    if not pictures.need_decoding and _are_ready(matrices, index, library):
+        return _native.Task.matrices(matrices, index, True), _rows("matrices", matrices, pictures)
     _check_whole(index)
     if library.gpu is not None and not pictures.need_decoding and _is_on_gpu(matrices):
         matrices = beside_batch("matrices", matrices, "float32", library)
@@ -30,6 +32,13 @@ def warp_task(
 def check_one_is_given(matrices: Any, quads: Any) -> None:
     if (matrices is None) == (quads is None):
         raise TypeError("matrices or quads: give one of the two")
+
+
+def _are_ready(matrices: Any, index: Any, library: Library) -> bool:
+    """Whether they are on the batch's GPU and need no conversion or check, as in most loops."""
+    if library.gpu is None or not library.is_dense(matrices, "float32"):
+        return False
+    return (index is None or library.is_dense(index, "int32")) and not is_pytorch_recording()
 
 
 def _is_on_gpu(matrices: Any) -> bool:
@@ -52,7 +61,8 @@ def _host_list(name: str, values: Any, shape_of_one: tuple[int, int]) -> Any:
 
 
 def _rows(name: str, array: Any, pictures: Pictures) -> int:
-    rows = int(array.shape[0]) if len(array.shape) else 0
+    shape = array.shape
+    rows = shape[0] if shape else 0
     _native.check_rows(name, rows)
     pictures.check_rows(rows)
     return rows

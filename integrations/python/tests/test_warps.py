@@ -88,6 +88,15 @@ def test_antialiasing_fades_stripes_that_are_too_fine(put):
     assert plain.warp(stripes, matrix).std() > 0.2
 
 
+def test_matrices_that_need_no_conversion_are_still_checked(photos, put):
+    pictures = list(map(put, photos))
+    matrices = put(MATRICES.astype("f4"))
+    index = put(np.int32(INDEX))
+    assert_allclose(plain.warp(pictures, matrices, index).cpu(), plain.warp(photos, MATRICES, INDEX), **CLOSE)
+    with pytest.raises(ValueError, match="matrices: it needs a gradient"):
+        plain.warp(pictures, matrices.requires_grad_(), index)
+
+
 def test_jax_and_torch_compile(photos):
     want = plain.warp(photos, MATRICES, INDEX)
     got = plain.warp(list(map(jax.numpy.array, photos)), jax.numpy.array(MATRICES), jax.numpy.array(INDEX))
