@@ -22,6 +22,9 @@ def region_task(
     if flips is not None:
         flips = _dense_flips(flips, library_of(boxes))
     if color is not None:
+        if pictures.need_decoding:
+            # Decoding threads read the matrices later, when `map`'s caller may have changed its array.
+            color = on_host("color", color, "float32").copy()
         color = beside_batch("color", color, "float32", library)
     rows = pictures.count if boxes is None else boxes.shape[0]
     pictures.check_rows(rows)
@@ -82,7 +85,7 @@ def _dense_boxes(boxes: Any, pictures: Pictures) -> Any:
     if tuple(boxes.shape[1:]) != (5,):
         raise ValueError(
             f"boxes: its shape is {tuple(boxes.shape)}, but it must have a row for each box: "
-            "picture, left, top, right and bottom"
+            "picture, left, top, right and bottom. Or give a list that has each picture's rows of four edges"
         )
     return boxes
 

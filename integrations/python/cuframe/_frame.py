@@ -111,4 +111,5 @@ def as_frame(name: str, picture: Any) -> Frame:
         raise ValueError(f"{name}: {error}") from None
     except TypeError:
         kind = type(picture).__name__
-        raise TypeError(f"{name}: it must be an array, a Frame or a Pillow image, not {kind}") from None
+        hint = ". Preprocess also takes a path, or the bytes from read()" if hasattr(picture, "read") else ""
+        raise TypeError(f"{name}: it must be an array, a Frame or a Pillow image, not {kind}{hint}") from None

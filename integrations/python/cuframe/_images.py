@@ -1,6 +1,5 @@
 """The argument `images`: a list of pictures, a batch, or one picture."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,6 @@ def read_images(images: Any) -> tuple[Any, Any, int]:
     return [frame._given() for frame in frames], arrays[0], len(frames)
 
 
-@functools.lru_cache(256)
 def _is_plain_array(kind: type) -> bool:
     """Whether the compiled module takes such a picture as it is."""
     return hasattr(kind, "__dlpack__") and not is_decoded(kind)

@@ -25,6 +25,11 @@ def read_masks(masks: Any) -> tuple[Pictures, str]:
         pictures = Pictures(masks, masks[0] if masks else None, len(masks))
     else:
         pictures = Pictures(_array_of("masks", masks), masks, masks.shape[0])
+        if masks.shape[-1] in (1, 3, 4):
+            raise ValueError(
+                f"masks: its shape {tuple(masks.shape)} looks like one mask with channels last. "
+                "Give one channel of it, or a list of masks"
+            )
     dtype = "uint8" if pictures.first is None else type_name(pictures.first.dtype)
     if "int" not in dtype and dtype != "bool":
         raise TypeError(f"masks: they must hold integers or booleans, not {dtype}")
@@ -32,11 +37,22 @@ def read_masks(masks: Any) -> tuple[Pictures, str]:
 
 
 def bits_of(pad: Any, dtype: str) -> int:
-    """The label `pad` as an unsigned number."""
+    """The label `pad` as an unsigned number. With none, it is 255, which is -1 in int8, or else false."""
+    if pad is None:
+        return 0 if dtype == "bool" else 255
     if dtype == "bool":
         return numbers("pad", pad, 1, whole(0, 1))[0]
     limits = np.iinfo(dtype)
     return numbers("pad", pad, 1, whole(limits.min, limits.max))[0] % (1 << limits.bits)
+
+
+def check_type_is_kept(result: Any, dtype: str) -> None:
+    """By default JAX narrows 64-bit integers without a word."""
+    if type_name(result.dtype) != dtype:
+        raise TypeError(
+            f"masks: they hold {dtype}, which the batch's library makes {type_name(result.dtype)}. "
+            "Convert them first, or set jax_enable_x64"
+        )
 
 
 def _array_of(name: str, mask: Any) -> Any:

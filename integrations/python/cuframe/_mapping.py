@@ -14,7 +14,7 @@ from ._refusals import check_xyxy
 def mapped(prepare: _native.Preprocess, found: Any, size: Any, box: Any, flip: Any, to_source: bool) -> Any:
     """`found` in the sources, or else in the batch. The rest is as for `Preprocess.to_source`."""
     edges = _edges(size, box)
-    flips = _as_numpy("flip", flip) != 0
+    flips = _as_numpy("flip", False if flip is None else flip) != 0
     pictures = edges.shape[:-1] or flips.shape
     if len(pictures) > 1 or flips.shape not in ((), pictures):
         raise ValueError(f"flip: its shape is {flips.shape}, but it must be one value, or one a picture")
@@ -40,6 +40,8 @@ def _as_numpy(name: str, values: Any) -> NDArray[np.float64]:
     # A box that a model found may need a gradient, which is not passed on.
     if hasattr(values, "detach"):
         values = values.detach()
+    if isinstance(values, list | tuple):
+        values = [_as_numpy(name, value) if hasattr(value, "__dlpack__") else value for value in values]
     array: NDArray[np.float64] = on_host(name, values, "float64")
     return array
 
@@ -53,6 +55,9 @@ def _edges(size: Any, box: Any) -> NDArray[np.float64]:
     values = _as_numpy(name, given)
     if values.shape in ((), (1,)):
         values = np.broadcast_to(values, length)
+    if box is not None and values.shape[1:] == (5,):
+        # These are a call's `boxes`, whose rows start with their picture.
+        values = values[:, 1:]
     if values.ndim > 2 or values.shape[-1] != length:
         raise ValueError(
             f"{name}: its shape is {values.shape}, but it must be {length} numbers, or a row a picture"

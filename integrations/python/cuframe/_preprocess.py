@@ -11,7 +11,7 @@ from ._arguments import numbers, type_name, whole
 from ._boxes import region_task
 from ._clips import has_clips
 from ._images import as_list_or_batch, has_files, has_only_files
-from ._labels import as_list_or_stack, bits_of, read_masks
+from ._labels import as_list_or_stack, bits_of, check_type_is_kept, read_masks
 from ._libraries import Library, current_gpu
 from ._mapping import mapped
 from ._pending import OnError, Started, in_order
@@ -170,7 +170,7 @@ class Preprocess:
             return traced_warp(self, images, matrices, quads, index, out)
         return untraced(self._run, images, partial(warp_task, matrices, quads, index), out)
 
-    def labels(self, masks: Any, boxes: Any = None, flips: Any = None, pad: int = 255) -> Any:
+    def labels(self, masks: Any, boxes: Any = None, flips: Any = None, pad: int | None = None) -> Any:
         """Gives masks their pictures' geometry, by nearest. The result is (N, H, W), of the masks' type.
 
         Args:
@@ -178,7 +178,7 @@ class Preprocess:
                 array of (N, H, W).
             boxes: As for a call.
             flips: As for a call.
-            pad: The label round a mask.
+            pad: The label round a mask. With none, it is 255, or -1 for int8, or false for booleans.
         """
         masks = as_list_or_stack(masks)
         if is_compiling() and self._placement.is_default:
@@ -218,7 +218,7 @@ class Preprocess:
             found: An array whose last axis is left, top, right and bottom, or x and y. The result is
                 like it, in float32, and is not clipped.
             size: The source's height and width, if all of it was used.
-            box: Else the left, top, right and bottom of the part that was.
+            box: Else the left, top, right and bottom of the part that was, or a call's `boxes`.
             flip: Whether it was flipped.
         """
         return untraced(partial(mapped, to_source=True), self._native, found, size, box, flip)
@@ -243,7 +243,9 @@ class Preprocess:
     def _run(self, images: Any, make_task: _MakeTask, out: Any, is_operator: bool = False) -> Any:
         return self._call(images, make_task, out).run(self._native, self._on_error, is_operator)
 
-    def _run_labels(self, masks: Any, boxes: Any, flips: Any, pad: int, is_operator: bool = False) -> Any:
+    def _run_labels(
+        self, masks: Any, boxes: Any, flips: Any, pad: int | None, is_operator: bool = False
+    ) -> Any:
         pictures, dtype = read_masks(masks)
         bits = bits_of(pad, dtype)
         library = self._placement.library(pictures.first, None)
@@ -252,7 +254,9 @@ class Preprocess:
         with current_gpu(library.gpu):
             output = (call.batch, library.gpu, library.stream())
             self._native.labels(pictures.given, dtype, bits, task, *output, is_operator, call.uploads)
-        return call.result()
+        result = call.result()
+        check_type_is_kept(result, dtype)
+        return result
 
     def __getstate__(self) -> str | tuple[str, OnError]:
         return self._settings if self._on_error is None else (self._settings, self._on_error)

@@ -63,7 +63,7 @@ def _run_warp(tensors: list[Any], matrices: Any, quads: Any, index: Any, setting
     return _preprocess(settings)._run(_images(tensors, frames), make_task, None, is_operator=True)
 
 
-def _run_labels(masks: list[Any], boxes: Any, flips: Any, settings: str, is_list: bool, pad: int) -> Any:
+def _run_labels(masks: list[Any], boxes: Any, flips: Any, settings: str, is_list: bool, pad: Any) -> Any:
     given = list(masks) if is_list else masks[0]
     return _preprocess(settings)._run_labels(given, boxes, flips, pad, is_operator=True)
 
@@ -82,7 +82,7 @@ def _fake_warp(tensors: list[Any], matrices: Any, quads: Any, index: Any, settin
     return _empty_batch(tensors[0], (quads if matrices is None else matrices).shape[0], settings)
 
 
-def _fake_labels(masks: list[Any], boxes: Any, flips: Any, settings: str, is_list: bool, pad: int) -> Any:
+def _fake_labels(masks: list[Any], boxes: Any, flips: Any, settings: str, is_list: bool, pad: Any) -> Any:
     count = len(masks) if is_list else masks[0].shape[0]
     rows = count if boxes is None else boxes.shape[0]
     return masks[0].new_empty((rows, *_preprocess(settings)._native.size))
@@ -98,7 +98,7 @@ def _define(name: str, arguments: str, run: Callable[..., Any], fake: Callable[.
 _define("preprocess", f"Tensor? boxes, Tensor? flips, {_PICTURES}, Tensor? color=None", _run, _fake)
 _define("warp", f"Tensor? matrices, Tensor? quads, Tensor? index, {_PICTURES}", _run_warp, _fake_warp)
 _define(
-    "labels", "Tensor? boxes, Tensor? flips, str settings, bool is_list, int pad", _run_labels, _fake_labels
+    "labels", "Tensor? boxes, Tensor? flips, str settings, bool is_list, int? pad", _run_labels, _fake_labels
 )
 
 
@@ -127,7 +127,7 @@ def traced_warp(prepare: Preprocess, images: Any, matrices: Any, quads: Any, ind
     return _written(operator(tensors, matrices, quads, index, prepare._settings, frames), out)
 
 
-def traced_labels(prepare: Preprocess, masks: Any, boxes: Any, flips: Any, pad: int) -> Any:
+def traced_labels(prepare: Preprocess, masks: Any, boxes: Any, flips: Any, pad: int | None) -> Any:
     is_list = isinstance(masks, list)
     tensors = masks if is_list else [masks]
     if not tensors or not all(isinstance(mask, torch.Tensor) for mask in tensors):

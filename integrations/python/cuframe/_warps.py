@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._arguments import beside_batch, on_host, type_name
 from ._libraries import Library, gpu_of
@@ -26,7 +28,9 @@ def warp_task(
         matrices = _host_list("matrices", matrices, (3, 3))
         return _native.Task.matrices(matrices, index, False), _rows("matrices", matrices, pictures)
     quads = _host_list("quads", quads, (4, 2))
-    return _native.Task.quads(quads, index), _rows("quads", quads, pictures)
+    rows = _rows("quads", quads, pictures)
+    _check_convex(quads)
+    return _native.Task.quads(quads, index), rows
 
 
 def check_one_is_given(matrices: Any, quads: Any) -> None:
@@ -53,6 +57,22 @@ def _check_whole(index: Any) -> None:
         is_whole = not isinstance(index, list | tuple) or all(hasattr(it, "__index__") for it in index)
     if not is_whole:
         raise TypeError("index: it must hold integers")
+
+
+def _check_convex(quads: Any) -> None:
+    """The warp of any other quad has a horizon in the output, and shows what lies outside the quad."""
+    if quads.shape[1:] != (4, 2):
+        return
+    with np.errstate(all="ignore"):
+        sides = np.roll(quads, -1, 1) - quads
+        following = np.roll(sides, -1, 1)
+        turns = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
+    turns_both_ways = (turns > 0).any(1) & (turns < 0).any(1)
+    if turns_both_ways.any():
+        raise ValueError(
+            f"quads[{turns_both_ways.argmax()}]: it is not convex. Its corners must go round it: "
+            "top left, top right, bottom right and bottom left"
+        )
 
 
 def _host_list(name: str, values: Any, shape_of_one: tuple[int, int]) -> Any:

@@ -19,6 +19,7 @@ processor = cuframe.Processor(AutoImageProcessor.from_pretrained(CHECKPOINT), de
 paths = sys.argv[1:]
 with torch.inference_mode():
     outputs = model(**processor(paths, return_tensors="pt"))
+# The boxes are in the upright photos, which `cuframe.decode` gives and `Image.open` may not.
 sizes = cuframe.sizes(paths).tolist()
 results = processor.post_process_object_detection(outputs, threshold=0.9, target_sizes=sizes)
 for path, found in zip(paths, results, strict=True):

@@ -1,6 +1,7 @@
 """Masks, boxes and points that go with pictures, and each picture's colour matrix."""
 
 import importlib
+import io
 import pickle
 import re
 
@@ -57,6 +58,23 @@ def test_masks_of_every_kind():
     assert prepare.labels([]).shape == (0, 12, 16)
 
 
+@pytest.mark.parametrize(("dtype", "pad"), [("?", False), ("i1", -1), ("u1", 255), ("i8", 255)])
+def test_every_type_of_mask_has_a_default_pad(dtype, pad):
+    mask = torch.from_numpy(np.ones((6, 6), dtype))
+    compiled = torch.compile(prepare.labels, fullgraph=True, backend="eager")
+    for labels in prepare.labels(mask), compiled(mask):
+        assert labels[0, 0].tolist() == [pad] * 2 + [1] * 12 + [pad] * 2
+
+
+def test_jax_narrows_no_label():
+    mask = MASK.astype("i8") << 40
+    for_jax = Preprocess((6, 8), library="jax")
+    with pytest.raises(TypeError, match="^masks: they hold int64, which the batch's library makes int32"):
+        for_jax.labels(mask)
+    with jax.enable_x64():
+        assert_array_equal(for_jax.labels(mask)[0], mask)
+
+
 def test_masks_on_the_host_go_to_the_device(device):
     got = Preprocess((6, 8), device=device, library="torch").labels(MASK.astype("i8"))
     assert got.device.type == device and got.tolist() == [MASK.tolist()]
@@ -87,6 +105,26 @@ def test_each_picture_has_its_own_colour_matrix(encoded, put, device):
         assert_allclose(mapped.cpu(), want, atol=0.01)
     bgr = Preprocess(8, mean=0.5, std=0.5, channels="bgr")
     assert_allclose(bgr(pixels, ROWS, color=COLOR), want[:, ::-1], atol=0.01)
+
+
+def test_map_takes_each_calls_colours_as_they_are_at_its_start():
+    Image.fromarray(np.full((1500, 1500), 255, "u1")).save(file := io.BytesIO(), "PNG")
+
+    def calls():
+        color = np.zeros((1, 3, 4), "f4")
+        for gray in 0.25, 0.5, 0.75:
+            color[..., 3] = gray
+            yield {"images": [file.getvalue()], "color": color}
+
+    assert [batch.max() for batch in prepare.map(calls())] == [0.25, 0.5, 0.75]
+
+
+def test_a_calls_own_boxes_and_flips_serve_for_mapping(put):
+    points = np.ones((3, 2))
+    want = prepare.to_batch(points, box=[row[1:] for row in ROWS])
+    assert_array_equal(prepare.to_batch(points, box=put(ROWS), flip=None), want)
+    edges = tuple(put(np.float32(ROWS[0][1:])).requires_grad_())
+    assert_array_equal(prepare.to_batch(points[0], box=edges), want[0])
 
 
 def test_to_batch_finds_where_the_batch_shows_a_point():
@@ -164,9 +202,10 @@ def test_the_other_libraries_on_a_gpu(photos, library):
         (lambda: prepare.labels(MASK.astype("f4")), "masks: they must hold integers or booleans"),
         (lambda: prepare.labels([MASK, MASK.astype("i4")]), "masks[1]: it holds int32, but the first"),
         (lambda: prepare.labels([np.dstack([MASK] * 3)]), "masks[0]: a mask is (H, W)"),
+        (lambda: prepare.labels(MASK[..., None]), "masks: its shape (6, 8, 1) looks like one mask"),
         (lambda: prepare.labels(["mask.png"]), "masks[0]: it must be an array or a Pillow image"),
         (lambda: prepare.labels(MASK, pad=-1), "pad: -1 is outside 0 to 255"),
-        (lambda: prepare.labels(MASK > 0), "pad: 255 is outside 0 to 1"),
+        (lambda: prepare.labels(MASK > 0, pad=255), "pad: 255 is outside 0 to 1"),
         (lambda: prepare(MASK, LISTS), "boxes: it has the boxes of 3 pictures, but there are 1"),
         (lambda: prepare(MASK, [ROWS]), "boxes[0]: its shape is (3, 5)"),
         (lambda: prepare(MASK, [torch.ones(1, 4, requires_grad=True)]), "boxes[0]: it needs a gradient"),

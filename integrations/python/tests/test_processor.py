@@ -3,6 +3,7 @@
 import base64
 import copy
 import io
+import pathlib
 import pickle
 import subprocess
 
@@ -158,6 +159,7 @@ def test_alpha_is_flattened_as_the_processor_does_it(images):
         ("ViT", {"image_mean": [0.5, 0.5]}, "image_mean"),
         ("Qwen2VL", {"do_center_crop": True, "crop_size": 28}, "do_center_crop"),
         ("Qwen2VL", {"patch_size": 0}, "patch_size"),
+        ("Gemma3", {"do_pan_and_scan": True}, "pan_and_scan_min_crop_size"),
         ("Aria", {"split_image": True}, "split_image"),
         ("LlavaNext", {"do_pad": False}, "do_pad"),
     ],
@@ -184,6 +186,20 @@ def test_a_calls_faults_are_named(images):
         Processor(qwen())([images[0], Image.new("RGB", (2, 500))])
     with pytest.raises(ValueError, match=r"^images\[0\].*multiples of 28"):
         Processor(qwen())(images, do_resize=False)
+
+
+def test_wrong_kinds_of_argument_are_named(paths):
+    with pytest.raises(FileNotFoundError, match="a.png.jpeg"):
+        Processor(qwen())(f"{paths[0]}.jpeg")
+    with pytest.raises(TypeError, match="^processor: it must be the processor"):
+        Processor("facebook/detr-resnet-50")
+    with pytest.raises(TypeError, match="^videos: each must be"):
+        Processor(transformers.Qwen2VLVideoProcessor())([list(map(pathlib.Path, paths))])
+
+
+def test_a_pillow_processor_leaves_its_result_beside_the_arrays(images, put, device):
+    made = Processor(transformers.ViTImageProcessorPil(size=8))(put(images[0])).pixel_values
+    assert torch.as_tensor(made).device.type == device
 
 
 def test_a_subclass_may_change_settings_but_no_method(images):

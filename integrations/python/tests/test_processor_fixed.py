@@ -1,5 +1,6 @@
 """Preprocess.from_processor against the image processors of Transformers."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -10,7 +11,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from cuframe import Preprocess, Processor
+from cuframe._processor import trial
 from cuframe._processor.families import FAMILIES
+
+LARGE_STRIPS = {
+    "do_pan_and_scan": True,
+    "pan_and_scan_min_crop_size": 900,
+    "pan_and_scan_max_num_crops": 4,
+    "pan_and_scan_min_ratio_to_activate": 1.2,
+}
 
 
 def processor(kind, **settings):
@@ -55,6 +64,7 @@ def test_each_is_reproduced(photos, kind, settings):
         ("ViT", {"do_resize": False}, "use cuframe.Processor"),
         ("CLIP", {"do_center_crop": False}, "use cuframe.Processor"),
         ("ViT", {"resample": 5}, "its resample"),
+        ("Gemma3", LARGE_STRIPS, "its do_pan_and_scan"),
     ],
     ids=str,
 )
@@ -98,6 +108,33 @@ def test_a_geometry_that_is_no_fit_serves_every_method(smooth, tmp_path):
         prepare(smooth, [[0, 0, 0, 9, 9]])
     with pytest.raises(ValueError, match="^size"):
         Preprocess.from_processor(theirs, size=32)
+
+
+def test_a_limit_on_the_longer_side_is_followed(smooth):
+    theirs = processor("CLIP", size={"shortest_edge": 32, "longest_edge": 200}, crop_size=32)
+    strip = smooth[:40]
+    assert np.abs(Preprocess.from_processor(theirs)(strip) - pixel_values(theirs, [strip])).mean() < 0.02
+
+
+@pytest.mark.parametrize("kind", ["CLIPImageProcessor", "CLIPImageProcessorPil"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"data_format": "channels_last"},
+        {"input_data_format": "channels_first"},
+        {"device": "cuda:99"},
+        {"image_mean": [0.5], "image_std": [0.5]},
+    ],
+    ids=str,
+)
+def test_an_untested_version_is_tried_whatever_input_it_expects(smooth, kind, settings, monkeypatch):
+    make = functools.partial(
+        getattr(transformers, kind), size=32, crop_size=32, image_mean=0.5, image_std=0.5
+    )
+    wanted = Preprocess.from_processor(make())(smooth)
+    monkeypatch.setattr(trial, "TESTED_VERSIONS", ())
+    monkeypatch.setattr(trial, "_passed", set())
+    assert_array_equal(Preprocess.from_processor(make(**settings))(smooth), wanted)
 
 
 def test_a_picture_may_be_made_square_first(smooth):

@@ -56,6 +56,8 @@ def test_a_quads_corners_become_the_corner_pixels(photos, put):
     assert plain.warp(put(photos[0]), quads=put([quad]), out=out) is out
     corners = out[0, :, [0, 0, -1, -1], [0, -1, -1, 0]].T.cpu()
     assert_allclose(corners, [photos[0][y, x] / 255 for x, y in quad], **CLOSE)
+    upside_down = plain.warp(photos[0], quads=[quad[::-1]])
+    assert_allclose(upside_down[:, :, ::-1], out.cpu(), **CLOSE)
 
 
 def test_files_are_warped_upright_and_a_bad_one_is_padding(encoded, put, device):
@@ -146,6 +148,8 @@ def test_a_graph_reads_matrices_at_each_replay_and_pads_wrong_ones(photos):
         ({"matrices": np.broadcast_to(np.eye(3), (2**20 + 1, 3, 3))}, "matrices: there are 1048577"),
         ({"matrices": torch.ones(3, 2, 3, requires_grad=True)}, "matrices: it needs a gradient"),
         ({"quads": np.ones((3, 8))}, "quads: its shape is [3, 8], but must be (N, 4, 2)"),
+        ({"quads": [[[0, 0], [9, 0], [0, 9], [9, 9]]], "index": [0]}, "quads[0]: it is not convex"),
+        ({"quads": [[[0, 0], [9, 0], [2, 2], [0, 9]]], "index": [0]}, "quads[0]: it is not convex"),
         ({"quads": np.ones((3, 4, 2))}, "quads[0]: "),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._arguments import type_name
 from .._tracing import untraced
+from .families import name_of
 from .inputs import fetched
 from .plan import Mask
 from .recipe import Recipe, on_host
@@ -36,8 +37,11 @@ class Processor:
     _recipes: dict[str, Recipe]
 
     def __init__(self, processor: Any, *, device: Any = None, dtype: Any = None) -> None:
+        processor = unwrapped(processor)
+        # This refuses what is no processor, before its attributes are read.
+        name_of(processor)
         vars(self).update(
-            _processor=unwrapped(processor),
+            _processor=processor,
             _device=None if device is None else str(device),
             _dtype=None if dtype is None else type_name(dtype),
             _recipes={},
@@ -53,8 +57,12 @@ class Processor:
             labels: Annotations and segmentation maps are not reproduced, so these must be None.
             settings: `return_tensors`, and any of the processor's settings for this call alone.
         """
+        labels += settings.pop("annotations", None), settings.pop("segmentation_maps", None)
         if any(label is not None for label in labels):
-            raise ValueError("annotations and segmentation maps are not reproduced: give only the pictures")
+            raise ValueError(
+                "annotations and segmentation maps are not reproduced: give only the pictures. "
+                "For a fixed size, Preprocess.from_processor has labels and to_batch"
+            )
         images, tensor_type, metadata = self._take_arguments(images, settings)
         recipe = self._recipe(settings)
         result = untraced(recipe.run, images, tensor_type, metadata)

@@ -22,7 +22,9 @@ _PROBES = (333, 517), (1101, 703), (480, 640), (611, 409), (97, 131), (500, 500)
 
 def from_processor(processor: Any, overrides: dict[str, Any]) -> Preprocess:
     """`overrides` are arguments of a Preprocess, which take the place of the processor's."""
-    recipe = Recipe(unwrapped(getattr(processor, "image_processor", processor)), {}, None, "cpu")
+    processor = unwrapped(getattr(processor, "image_processor", processor))
+    # The batch's axes are in the order of `layout`, whatever the processor's `data_format` is.
+    recipe = Recipe(processor, {"data_format": None}, None, "cpu")
     settings = recipe.settings
     plans = _fixed_plans(recipe)
     check_version(recipe, {})
@@ -39,7 +41,8 @@ def from_processor(processor: Any, overrides: dict[str, Any]) -> Preprocess:
         "std": settings.std,
         "channels": settings.channels,
     }
-    fit = _fit(plans)
+    # A limit on the longer side may show only in a picture that is more elongated than any probe.
+    fit = None if "longest_edge" in (settings.size or {}) else _fit(plans)
     if fit is not None:
         # No letterbox comes from a processor here, so a letterbox does not take the processor's rounding.
         rounding = None if str(overrides.get("fit")).startswith("letterbox") else "transformers"
@@ -59,6 +62,9 @@ def from_processor(processor: Any, overrides: dict[str, Any]) -> Preprocess:
 
 def _fixed_plans(recipe: Recipe) -> list[Plan]:
     """The plan for each of the probes, which must all be one whole picture of one size."""
+    if recipe.settings.do_pan_and_scan:
+        # It may add strips only for larger pictures than the probes.
+        raise recipe.settings.refusal("do_pan_and_scan")
     try:
         plans = [recipe.plan([size], None) for size in _PROBES]
     except ValueError:

@@ -51,7 +51,7 @@ class Framed(Preprocess):
     ) -> Any:
         return super().__call__(images, untraced(self._boxes, images, boxes, flips), flips, out, color=color)
 
-    def labels(self, masks: Any, boxes: Any = None, flips: Any = None, pad: int = 255) -> Any:
+    def labels(self, masks: Any, boxes: Any = None, flips: Any = None, pad: int | None = None) -> Any:
         masks = as_list_or_stack(masks)
         sizes = [tuple(mask.shape[-2:]) if hasattr(mask, "shape") else mask.size[::-1] for mask in masks]
         return super().labels(masks, self._rows(sizes, boxes, flips), flips, pad)

@@ -38,9 +38,13 @@ def _is_several(images: Any) -> bool:
     return isinstance(images, list | tuple) or getattr(images, "ndim", None) == 4
 
 
+def _is_url_or_base64(text: str) -> bool:
+    """The processor loads those. Base64 has no dot, so a mistyped file name is still reported as a file."""
+    return text.startswith(("http://", "https://", "data:")) or ("." not in text and not os.path.exists(text))
+
+
 def _source(processor: Any, image: Any) -> Any:
-    if isinstance(image, str) and not os.path.exists(image):
-        # It may be a URL or base64, which the processor knows how to load.
+    if isinstance(image, str) and _is_url_or_base64(image):
         return processor.fetch_images(image)
     undecoded = sys.modules.get("cuframe._processor.undecoded")
     if undecoded is not None and isinstance(image, undecoded.Undecoded) and image.file is not None:

@@ -154,6 +154,9 @@ def aria_batch(settings: Settings, sizes: list[Size], _: list[int] | None) -> Pl
 
 def _strips(settings: Settings, height: int, width: int) -> list[tuple[int, int, int, int]]:
     """The boxes that Gemma 3's pan and scan cuts along an elongated picture."""
+    for name in ("min_crop_size", "max_num_crops", "min_ratio_to_activate"):
+        if getattr(settings, f"pan_and_scan_{name}") is None:
+            raise settings.refusal(f"pan_and_scan_{name}")
     shorter, longer = sorted((height, width))
     least = settings.pan_and_scan_min_crop_size
     if longer / shorter < settings.pan_and_scan_min_ratio_to_activate:

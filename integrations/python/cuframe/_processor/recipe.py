@@ -1,6 +1,7 @@
 """One processor with one set of settings, ready to run."""
 
 import contextlib
+import copy
 import functools
 import math
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._libraries import library_of
+from .._libraries import gpu_of, library_of
 from .._placer import Pictures, Placer
 from .families import family_of, name_of
 from .inputs import flattened, has_floats
@@ -19,6 +20,9 @@ from .videos import chosen_frames
 # The mean and deviation that leave values from 0 to 1, and those that leave them from 0 to 255.
 _UNCHANGED = (0.0,) * 3, (1.0,) * 3
 _AS_SAMPLES = (0.0,) * 3, (1 / 255,) * 3
+
+# These settings say where a picture lies and how its axes are ordered, and change no pixel.
+ABOUT_STORAGE = ("device", "data_format", "input_data_format")
 
 # A Placer keeps its kernels, so calls that differ only in their sizes share one.
 _placer = functools.lru_cache(64)(Placer)
@@ -70,7 +74,7 @@ class Recipe:
         is_ragged = isinstance(plan.shape, list)
         if is_ragged and tensor_type is not None:
             raise ValueError("return_tensors: the pictures come out in different sizes, so it must be None")
-        library = self._library(tensor_type)
+        library = self._library(tensor_type, pictures)
         placer = self._placer(self._dtype(images, plan), plan.pad, bool(plan.first_pass))
         if plan.first_pass:
             pictures = placer.read(self._first_pass(pictures, plan, has_floats(images), library))
@@ -84,11 +88,12 @@ class Recipe:
             )
         return result
 
-    def _library(self, tensor_type: str | None) -> str:
+    def _library(self, tensor_type: str | None, pictures: Pictures) -> str:
         if tensor_type not in (None, "pt", "np"):
             raise ValueError(f"return_tensors: '{tensor_type}' is not one of pt, np and None")
         if tensor_type is None:
-            return "numpy" if self.settings.is_pillow and self.device in (None, "cpu") else "torch"
+            is_on_host = self.device in (None, "cpu") and gpu_of(pictures.sources.first) is None
+            return "numpy" if self.settings.is_pillow and is_on_host else "torch"
         return "torch" if tensor_type == "pt" else "numpy"
 
     def _dtype(self, images: Any, plan: Plan) -> str:
@@ -156,12 +161,25 @@ def _only_refusals() -> Any:
         pass
 
 
+def for_probing(processor: Any) -> Any:
+    """A copy that takes any RGB picture on the host, whatever input the processor has been set up for."""
+    probe = copy.copy(processor)
+    for name in ABOUT_STORAGE:
+        vars(probe).pop(name, None)
+    for name in ("image_mean", "image_std"):
+        values = getattr(probe, name, None)
+        if isinstance(values, list | tuple) and len(values) == 1:
+            setattr(probe, name, values * 3)
+    return probe
+
+
 def _alpha_rule(processor: Any, is_for_video: bool) -> str:
     """Some versions of Transformers flatten alpha on white and others drop it, so the processor is asked."""
     if is_for_video:
         return "straight"
     from PIL import Image
 
+    processor = for_probing(processor)
     clear = Image.new("RGBA", (64, 64))
     if hasattr(processor, "process_image"):
         is_dropped = not processor.process_image(clear, do_convert_rgb=True).any()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .recipe import Recipe
+from .recipe import ABOUT_STORAGE, Recipe, for_probing
 from .settings import NotReproducedError
 
 TESTED_VERSIONS = ("5.27.",)
@@ -28,7 +28,8 @@ def check_version(recipe: Recipe, arguments: Mapping[str, Any]) -> None:
     switches = frozenset(item for item in recipe.settings.given.items() if isinstance(item[1], bool))
     if version.startswith(TESTED_VERSIONS) or (type(processor), switches) in _passed:
         return
-    arguments = {name: value for name, value in arguments.items() if name != "device"}
+    processor = for_probing(processor)
+    arguments = {name: value for name, value in arguments.items() if name not in ABOUT_STORAGE}
     if recipe.is_for_video:
         # The processor's own method chooses the frames, so that needs no trial.
         arguments["do_sample_frames"] = False

@@ -28,7 +28,10 @@ def chosen_frames(
 
     listed = list(videos) if isinstance(videos, list | tuple) else [videos]
     if not all(map(_is_undecoded, listed)):
-        listed = make_batched_videos(videos)
+        try:
+            listed = make_batched_videos(videos)
+        except IndexError:
+            raise TypeError("videos: each must be a file, a Video, a Clip, or frames in memory") from None
     if not listed:
         raise ValueError("videos: there are none")
     if not all(map(_is_undecoded, listed)):
