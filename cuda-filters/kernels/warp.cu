@@ -130,7 +130,8 @@ DEVICE void add_weighted(TapSums& sums, const Footprint& footprint, const Frame&
                          int i, Point tap, float weight) {
     const int x = nearest_in(footprint.window[0], tap.x), y = nearest_in(footprint.window[1], tap.y);
     const float counted = footprint.drops_edges && (x != tap.x || y != tap.y) ? 0.0f : weight;
-    add_tap(sums.channels, source, layout, i, x, y, counted);
+    add_tap(sums.channels, layout, i, counted,
+            [&](int k) INLINED { return sample_at(source, layout.inputs[i], k, x, y); });
     sums.counted += counted;
     sums.total += weight;
 }

@@ -13,8 +13,8 @@
 // Each warp of a block makes one row of a tile.
 constexpr int WARPS = 4;
 
-// The samples that a thread makes.
-constexpr int SAMPLES = 4;
+// The samples that a thread makes, if it takes words. Otherwise it makes one.
+constexpr int WORD_SAMPLES = 8;
 
 struct Shape {
     PassShape pass;
@@ -22,6 +22,10 @@ struct Shape {
     int has_alpha;
     // Whether the canvas's colours count by its own alpha, and are not multiplied by it.
     int is_canvas_straight;
+    // Whether the frames are read and written a word at a time: see `blend/words.cuh`.
+    int takes_words;
+    // The structs after this one have pointers, so this must be a multiple of 8 bytes long.
+    int unused;
 };
 
 // `BlendGeometry` in `src/plan/layers.rs` explains the rectangles. Each is its two edges along x, and along y.
@@ -35,8 +39,8 @@ struct Params {
     int picture[2][2];
     int to_layer[2];
     float opacity;
-    // The rows of tiles in the first part.
-    int first_part_rows;
+    // The rows of tiles in the second part, if there is one.
+    int second_part_rows;
 };
 
 #endif

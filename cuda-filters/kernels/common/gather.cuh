@@ -25,18 +25,17 @@ DEVICE float sample_at(const Frame& frame, const Layout& layout, int k, int x, i
     return read_sample(pixel_at(frame, layout, k, x, y) + channel.bit / 8, layout.encoding, channel);
 }
 
-// Adds `weight` times each channel of input `i` at (x, y).
-DEVICE void add_tap(float (&sums)[MAX_CHANNELS], const Frame& source, const PartLayout& part, int i, int x, int y,
-                    float weight) {
+// Adds `weight` times each channel of one pixel of input `i`. `read(k)` gives channel `k`.
+template <class Read>
+DEVICE void add_tap(float (&sums)[MAX_CHANNELS], const PartLayout& part, int i, float weight, Read read) {
     const Layout& layout = part.inputs[i];
     // An infinity or a NaN would spoil the sum even with a weight of zero.
     if (layout.encoding != INTEGER && weight == 0.0f) return;
     const Steps& steps = part.steps;
-    const float by_alpha = steps.premultiplies ? weight * sample_at(source, layout, steps.alpha_channel, x, y) : weight;
+    const float by_alpha = steps.premultiplies ? weight * read(steps.alpha_channel) : weight;
     #pragma unroll
     for (int k = 0; k < MAX_CHANNELS; k++) {
-        if (k >= layout.channel_count) continue;
-        sums[k] = fmaf(sample_at(source, layout, k, x, y), k == steps.alpha_channel ? weight : by_alpha, sums[k]);
+        if (k < layout.channel_count) sums[k] = fmaf(read(k), k == steps.alpha_channel ? weight : by_alpha, sums[k]);
     }
 }
 

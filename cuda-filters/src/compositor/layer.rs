@@ -61,8 +61,8 @@ impl<'a> Layer<'a> {
         Self { opacity, ..self }
     }
 
-    pub(super) fn source(&self) -> FrameRef<'a> {
-        self.source
+    pub(super) fn source(&self) -> &FrameRef<'a> {
+        &self.source
     }
 
     /// Checks the layer, and finds where it lands. `None` if nothing of it shows.

@@ -137,7 +137,7 @@ impl Compositor {
         }
         self.resampler.interpolation.check()?;
         let mut shown = Vec::with_capacity(layers.len());
-        let mut last_kind = None;
+        let mut last_source = None;
         for (index, layer) in layers.iter().enumerate() {
             match (layer.source(), canvas) {
                 (FrameRef::Device(_), FrameMut::Host(_)) => {
@@ -149,9 +149,9 @@ impl Compositor {
                 (FrameRef::Host(_), _) => {}
             }
             // Planning refuses colours that cannot be converted.
-            let kind = BlendKind::of(desc, layer.source().desc());
-            if last_kind.replace(kind) != Some(kind) {
-                self.pass(kind)?;
+            let source = layer.source().desc();
+            if last_source.replace(source) != Some(source) {
+                self.pass(BlendKind::of(desc, source))?;
             }
             shown.extend(layer.placed_on(desc)?);
         }
@@ -231,7 +231,7 @@ impl Compositor {
             }))
         })?;
         let kind = BlendKind::of(canvas.desc(), layer.source.desc());
-        let load = || BlendKernel::new(&on_gpu.gpu, kind, &*self.pass(kind)?).map(Arc::new);
+        let load = || Ok(Arc::new(BlendKernel::new(kind, &*self.pass(kind)?)));
         let kernel = on_gpu.kernels.get_or_make(&kind, load)?;
         let mut uploaded;
         let source = match layer.source {
@@ -247,6 +247,7 @@ impl Compositor {
         let launcher = unsafe { OnStream::new(stream, self.overlap) };
         let geometry = layer.geometry(canvas.desc());
         kernel.run(
+            &on_gpu.gpu,
             &launcher,
             &geometry,
             source.addresses(stream)?,
@@ -273,7 +274,7 @@ fn opaque_run(canvas: &FrameDesc, layers: &[Placed<'_>]) -> usize {
     let first_target = target(&layers[0]);
     let joins = |&(index, layer): &(usize, &Placed<'_>)| {
         layer.replaces_samples_of(canvas)
-            && target(layer) == first_target
+            && (layer.source.desc() == layers[0].source.desc() || target(layer) == first_target)
             && !layers[..index]
                 .iter()
                 .any(|below| below.covered.overlaps(layer.covered))

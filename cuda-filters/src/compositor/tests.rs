@@ -67,7 +67,7 @@ fn on_host(has_compiler: bool) -> Box<LayerBackend<'static>> {
         }
         let geometry = layer.geometry(canvas.desc());
         let frames = [host.source(source), host.output(&mut canvas)];
-        BlendKernel::new(&host, kind, &kind.pass()?)?.run(&host, &geometry, frames[0], frames[1])
+        BlendKernel::new(kind, &kind.pass()?).run(&host, &host, &geometry, frames[0], frames[1])
     })
 }
 
@@ -142,7 +142,7 @@ fn a_grid_of_like_cameras_matches_the_reference_on_gpu() {
     let stream = &stream();
     let cameras = [Job::new(F::YUV420P, 96, 54); 5];
     let screen = Size::new(130, 50);
-    let corners = [(0, 0), (42, 0), (88, 2), (6, 26), (48, 24)];
+    let corners = [(0, 0), (42, 0), (88, 2), (6, 26), (48, 26)];
     let places = corners.map(|(x, y)| Place::new(screen).with_rect(Rect::new(x, y, 42, 24)));
     for format in [F::NV12, F::RGB24] {
         let regions = (0..cameras.len()).map(|index| Region::whole(index, &cameras[0].desc()));

@@ -31,7 +31,12 @@ pub(crate) fn blend(
             .grid
             .touched_by(geometry.covered)
             .map(|range| range.start as usize..range.end as usize);
-        let inputs = Input::all_of(part, layer, geometry.picture);
+        let mut inputs = Input::all_of(part, layer, geometry.picture);
+        // Luma needs no chroma unless the matrix changes.
+        if let Some(stage) = &part.color.non_linear {
+            let is_used = |i: usize| stage.mix.iter().any(|gains| gains[i] != 0.0);
+            inputs.retain(|input| input.numbers.clone().any(is_used));
+        }
         let across = |input: &Input<'_>| {
             let taps = |x| Taps::new(geometry, part.output.grid, input.grid, 0, x);
             Vec::from_iter(columns.clone().map(taps))

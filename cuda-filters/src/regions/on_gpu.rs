@@ -27,7 +27,8 @@ const KEPT_STAGINGS: usize = 4;
 pub(super) struct OnGpu {
     pub gpu: Gpu,
     kernels: Cache<KernelKey, Arc<SlotKernel<Gpu>>>,
-    warp_kernels: Cache<SourceKind, Arc<WarpKernel<Gpu>>>,
+    /// By the kind of source, and the size of their parameters.
+    warp_kernels: Cache<(SourceKind, usize), Arc<WarpKernel<Gpu>>>,
     /// By the handle of the stream that uses each. A shared one would make streams wait for each other.
     stagings: Pool<(usize, Staging)>,
 }
@@ -109,9 +110,15 @@ impl RegionFilter {
     ) -> Result<()> {
         let gpu = &on_gpu.gpu;
         let region_kernel = |key, source: &FrameDesc| self.kernel(on_gpu, key, source);
-        let warp_kernel = |kind| {
-            let make = || WarpKernel::new(gpu, &*self.pass(kind)?, gpu.list_bytes()).map(Arc::new);
-            on_gpu.warp_kernels.get_or_make(&kind, make)
+        let warp_kernel = |kind, records| {
+            // The driver copies all the parameters on each launch, so a short list takes small ones.
+            let params_bytes = if records <= WarpKernel::<Gpu>::FEW_RECORDS {
+                0
+            } else {
+                gpu.list_bytes()
+            };
+            let make = || WarpKernel::new(gpu, &*self.pass(kind)?, params_bytes).map(Arc::new);
+            on_gpu.warp_kernels.get_or_make(&(kind, params_bytes), make)
         };
         match call {
             Call::Regions(work) => queue.run(launcher, region_kernel, work),

@@ -72,7 +72,7 @@ impl RegionFilter {
     }
 
     /// Queues the warps of [`Self::warp_on_cpu`] on `stream`. Sources are taken as by [`Self::run`].
-    /// The first of each format and set of tags compiles a kernel.
+    /// The first of each format and set of tags compiles a kernel, and so does the first long list.
     pub fn warp<'a, T: Pod>(
         &self,
         stream: &Stream,

@@ -215,16 +215,22 @@ pub fn unscaled() -> Vec<LayerCase> {
             cases.push(LayerCase::new(canvas(format), layer, corner));
         }
     }
-    // These are wide enough for tiles that touch neither edge.
-    for (format, layer, corner) in [
-        (F::NV12, F::YUVA420P, [2, 0]),
-        (F::YUV420P10LE, F::RGBA, [-3, 1]),
+    // These are wide and aligned, so that a GPU takes whole words, and some columns are left over.
+    for (canvas, layer, corner) in [
+        (F::YUV420P, Job::new(F::YUVA420P, 544, 6), [0, 0]),
+        (
+            F::P010LE,
+            Job::new(F::YUVA420P, 570, 5).in_matrix(Matrix::Bt709),
+            [-8, 1],
+        ),
+        (F::NV12, Job::new(F::BGRA, 530, 4), [16, 3]),
+        (F::RGBA, Job::new(F::YUVA422P10LE, 520, 3), [8, 2]),
     ] {
-        cases.push(LayerCase::new(
-            Job::new(format, 800, 6),
-            Job::new(layer, 790, 4),
-            corner,
-        ));
+        cases.push(LayerCase {
+            memory: Memory::ALIGNED,
+            opacity: 0.9,
+            ..LayerCase::new(Job::new(canvas, 555, 7), layer, corner)
+        });
     }
     let hdr = |format, space| canvas(format).in_space(space).in_matrix(Matrix::Bt2020);
     for (canvas, layer, opacity) in [

@@ -18,7 +18,7 @@ pub fn generate(shell: &Shell, mode: Mode) -> Result<()> {
 fn compile(shell: &Shell, mode: Mode, kernel: &str) -> Result<()> {
     let source = shell.read_file(format!("{KERNELS}/{kernel}.cu"))?;
     let mut program = Program::new(format!("{kernel}.cu"), source).option("--std=c++17");
-    for folder in ["abi/", "common/"] {
+    for folder in ["abi/", "blend/", "common/"] {
         for path in shell.read_dir(format!("{KERNELS}/{folder}"))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if name.ends_with(".cuh") {

@@ -25,6 +25,8 @@ pub(crate) const HEADERS: &[(&str, &str)] = &kernel_files![
     "abi/tiled.cuh",
     "abi/two_step.cuh",
     "abi/warp.cuh",
+    "blend/over.cuh",
+    "blend/words.cuh",
     "common/any_shape.cuh",
     "common/axis.cuh",
     "common/color_matrix.cuh",

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::SlotQueue;
 use crate::gpu::kernel::abi::pixels::Frame;
-use crate::gpu::kernel::abi::warp::{MatrixList, WarpSource};
+use crate::gpu::kernel::abi::warp::{EMBEDDED_RECORDS, MatrixList, WarpSource};
 use crate::gpu::kernel::{EMBEDDED_PARAMS_BYTES, LARGE_PARAMS_BYTES, WarpJobs, WarpRecipe};
 use crate::gpu::machine::{Launcher, Machine};
 use crate::plan::{Pass, SourceKind};
@@ -17,6 +17,9 @@ pub(crate) struct WarpKernel<M: Machine> {
 }
 
 impl<M: Machine> WarpKernel<M> {
+    /// The warps and sources that the smallest parameters hold.
+    pub const FEW_RECORDS: usize = EMBEDDED_RECORDS;
+
     /// The kernel compiled for `pass`, with parameters of up to `params_bytes`, or else the embedded one.
     pub fn new(machine: &M, pass: &Pass, params_bytes: usize) -> Result<Self> {
         let recipe = WarpRecipe::new(pass, params_bytes.max(EMBEDDED_PARAMS_BYTES));
@@ -54,17 +57,22 @@ impl Warps<'_> {
 }
 
 impl<'a, Sources: Fn(usize) -> (&'a FrameDesc, Frame)> SlotQueue<'a, Sources> {
-    /// Queues the warps of this queue's sources.
+    /// Queues the warps of this queue's sources. `kernel_for` gives a kernel from its kind of source, and
+    /// the most records that the call may need.
     pub fn run_warps<M: Machine, K: Deref<Target = WarpKernel<M>>>(
         &self,
         launcher: &impl Launcher<M>,
-        kernel_for: impl Fn(SourceKind) -> Result<K>,
+        kernel_for: impl Fn(SourceKind, usize) -> Result<K>,
         warps: Warps<'_>,
         first_slot: Frame,
     ) -> Result<()> {
+        let records = match warps {
+            Warps::Host(warps) => self.group.len() + warps.len(),
+            Warps::Device { .. } => self.group.len(),
+        };
         let mut memory = [0; LARGE_PARAMS_BYTES];
         for (first_of_kind, kind) in self.kinds() {
-            let WarpKernel { recipe, kernel } = &*kernel_for(kind)?;
+            let WarpKernel { recipe, kernel } = &*kernel_for(kind, records)?;
             let launch = |config, params: &[u8]| launcher.launch(kernel, None, config, params);
             let mut jobs = WarpJobs::new(recipe, first_slot, &mut memory);
             let (matrices, rows, sources, count) = match warps {

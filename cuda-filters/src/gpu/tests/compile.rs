@@ -213,7 +213,9 @@ fn warps_blends_and_fields_fold_their_shapes_and_stay_in_registers() -> crate::R
         (uhd(F::P010LE).in_space(PQ), F::RGBA),
     ] {
         let kind = BlendKind::of(&canvas.desc(), &uhd(layer).desc());
-        variants.push(blend::variant(&blend::shape(kind, &kind.pass()?)));
+        let mut shape = blend::shape(kind, &kind.pass()?);
+        shape.takes_words = (layer == F::YUVA420P).into();
+        variants.push(blend::variant(&shape));
     }
     let field = FieldPlan::new(&uhd(F::NV12).desc(), None, (), None, Field::First)?;
     variants.push(deinterlace::variant(&field));

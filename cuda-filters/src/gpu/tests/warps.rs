@@ -58,7 +58,7 @@ fn on_host(is_list_on_device: bool) -> Box<WarpBackend<'static>> {
         let frames = Vec::from_iter(sources.iter().map(|&source| host.source(source)));
         let source = |index: usize| (sources[index].desc(), frames[index]);
         let kernel_for =
-            |kind| WarpKernel::new(&host, &slots.pass(kind)?, SMALL_PARAMS_BYTES).map(Box::new);
+            |kind, _| WarpKernel::new(&host, &slots.pass(kind)?, SMALL_PARAMS_BYTES).map(Box::new);
         for first in (0..sources.len()).step_by(group_length) {
             let group = first..sources.len().min(first + group_length);
             let queue = SlotQueue::new(slots, sources.len(), group, source);
