@@ -24,7 +24,8 @@ DEVICE LayerTaps taps_under(const PartGrids& part, int i, int d, int sample, int
     if (input.shift + output.shift == 0) return {sample + to_layer, 1, 0.0f, 1.0f};
     const int widening = 1 << max(output.shift - input.shift, 0);
     const float centre = from_luma(input, to_luma(output, sample) + to_layer);
-    const int first = __float2int_rd(centre) - widening + 1;
+    // NVRTC folds `floorf` of a constant, and not `__float2int_rd`.
+    const int first = static_cast<int>(floorf(centre)) - widening + 1;
     return {first, 2 * widening, centre - first, 1.0f / widening};
 }
 

@@ -6,6 +6,9 @@
 #include "blend/over.cuh"
 #include "common/run.cuh"
 
+// Along one axis. The host sends no canvas here whose chroma is more than halved.
+constexpr int MOST_TAPS = 4;
+
 // The code of channel `k`, in the pixel that lies `offset` past one whose address is a multiple of four. The compiler
 // loads a word once for all the samples in it.
 DEVICE u32 code_near(const u8* pixel, const Layout& layout, int k, int offset) {
@@ -24,10 +27,11 @@ struct WordTaps {
     template <class Add> METHOD void for_each(int i, Add add) const {
         const LayerTaps across = taps_under(part, i, 0, n, 0),
                         down = taps_under(part, i, 1, first.y, params.to_layer[1]);
+        // NVRTC learns the counts too late to unroll a loop that ends at them.
         #pragma unroll
-        for (int tap = 0; tap < across.count * down.count; tap++) {
-            const int column = tap % across.count, row = tap / across.count;
-            if (weight_of(across, column) == 0.0f) continue;
+        for (int tap = 0; tap < MOST_TAPS * MOST_TAPS; tap++) {
+            const int column = tap % MOST_TAPS, row = tap / MOST_TAPS;
+            if (column >= across.count || row >= down.count || weight_of(across, column) == 0.0f) continue;
             add(weight_of(across, column) * weight_of(down, row),
                 Point{across.first + column, in_picture(params, part, i, 1, down.first + row)});
         }
