@@ -158,6 +158,7 @@ def start_files(
     prepare: Preprocess,
     images: list[Any],
     uploads: bool,
+    is_awaited: bool,
     task: Task,
     out: Any,
     gpu: int | None,

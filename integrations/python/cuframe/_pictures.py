@@ -71,15 +71,21 @@ class Call:
     def run(self, prepare: _native.Preprocess, on_error: OnError | None, is_operator: bool = False) -> Any:
         """Gives the batch, once any files are decoded."""
         if self.pictures.need_decoding:
-            return self.start(prepare, on_error, {}).finish()
+            return self.start(prepare, on_error, {}, is_awaited=True).finish()
         gpu = self.library.gpu
         with current_gpu(gpu):
             stream = self.library.stream()
             prepare.run(self.pictures.given, self.task, self.batch, gpu, stream, is_operator, self.uploads)
         return self.result()
 
-    def start(self, prepare: _native.Preprocess, on_error: OnError | None, schedulers: Schedulers) -> Started:
-        """Starts to decode clips, or a list that has files."""
+    def start(
+        self,
+        prepare: _native.Preprocess,
+        on_error: OnError | None,
+        schedulers: Schedulers,
+        is_awaited: bool = False,
+    ) -> Started:
+        """Starts to decode clips, or a list that has files. If it `is_awaited`, `finish` follows at once."""
         given = self.pictures.given
         gpu = self.library.gpu
         most_bytes = MOST_BYTES_IN_FLIGHT
@@ -93,5 +99,5 @@ class Call:
                 length = self.pictures.clip_length
                 pending = _native.start_clips(prepare, scheduler, given.given, length, *output)
             else:
-                pending = _native.start_files(prepare, given, self.uploads, *output)
+                pending = _native.start_files(prepare, given, self.uploads, is_awaited, *output)
         return Started(pending, self.library, self.result, pending.batch_bytes / most_bytes, on_error)

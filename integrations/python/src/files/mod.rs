@@ -34,6 +34,9 @@ use crate::task::Task;
 /// `sizes` looks for Ctrl-C after so many files.
 const FILES_AT_A_TIME: usize = 4096;
 
+/// JPEGs of up to so many bytes are decoded so soon that Ctrl-C can wait for them.
+const MOST_BRIEF_BYTES: usize = 16 << 20;
+
 /// Each job holds it for reading.
 static IS_CLOSED: PerProcess<RwLock<bool>> = PerProcess::new();
 
@@ -44,12 +47,18 @@ struct Running {
     thread: Option<JoinHandle<()>>,
 }
 
+/// A brief job, which the thread that waits for it runs. Starting a thread would add much to its time.
+struct Deferred<F>(Mutex<Option<F>>);
+
 /// Starts to fill `out` from a list of files, and perhaps arrays. `uploads` says that those are on the host.
+/// `is_awaited` says that the caller will do nothing else until the call has finished.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "it is what Python gives")]
 pub fn start_files(
     prepare: &Preprocess,
     images: &Bound<'_, PyList>,
     uploads: bool,
+    is_awaited: bool,
     task: &Task,
     out: &Bound<'_, PyAny>,
     gpu: Option<usize>,
@@ -71,7 +80,8 @@ pub fn start_files(
             prepare.filter_for_floats(out.py(), &batch.target)?;
         }
     }
-    start(out.py(), sources, "images", rows, batch, call)
+    let is_deferred = is_awaited && gpu.is_some() && is_brief(&sources);
+    start(out.py(), sources, "images", rows, batch, call, is_deferred)
 }
 
 /// Starts to decode each of `files` into its array. Those of the indices `left_out` are not read.
@@ -93,7 +103,7 @@ pub fn start_decoding(
     for index in left_out {
         rows.get_mut(index).into_iter().for_each(Vec::clear);
     }
-    start(files.py(), sources, "files", rows, batch, call)
+    start(files.py(), sources, "files", rows, batch, call, false)
 }
 
 /// Each file's height and width, which are zero if it cannot be read, and those files' exceptions.
@@ -186,6 +196,16 @@ fn read_files(files: &Bound<'_, PyList>) -> PyResult<Vec<File>> {
     files.iter().enumerate().map(read).collect()
 }
 
+fn is_brief(sources: &[Source]) -> bool {
+    let lengths = sources.iter().map(|source| match source {
+        Source::File(file) if file.is_jpeg_in_memory() => file.in_memory().map(<[u8]>::len),
+        _ => None,
+    });
+    lengths
+        .sum::<Option<usize>>()
+        .is_some_and(|bytes| bytes <= MOST_BRIEF_BYTES)
+}
+
 fn start(
     py: Python<'_>,
     sources: Vec<Source>,
@@ -193,6 +213,7 @@ fn start(
     rows: Rows,
     batch: Batch,
     call: Call,
+    is_deferred: bool,
 ) -> PyResult<Pending> {
     let batch = Arc::new(batch);
     let is_cancelled = Arc::new(AtomicBool::new(false));
@@ -206,18 +227,29 @@ fn start(
         is_cancelled: is_cancelled.clone(),
         failures: Mutex::default(),
     };
-    let (sender, receiver) = channel();
     let is_closed = IS_CLOSED.get(py, || Ok(RwLock::default()))?;
     let run = move || {
         let is_closed = is_closed.read().unwrap_or_else(PoisonError::into_inner);
-        if !*is_closed {
-            // SAFETY: `Pending` keeps the call until `Running` is dropped, which waits for this thread.
-            let _ = sender.send(unsafe { job.run() });
+        if *is_closed {
+            return Err(media::av::Error::Cancelled.into());
         }
+        // SAFETY: `Pending` keeps the call until its work is dropped, which is after this has returned.
+        unsafe { job.run() }
     };
+    // `map` waits for a call once the shares add up to more than one.
+    let share = 1.0 / (CALLS_IN_FLIGHT - 1) as f64;
+    if is_deferred {
+        return Ok(Pending::new(
+            Deferred(Mutex::new(Some(run))),
+            batch,
+            call,
+            share,
+        ));
+    }
+    let (sender, receiver) = channel();
     let thread = thread::Builder::new()
         .name("cuframe-files".to_owned())
-        .spawn(run);
+        .spawn(move || drop(sender.send(run())));
     let thread = thread
         .map_err(|error| PyMemoryError::new_err(format!("cannot start a thread: {error}")))?;
     let running = Running {
@@ -225,9 +257,13 @@ fn start(
         is_cancelled,
         thread: Some(thread),
     };
-    // `map` waits for a call once the shares add up to more than one.
-    let share = 1.0 / (CALLS_IN_FLIGHT - 1) as f64;
     Ok(Pending::new(running, batch, call, share))
+}
+
+impl<F: FnOnce() -> media::Result<Vec<Failure>> + Send> Work for Deferred<F> {
+    fn wait_for(&self, _: Duration) -> Option<media::Result<Vec<Failure>>> {
+        lock(&self.0).take().map(|run| run())
+    }
 }
 
 impl Work for Running {
@@ -235,7 +271,7 @@ impl Work for Running {
         match lock(&self.failures).recv_timeout(timeout) {
             Ok(failures) => Some(failures),
             Err(RecvTimeoutError::Timeout) => None,
-            // The thread has panicked, or the process is ending.
+            // The thread has panicked.
             Err(RecvTimeoutError::Disconnected) => Some(Err(media::av::Error::Cancelled.into())),
         }
     }
