@@ -9,7 +9,7 @@ use crate::plan::Target;
 use crate::{Backend, Converter, DeviceFrameMut, FrameRef, Op, Result};
 
 /// Fewer cells are more likely to be a picture-in-picture whose size changes, and each size has tables of its own.
-const LEAST_CELLS: usize = 4;
+pub(crate) const LEAST_GRID_CELLS: usize = 4;
 
 /// Whether `layers` are whole device frames of one description, each scaled to one size and wholly visible.
 pub(super) fn is_grid(layers: &[Placed<'_>]) -> bool {
@@ -19,7 +19,7 @@ pub(super) fn is_grid(layers: &[Placed<'_>]) -> bool {
             && layer.source.desc() == layers[0].source.desc()
             && layer.covered.size() == layers[0].covered.size()
     };
-    layers.len() >= LEAST_CELLS && layers.iter().all(is_like_first)
+    layers.len() >= LEAST_GRID_CELLS && layers.iter().all(is_like_first)
 }
 
 impl Compositor {

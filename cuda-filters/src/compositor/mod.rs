@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use cuda_core::{Context, Overlap};
 
+pub(crate) use self::grid::LEAST_GRID_CELLS;
 pub use self::layer::Layer;
 use self::layer::Placed;
 use crate::cache::{Cache, KEPT_CONTEXTS};

@@ -9,6 +9,7 @@ use super::scratch::{Scratch, ScratchPool, Still};
 use super::sheet::{Cells, Sheets};
 use crate::cache::lock;
 use crate::chain::{Overlay, Tile};
+use crate::compositor::LEAST_GRID_CELLS;
 use crate::{
     Compositor, Converter, FieldOrder, FrameDesc, FrameMut, FrameRef, HostFrame, KernelKind, Layer,
     Result,
@@ -145,9 +146,11 @@ impl Stages {
                 .expects_fields
                 .then(|| Fields::alone(FieldOrder::TopFirst));
             let blank = ScratchPool::default().take(source, stream)?;
-            let mut cells = self.new_cells();
-            cells.push(self.run(blank.view(stream)?, fields, stream)?);
-            self.draw_sheet(&mut cells, stream)?;
+            // A sheet of only a few cells takes another kernel than a fuller one.
+            for count in [1, LEAST_GRID_CELLS] {
+                let cells = (0..count).map(|_| self.run(blank.view(stream)?, fields, stream));
+                self.draw_sheet(&mut cells.collect::<Result<_>>()?, stream)?;
+            }
         }
         Ok(made)
     }
