@@ -146,10 +146,14 @@ impl Stages {
                 .expects_fields
                 .then(|| Fields::alone(FieldOrder::TopFirst));
             let blank = ScratchPool::default().take(source, stream)?;
-            // A sheet of only a few cells takes another kernel than a fuller one.
-            for count in [1, LEAST_GRID_CELLS] {
+            let try_with = |count: usize| {
                 let cells = (0..count).map(|_| self.run(blank.view(stream)?, fields, stream));
-                self.draw_sheet(&mut cells.collect::<Result<_>>()?, stream)?;
+                self.draw_sheet(&mut cells.collect::<Result<_>>()?, stream)
+            };
+            try_with(1)?;
+            if self.has_tile() {
+                // A fuller sheet takes another kernel than one of only a few cells.
+                try_with(LEAST_GRID_CELLS)?;
             }
         }
         Ok(made)
