@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::gpu::tests::host::{Host, SMALL_CARD};
-use crate::gpu::tests::stream;
+use crate::gpu::tests::{stream, take_only_launches};
 use crate::testing::layers::{self, LayerBackend, LayerCase};
 use crate::testing::{Batch, Case, Job, in_parallel};
 use crate::{
@@ -290,14 +290,8 @@ fn a_mosaic_takes_a_launch_for_each_format_and_a_logo_one_more() -> Result<()> {
     fake.take_calls();
     fake.take_launches();
     compositor.run(screen.view_mut(stream)?, &layers)?;
-    let calls = fake.take_work_calls();
-    assert!(
-        calls.iter().all(|call| call.starts_with("cuLaunchKernel")),
-        "{calls:?}"
-    );
-    let launched = Vec::from_iter(fake.take_launches().into_iter().map(|launch| launch.kernel));
     assert_eq!(
-        launched,
+        take_only_launches(&fake),
         ["resample_regions", "resample_regions", "blend_layer"]
     );
 

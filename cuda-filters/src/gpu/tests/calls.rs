@@ -13,6 +13,17 @@ use crate::{
     Range, Rect, Region, RegionFilter, Result, Slots, Turn,
 };
 
+/// The kernels that have been launched. Requires that the driver was given no other work.
+#[track_caller]
+pub(crate) fn take_only_launches(fake: &FakeDriver) -> Vec<String> {
+    let calls = fake.take_work_calls();
+    assert!(
+        calls.iter().all(|call| call.starts_with("cuLaunchKernel")),
+        "{calls:?}"
+    );
+    Vec::from_iter(fake.take_launches().into_iter().map(|launch| launch.kernel))
+}
+
 /// Requires `work` to launch these kernels, make no other driver call, and leave the heap alone.
 /// So it neither compiles nor waits.
 #[track_caller]
@@ -25,14 +36,8 @@ pub(crate) fn assert_only_launches(
     fake.take_launches();
     let heap = allocation_counter::measure(|| work().unwrap());
     assert_eq!(heap.count_total, 0, "allocations on the heap");
-    let calls = fake.take_work_calls();
-    assert!(
-        calls.iter().all(|call| call.starts_with("cuLaunchKernel")),
-        "{calls:?}"
-    );
-    let launched = Vec::from_iter(fake.take_launches().into_iter().map(|launch| launch.kernel));
     assert_eq!(
-        launched,
+        take_only_launches(fake),
         Vec::from_iter(kernels.iter().map(|kind| kind.entry_point()))
     );
 }

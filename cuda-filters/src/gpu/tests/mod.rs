@@ -24,7 +24,7 @@ mod warps;
 
 pub(crate) use alone::alone_without_driver;
 #[cfg(target_os = "linux")]
-pub(crate) use calls::assert_only_launches;
+pub(crate) use calls::{assert_only_launches, take_only_launches};
 pub(crate) use on_gpu::{on_twins, stream};
 pub(crate) use precompiled::load_variant;
 pub(crate) use transfer::{download, upload};

@@ -7,7 +7,7 @@ use itertools::iproduct;
 
 use super::color::Colors;
 use super::non_linear::Resampled;
-use super::{Expected, nudges, position_of};
+use super::{Expected, position_of};
 use crate::testing::formats::{Number, Storage};
 use crate::testing::picture::Samples;
 use crate::testing::{Job, Picture};
@@ -76,11 +76,7 @@ pub fn blended(
                 (black + span * value).clamp(0.0, largest)
             })
         };
-        Expected {
-            exact: made([0.0; 3]),
-            near: nudges(job).map(made).collect(),
-            visibility: Samples::from_fn(size, |_, _| 1.0),
-        }
+        Expected::wholly_visible(job, size, made)
     };
     to.places
         .iter()

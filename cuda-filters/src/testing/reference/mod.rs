@@ -31,6 +31,17 @@ pub(super) struct Expected {
     pub visibility: Samples,
 }
 
+impl Expected {
+    /// Every error counts in full. `made` gives the samples for a source that is nudged by so much.
+    fn wholly_visible(job: &Job, size: [usize; 2], made: impl Fn([f64; 3]) -> Samples) -> Self {
+        Self {
+            exact: made([0.0; 3]),
+            near: nudges(job).map(made).collect(),
+            visibility: Samples::from_fn(size, |_, _| 1.0),
+        }
+    }
+}
+
 pub(super) fn expected(job: &Job, source: &Picture) -> BTreeMap<char, Expected> {
     let to = Storage::of(job.output);
     let colors = Colors::of(job);

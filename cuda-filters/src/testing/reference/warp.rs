@@ -7,7 +7,7 @@ use itertools::iproduct;
 use super::color::Colors;
 use super::non_linear::Resampled;
 use super::resample::height;
-use super::{Expected, nudges, position_of, stored};
+use super::{Expected, position_of, stored};
 use crate::testing::formats::Storage;
 use crate::testing::picture::Samples;
 use crate::testing::{Job, Picture};
@@ -52,11 +52,7 @@ pub fn warped(
             let mixed = |x, y| fill + coverage.at(x, y) * (picture.at(x, y) - fill);
             stored(job, &colors, name, &Samples::from_fn(size, mixed))
         };
-        Expected {
-            exact: made([0.0; 3]),
-            near: nudges(job).map(made).collect(),
-            visibility: Samples::from_fn(size, |_, _| 1.0),
-        }
+        Expected::wholly_visible(job, size, made)
     };
     to.places
         .iter()
