@@ -1,5 +1,6 @@
 """Videos and clips. These need the `ffmpeg` program, with x264 and x265, and FFmpeg's libraries."""
 
+import gc
 import json
 import os
 import pickle
@@ -230,6 +231,10 @@ def test_ctrl_c_stops_a_long_call_and_the_next_one_works(path, plain, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     # Each video is opened and decoded by itself, so this would take minutes.
     clips = [Video(path).sample(20) for _ in range(20_000)]
+    # Python discards an interrupt that arrives in a finaliser, and other tests leave garbage with those.
+    gc.collect()
+    gc.disable()
+    request.addfinalizer(gc.enable)
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         timer.start()
