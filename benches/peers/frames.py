@@ -9,8 +9,8 @@ from cases import PLANES, Case, Shape
 FramePair = tuple[list[Tensor], list[Tensor]]
 
 
-def noise(*shape: int) -> Tensor:
-    return torch.randint(0, 256, shape, dtype=torch.uint8, device="cuda")
+def noise(*shape: int, device: str = "cuda") -> Tensor:
+    return torch.randint(0, 256, shape, dtype=torch.uint8, device=device)
 
 
 def planes(shape: Shape) -> list[Tensor]:
