@@ -190,6 +190,14 @@ pub(crate) unsafe fn set_entries(
         .try_for_each(|(key, value)| unsafe { set_entry(dictionary, key, value) })
 }
 
+/// Removes `key`, if it is there. `dictionary` must point to a dictionary that may be changed, or to null.
+pub(crate) unsafe fn remove_entry(dictionary: *mut *mut AVDictionary, key: &str) -> Result<()> {
+    let key = c_string(key)?;
+    // SAFETY: the caller vouches for the dictionary, and a null value removes the key.
+    let remove = || unsafe { (av().av_dict_set)(dictionary, key.as_ptr(), ptr::null(), 0) };
+    log::call("remove a tag", remove).map(drop)
+}
+
 /// The keys and values of a live dictionary. A null one has none.
 pub(crate) unsafe fn entries(dictionary: *const AVDictionary) -> Vec<(String, String)> {
     let mut found = Vec::new();

@@ -12,7 +12,7 @@ use super::interleaver::{Interleaver, Role};
 use crate::codec::Context;
 use crate::io::{Channel, Io};
 use crate::library::{av, major};
-use crate::raw::{Borrowed, Dictionary, Fields, Owned};
+use crate::raw::{Borrowed, Dictionary, Fields, Owned, remove_entry};
 use crate::time::{rational, tick_of_rate};
 use crate::{Container, Error, Packet, Result, Time, Warning, log, side_data};
 
@@ -174,7 +174,19 @@ impl Muxer {
         ];
         let mut options = Dictionary::new(options.into_iter().flatten())?;
         // SAFETY: the context has its streams and its `io`.
-        self.call(|context| unsafe { (av().avformat_write_header)(context, &mut options.0) })
+        self.call(|context| unsafe { (av().avformat_write_header)(context, &mut options.0) })?;
+        if self.container.is_quicktime() && self.has_named_tags {
+            // The muxer has now taken the date for the movie's header. It would later store it again
+            // among the named tags, and FFmpeg 9 reads two copies as one joined value.
+            // SAFETY: the dictionary is the context's, and the muxer keeps no pointer into it.
+            unsafe {
+                remove_entry(
+                    self.context.place(AVFormatContext::metadata),
+                    "creation_time",
+                )
+            }?;
+        }
+        Ok(())
     }
 
     /// Queues a packet for stream `index`, and writes those whose turn has come.

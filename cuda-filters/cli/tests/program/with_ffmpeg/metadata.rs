@@ -42,6 +42,37 @@ fn metadata_is_kept_but_for_where_the_clip_was_shot() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn a_tag_that_the_container_has_its_own_field_for_is_read_back_once() {
+    let folder = Folder::new();
+    let tags = [
+        "com.android.version=9",
+        "creation_time=2019-12-20T20:08:34.000000Z",
+        "location=+12.5000+020.0000/",
+        "title=Holiday",
+    ];
+    let flags = tags.map(|tag| format!("-metadata {tag}")).join(" ");
+    folder.ffmpeg(&format!(
+        "{CARD} -t 0.2 {H264} -movflags use_metadata_tags {flags} in.mp4"
+    ));
+    folder.succeed_quietly("-i in.mp4 --metadata all -o out.mp4 -o out.mov -o out.mkv");
+    for name in ["out.mp4", "out.mov", "out.mkv"] {
+        let found = folder.all_tags(name).to_lowercase();
+        assert!(!found.contains(';'), "{name}: {found}");
+        let (_, of_file) = found.split_once("[format]").unwrap();
+        for tag in tags {
+            let line = format!("tag:{}\n", tag.to_lowercase());
+            assert!(of_file.contains(&line), "{name} lacks {tag}: {of_file}");
+        }
+    }
+    // Only the newer FFmpegs show a second copy.
+    for name in ["out.mp4", "out.mov"] {
+        let file = folder.read(name);
+        assert!(!file.windows(13).any(|key| key == b"creation_time"));
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn a_title_that_is_too_long_for_a_transport_stream_is_named() {
     let folder = Folder::new();
     folder.ffmpeg(&format!(
