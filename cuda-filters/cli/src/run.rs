@@ -110,6 +110,7 @@ fn transcode(
     let mut read_files = input.identities.clone();
     let overlays = args.overlay_files();
     read_files.extend(overlays.filter_map(|path| Identity::of_input_path(path)));
+    output::make_numbered_folders(paths, &kinds)?;
     let claims = Arc::new(Claims::new(paths, &kinds, read_files)?);
 
     let is_small = is_one_frame || is_short || is_plain && backend::is_small(&routes, frame_count);

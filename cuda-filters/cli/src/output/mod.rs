@@ -81,6 +81,14 @@ pub fn is_one_picture(path: &Path, kind: Kind) -> bool {
     kind.is_still() && Numbered::of(path, kind).is_none()
 }
 
+/// Makes the folder of the first picture of each numbered output, if there is none.
+pub fn make_numbered_folders(paths: &[&Path], kinds: &[Kind]) -> Result<()> {
+    let outputs = paths.iter().zip(kinds);
+    outputs
+        .filter_map(|(path, &kind)| Numbered::of(path, kind))
+        .try_for_each(|pattern| template::make_folder(&pattern.path(1)))
+}
+
 impl Output {
     /// Opens the output and writes its header. One that is encoded comes with its `encoder`.
     pub fn create(
@@ -211,6 +219,8 @@ impl NumberedPictures {
         let path = self.pattern.path(self.written + 1);
         let write = || {
             if self.written > 0 {
+                // The number may be in the folder's name.
+                template::make_folder(&path)?;
                 self.claims.take_later(&path)?;
             }
             let (file, temporary) = target::open(&path)?;

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use media::Kind;
 
 use crate::numbered::Numbered;
 use crate::report::wrong_call;
@@ -39,7 +40,10 @@ pub fn for_one_input(output: &Path, input: Option<&Path>) -> Result<PathBuf> {
             path.display()
         )));
     }
-    make_folder(&path)?;
+    // Numbered pictures get their folders later, by their real names.
+    if !(is_numbered && Kind::from_path(&path).is_some_and(Kind::is_still)) {
+        make_folder(&path)?;
+    }
     Ok(path)
 }
 

@@ -9,7 +9,7 @@ use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder};
 use png::{BitDepth, ColorType as PngType};
 
 use crate::samples::{adobe_rgb, exif};
-use crate::support::{Folder, clip, noise, stderr};
+use crate::support::{Folder, clip, noise, plain_clip, stderr};
 
 fn decoded(file: &[u8]) -> DynamicImage {
     image::load_from_memory(file).unwrap()
@@ -168,4 +168,14 @@ fn a_flat_png_is_about_as_small_as_deflate_can_make_it() {
         made.len(),
         best.len()
     );
+}
+
+#[test]
+fn numbered_pictures_get_their_folders() {
+    let folder = Folder::with("50%.y4m", plain_clip(2));
+    folder.succeed("-i 50%.y4m -o a/b/t%d.jpg -o c%d/t.jpg -o {name}/t%d.jpg");
+    assert_eq!(folder.names(), ["50%", "50%.y4m", "a", "c1", "c2"]);
+    for name in ["c2/t.jpg", "50%/t2.jpg"] {
+        assert_eq!(folder.read(name), folder.read("a/b/t2.jpg"), "{name}");
+    }
 }
