@@ -77,6 +77,23 @@ fn tone_mapped_video_has_sdrs_tags_and_no_hdr_metadata() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn a_poster_with_tonemap_cuda_has_the_shadows_of_the_tone_mapped_video() {
+    let folder = Folder::new();
+    let tags = "setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=arib-std-b67";
+    folder.ffmpeg(&format!(
+        "-f lavfi -i color=0x202020:s=64x64:r=25:d=0.04 -vf {tags} {HEVC10} in.mp4"
+    ));
+    folder.succeed("-i in.mp4 --vf format=yuv420p -o web.mp4 --vf tonemap_cuda -o poster.jpg");
+    folder.succeed("-i web.mp4 -o frame.jpg");
+    let [poster, frame] = ["poster.jpg", "frame.jpg"].map(|name| folder.picture(name)[(8, 8)][0]);
+    assert!(
+        frame > 20 && poster.abs_diff(frame) <= 1,
+        "{poster} and {frame}"
+    );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn hdr_metadata_is_not_kept_for_another_transfer() {
     let folder = hdr10();
     for chain in ["scale=out_transfer=hlg", "setparams=color_trc=bt709"] {
