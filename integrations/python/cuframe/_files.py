@@ -9,17 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._clips import has_clips
 from ._images import is_file
 from ._libraries import current_gpu
 from ._pending import OnError, report
 from ._placement import Placement
 from ._preprocess import Preprocess
+from ._video import FRAMES_OF_CLIP
 
 File = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 def _listed(files: File | Iterable[File]) -> list[Any]:
     given: Any = files
+    if has_clips(given):
+        raise TypeError(f"files: they must be pictures. For a clip's frames, use {FRAMES_OF_CLIP}")
     return [given] if is_file(type(given)) else list(given)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from . import _native
 from ._arguments import numbers, type_name, whole
 from ._boxes import region_task
+from ._calls import check_call, is_warp
 from ._clips import has_clips
 from ._images import as_list_or_batch, has_files, has_only_files
 from ._labels import as_list_or_stack, bits_of, check_type_is_kept, read_masks
@@ -106,7 +107,8 @@ class Preprocess:
         """The preprocessing of a Transformers image processor that makes each picture one of a fixed size.
 
         Floats and alpha are read as the processor reads them. `settings`, such as `dtype`, are added
-        to the processor's. What would not be reproduced or honoured raises a ValueError that names it.
+        to the processor's, and another `fit` replaces its scaling and cropping. What would not be
+        reproduced or honoured raises a ValueError that names it.
         """
         from ._processor.fixed import from_processor
 
@@ -116,7 +118,8 @@ class Preprocess:
     def from_timm(cls, config: Any, **settings: Any) -> "Preprocess":
         """The transform that timm evaluates a model with, from it, its `pretrained_cfg` or its data config.
 
-        `settings` are added to the config's. What would not be reproduced raises a ValueError that names it.
+        `settings` are added to the config's, and another `fit` replaces its scaling and cropping: train
+        with "stretch". What would not be reproduced raises a ValueError that names it.
         """
         from ._timm import from_timm
 
@@ -189,6 +192,8 @@ class Preprocess:
 
     def map(self, calls: Iterable[Any]) -> Iterator[Any]:
         """The batch of each call, in order. Files are decoded several calls ahead, to keep all decoders busy.
+
+        `on_error` hears of a call's files just before that call's batch is yielded, and never earlier.
 
         Args:
             calls: Each is `images`, or a dict of the arguments of a call or of `warp`.
@@ -289,6 +294,7 @@ def _read_call(call: Any) -> tuple[Any, _MakeTask, Any]:
     ) -> tuple[Any, _MakeTask, Any]:
         return as_list_or_batch(images), partial(warp_task, matrices, quads, index), out
 
+    check_call(call)
     if not isinstance(call, Mapping):
         return of_regions(call)
-    return of_warps(**call) if "matrices" in call or "quads" in call else of_regions(**call)
+    return of_warps(**call) if is_warp(call) else of_regions(**call)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._preprocess import Preprocess
-from ._processor.fixed import check_crop
+from ._processor.fixed import overridden
 from ._processor.framed import Box, Size, box_of_view, framed
 
 # What timm takes when a config does not say.
@@ -32,8 +32,7 @@ def from_timm(config: Any, overrides: dict[str, Any]) -> Preprocess:
         return Preprocess(**arguments | overrides)
     if mode == "center" and scaled[0] == scaled[1]:
         arguments |= {"fit": "center_crop", "resize": scaled[0]}
-        check_crop(arguments, overrides)
-        return Preprocess(**arguments | overrides)
+        return overridden(arguments, overrides)
     if mode == "border":
         arguments["pad"] = [round(255 * value) for value in values["mean"]]
     return framed(functools.partial(_box, mode, scaled, (size[0], size[1])), arguments, overrides)

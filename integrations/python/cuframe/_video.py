@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from . import _native
 
 # The most frames that `sample` takes.
 _MOST_FRAMES = 1 << 24
+
+# For messages: the call that gives a clip's frames at their own size.
+FRAMES_OF_CLIP = 'Preprocess(clip.video.size, dtype="uint8", layout="NHWC")(clip)'
 
 
 # PyAV is not imported: only the libraries that its wheel puts beside it are used.
@@ -169,6 +172,14 @@ class Clip:
         if self._needs_file():
             return len(self.indices)
         return int(self._values) if self._kind == "count" else len(self._values)
+
+    def __getitem__(self, key: Any) -> NoReturn:
+        # Transformers indexes each video before cuframe sees it, and would hide a TypeError or an IndexError.
+        # NumPy takes a KeyError to mean that this is no sequence, so an array of objects can hold clips.
+        raise KeyError(
+            f"a Clip holds no pixels: {FRAMES_OF_CLIP} gives its frames. A whole processor of Transformers "
+            "takes no Clip: give it the path as a str, with fps= or num_frames="
+        )
 
     def batches(self, size: int) -> Iterator["Clip"]:
         """Its frames, as clips of `size`. The last may be shorter."""

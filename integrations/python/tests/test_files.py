@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -143,6 +144,31 @@ def test_map_gives_each_calls_batch_in_order(files, device):
         assert_array_equal(host(batch), host(prepare(**call) if isinstance(call, dict) else prepare(call)))
 
 
+def test_map_reports_a_calls_failures_just_before_its_batch(files, device):
+    failed = {}
+    prepare = Preprocess(8, device=device, on_error=failed.__setitem__)
+    whole = photo(1, quality=95)
+    cut = whole[: (whole.index(b"\xff\xda") + len(whole)) // 2]
+    calls = [[whole, whole], [whole, cut], [b"<html>", whole, cut], [whole], [cut]] * 3
+    for call, _ in zip(calls, prepare.map(calls), strict=True):
+        assert list(failed) == [index for index, file in enumerate(call) if file != whole]
+        failed.clear()
+
+
+def test_a_wrong_call_of_map_is_told_the_right_form(files):
+    border = {"input_size": (3, 8, 8), "crop_mode": "border"}
+    for prepare in Preprocess(8), Preprocess.from_timm(border):
+        for call, words in [
+            ((files, [0, 1]), r"or a dict such as dict\(images="),
+            (({"images": files}, [0, 1]), "Keep labels outside"),
+            ({"images": files, "labels": [0]}, "'labels' is not .* images, boxes, flips, color, out$"),
+            ({"images": files, "quads": [], "boxes": []}, "'boxes' is not .* matrices, quads, index"),
+            ({"boxes": []}, "must have the key images"),
+        ]:
+            with pytest.raises(TypeError, match=f"^calls: .*{words}"):
+                list(prepare.map([call]))
+
+
 def test_random_crops_are_spread_as_torchvisions():
     torch.manual_seed(1)
     for size in (300, 500), (40, 900), (1, 1):
@@ -192,8 +218,12 @@ def run_example(name, folder):
     return done.stdout
 
 
-def test_the_training_example_learns(folder):
-    assert run_example("train.py", folder).splitlines()[-1].endswith("100% right")
+def test_the_training_example_learns_from_the_whole_photos_alone(folder, tmp_path):
+    folder = shutil.copytree(folder, tmp_path / "photos")
+    whole = photo(1, quality=95)
+    (folder / "red/cut.jpg").write_bytes(whole[: (whole.index(b"\xff\xda") + len(whole)) // 2])
+    assert cuframe.sizes(folder / "red/cut.jpg").all()
+    assert run_example("train.py", folder).endswith("trained on 38, validated on 10, 100% right\n")
 
 
 def test_the_ray_stage_runs_on_two_workers(folder, monkeypatch):

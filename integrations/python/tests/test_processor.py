@@ -5,6 +5,7 @@ import copy
 import io
 import pathlib
 import pickle
+import re
 import subprocess
 
 import numpy as np
@@ -320,6 +321,68 @@ def test_a_video_is_sampled_and_timed_as_its_frames_are(video, device):
     rows = len(made.pixel_values_videos)
     assert torch.equal(both.pixel_values_videos[: 2 * rows], made.pixel_values_videos.repeat(2, 1))
     assert_array_equal(ours.plan(videos=video)["video_grid_thw"], made.video_grid_thw)
+
+
+def encoded_clip(path, rate, filters):
+    arguments = f"-v error -f lavfi -i testsrc2=s=64x64:r={rate}:d=6,{filters} -fps_mode passthrough {path}"
+    subprocess.run(["ffmpeg", *arguments.split()], check=True)
+    return str(path)
+
+
+def prompt_times(processor, path, monkeypatch, **settings):
+    """The times that Qwen3-VL's prompt gives to each pair of frames, and the video's metadata."""
+    prompts = []
+    tokenize = type(processor.tokenizer).__call__
+    monkeypatch.setattr(
+        type(processor.tokenizer),
+        "__call__",
+        lambda self, text, **rest: prompts.extend(text) or tokenize(self, text, **rest),
+    )
+    made = processor(text="<|video_pad|>", videos=[path], return_metadata=True, **settings)
+    return list(map(float, re.findall("<([0-9.]+) seconds>", prompts[0]))), made.video_metadata[0]
+
+
+def test_an_uneven_video_is_sampled_evenly_in_time_and_has_its_true_times(tmp_path, monkeypatch):
+    # It has 20 frames a second for 2 seconds, and then 5.
+    path = encoded_clip(tmp_path / "a.mp4", 20, r"select=lt(n\,40)+not(mod(n\,4))+eq(n\,119)")
+    video = cuframe.Video(path)
+    processor = qwen3()
+    ours = processor.video_processor = Processor(processor.video_processor)
+    times, metadata = prompt_times(processor, path, monkeypatch, fps=1)
+    assert metadata.timestamps == video.times[metadata.frames_indices].tolist()
+    assert_allclose(metadata.timestamps, np.linspace(0, 6, 6), atol=0.25)
+    assert_allclose(times, np.reshape(metadata.timestamps, (3, 2)).mean(1), atol=0.051)
+    assert metadata.sampled_fps == pytest.approx(1)
+
+    clip = video.sample(fps=1)
+    metadata = pickle.loads(pickle.dumps(ours(clip, return_metadata=True).video_metadata[0]))
+    assert (metadata.frames_indices, metadata.timestamps) == (clip.indices, clip.times.tolist())
+    assert metadata.frames_indices[0] / 2 == 5
+
+
+def test_times_that_a_container_has_rounded_stay_transformers_own(tmp_path):
+    path = encoded_clip(tmp_path / "a.mkv", "30000/1001", "null")
+    theirs = transformers.Qwen3VLVideoProcessor()
+    wanted = transformers.video_utils.VideoMetadata(180, 30000 / 1001)
+    wanted.frames_indices = theirs.sample_frames(wanted)
+    made = Processor(theirs).plan(path, return_metadata=True)["video_metadata"][0]
+    assert made.timestamps == wanted.timestamps
+
+
+def test_a_clip_in_the_wrong_place_is_told_the_right_one(video):
+    clip = cuframe.Video(video).sample(2)
+    processor = qwen3()
+    ours = processor.video_processor = Processor(processor.video_processor)
+    with pytest.raises(KeyError, match="takes no Clip: give it the path"):
+        processor(text="<|video_pad|>", videos=[clip])
+    with pytest.raises(TypeError, match="^videos: files and arrays cannot share"):
+        ours([clip, np.zeros((2, 64, 64, 3), "u1")])
+    for given in clip, [clip], clip.video:
+        with pytest.raises(TypeError, match=r"^files: .* Preprocess\(clip.video.size"):
+            cuframe.decode(given)
+    with pytest.raises(ValueError, match=r"only those of InternVL, .* Qwen3VL are.* Preprocess\(clip"):
+        Processor(transformers.Glm4vVideoProcessor())
+    assert np.array([clip], object).shape == (1,)
 
 
 @pytest.mark.model

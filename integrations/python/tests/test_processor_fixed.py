@@ -216,6 +216,16 @@ def test_overrides_are_honoured(smooth, kind, overrides, same):
     assert_allclose(Preprocess.from_processor(processor(kind), **overrides)(smooth), wanted, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["CLIP", "DeiT"])
+@pytest.mark.parametrize("fit", ["stretch", "letterbox"])
+def test_another_fit_replaces_the_scaling_and_the_crop(smooth, kind, fit):
+    theirs = processor(kind)
+    plain = Preprocess(48, fit=fit, interpolation="bicubic", mean=theirs.image_mean, std=theirs.image_std)
+    boxes = [[0, 10, 20, 310, 220]]
+    made = Preprocess.from_processor(theirs, fit=fit, size=48)(smooth, boxes)
+    assert_allclose(made, plain(smooth, boxes), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("settings", "overrides", "name"),
     [
@@ -223,7 +233,7 @@ def test_overrides_are_honoured(smooth, kind, overrides, same):
         ({}, {"size": 112}, "size"),
         ({}, {"resize": 112}, "resize"),
         ({}, {"size": (200, 336), "resize": 256}, "resize"),
-        ({}, {"fit": "letterbox"}, "resize"),
+        ({}, {"fit": "letterbox", "resize": 256}, "resize"),
         ({}, {"dtype": "uint8"}, "mean and std"),
         ({}, {"pad": 114}, "pad"),
         ({"do_normalize": False}, {"dtype": "uint8"}, "dtype"),

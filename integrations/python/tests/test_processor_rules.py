@@ -273,3 +273,22 @@ def test_videos(name, settings, device):
     assert_same(made, wanted, device)
     for ours, own in zip(made["video_metadata"], wanted["video_metadata"], strict=True):
         assert_array_equal(ours.frames_indices, own.frames_indices)
+
+
+@pytest.mark.parametrize(
+    "name", ["InternVL", "LlavaNextVideo", "LlavaOnevision", "PerceptionLM", "VideoLlava", "VJEPA2"]
+)
+def test_videos_of_whole_frames(name, device):
+    rng = random.Random(name)
+    theirs = getattr(transformers, f"{name}VideoProcessor")()
+    ours = Processor(theirs, device=device)
+    videos = [np.stack([picture(*size, rng) for _ in range(n)]) for size, n in (((50, 91), 3), ((75, 41), 5))]
+    small = {"size": {"shortest_edge": 30}, "do_center_crop": True, "crop_size": {"height": 33, "width": 25}}
+    sampled = {"do_sample_frames": True, "num_frames": 2, "return_tensors": "pt"}
+    for settings in sampled, sampled | small:
+        assert_same(ours(videos, **settings), theirs(videos, **settings), device)
+    ragged = (processor(videos, **small).pixel_values_videos for processor in (ours, theirs))
+    for made, wanted in zip(*ragged, strict=True):
+        assert_same(made, wanted, device)
+    with pytest.raises(ValueError, match="^return_tensors: the videos differ in length"):
+        ours(videos, return_tensors="pt")

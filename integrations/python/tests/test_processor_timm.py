@@ -40,6 +40,14 @@ def test_each_crop_mode(image, changes, scaled):
     assert_allclose(prepare(image)[0], wanted, atol=1.5 / 255 / 0.3)
 
 
+@pytest.mark.parametrize("mode", ["center", "squash", "border"])
+def test_stretch_gives_torchvisions_resized_crop_for_training(image, mode):
+    crop = functional.resized_crop(image, 20, 10, 50, 110, [48, 48], functional.InterpolationMode.BICUBIC)
+    wanted = functional.normalize(functional.to_tensor(crop), CONFIG["mean"], CONFIG["std"])
+    prepare = Preprocess.from_timm(CONFIG | {"crop_mode": mode}, fit="stretch")
+    assert_allclose(prepare(image, [[0, 10, 20, 120, 70]])[0], wanted, atol=1.5 / 255 / 0.3)
+
+
 def test_a_model_or_a_hubs_config_will_do(image):
     wanted = Preprocess.from_timm(CONFIG, dtype="float16")(image)
     assert wanted.dtype == np.float16

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .._video import FRAMES_OF_CLIP
 from . import patches, pictures, sizes, tiles, videos
 from .plan import Plan, View
 from .settings import NotReproducedError, Settings, version_of
@@ -42,10 +43,8 @@ _IDEFICS3 = "do_pad do_image_splitting max_image_size return_row_col_info max_im
 _PAN_AND_SCAN = (
     "do_pan_and_scan pan_and_scan_min_crop_size pan_and_scan_max_num_crops pan_and_scan_min_ratio_to_activate"
 )
-_VIDEO = (
-    f"{_PATCHES} do_sample_frames fps num_frames min_frames max_frames return_metadata "
-    "cap_pixels_per_frame max_video_tokens"
-)
+_VIDEO = "do_sample_frames fps num_frames return_metadata"
+_QWEN_VIDEO = f"{_VIDEO} {_PATCHES} min_frames max_frames cap_pixels_per_frame max_video_tokens"
 
 _DETR = Family("do_pad", gives="pixel_mask")
 _VILT = Family("do_pad size_divisor", sizes.vilt, gives="pixel_mask", always=_NO_PAD_SIZE)
@@ -131,12 +130,19 @@ _IMAGE_FAMILIES = {
     ),
 }
 
+_VIDEO_FAMILIES = {
+    "InternVL LlavaNextVideo LlavaOnevision PerceptionLM VideoLlava VJEPA2": Family(
+        f"{_VIDEO} {_CROP} initial_shift", plan=videos.whole_frames
+    ),
+    "Qwen2VL": Family(_QWEN_VIDEO, plan=videos.qwen2, orders_by_blocks=True),
+    "Qwen3VL": Family(_QWEN_VIDEO, plan=videos.qwen3, orders_by_blocks=True),
+}
+
 FAMILIES = {
-    **{
-        f"{name}ImageProcessor": family for names, family in _IMAGE_FAMILIES.items() for name in names.split()
-    },
-    "Qwen2VLVideoProcessor": Family(_VIDEO, plan=videos.qwen2, orders_by_blocks=True),
-    "Qwen3VLVideoProcessor": Family(_VIDEO, plan=videos.qwen3, orders_by_blocks=True),
+    f"{name}{kind}Processor": family
+    for kind, table in (("Image", _IMAGE_FAMILIES), ("Video", _VIDEO_FAMILIES))
+    for names, family in table.items()
+    for name in names.split()
 }
 
 # What Transformers did before a version, as more of a family's `always`.
@@ -169,11 +175,21 @@ def name_of(processor: Any) -> str:
     own = next((kind for kind in classes if kind.__module__.startswith("transformers.models.")), None)
     name = re.sub("(Fast|Pil)$", "", own.__name__) if own else ""
     if own is None or name not in FAMILIES:
-        hint = ": give its image_processor" if hasattr(processor, "image_processor") else ""
-        raise NotReproducedError(f"processor: a {type(processor).__name__} is not reproduced{hint}")
-    for holder in (processor, *(kind for kind in classes if kind not in own.__mro__)):
+        kind = type(processor).__name__
+        raise NotReproducedError(f"processor: a {kind} is not reproduced: {_advice(processor)}")
+    for holder in (processor, *(base for base in classes if base not in own.__mro__)):
         for method in vars(holder):
             is_harmless = method == "__init__" or method.startswith("post_process")
             if callable(getattr(own, method, None)) and not is_harmless:
                 raise NotReproducedError(f"processor: its own {method} is not reproduced")
     return name
+
+
+def _advice(processor: Any) -> str:
+    """What to do about a processor that is not in the table."""
+    if hasattr(processor, "image_processor") or hasattr(processor, "video_processor"):
+        return "give its image_processor or its video_processor"
+    if type(processor).__name__.endswith("VideoProcessor"):
+        names = ", ".join(" ".join(_VIDEO_FAMILIES).split())
+        return f"only those of {names} are. Use it as it is, on a clip's frames: {FRAMES_OF_CLIP}"
+    return "docs/processors.md lists those that are. Use it as it is, on the pictures from cuframe.decode"

@@ -47,8 +47,7 @@ def from_processor(processor: Any, overrides: dict[str, Any]) -> Preprocess:
         # No letterbox comes from a processor here, so a letterbox does not take the processor's rounding.
         rounding = None if str(overrides.get("fit")).startswith("letterbox") else "transformers"
         arguments |= {**fit, "rounding": rounding}
-        check_crop(arguments, overrides)
-        made = Preprocess(**arguments | overrides)
+        made = overridden(arguments, overrides)
         pad: dict[str, Any] = {}
     else:
         color = plans[0].first_pass[0][2] if plans[0].first_pass else plans[0].pad
@@ -111,7 +110,16 @@ def _box(settings: Settings, size: Size) -> Box:
     return box_of_view(whole, place.size, place.frame, place.corner)
 
 
-def check_crop(arguments: dict[str, Any], overrides: dict[str, Any]) -> None:
+def overridden(arguments: dict[str, Any], overrides: dict[str, Any]) -> Preprocess:
+    """A model's `resize` belongs to its centre crop, so another `fit` drops it."""
+    if overrides.get("fit", "center_crop") != "center_crop":
+        arguments = {**arguments, "resize": None}
+    else:
+        _check_crop(arguments, overrides)
+    return Preprocess(**arguments | overrides)
+
+
+def _check_crop(arguments: dict[str, Any], overrides: dict[str, Any]) -> None:
     """A centre crop's `size` and `resize` go together: one alone would zoom in, or add a border."""
     resize = overrides.get("resize", arguments.get("resize"))
     if resize is None or not {"size", "resize"} & set(overrides):

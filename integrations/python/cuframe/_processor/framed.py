@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._calls import check_call, is_warp
 from .._images import as_list_or_batch
 from .._labels import as_list_or_stack
 from .._pending import FAULTS
@@ -29,11 +30,13 @@ def box_of_view(whole: Box, size: Size, frame: Size, corner: Size) -> Box:
     return left, top, left + frame[1] * across, top + frame[0] * down
 
 
-def framed(rule: Callable[[Size], Box], arguments: dict[str, Any], overrides: dict[str, Any]) -> "Framed":
-    """`rule` gives the box for a picture's height and width. It must pickle."""
-    for name in ("size", "fit", "resize", "rounding"):
+def framed(rule: Callable[[Size], Box], arguments: dict[str, Any], overrides: dict[str, Any]) -> Preprocess:
+    """`rule` gives the box for a picture's height and width. It must pickle. A `fit` replaces it."""
+    if "fit" in overrides:
+        return Preprocess(**arguments | overrides)
+    for name in ("size", "resize", "rounding"):
         if name in overrides:
-            raise ValueError(f"{name}: this model has a geometry of its own, so change its settings instead")
+            raise ValueError(f"{name}: this model has a geometry of its own, so give fit= to replace that")
     made = Framed(**arguments | overrides)
     made._rule = rule
     made._reader = Placer(input_layout=overrides.get("input_layout"))
@@ -58,10 +61,11 @@ class Framed(Preprocess):
 
     def map(self, calls: Iterable[Any]) -> Iterator[Any]:
         def with_boxes(call: Any) -> Any:
+            check_call(call)
             call = call if isinstance(call, Mapping) else {"images": call}
-            if "matrices" in call or "quads" in call:
+            if is_warp(call):
                 return call
-            return {**call, "boxes": self._boxes(call.get("images"), call.get("boxes"), call.get("flips"))}
+            return {**call, "boxes": self._boxes(call["images"], call.get("boxes"), call.get("flips"))}
 
         return super().map(map(with_boxes, calls))
 
@@ -97,7 +101,7 @@ class Framed(Preprocess):
     def _rows(self, sizes: list[Any], boxes: Any, flips: Any) -> Any:
         """Rows of picture and box. A flipped picture's box is mirrored, so its padding stays where it was."""
         if boxes is not None:
-            raise ValueError("boxes: this model's geometry takes whole pictures")
+            raise ValueError("boxes: this model's geometry takes whole pictures, so give it fit='stretch'")
         are_flipped = np.array(False if flips is None else _on_host(flips), bool)
         if are_flipped.shape not in ((), (len(sizes),)):
             raise ValueError(f"flips: there must be one for each of the {len(sizes)} pictures")

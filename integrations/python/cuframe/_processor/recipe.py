@@ -73,7 +73,12 @@ class Recipe:
         images, pictures, plan = self.read(images, video_metadata)
         is_ragged = isinstance(plan.shape, list)
         if is_ragged and tensor_type is not None:
-            raise ValueError("return_tensors: the pictures come out in different sizes, so it must be None")
+            differ = (
+                "videos differ in length or size"
+                if self.is_for_video
+                else "pictures come out in different sizes"
+            )
+            raise ValueError(f"return_tensors: the {differ}, so it must be None")
         library = self._library(tensor_type, pictures)
         placer = self._placer(self._dtype(images, plan), plan.pad, bool(plan.first_pass))
         if plan.first_pass:

@@ -1,4 +1,4 @@
-"""Qwen's video processors: which frames they take, and their plan."""
+"""Video processors: which frames they take, and their plans."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from .._images import is_file
 from .._placer import Patches, Place
 from .._video import Clip, Video
 from .patches import check_blocks
-from .plan import Plan, grouped
-from .settings import Settings
+from .plan import Plan, View, grouped, in_a_row
+from .settings import NotReproducedError, Settings
 from .sizes import Size, area_limits, at_least_a_step, round_up, within_area
+from .timing import frames_indices, spread_in_time
 
 # With `cap_pixels_per_frame`, a frame may still have this many times the least area.
 _LEAST_CAP = 1.05
@@ -27,7 +28,8 @@ def chosen_frames(
         return [int(number) for number in facts.frames_indices]
 
     listed = list(videos) if isinstance(videos, list | tuple) else [videos]
-    if not all(map(_is_undecoded, listed)):
+    # Transformers would silently drop a Video or a Path from a list, so it gets no list that has a file.
+    if listed and not any(map(_is_undecoded, listed)):
         try:
             listed = make_batched_videos(videos)
         except IndexError:
@@ -54,8 +56,8 @@ def chosen_frames(
         if isinstance(given, Clip):
             clip = given
         else:
-            clip = video[sampled(facts)] if settings.do_sample_frames else video[:]
-        facts.frames_indices = np.array(clip.indices, int)
+            clip = spread_in_time(video, sampled(facts)) if settings.do_sample_frames else video[:]
+        facts.frames_indices = frames_indices(clip)
         clips.append(clip)
         metadata.append(facts)
     return clips, [len(facts.frames_indices) for facts in metadata], metadata
@@ -97,6 +99,30 @@ def _qwen3_size(settings: Settings, frames: int, height: int, width: int) -> Siz
     return within_area(height, width, step, (least, most), counted, depth)
 
 
+def _one_size(sizes: list[Size]) -> Size:
+    """The size of a video's frames."""
+    if len(set(sizes)) != 1:
+        raise ValueError("it must have frames, all of one size")
+    return sizes[0]
+
+
+def whole_frames(settings: Settings, sizes: list[Size], counts: list[int] | None) -> Plan:
+    """Each frame is scaled and cropped as a picture is, and a video is (T, C, H, W)."""
+    views: list[View] = []
+    shapes: list[tuple[int, ...]] = []
+    for index, frames in enumerate(grouped(sizes, counts or [len(sizes)])):
+        try:
+            view = settings.family.view(settings, *_one_size(frames))
+        except NotReproducedError:
+            raise
+        except ValueError as error:
+            raise ValueError(f"videos[{index}]: {error}") from None
+        views += [view] * len(frames)
+        shapes.append((len(frames), 3, *view.frame))
+    shape = (len(shapes), *shapes[0]) if len(set(shapes)) == 1 else shapes
+    return Plan(in_a_row(enumerate(views)), shape, {})
+
+
 def _plan(settings: Settings, sizes: list[Size], counts: list[int] | None, rule: Any) -> Plan:
     """Each patch holds several frames. A video's last frame is repeated to fill its last patches."""
     patch = settings.patch_size
@@ -107,9 +133,7 @@ def _plan(settings: Settings, sizes: list[Size], counts: list[int] | None, rule:
     rows = 0
     for index, sources in enumerate(grouped(list(range(len(sizes))), counts or [len(sizes)])):
         try:
-            if len({sizes[source] for source in sources}) != 1:
-                raise ValueError("it must have frames, all of one size")
-            size = sizes[sources[0]]
+            size = _one_size([sizes[source] for source in sources])
             if settings.do_resize:
                 size = rule(settings, len(sources), *size)
             check_blocks(settings, size)
