@@ -64,6 +64,9 @@ pub fn planes(
         );
     }
     let (offsets, strides) = meta.as_ref().map_or(usual, |it| (it.offset(), it.stride()));
+    let buffer_bytes = buffer.size();
+    // With a meta, only the memory in which a plane starts is mapped for it.
+    let may_be_split = meta.is_some() && buffer.n_memory() > 1;
     let mut planes = Planes::default();
     for (index, size) in desc.planes().enumerate() {
         let place = offsets.get(index).zip(strides.get(index));
@@ -77,12 +80,10 @@ pub fn planes(
         let extent = pitch.saturating_mul(size.rows - 1);
         let end = offset.saturating_add(extent).saturating_add(size.row_bytes);
         ensure!(
-            end <= buffer.size(),
-            "plane {index} ends at byte {end}, but the buffer has {}",
-            buffer.size()
+            end <= buffer_bytes,
+            "plane {index} ends at byte {end}, but the buffer has {buffer_bytes}"
         );
-        // With a meta, only the memory in which a plane starts is mapped for it.
-        let is_split = meta.is_some()
+        let is_split = may_be_split
             && (buffer.find_memory(offset..end)).is_none_or(|(memories, _)| memories.len() > 1);
         ensure!(!is_split, "plane {index} lies in more than one memory");
         planes[index] = (offset, pitch);

@@ -64,7 +64,7 @@ impl Gpu {
         let from = CudaMemory::of(input).context(bad_input)?;
         let to = CudaMemory::of(output).context(bad_output)?;
         ensure!(
-            from.context() == self.context && to.context() == self.context,
+            from.is_in(&self.context) && to.is_in(&self.context),
             "the input and the output are in different CUDA contexts"
         );
         let made = &conversion.output.desc;
@@ -75,19 +75,22 @@ impl Gpu {
         let from_planes = placed(from_planes.context(bad_input)?, from_mapped.address());
         let to_planes = placed(to_planes.context(bad_output)?, to_mapped.address());
 
-        let from_stream = from.stream();
-        let to_stream = to.stream();
-        let chosen = to_stream.as_ref().or(from_stream.as_ref());
-        let stream = self.borrow(chosen)?;
-        if from_stream.as_ref() != chosen {
+        let to_stream = to.stream_id();
+        let leader = if to_stream.is_some() { &to } else { &from };
+        let stream = self.borrow_stream_of(leader)?;
+        let shares_stream = from.stream_id() == leader.stream_id();
+        if !shares_stream {
             from.wait_for_writer();
         }
+        // GStreamer writes and frees its own memory after the work on that memory's stream. Any other
+        // input is kept until it has been read, which takes an event for each frame.
+        let must_keep_input = !shares_stream || from.is_wrapped();
         let from_planes = &from_planes[..source.format().plane_count()];
         let to_planes = &to_planes[..made.format().plane_count()];
         // SAFETY: the planes were checked to lie inside memories of the stream's context. The input's
-        // writer is on this stream or has finished, and the input is kept below until the work is
-        // done. The output is this call's alone. Its later readers, and the freeing of it, come after
-        // its stream; if it has none, the work is waited for below.
+        // writer is on this stream or has finished. Its next writer follows this stream too, or else
+        // the input is kept below. The output is this call's alone. Its later readers, and the
+        // freeing of it, come after its stream; if it has none, the work is waited for below.
         let (from_frame, to_frame) = unsafe {
             (
                 DeviceFrameRef::from_raw(&stream, source, from_planes)?,
@@ -98,7 +101,8 @@ impl Gpu {
         let outcome = stream.context().with_current(|| {
             conversion.converter.run(from_frame, to_frame)?;
             match to_stream {
-                Some(_) => self.releaser.keep(&stream, input),
+                Some(_) if must_keep_input => self.releaser.keep(&stream, input),
+                Some(_) => Ok(()),
                 None => Ok(stream.synchronize()?),
             }
         })?;
@@ -109,14 +113,15 @@ impl Gpu {
         outcome
     }
 
-    /// `chosen`, or else the stream of the pools, for cuda-core.
-    fn borrow(&mut self, chosen: Option<&CudaStream>) -> Result<Stream> {
-        let chosen = chosen.unwrap_or(&self.stream);
+    /// The stream of `memory`, or else that of the pools, for cuda-core.
+    fn borrow_stream_of(&mut self, memory: &CudaMemory<'_>) -> Result<Stream> {
+        let id = memory.stream_id().unwrap_or(self.stream.id());
         match &self.borrowed {
-            Some((last, stream)) if last == chosen => Ok(stream.clone()),
+            Some((last, stream)) if last.id() == id => Ok(stream.clone()),
             _ => {
+                let chosen = memory.stream().unwrap_or_else(|| self.stream.clone());
                 let stream = chosen.borrow()?;
-                self.borrowed = Some((chosen.clone(), stream.clone()));
+                self.borrowed = Some((chosen, stream.clone()));
                 Ok(stream)
             }
         }

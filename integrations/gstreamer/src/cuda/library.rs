@@ -68,6 +68,7 @@ functions! {
     gst_cuda_stream_get_handle(*mut GstMiniObject) -> *mut c_void;
     gst_is_cuda_memory(*mut GstMemory) -> gboolean;
     gst_cuda_memory_get_stream(*mut GstMemory) -> *mut GstMiniObject;
+    gst_cuda_memory_get_user_data(*mut GstMemory) -> *mut c_void;
     gst_cuda_memory_sync(*mut GstMemory);
     gst_cuda_buffer_pool_get_type() -> GType;
     gst_cuda_buffer_pool_new(*mut GstObject) -> *mut GstBufferPool;

@@ -100,12 +100,6 @@ impl CudaContext {
     }
 }
 
-impl PartialEq for CudaContext {
-    fn eq(&self, other: &Self) -> bool {
-        self.object == other.object
-    }
-}
-
 /// A reference to a `GstCudaStream`.
 #[derive(Clone)]
 pub struct CudaStream {
@@ -113,7 +107,15 @@ pub struct CudaStream {
     context: CudaContext,
 }
 
+/// Tells live streams apart. Unlike a [`CudaStream`], it takes no references to make.
+#[derive(Clone, Copy, PartialEq)]
+pub struct StreamId(usize);
+
 impl CudaStream {
+    pub fn id(&self) -> StreamId {
+        StreamId(self.object.as_ptr().addr())
+    }
+
     /// Makes a pool with this configuration give its memories this stream.
     pub fn write_into(&self, config: &mut gst::BufferPoolConfig) {
         let write = self
@@ -132,12 +134,6 @@ impl CudaStream {
         // SAFETY: the object is a stream of that context, and its handle is valid as long as `owner`
         // keeps it.
         Ok(unsafe { Stream::from_raw(&context, handle(self.object.as_mut_ptr()), Some(owner)) }?)
-    }
-}
-
-impl PartialEq for CudaStream {
-    fn eq(&self, other: &Self) -> bool {
-        self.object.as_ptr() == other.object.as_ptr()
     }
 }
 
@@ -171,6 +167,11 @@ impl<'a> CudaMemory<'a> {
         }
     }
 
+    pub fn is_in(&self, context: &CudaContext) -> bool {
+        // SAFETY: a CUDA memory starts with these fields.
+        unsafe { (*self.raw()).context == context.object.as_ptr() }
+    }
+
     /// The offsets and strides that it was allocated with.
     pub fn layout(&self) -> (&'a [usize], &'a [i32]) {
         // SAFETY: a CUDA memory starts with these fields, and its info never changes.
@@ -184,6 +185,21 @@ impl<'a> CudaMemory<'a> {
         // SAFETY: this is a CUDA memory, and the result is null or a stream that it keeps.
         let stream: Option<_> = unsafe { from_glib_none(read(self.memory.as_mut_ptr())) };
         Some(self.context().stream(stream?))
+    }
+
+    /// The id of [`Self::stream`].
+    pub fn stream_id(&self) -> Option<StreamId> {
+        let read = self.functions.gst_cuda_memory_get_stream;
+        // SAFETY: this is a CUDA memory.
+        let stream = unsafe { read(self.memory.as_mut_ptr()) };
+        (!stream.is_null()).then(|| StreamId(stream.addr()))
+    }
+
+    /// Whether it wraps the memory of another owner, such as a decoder's surface.
+    pub fn is_wrapped(&self) -> bool {
+        let owner = self.functions.gst_cuda_memory_get_user_data;
+        // SAFETY: this is a CUDA memory, and the function only reads a pointer that never changes.
+        !unsafe { owner(self.memory.as_mut_ptr()) }.is_null()
     }
 
     /// Blocks until that stream is idle, unless someone has waited since the memory was written.

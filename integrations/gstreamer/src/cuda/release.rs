@@ -1,4 +1,4 @@
-//! Keeps each input until the GPU has read it.
+//! Keeps an input until the GPU has read it, if its next writer would not wait for that.
 //!
 //! Each frame lets go of the earlier inputs that are done with. That alone would hang a decoder that has
 //! few surfaces, since it makes no next frame until it has one back. So a thread also polls, for as long

@@ -93,10 +93,10 @@ impl Element {
     /// Moves to the input's CUDA context, and says whether that is another one.
     fn adopt(&self, conversion: &Conversion, input: &gst::BufferRef) -> Result<bool> {
         let memory = CudaMemory::of(input).context("the input will not do")?;
-        let context = memory.context();
-        if lock(&self.state).context.as_ref() == Some(&context) {
+        if (lock(&self.state).context.as_ref()).is_some_and(|own| memory.is_in(own)) {
             return Ok(false);
         }
+        let context = memory.context();
         let found = context.device();
         let wanted = conversion.settings.device().unwrap_or(found);
         ensure!(

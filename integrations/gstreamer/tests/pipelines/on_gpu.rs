@@ -132,6 +132,24 @@ fn an_odd_size_is_turned_converted_and_given_borders() {
     });
 }
 
+/// `cudaupload` writes on the element's stream, so it gets each buffer back before that has been read.
+#[test]
+#[ignore = "needs a GPU"]
+fn an_input_that_is_used_again_at_once_is_read_first() {
+    test(|scene| {
+        let from = Raw("NV12", 1280, 720);
+        let file = scene.file(&from.noise(24));
+        let size = from.info().size();
+        let source = format!("filesrc location={file} blocksize={size} ! {}", from.caps());
+        let to = in_cuda(Raw("NV12", 640, 360));
+        let elements = format!("cudaupload ! cuframe name=it ! {to} ! queue ! {DOWNLOAD}");
+        let made = scene.launch(&format!("{source},pixel-aspect-ratio=1/1 ! {elements}"));
+        let input = format!("{file} --in-format nv12 --in-size 1280x720");
+        let expected = expected(scene, &input, "scale=640:360");
+        assert_same(&made.bytes, &expected, &elements);
+    });
+}
+
 /// Both neighbours can also pass system memory through, and `cudaupload` would rather do that.
 #[test]
 #[ignore = "needs a GPU"]
