@@ -129,13 +129,11 @@ pub fn is_small(routes: &[Route], frames: Option<u64>) -> bool {
 }
 
 /// Whether the input at `path` is worth opening with no GPU, to see if it [is short](is_short_clip).
-/// It must be a file that can be opened again. Every video output must get x264 on either back end, so
-/// that a clip's length never decides its encoder.
+/// It must be a file that can be opened again, and every video output must get x264 on the CPU.
 pub fn may_be_short_clip(args: &Args, path: &Path, kinds: &[Kind]) -> bool {
     let gets_x264 = |(rung, kind): (&Rung, &Kind)| match (kind, rung.codec.as_deref()) {
         (Kind::Video(_), Some(codec)) => codec == "libx264",
         (Kind::Video(Container::WebM), None) => false,
-        (Kind::Video(_), None) => !may_have_nvenc(args.device),
         _ => true,
     };
     let most_bytes = SHORT_CLIP_BYTES_PER_CORE * encoding_cores() as u64;
@@ -143,6 +141,14 @@ pub fn may_be_short_clip(args: &Args, path: &Path, kinds: &[Kind]) -> bool {
     args.backend == Backend::Auto
         && file.is_some_and(|file| file.is_file() && file.len() <= most_bytes)
         && args.rungs.iter().zip(kinds).all(gets_x264)
+}
+
+/// Whether the GPU may give some output another encoder than the CPU would. A short clip then takes
+/// the GPU too, so that its length never decides its encoder. Blocks.
+pub fn may_get_nvenc(args: &Args, kinds: &[Kind]) -> bool {
+    let mut outputs = args.rungs.iter().zip(kinds);
+    outputs.any(|(rung, kind)| kind.is_video() && rung.codec.is_none())
+        && may_have_nvenc(args.device)
 }
 
 /// Asking loads the driver, but makes no context.

@@ -92,15 +92,11 @@ fn transcode(
         let input = Input::open(path, pictures.clone(), args, options)?;
         Job::new(input, args, &kinds, &limits, most_frames_read)
     };
-    let may_be_short = is_encoded && backend::may_be_short_clip(args, path, &kinds);
-    let mut job = plan(is_one_frame || may_be_short)?;
-    let is_short =
-        may_be_short && backend::is_short_clip(&job.input.source, &job.routes, job.frame_count);
-    if may_be_short && !is_short && job.input.source.video_reader().is_some() {
-        // The file is opened again, for NVDEC.
-        drop(job);
-        job = plan(false)?;
-    }
+    let (job, is_short) = if is_encoded && backend::may_be_short_clip(args, path, &kinds) {
+        plan_clip(args, &kinds, plan)?
+    } else {
+        (plan(is_one_frame)?, false)
+    };
     let Job {
         input,
         routes,
@@ -146,6 +142,32 @@ fn transcode(
         frame_count,
         &setup.backend_name,
     )
+}
+
+/// Plans a job that may be a short clip, and says whether it is one. `plan` opens the input, and is
+/// told whether to decode it on the CPU.
+fn plan_clip(
+    args: &Args,
+    kinds: &[Kind],
+    plan: impl Fn(bool) -> Result<Job>,
+) -> Result<(Job, bool)> {
+    // Asking the GPU is slow, so FFmpeg is loaded and the file is opened meanwhile.
+    let mut may_get_nvenc = false;
+    let on_cpu = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| may_get_nvenc = backend::may_get_nvenc(args, kinds));
+        plan(true)
+    });
+    if may_get_nvenc {
+        drop(on_cpu);
+    } else {
+        let job = on_cpu?;
+        let is_short = backend::is_short_clip(&job.input.source, &job.routes, job.frame_count);
+        if is_short || job.input.source.video_reader().is_none() {
+            return Ok((job, is_short));
+        }
+    }
+    // The file is opened again, for NVDEC.
+    Ok((plan(false)?, false))
 }
 
 impl Job {
