@@ -132,7 +132,7 @@ impl Converter {
     }
 
     /// The output of the [plan](Self::plan) for `source`, with no copy of the plan.
-    pub(crate) fn output_desc(&self, source: &FrameDesc) -> Result<FrameDesc> {
+    pub fn output_desc(&self, source: &FrameDesc) -> Result<FrameDesc> {
         Ok(*self.plans.get(source)?.plan.output())
     }
 

@@ -6,11 +6,8 @@ from typing import Any, Literal
 from . import _native
 from ._frame import TAGS, Frame, as_frame
 from ._libraries import current_gpu, library_of
-from ._refusals import are_ordinary, check_not_traced, check_picture
+from ._refusals import are_ordinary, check_not_traced, check_picture, is_ordinary
 from ._tracing import untraced
-
-# An array that names no format and no tags.
-_UNDESCRIBED = _native.Description(None, [None] * len(TAGS))
 
 
 class Filter:
@@ -41,18 +38,21 @@ class Filter:
         return untraced(self._run, frame)
 
     def _run(self, frame: Any) -> Any:
+        if not is_ordinary(frame):
+            made = self._run_on_frame(_checked(as_frame("frame", frame)))
+            return made if isinstance(frame, Frame) else made.array
         # A plain array and its result skip Frame, which takes longer to make than a kernel to launch.
-        is_plain = are_ordinary((frame,), {type(frame)})
-        given = (_UNDESCRIBED, (frame,)) if is_plain else _checked(as_frame("frame", frame))._given()
-        library = library_of(given[1][0])
+        library = library_of(frame)
         with current_gpu(library.gpu):
-            arrays, format, tags = self._native.run(given, library.empty, library.gpu, library.stream())
-        if len(arrays) == 1 and not isinstance(frame, Frame):
-            return library.finished(arrays[0])
-        made = Frame(
-            [library.finished(array) for array in arrays], format, **dict(zip(TAGS, tags, strict=True))
-        )
-        return made if isinstance(frame, Frame) else made.array
+            return self._native.run_on_array(frame, library.empty, library.gpu, library.stream())
+
+    def _run_on_frame(self, frame: Frame) -> Frame:
+        library = library_of(frame.arrays[0])
+        with current_gpu(library.gpu):
+            made = self._native.run(frame._given(), library.empty, library.gpu, library.stream())
+        arrays, format, tags = made
+        finished = [library.finished(array) for array in arrays]
+        return Frame(finished, format, **dict(zip(TAGS, tags, strict=True)))
 
     def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
         return type(self), (self._chain, self._input_layout)

@@ -125,7 +125,8 @@ class _PyTorch(Library):
 
     @raises_memory_error
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+        # PyTorch parses separate lengths sooner than a sequence of them.
+        return self.torch.empty(*shape, dtype=getattr(self.torch, dtype), device=self.device)
 
     def is_dense(self, values: Any, dtype: str) -> bool:
         return (

@@ -69,10 +69,13 @@ class Filter:
     def run(
         self,
         frame: tuple[Description, Sequence[Any]],
-        empty: Callable[[list[int], str], Any],
+        empty: Callable[[Sequence[int], str], Any],
         gpu: int | None,
         stream: tuple[int, Any],
     ) -> tuple[list[Any], str, list[str | None]]: ...
+    def run_on_array(
+        self, array: Any, empty: Callable[[Sequence[int], str], Any], gpu: int | None, stream: tuple[int, Any]
+    ) -> Any: ...
 
 @final
 class Task:

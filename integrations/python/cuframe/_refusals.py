@@ -64,7 +64,7 @@ def check_not_traced(name: str, array: Any) -> None:
 
 def check_readable(name: str, array: Any) -> None:
     """Refuses an array that needs a gradient, or that is being traced. It cannot be traced."""
-    if not are_ordinary((array,), {type(array)}):
+    if not is_ordinary(array):
         check_gradient(name, array)
         check_not_traced(name, array)
 
@@ -76,6 +76,14 @@ def are_ordinary(arrays: Sequence[Any], kinds: set[type]) -> bool:
         return kinds <= {np.ndarray}
     needs_gradient = torch.is_grad_enabled() and any(map(_requires_grad, arrays))
     return not (needs_gradient or is_pytorch_recording())
+
+
+def is_ordinary(array: Any) -> bool:
+    """As `are_ordinary`, for one array."""
+    torch = sys.modules.get("torch")
+    if torch is None or type(array) is not torch.Tensor:
+        return type(array) is np.ndarray
+    return not (array.requires_grad and torch.is_grad_enabled() or is_pytorch_recording())
 
 
 def is_pytorch_recording() -> bool:

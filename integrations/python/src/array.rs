@@ -205,7 +205,8 @@ impl Array {
         shape: &[usize],
         element_type: &str,
     ) -> PyResult<Range<u64>> {
-        if self.shape() != shape || self.element_type != element_type {
+        let lengths = self.axes.iter().map(|axis| &axis.length);
+        if !lengths.eq(shape) || self.element_type != element_type {
             let given_type = self.element_type;
             let given = self.shape();
             let reason = format!(

@@ -1,8 +1,11 @@
 //! A chain, run on one frame.
 
+use std::slice;
+
 use cuda_filters::{Backend, Chain, Converter, FrameDesc, TensorAxes, TensorLayout};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::array::Array;
 use crate::description::{Description, TagNames, names_of};
@@ -60,13 +63,49 @@ impl Filter {
     /// Returns the result's arrays, its format and its tags. `empty(shape, dtype)` makes a new array.
     fn run<'py>(
         &self,
-        py: Python<'py>,
         frame: Given<'py>,
         empty: &Bound<'py, PyAny>,
         gpu: Option<usize>,
         stream: Handle,
     ) -> PyResult<(Vec<Bound<'py, PyAny>>, &'static str, TagNames)> {
-        let mut call = Call::new(gpu, stream)?;
+        let read = |call: &mut Call| read_frame(call, "frame", &frame, |it| self.by_shape(it));
+        let (arrays, desc) = self.filter(Call::new(gpu, stream)?, read, empty)?;
+        Ok((arrays, desc.format().name(), names_of(&desc.tags())))
+    }
+
+    /// As `run`, for one array that names no format and no tags. Returns the result's one array.
+    fn run_on_array<'py>(
+        &self,
+        array: &Bound<'py, PyAny>,
+        empty: &Bound<'py, PyAny>,
+        gpu: Option<usize>,
+        stream: Handle,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let by_shape = |arrays: &[Array]| self.by_shape(&arrays[0]);
+        let read = |call: &mut Call| call.read("frame", slice::from_ref(array), by_shape);
+        let (arrays, desc) = self.filter(Call::new(gpu, stream)?, read, empty)?;
+        let [made] = <[_; 1]>::try_from(arrays).map_err(|_| {
+            let format = desc.format();
+            let reason = format!("this {format} result has an array for each plane: pass a Frame");
+            wrong("frame", reason)
+        })?;
+        Ok(made)
+    }
+}
+
+impl Filter {
+    fn by_shape(&self, array: &Array) -> Result<Picture, Unfit> {
+        shape::in_axis_order(array, self.layout)
+    }
+
+    /// Filters the picture that `read` borrows. Returns the result's arrays and its description.
+    fn filter<'py>(
+        &self,
+        mut call: Call,
+        read: impl FnOnce(&mut Call) -> PyResult<Picture>,
+        empty: &Bound<'py, PyAny>,
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, FrameDesc)> {
+        let py = empty.py();
         // A graph would hold the addresses of tables, which the converter's cache may drop.
         if let Place::Gpu(stream) = &call.place
             && stream.is_capturing().map_err(raised)?
@@ -75,16 +114,15 @@ impl Filter {
                 "a Filter cannot be captured in a CUDA graph, though a Preprocess can",
             ));
         }
-        let by_shape = |array: &Array| shape::in_axis_order(array, self.layout);
-        let source = read_frame(&mut call, "frame", &frame, by_shape)?;
+        let source = read(&mut call)?;
         let make = || Ok(Converter::from_chain(self.chain.clone(), Backend::InPlace));
         let converter = self.converter.get(py, make)?;
-        let plan = converter.plan(&source.desc);
-        let desc = *plan.map_err(|error| wrong("chain", error))?.output();
+        let desc = converter.output_desc(&source.desc);
+        let desc = desc.map_err(|error| wrong("chain", error))?;
         let mut arrays = Vec::new();
         let mut addresses = Vec::new();
         for shape in shapes_of(&desc) {
-            let object = empty.call1((&shape, desc.format().word_type()))?;
+            let object = empty.call1((PyTuple::new(py, &shape)?, desc.format().word_type()))?;
             let array = call.borrow("the result", &object, None)?;
             addresses.push(
                 array
@@ -102,7 +140,7 @@ impl Filter {
                 Some(stream) => converter.run(source.on_gpu(stream)?, output.on_gpu_mut(stream)?),
             }
         })?;
-        Ok((arrays, desc.format().name(), names_of(&desc.tags())))
+        Ok((arrays, desc))
     }
 }
 

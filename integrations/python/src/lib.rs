@@ -58,7 +58,7 @@ fn is_capturing(gpu: usize, stream: streams::Handle) -> PyResult<bool> {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cuda_core::set_user_disk_cache();
-    fork::initialize(module.py());
+    fork::initialize(module.py())?;
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<array::DecodedPlane>()?;
     module.add_class::<buffer::Buffer>()?;

@@ -1,7 +1,8 @@
 //! The callers' streams, and the arrays that their unfinished work still uses.
 
+use std::mem::ManuallyDrop;
+use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{process, ptr};
 
 use cuda_core::sys::CU_STREAM_PER_THREAD;
 use cuda_core::{Context, Device, InFlight, Result, Stream};
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 
 use crate::array::Loan;
 use crate::error::raised;
-use crate::fork::lock;
+use crate::fork::{lock, this_process};
 
 /// Dropping a borrowed stream waits for its work, so this many stay borrowed.
 const KEPT_STREAMS: usize = 64;
@@ -34,7 +35,7 @@ pub type Handle = (usize, Py<PyAny>);
 
 /// A stream of the GPU with this number.
 pub fn borrow(gpu: usize, (handle, owner): Handle) -> PyResult<Stream> {
-    if *CUDA_PROCESS.get_or_init(process::id) != process::id() {
+    if *CUDA_PROCESS.get_or_init(this_process) != this_process() {
         return Err(PyRuntimeError::new_err(
             "CUDA does not work in a fork of a process that has used it: start workers with 'spawn'",
         ));
@@ -76,12 +77,15 @@ pub fn keep_until_done(stream: &Stream, loans: Vec<Loan>) -> Result<Vec<Vec<Loan
     if matches!(stream.is_capturing(), Ok(true)) {
         return Ok(vec![loans]);
     }
-    LOANS.keep(stream, loans)?;
-    LOANS.wait(stream, MOST_UNFINISHED)?;
-    Ok(LOANS.reap())
+    // This call's own work is hardly ever done yet, so reaping comes first and spares a query.
+    let waited = LOANS.wait(stream, MOST_UNFINISHED - 1);
+    let ended = ManuallyDrop::new(LOANS.reap());
+    // After an error the ended loans are leaked, since dropping them needs the GIL.
+    LOANS.keep(stream, loans).and(waited)?;
+    Ok(ManuallyDrop::into_inner(ended))
 }
 
 /// Whether this very process has.
 pub fn has_used_a_gpu() -> bool {
-    CUDA_PROCESS.get() == Some(&process::id())
+    CUDA_PROCESS.get() == Some(&this_process())
 }

@@ -118,6 +118,7 @@ def test_wrong_arguments(arguments, message):
         (lambda: Frame([]), "data:"),
         (lambda: Filter("yadif"), "chain: .*use deinterlace"),
         (lambda: Filter("crop=9:9")(PHOTO), "chain: .*9x9"),
+        (lambda: Filter("scale=5:3,format=nv12")(PHOTO), "frame: .*an array for each plane"),
         (lambda: Filter("hflip")(None), "frame:"),
         (lambda: Filter("hflip", input_layout="HW"), "input_layout:"),
         (lambda: Preprocess(4, dtype="bfloat16")([PHOTO]), "dtype: NumPy has no bfloat16"),
