@@ -25,6 +25,8 @@ struct Steps {
     int is_non_linear;
     // For each of red, green, blue and alpha, a bit for each input channel that goes into it.
     int mixes[RGBA];
+    // Whether red, green and blue have the same offset, and the same gain for the first input channel.
+    int shares_luma;
     // Whether the other input channels are multiplied by `alpha_channel` as they are read.
     int premultiplies;
     int alpha_channel;
@@ -54,7 +56,11 @@ struct TransferGamut {
     // For a transfer function that is a POWER: the exponent that decodes, and the one that encodes.
     float source_exponent;
     float output_exponent;
-    float gamut[3][3];
+    // The diagonal of the gamut's matrix, and its logarithms. Decoding applies it, often at no cost.
+    float gains[3];
+    float log_gains[3];
+    // What is left of that matrix: each channel's shares of the next two.
+    float crosstalk[3][2];
     Tone tone;
 };
 
@@ -62,8 +68,6 @@ struct NonLinear {
     float mix[RGBA][RGBA];
     float offset[RGBA];
     TransferGamut transfer_gamut;
-    // The structs that hold this one have pointers, and so must be a multiple of 8 bytes long.
-    int unused;
 };
 
 #endif

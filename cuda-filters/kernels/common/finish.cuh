@@ -62,7 +62,11 @@ DEVICE float add_mixed(float sum, int used, const float (&gains)[MAX_CHANNELS], 
 // converts the transfer function and gamut, and multiplies by alpha, as `steps` asks.
 DEVICE void apply_non_linear(const Steps& steps, const NonLinear& non_linear, float (&values)[MAX_CHANNELS]) {
     const auto mixed = [&](int c) {
-        return add_mixed(non_linear.offset[c], steps.mixes[c], non_linear.mix[c], values);
+        if (!steps.shares_luma || c == ALPHA) {
+            return add_mixed(non_linear.offset[c], steps.mixes[c], non_linear.mix[c], values);
+        }
+        const float luma = fmaf(values[0], non_linear.mix[0][0], non_linear.offset[0]);
+        return add_mixed(luma, steps.mixes[c] & ~1, non_linear.mix[c], values);
     };
     float rgb[3] = {mixed(0), mixed(1), mixed(2)};
     const float alpha = mixed(ALPHA);

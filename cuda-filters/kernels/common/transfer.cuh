@@ -41,10 +41,10 @@ DEVICE float from_pq(float code) {
     return (fourth_root * fourth_root) * (fourth_root * fourth_root);
 }
 
-// A fit that is half as long as `from_pq`. Its error is at most 0.18 of a 10-bit step, or 0.35 for the darkest
-// three values.
-DEVICE float coarsely_from_pq(float code) {
-    const float terms[] = {-3.6413650f, 9.8620476f, -2.8682043f, 2.2680503f};
+// A fit that is half as long as `from_pq`, times a gain. Its error is at most 0.18 of a 10-bit step, or 0.35 for
+// the darkest three values.
+DEVICE float coarsely_from_pq(float code, float log_gain) {
+    const float terms[] = {log_gain - 3.6413650f, 9.8620476f, -2.8682043f, 2.2680503f};
     return code * (code + 0.00292397f) * fast_exp2(polynomial<4>(terms, code));
 }
 
@@ -82,20 +82,25 @@ DEVICE void multiply(float (&rgb)[3], float gain) {
 
 DEVICE float greatest(const float (&rgb)[3]) { return fmaxf(rgb[0], fmaxf(rgb[1], rgb[2])); }
 
-DEVICE void to_linear_light(const Steps& steps, float exponent, float (&rgb)[3]) {
+// Decodes the source's transfer function, and applies the conversion's `gains`.
+DEVICE void to_linear_light(const Steps& steps, const TransferGamut& conversion, float (&rgb)[3]) {
     const int curve = steps.source_curve;
     #pragma unroll
     for (int c = 0; c < 3; c++) {
         rgb[c] = __saturatef(rgb[c]);
-        if (curve == POWER) rgb[c] = power(rgb[c], exponent);
-        if (curve == SRGB) rgb[c] = from_srgb(rgb[c]);
-        if (curve == PQ) rgb[c] = steps.is_coarse ? coarsely_from_pq(rgb[c]) : from_pq(rgb[c]);
+        const float gain = conversion.gains[c], log_gain = conversion.log_gains[c];
+        if (curve == LINEAR) rgb[c] *= gain;
+        if (curve == POWER) rgb[c] = fast_exp2(fmaf(fast_log2(rgb[c]), conversion.source_exponent, log_gain));
+        if (curve == SRGB) rgb[c] = from_srgb(rgb[c]) * gain;
+        if (curve == PQ) rgb[c] = steps.is_coarse ? coarsely_from_pq(rgb[c], log_gain) : from_pq(rgb[c]) * gain;
         if (curve == HLG) rgb[c] = tripled_from_hlg(rgb[c]);
     }
     // A display raises the scene's luminance to the power HLG_GAMMA.
     if (curve == HLG) {
         multiply(rgb,
                  fast_exp2(fmaf(fast_log2(hlg_luminance(rgb)), HLG_GAMMA - 1.0f, LOG_HLG_CEILING - HLG_GAMMA * LOG_3)));
+        #pragma unroll
+        for (int c = 0; c < 3; c++) rgb[c] *= conversion.gains[c];
     }
 }
 
@@ -129,13 +134,13 @@ DEVICE float log_tone_gain(const Steps& steps, const Tone& tone, float brightest
 }
 
 DEVICE void convert_transfer_gamut(const Steps& steps, const TransferGamut& conversion, float (&rgb)[3]) {
-    to_linear_light(steps, conversion.source_exponent, rgb);
-    const float red = rgb[0], green = rgb[1], blue = rgb[2];
+    to_linear_light(steps, conversion, rgb);
+    const float own[] = {rgb[0], rgb[1], rgb[2]};
     float logs[3];
     #pragma unroll
     for (int c = 0; c < 3; c++) {
-        rgb[c] = __saturatef(
-            fmaf(conversion.gamut[c][0], red, fmaf(conversion.gamut[c][1], green, conversion.gamut[c][2] * blue)));
+        const float* const shares = conversion.crosstalk[c];
+        rgb[c] = __saturatef(fmaf(shares[0], own[(c + 1) % 3], fmaf(shares[1], own[(c + 2) % 3], own[c])));
         logs[c] = fast_log2(rgb[c]);
     }
     const float log_gain = log_tone_gain(steps, conversion.tone, greatest(rgb), greatest(logs));

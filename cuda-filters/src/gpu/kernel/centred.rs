@@ -5,7 +5,7 @@ use half::f16;
 
 use super::abi::pixels::{ColorProgram, PartLayout};
 use crate::describe::Encoding;
-use crate::plan::{Layout, Part, TransferCurve};
+use crate::plan::{Layout, NonLinear, Part, TransferCurve};
 
 /// How far an integer result may be off before it is rounded, in codes. Under half a code, it goes
 /// to the floor or the ceiling.
@@ -60,10 +60,18 @@ fn has_bytes(output: &Layout) -> bool {
 }
 
 pub fn layout(part: &Part) -> PartLayout {
-    PartLayout {
-        rounds_late: (has_bytes(&part.output) || part.output.encoding == Encoding::Half).into(),
-        ..part.into()
-    }
+    let mut layout = PartLayout::from(part);
+    layout.rounds_late = (has_bytes(&part.output) || part.output.encoding == Encoding::Half).into();
+    layout.steps.shares_luma = shares_luma(part).into();
+    layout
+}
+
+/// Centred chroma is zero for grey. So red, green and blue from YUV all start at the same multiple of luma.
+fn shares_luma(part: &Part) -> bool {
+    let channels = part.inputs.iter().flat_map(|input| &input.channels);
+    let is_chroma = Vec::from_iter(channels.map(|channel| channel.is_chroma));
+    let makes_rgb = |stage: NonLinear| stage.steps.transfer_gamut.is_some();
+    is_chroma == [false, true, true] && part.color.non_linear.is_some_and(makes_rgb)
 }
 
 /// The part's colour program, for values that are centred on zero.

@@ -25,6 +25,8 @@ pub struct Steps {
     pub is_non_linear: Int,
     /// For each of red, green, blue and alpha, a bit for each input channel that goes into it.
     pub mixes: [Int; RGBA],
+    /// Whether red, green and blue have the same offset, and the same gain for the first input channel.
+    pub shares_luma: Int,
     /// Whether the other input channels are multiplied by `alpha_channel` as they are read.
     pub premultiplies: Int,
     pub alpha_channel: Int,
@@ -58,7 +60,11 @@ pub struct TransferGamut {
     /// For a transfer function that is a POWER: the exponent that decodes, and the one that encodes.
     pub source_exponent: f32,
     pub output_exponent: f32,
-    pub gamut: [[f32; 3]; 3],
+    /// The diagonal of the gamut's matrix, and its logarithms. Decoding applies it, often at no cost.
+    pub gains: [f32; 3],
+    pub log_gains: [f32; 3],
+    /// What is left of that matrix: each channel's shares of the next two.
+    pub crosstalk: [[f32; 2]; 3],
     pub tone: Tone,
 }
 
@@ -68,8 +74,6 @@ pub struct NonLinear {
     pub mix: [[f32; RGBA]; RGBA],
     pub offset: [f32; RGBA],
     pub transfer_gamut: TransferGamut,
-    /// The structs that hold this one have pointers, and so must be a multiple of 8 bytes long.
-    pub unused: Int,
 }
 
 /// A bit for each gain that is not zero.
@@ -96,6 +100,7 @@ impl From<&plan::Part> for Steps {
         Self {
             is_non_linear: 1,
             mixes: mix.map(used_gains),
+            shares_luma: 0,
             premultiplies: steps.premultiplies.into(),
             alpha_channel: part.alpha_channel().unwrap_or(0) as u32,
             divides: steps.divides.into(),
@@ -127,12 +132,15 @@ impl TransferGamut {
 
 impl From<plan::TransferGamut> for TransferGamut {
     fn from(transfer_gamut: plan::TransferGamut) -> Self {
+        let gamut = transfer_gamut.gamut;
+        let gains = [0, 1, 2].map(|c| gamut[c][c] / Self::FULL_SCALE);
+        let share = |c: usize, other: usize| gamut[c][other] / gamut[other][other];
         Self {
             source_exponent: curve(transfer_gamut.source).1,
             output_exponent: curve(transfer_gamut.output).1.recip(),
-            gamut: transfer_gamut
-                .gamut
-                .map(|row| row.map(|share| share / Self::FULL_SCALE)),
+            gains,
+            log_gains: gains.map(f32::log2),
+            crosstalk: [0, 1, 2].map(|c| [1, 2].map(|step| share(c, (c + step) % 3))),
             tone: transfer_gamut.tone.into(),
         }
     }
@@ -162,7 +170,6 @@ impl From<plan::NonLinear> for NonLinear {
                 .transfer_gamut
                 .map(TransferGamut::from)
                 .unwrap_or_default(),
-            unused: 0,
         }
     }
 }
