@@ -64,6 +64,8 @@ tuning! {
     narrow_row_bytes = 128;
     /// A patch with too few cells for its warps may be widened until it reads rows of this length.
     widest_row_bytes = 512;
+    /// A single frame with no ring gets smaller patches until each multiprocessor has this many.
+    least_patches_each = 1;
     /// In a batch, this many frames together have as many tiles as the GPU runs at once.
     frames_at_once = 2;
 

@@ -344,6 +344,19 @@ fn bands_are_thin_while_multiprocessors_would_be_idle() {
 }
 
 #[test]
+fn patches_are_small_while_multiprocessors_would_be_idle() {
+    let groups = |width: u32, height: u32, frames| {
+        let job = Job::new(F::NV12, width * 3 / 2, height * 3 / 2).scale(width, height);
+        tensor_shape(job, frames)
+            .parts
+            .map(|part| [part.strips, part.bands])
+    };
+    assert_eq!(groups(1280, 720, 1), [[8, 2], [8, 1]]);
+    assert_eq!(groups(426, 240, 1), [[4, 1], [4, 1]]);
+    assert_eq!(groups(426, 240, BATCH), groups(1280, 720, BATCH));
+}
+
+#[test]
 fn the_table_of_thin_bands_has_each_height_and_kind_of_block() {
     let shapes = tables::thin_bands()
         .into_iter()

@@ -5,7 +5,7 @@ use super::rule::{Rule, assert_follows, fastest, without_compiler, without_table
 use crate::KernelKind::{self, Basic, Mover, Portable, Regions, TensorCore, TwoStep};
 use crate::converter::near_corner;
 use crate::gpu::kernel::abi::tiled::FramePair;
-use crate::gpu::kernel::{BATCH, Hardware};
+use crate::gpu::kernel::{BATCH, Hardware, Tuning};
 use crate::gpu::placement::{Choice, Placement, Task};
 use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_all, check_random};
 use crate::{
@@ -67,13 +67,31 @@ mod basic {
 
 mod tuned {
     use super::*;
-    backend_tests!(on(Hardware::H100, Choice::Fastest(1), fastest));
+
+    /// The tests' frames are small, and with this they still get the patches of large ones.
+    const HARDWARE: Hardware = Hardware {
+        tuning: Tuning {
+            least_patches_each: 0,
+            ..Tuning::H100
+        },
+        ..Hardware::H100
+    };
+
+    backend_tests!(on(HARDWARE, Choice::Fastest(1), fastest));
+
+    #[test]
+    fn small_patches_match_the_reference() {
+        check_random(
+            760..840,
+            300,
+            &mut on(Hardware::H100, Choice::Fastest(1), fastest),
+        );
+    }
 }
 
 /// The tensor-core resampler keeps a ring even at the ratios where it would do without.
 mod with_rings {
     use super::*;
-    use crate::gpu::kernel::Tuning;
 
     const TUNING: Tuning = Tuning {
         direct_bytes: 0,

@@ -48,14 +48,11 @@ pub(super) fn recipe(
         band_rule::thin_bands(&mut weights, usual, hardware);
     }
     let fitted = |budget: Budget| {
-        let parts = weights.iter().map(|part| {
-            TiledPart::new(
-                part,
-                &pass.source,
-                patch_rule::groups(part, budget, &hardware.tuning, frames),
-                budget,
-            )
-        });
+        let groups = patch_rule::of_parts(&weights, budget, hardware, frames);
+        let parts = weights
+            .iter()
+            .zip(groups)
+            .map(|(part, groups)| TiledPart::new(part, &pass.source, groups, budget));
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
         Some((budget, Occupancy::new(&parts, budget, hardware)?, parts))
     };

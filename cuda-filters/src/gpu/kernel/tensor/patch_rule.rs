@@ -2,9 +2,9 @@
 
 use super::budget::Budget;
 use super::part_weights::PartWeights;
-use crate::gpu::kernel::Tuning;
 use crate::gpu::kernel::abi::pixels::SIDE;
 use crate::gpu::kernel::abi::tensor::MAX_OWN_STRIPS;
+use crate::gpu::kernel::{Hardware, Tuning};
 
 /// The strips and bands, for launches of up to `frames`.
 pub fn groups(part: &PartWeights, budget: Budget, tuning: &Tuning, frames: usize) -> [u32; 2] {
@@ -36,6 +36,41 @@ pub fn groups(part: &PartWeights, budget: Budget, tuning: &Tuning, frames: usize
         patch.widen_if(patch.strips * part.channel_count() <= MAX_OWN_STRIPS * patch.warps);
     }
     [patch.strips, patch.bands]
+}
+
+/// The strips and bands of each part. A small single frame takes as long as one of its patches does.
+/// So while it has too few to go round, the largest is halved, down to a cell for each warp.
+pub fn of_parts(
+    parts: &[PartWeights],
+    budget: Budget,
+    hardware: &Hardware,
+    frames: usize,
+) -> Vec<[u32; 2]> {
+    let tuning = &hardware.tuning;
+    let mut all = Vec::from_iter(
+        parts
+            .iter()
+            .map(|part| groups(part, budget, tuning, frames)),
+    );
+    let cells = |[strips, bands]: [u32; 2]| strips * bands;
+    let are_too_few = |all: &[[u32; 2]]| {
+        let counts = parts
+            .iter()
+            .zip(all)
+            .map(|(part, &groups)| part.patch_counts(groups));
+        let patches: u32 = counts.map(|[columns, rows]| columns * rows).sum();
+        patches < tuning.least_patches_each * hardware.multiprocessors
+    };
+    while frames == 1
+        && !budget.has_ring
+        && are_too_few(&all)
+        && let Some(largest) = all.iter_mut().max_by_key(|groups| cells(**groups))
+        && cells(*largest) > budget.warps
+    {
+        let [strips, bands] = largest;
+        *(if *bands > 1 { bands } else { strips }) /= 2;
+    }
+    all
 }
 
 struct GrowingPatch<'a> {
