@@ -76,6 +76,8 @@ tuning! {
     /// The most that one of its tiles costs. A frame that costs more has several tiles for each block
     /// that the GPU runs at once, so that a multiprocessor that is done early takes another.
     transfer_tile_bytes = 256 << 10;
+    /// The first of those tiles then costs this much more than their mean, and the last this much less.
+    taper_percent = 60;
 
     /// The most shared memory for a block of the basic resampler, if it is compiled for its shape.
     basic_shared_bytes = 72 << 10;

@@ -7,6 +7,7 @@ use crate::converter::near_corner;
 use crate::gpu::kernel::abi::tiled::FramePair;
 use crate::gpu::kernel::{BATCH, Hardware, Tuning};
 use crate::gpu::placement::{Choice, Placement, Task};
+use crate::testing::non_linear::{PQ, tone_mapped};
 use crate::testing::{Backend, Case, Job, Memory, backend_tests, check, check_all, check_random};
 use crate::{
     Color, FieldOrder, HostFrameMut, HostFrameRef, PixelFormat as F, Plan, Resampler, Result, Turn,
@@ -254,6 +255,24 @@ fn the_plan_for_a_crop_near_the_corner_serves_one_far_from_it() {
             &mut on(SMALL_CARD, Choice::TableFree(1), without_tables),
         );
     }
+}
+
+/// A frame that converts the transfer may have more tiles than run at once, and those shrink down the frame.
+#[test]
+fn tapered_tiles_match_the_reference() {
+    let hardware = Hardware {
+        multiprocessors: 1,
+        tuning: Tuning {
+            transfer_tile_bytes: 128 << 10,
+            ..Tuning::H100
+        },
+        ..Hardware::H100
+    };
+    let job = tone_mapped(PQ, 100, 500);
+    check_all(
+        &[job, job.turn(Turn::Reversal)],
+        &mut on(hardware, Choice::Fastest(1), fastest),
+    );
 }
 
 /// Long tiles, in both directions: direct, and with a ring that wraps round.

@@ -56,19 +56,34 @@ pub fn marches(
         dearest.tiles += 1;
         spare -= dearest.count;
     }
-    columns.iter().map(Column::cut).collect()
+    // When tiles wait for their turn, short ones at the end let the multiprocessors finish together.
+    let taper = if wanted > at_once {
+        tuning.taper_percent
+    } else {
+        0
+    };
+    Vec::from_iter(columns.iter().map(|column| column.cut(taper)))
 }
 
 impl Column {
+    /// The cost of the tiles before `tile`. They shrink evenly, from `taper` percent over the mean
+    /// to as much under it.
+    fn cost_before(&self, tile: u64, taper: u32) -> f64 {
+        let share = tile as f64 / self.tiles as f64;
+        let evenly = (self.total * tile) as f64 / self.tiles as f64;
+        evenly * (1.0 + f64::from(taper) / 100.0 * (1.0 - share))
+    }
+
     /// Each patch goes to the tile in whose share of the whole cost its middle lies.
-    fn cut(&self) -> Vec<Range<usize>> {
+    fn cut(&self, taper: u32) -> Vec<Range<usize>> {
+        let starts = Vec::from_iter((0..self.tiles).map(|tile| self.cost_before(tile, taper)));
         let tiles = self.costs.iter().scan(0, |before, &cost| {
             let middle = *before + u64::from(cost) / 2;
             *before += u64::from(cost);
-            Some(middle * self.tiles / self.total)
+            Some(starts.partition_point(|&start| start <= middle as f64))
         });
         let tiles = Vec::from_iter(tiles);
-        let marches = tiles.chunk_by(u64::eq).scan(0, |end, patches| {
+        let marches = tiles.chunk_by(usize::eq).scan(0, |end, patches| {
             *end += patches.len();
             Some(*end - patches.len()..*end)
         });
