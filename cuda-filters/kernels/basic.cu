@@ -414,7 +414,7 @@ DEVICE void make_tile(const Params& params, const Shape& pass, int p, const Tile
                WARPS * WARP);
 }
 
-KERNEL(WARPS * WARP, 4) resample_with_any_shape(Given<Params> params) {
+KERNEL(WARPS * WARP, MOST_BLOCKS) resample_with_any_shape(Given<Params> params) {
     let_next_kernel_start();
     const Tile tile = load_entry<Tile>(params.setup.tiles, blockIdx.x);
     for_part(params.shape, shape_in_use(params.shape).part_count == 2 && tile.part == 1,

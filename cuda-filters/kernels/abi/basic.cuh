@@ -11,6 +11,9 @@
 
 constexpr int WARPS = 8;
 
+// The most blocks whose registers fit on a multiprocessor.
+constexpr int MOST_BLOCKS = 4;
+
 // The output rows that a warp makes.
 constexpr int GROUP = 4;
 

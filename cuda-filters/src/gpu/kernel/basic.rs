@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::abi::basic::{
-    EMBEDDED_FRAMES, GROUP, GROUP_ROWS, InputShape, Moves, PartShape, QUAD, Shape, Tile, UNBROKEN,
-    WARPS,
+    EMBEDDED_FRAMES, GROUP, GROUP_ROWS, InputShape, MOST_BLOCKS, Moves, PartShape, QUAD, Shape,
+    Tile, UNBROKEN, WARPS,
 };
 use super::abi::padded;
 use super::abi::pixels::{CHUNK, PartLayout, WARP};
 use super::abi::tiled::{self, ByteRect, FramePair, InputSetup, Picture, Setup};
-use super::{Hardware, KernelKind, Recipe, SMALL_PARAMS_BYTES, TableBytes, Variant, turned};
+use super::{
+    Hardware, KernelKind, RESERVED_BYTES, Recipe, SMALL_PARAMS_BYTES, TableBytes, Variant, turned,
+};
 use crate::describe::Channel;
 use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass, Weights};
 
@@ -69,7 +71,7 @@ pub(super) fn recipe(
             .widths()
             .map(|columns| (columns, work.shape(columns)))
             .filter(|(_, shape)| shared_bytes(shape) <= most_bytes)
-            .min_by_key(|(columns, shape)| work.cost(*columns, shape))?;
+            .min_by_key(|(columns, shape)| work.cost(*columns, shape, hardware))?;
         tiles.extend(work.tiles(index, columns));
         shapes.push(shape);
         params.push(work.params(&mut tables));
@@ -235,13 +237,18 @@ impl<'a> PartWork<'a> {
 
     /// About how long a row of tiles takes. A warp goes over a tile's samples, and then over its
     /// columns, in laps that take as long however few lanes they keep busy.
-    fn cost(&self, columns: u32, shape: &PartShape) -> u32 {
+    ///
+    /// Blocks on one multiprocessor hide each other's waits: two, three and four go at about 3 : 4 : 5.
+    fn cost(&self, columns: u32, shape: &PartShape, hardware: &Hardware) -> u32 {
         let inputs = self.part.inputs.iter().zip(&shape.inputs);
         let laps_down = inputs.map(|(layout, input)| {
             layout.planes().len() as u32 * input.plane_filtered.div_ceil(WARP * QUAD)
         });
         let each = LAP_DOWN_COST * laps_down.sum::<u32>() + columns.div_ceil(WARP) + TILE_COST;
-        self.axes[0].count.div_ceil(columns) * each
+        let blocks =
+            (hardware.shared_bytes + RESERVED_BYTES) / (shared_bytes(shape) + RESERVED_BYTES);
+        let laps = self.axes[0].count.div_ceil(columns) * each;
+        laps * (MOST_BLOCKS + 1) / (blocks.min(MOST_BLOCKS) + 1)
     }
 
     /// `None` unless every output pixel is a source pixel of 1, 2 or 4 bytes.

@@ -371,6 +371,15 @@ fn the_table_of_thin_bands_has_each_height_and_kind_of_block() {
 }
 
 #[test]
+fn four_tiles_of_straight_alpha_fit_on_a_multiprocessor() {
+    let job = uhd(F::RGBA).alpha(AlphaMode::Straight).scale(1920, 1080);
+    let plan = job.plan();
+    let pass = &plan.passes()[0];
+    let recipe = Recipe::basic(pass, &pass.geometries[0], &Hardware::H100, Build::Compiled);
+    assert!(4 * recipe.unwrap().shared_bytes <= Hardware::H100.shared_bytes);
+}
+
+#[test]
 fn a_ring_is_kept_from_half_the_height_down() {
     let has_ring = |job| tensor_shape(job, 1).has_ring == 1;
     assert!(has_ring(uhd(F::NV12).scale(1920, 1080)));

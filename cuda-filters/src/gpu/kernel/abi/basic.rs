@@ -7,6 +7,8 @@ use super::pixels::{MAX_CHANNELS, MAX_INPUTS, MAX_PARTS, PartLayout};
 use super::tiled::ByteRect;
 
 pub const WARPS: u32 = 8;
+/// The most blocks whose registers fit on a multiprocessor.
+pub const MOST_BLOCKS: u32 = 4;
 /// The output rows that a warp makes.
 pub const GROUP: u32 = 4;
 /// The same, as the length of an array.
