@@ -10,6 +10,12 @@
 //
 // The first two leave their results in shared memory, which regions/march.cuh lays out.
 // `src/gpu/kernel/regions.rs` makes the shape and cuts the tiles.
+//
+// A first call waits for this file to compile, and two rules shorten that wait.
+// - Long functions that read no kernel parameter are not inlined. NVRTC optimises several functions
+//   sooner than one large one, and can give each a thread.
+// - Large optional steps test a field of SHAPE directly, so that the parser drops them. A test through
+//   a reference or a function is folded only after the step has been inlined and unrolled.
 
 #include "common/jobs.cuh"
 #include "regions/panel.cuh"
@@ -23,11 +29,11 @@ struct Params {
 
 // Asks L2 for the first rows that some of the tile's strips and bands read, so that they arrive
 // during other work.
-template <int P> DEVICE void prefetch_source(const Tile<P>& tile, Range strips, Range bands) {
+template <int P> NOT_INLINED void prefetch_source(Range strips, Range bands) {
     if (length(bands) <= 0) return;
     #pragma unroll
-    for (int i = 0; i < tile.layout().input_count; i++) {
-        const Layout& layout = tile.layout().inputs[i];
+    for (int i = 0; i < Tile<P>::layout().input_count; i++) {
+        const Layout& layout = Tile<P>::layout().inputs[i];
         const Reads &across = header().reads[i][0], &down = header().reads[i][1];
         const Range rows = hull(down.groups[bands.first], down.groups[bands.end - 1]);
         const Range slices = hull(across.groups[strips.first], across.groups[strips.end - 1]);
@@ -63,8 +69,8 @@ template <int P> DEVICE void march_down(const Tile<P>& tile) {
             weigh(tile, bands.first == 0 || march.legs > 1 ? length(march.strips) : 0, bands, leg);
             __syncthreads();
             wait_for_previous_kernel();
-            filter_down(tile, bands, leg);
-            if (march.legs == 1) prefetch_source(tile, march.strips, round_from(bands.end));
+            filter_down<P>(tile.groups[1].first, bands, leg);
+            if (march.legs == 1) prefetch_source<P>(march.strips, round_from(bands.end));
             __syncthreads();
             filter_across(tile, bands, leg);
         }
@@ -85,7 +91,27 @@ template <int P> DEVICE void write_plain_cells(const Tile<P>& tile, const Range 
         const int strip = groups[0].first + task - b * length(groups[0]), band = groups[1].first + b;
         if (has_inputs && contains(tile.groups[0], strip) && contains(tile.groups[1], band)) continue;
         const Point corner = corner_of_cell(SHAPE.pass.swaps, strip, band);
-        write_any_cell(tile, corner, has_inputs ? Cell{} : finish_cell(tile, {}, {}, corner));
+        const Cell cell = SHAPE.pass.parts[P].layout.input_count > 0
+                              ? cell_of_padding(tile.part.color)
+                              : with_padding(tile, corner, finish_cell(tile, {}, {}, corner));
+        write_any_cell(tile, corner, cell);
+    }
+}
+
+// Fills in the header's `reads`. A warp works out each axis of each input.
+template <int P> DEVICE void find_all_reads(const JobList& list, const Tile<P>& tile) {
+    const int axes = 2 * tile.layout().input_count;
+    #pragma unroll 1
+    for (int task = own_warp(); task < axes; task += SHAPE.warps) {
+        Axis axis = {};
+        #pragma unroll
+        for (int k = 0; k < axes; k++) {
+            if (k == task) axis = axis_of(list, SHAPE.pass, tile.grids(), header().job, k / 2, k % 2);
+        }
+        const bool is_down = task % 2 == 1;
+        const Range groups = {is_down ? tile.groups[1].first : tile.groups[0].first,
+                              is_down ? tile.groups[1].end : tile.groups[0].end};
+        find_reads(header().reads[task / 2][is_down], axis, SHAPE.pass.curve, groups, is_down);
     }
 }
 
@@ -104,15 +130,7 @@ template <int P> DEVICE void make_tile(const JobList& list) {
     }
     const bool reads_source = grids.layout.input_count > 0 && length(tile.groups[0]) > 0 && length(tile.groups[1]) > 0;
 
-    // A warp works out each axis.
-    #pragma unroll
-    for (int k = 0; k < 2 * grids.layout.input_count; k++) {
-        const int i = k / 2, d = k % 2;
-        if (reads_source && own_warp() == k % SHAPE.warps) {
-            find_reads(header().reads[i][d], axis_of(list, SHAPE.pass, grids, job, i, d), SHAPE.pass.curve,
-                       tile.groups[d], d == 1);
-        }
-    }
+    if (reads_source) find_all_reads(list, tile);
     if (static_cast<int>(threadIdx.x) == SHAPE.warps * WARP - 1) {
         const ListedFrame& source = frame_in(list, job.source);
         const Frame output = output_of(list, job);
@@ -127,7 +145,7 @@ template <int P> DEVICE void make_tile(const JobList& list) {
         }
     }
     __syncthreads();
-    if (reads_source) prefetch_source(tile, {0, length(tile.groups[0])}, {0, length(tile.groups[1])});
+    if (reads_source) prefetch_source<P>({0, length(tile.groups[0])}, {0, length(tile.groups[1])});
 
     #pragma unroll 1
     for (Range strips = {0, reads_source ? length(tile.groups[0]) : 0}; length(strips) > 0;) {
@@ -147,7 +165,7 @@ KERNEL(SHAPE.warps * WARP, SHAPE.blocks) resample_regions(Given<Params> params) 
     if (threadIdx.x == 0) header().job = job_of_block(list, SHAPE.pass);
     __syncthreads();
     if (header().job.source == NO_RECORD) return;
-    if (makes_second_part(list, SHAPE.pass, header().job)) {
+    if (SHAPE.pass.part_count == 2 && makes_second_part(list, SHAPE.pass, header().job)) {
         make_tile<1>(list);
     } else {
         make_tile<0>(list);

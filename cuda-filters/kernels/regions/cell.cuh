@@ -12,20 +12,6 @@ struct Cell {
     Pixel runs[2][RUN];
 };
 
-// Writes the first `bytes` of a run, a Word at a time, for an address that is no better aligned.
-template <class Word> DEVICE void store_by_words(u8* at, Run run, const Layout& layout, int bytes) {
-    #pragma unroll 1
-    for (int byte = 0; byte < bytes; byte += sizeof(Word)) {
-        const bool is_own = !layout.has_every_other_byte || byte % 2 == layout.channels[0].bit / 8 % 2;
-        if (is_own) store(at + byte, static_cast<Word>(run.words[0]));
-        #pragma unroll
-        for (int i = 0; i < layout.pixel_bytes; i++) {
-            run.words[i] =
-                __funnelshift_rc(run.words[i], i + 1 < layout.pixel_bytes ? run.words[i + 1] : 0, 8 * sizeof(Word));
-        }
-    }
-}
-
 // The largest power of two, up to 16, that divides the address of every run of the layout.
 DEVICE int alignment_of(const Frame& frame, const Layout& layout) {
     u32 bits = layout.has_every_other_byte ? 1 : 4 * access_words(layout.pixel_bytes);
@@ -56,27 +42,52 @@ DEVICE Runs runs_at(const Frame& frame, const Layout& layout, Point place) {
     return runs;
 }
 
-// Calls `write(address, run)` for each plane of the lane's first `count` runs. They lie `shift` past `runs`.
-template <class Write>
-DEVICE void for_each_run(const Runs& runs, const PartLayout& layout, Point shift, int count, const Cell& cell,
-                         Write write) {
+// A lane's two runs of each plane, as they lie in memory, and their addresses.
+struct PackedCell {
+    Run runs[MAX_CHANNELS][2];
+    u8* addresses[MAX_CHANNELS][2];
+};
+
+// The cell's runs lie `shift` past `runs`.
+DEVICE PackedCell packed_cell(const Runs& runs, const PartLayout& layout, Point shift, const Cell& cell) {
+    PackedCell packed;
     #pragma unroll
-    for (int p = 0; p < layout.output.plane_count; p++) {
-        #pragma unroll
-        for (int lower = 0; lower < 2; lower++) {
-            const u64 down = static_cast<u64>(runs.planes[p].pitch) * static_cast<u32>(shift.y + 8 * lower);
-            if (lower < count) {
-                write(as_global(runs.planes[p].first + down + shift.x * layout.output.pixel_bytes),
-                      packed_run(layout, p, cell.runs[lower]));
-            }
-        }
+    for (int k = 0; k < 2 * layout.output.plane_count; k++) {
+        const int p = k / 2, lower = k % 2;
+        const u64 down = static_cast<u64>(runs.planes[p].pitch) * static_cast<u32>(shift.y + 8 * lower);
+        packed.addresses[p][lower] = runs.planes[p].first + down + shift.x * layout.output.pixel_bytes;
+        packed.runs[p][lower] = packed_run(layout, p, cell.runs[lower]);
+    }
+    return packed;
+}
+
+// Writes the first `count` runs of each plane, which are aligned and lie whole on the canvas.
+DEVICE void write_whole_runs(const PackedCell& packed, const Layout& layout, int count) {
+    #pragma unroll
+    for (int k = 0; k < 2 * layout.plane_count; k++) {
+        const int p = k / 2, lower = k % 2;
+        if (lower < count) store_run(as_global(packed.addresses[p][lower]), packed.runs[p][lower], layout.pixel_bytes);
     }
 }
 
-// Writes a cell that is aligned and lies whole on the canvas.
-DEVICE void write_whole_cell(const Runs& runs, const PartLayout& layout, Point shift, const Cell& cell) {
-    for_each_run(runs, layout, shift, 2, cell,
-                 [&](u8* at, const Run& run) { store_run(at, run, layout.output.pixel_bytes); });
+// Writes the first `bytes` of those runs, one or two bytes at a time.
+DEVICE void write_partial_runs(PackedCell packed, const Layout& layout, int count, int bytes, int width) {
+    #pragma unroll 1
+    for (int byte = 0; byte < bytes; byte += width) {
+        const bool is_own = !layout.has_every_other_byte || byte % 2 == layout.channels[0].bit / 8 % 2;
+        #pragma unroll
+        for (int k = 0; k < 2 * layout.plane_count; k++) {
+            const int p = k / 2, lower = k % 2;
+            u32* const words = packed.runs[p][lower].words;
+            u8* const at = as_global(packed.addresses[p][lower] + byte);
+            if (is_own && lower < count && width == 2) store(at, static_cast<u16>(words[0]));
+            if (is_own && lower < count && width == 1) store(at, static_cast<u8>(words[0]));
+            #pragma unroll
+            for (int i = 0; i < layout.pixel_bytes; i++) {
+                words[i] = __funnelshift_rc(words[i], i + 1 < layout.pixel_bytes ? words[i + 1] : 0, 8 * width);
+            }
+        }
+    }
 }
 
 // Writes the cell at `corner`, as far as it lies on a canvas of `canvas`.
@@ -84,18 +95,15 @@ DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layo
                        const Cell& cell) {
     const Layout& output = layout.output;
     const Point own = own_run(corner);
-    const Runs runs = runs_at(frame, output, own);
-    const int bytes = min(canvas.x - own.x, RUN) * output.pixel_bytes, count = (canvas.y - own.y + 7) >> 3;
-    const bool are_whole = is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x;
-    for_each_run(runs, layout, {}, count, cell, [&](u8* at, const Run& run) {
-        if (are_whole) {
-            store_run(at, run, output.pixel_bytes);
-        } else if (output.pixel_bytes % 2 == 0 && alignment >= 2) {
-            store_by_words<u16>(at, run, output, bytes);
-        } else {
-            store_by_words<u8>(at, run, output, bytes);
-        }
-    });
+    if (own.y >= canvas.y) return;
+    const PackedCell packed = packed_cell(runs_at(frame, output, own), layout, {}, cell);
+    const int count = own.y + 8 < canvas.y ? 2 : 1;
+    if (is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x) {
+        write_whole_runs(packed, output, count);
+    } else {
+        const int width = output.pixel_bytes % 2 == 0 && alignment >= 2 ? 2 : 1;
+        write_partial_runs(packed, output, count, min(canvas.x - own.x, RUN) * output.pixel_bytes, width);
+    }
 }
 
 // Writes `bytes` of a run from its byte `first` on, `width` bytes at a time.

@@ -206,18 +206,20 @@ DEVICE Rows source_plane(const Layout& layout, int p) {
 }
 
 // Filters the leg's panels onto the round's `bands`, into shared memory. The warps take turns.
-template <int P> DEVICE void filter_down(const Tile<P>& tile, Range bands, int leg) {
+// `bands` are counted from `first_band`.
+template <int P> NOT_INLINED void filter_down(int first_band, Range bands, int leg) {
+    const PartGrids& grids = Tile<P>::grids();
+    const PartRoom& room = Tile<P>::room();
     int task = own_warp();
     #pragma unroll
-    for (int i = 0; i < tile.layout().input_count; i++) {
-        const Layout& layout = tile.layout().inputs[i];
+    for (int i = 0; i < grids.layout.input_count; i++) {
+        const Layout& layout = grids.layout.inputs[i];
         const InputRoom input = header().march.inputs[i];
         const Range slices = slices_of_leg(input, leg);
-        const Pieces pieces = {tile.room().weight_pieces[i], tile.room().value_pieces[i]};
-        const int slice_bytes = slice_matrices(tile.layout(), tile.room(), i) * MATRIX_BYTES;
+        const Pieces pieces = {room.weight_pieces[i], room.value_pieces[i]};
+        const int slice_bytes = slice_matrices(grids.layout, room, i) * MATRIX_BYTES;
         const int panels = (length(slices) + 1) / 2, tasks = length(bands) * layout.plane_count * panels;
-        const int row_bytes =
-            coarser({0, header().source_width}, tile.grids().inputs[i][0].shift).end * layout.pixel_bytes;
+        const int row_bytes = coarser({0, header().source_width}, grids.inputs[i][0].shift).end * layout.pixel_bytes;
         const int end_pixel = min(slices.end * SIDE, header().reads[i][0].axis.window.end);
         #pragma unroll 1
         for (; task < tasks; task += SHAPE.warps) {
@@ -229,9 +231,8 @@ template <int P> DEVICE void filter_down(const Tile<P>& tile, Range bands, int l
                                             slices.first * SIDE + panel * PANEL, end_pixel);
             const u8* const matrices = in_shared(input.down_at + b * input.down_each * MATRIX_BYTES);
             const PanelSums sums = sum_panel(
-                layout, reader, slices_in(length(rows)), matrices, tile.room().kept_matrices, pieces, [&](int slice) {
-                    return weigh_slice(i, tile.groups[1].first + bands.first + b, rows.first + slice * SIDE);
-                });
+                layout, reader, slices_in(length(rows)), matrices, room.kept_matrices, pieces,
+                [&](int slice) { return weigh_slice(i, first_band + bands.first + b, rows.first + slice * SIDE); });
             u8* const filtered = in_shared(input.filtered_at + 2 * (b * input.panels + panel) * slice_bytes +
                                            p * pieces.values * MATRIX_BYTES);
             #pragma unroll

@@ -96,14 +96,17 @@ DEVICE Cell finish_cell(const Tile<P>& tile, const CellSums& sums, const StripIn
                     element(sums.channels[channel], lower, pixel) * inputs[i].scales[SHAPE.pass.swaps ? lower : pixel];
             }
         }
+        if (SHAPE.pass.parts[P].layout.steps.is_non_linear) {
+            apply_non_linear(layout.steps, tile.part.color.non_linear, values);
+        }
         cell.runs[lower][pixel] =
-            finish_pixel(layout, tile.part.color, values, own.x + pixel, own.y + 8 * lower, matrix);
+            finish_after_non_linear(layout, tile.part.color, values, own.x + pixel, own.y + 8 * lower, matrix);
     }
     return cell;
 }
 
-// Writes any cell: one that has padding, passes the canvas's edge, is not aligned, or goes into patches.
-template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, Cell cell) {
+// The cell at `corner`, with padding in place of the pixels that lie outside the picture.
+template <int P> DEVICE Cell with_padding(const Tile<P>& tile, Point corner, Cell cell) {
     const bool swaps = SHAPE.pass.swaps;
     const Point own = own_run(corner);
     #pragma unroll
@@ -112,9 +115,20 @@ template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, C
             contains(tile.picture[swaps], own.x + k % RUN) && contains(tile.picture[!swaps], own.y + 8 * (k / RUN));
         cell.runs[k / RUN][k % RUN] = shown_or_padding(tile.part.color, is_shown, cell.runs[k / RUN][k % RUN]);
     }
+    return cell;
+}
+
+DEVICE Cell cell_of_padding(const ColorProgram& color) {
+    const Pixel pixel = padding(color);
+    return {{{pixel, pixel, pixel, pixel}, {pixel, pixel, pixel, pixel}}};
+}
+
+// Writes any cell: one that passes the canvas's edge, is not aligned, or goes into patches.
+template <int P> DEVICE void write_any_cell(const Tile<P>& tile, Point corner, const Cell& cell) {
+    const bool swaps = SHAPE.pass.swaps;
     const int* const canvas = SHAPE.pass.list.listing == PLACES ? header().canvas : tile.part.canvas;
     const Point size = {canvas[swaps], canvas[!swaps]};
-    if (has_patches(SHAPE.pass)) {
+    if (SHAPE.pass.list.patches.merge > 0) {
         write_cell_in_patches(header().output, header().output_alignment, tile.layout(), SHAPE.pass.list.patches,
                               corner, size, cell);
     } else {
@@ -147,9 +161,10 @@ template <int P> DEVICE void make_strip(const Tile<P>& tile, int s, int first_ba
         const Point corner = corner_of_cell(SHAPE.pass.swaps, strip, band);
         const Cell cell = finish_cell(tile, sums, inputs, corner);
         if (contains(easy_bands, band)) {
-            write_whole_cell(runs, layout, corner_of_cell(SHAPE.pass.swaps, 0, band), cell);
+            const Point shift = corner_of_cell(SHAPE.pass.swaps, 0, band);
+            write_whole_runs(packed_cell(runs, layout, shift, cell), layout.output, 2);
         } else {
-            write_any_cell(tile, corner, cell);
+            write_any_cell(tile, corner, with_padding(tile, corner, cell));
         }
     }
 }
