@@ -13,6 +13,12 @@ use crate::driver::text_from;
 use crate::error::{c_string, require};
 use crate::{Compiled, ComputeCapability, Driver, Error, Program, Result, Target, Version};
 
+/// The number of threads is fixed, so that the code does not depend on the machine that compiled it.
+const SPLIT_OPTION: &CStr = c"--split-compile=4";
+
+/// NVRTC 12.4 takes that option too, but logs an error.
+const SPLITS_SINCE: (u32, u32) = (12, 6);
+
 /// Calls an NVRTC function and gives its status, or returns an error if the symbol is missing.
 macro_rules! status_of {
     ($library:expr, $name:ident($($argument:expr),*)) => {
@@ -140,8 +146,14 @@ impl Nvrtc {
         if !self.architectures.contains(&target.capability()) {
             return Err(self.unsupported(target.capability()));
         }
+        let mut options = c_strings("an option", &program.options)?;
+        let architecture = format!("--gpu-architecture={target}");
+        options.push(c_string("the target", &architecture)?);
+        if program.is_split && (self.version.major, self.version.minor) >= SPLITS_SINCE {
+            options.push(SPLIT_OPTION.into());
+        }
         let compilation = Compilation::new(self.library, program)?;
-        let log = compilation.compile(program, target)?;
+        let log = compilation.compile(program, &options)?;
         Ok(Compiled(Output {
             image: compilation.image(target)?,
             lowered_names: compilation.lowered_names()?,
@@ -223,13 +235,8 @@ impl Compilation {
     }
 
     /// Returns the log.
-    fn compile(&self, program: &Program, target: Target) -> Result<String> {
-        let mut options = c_strings("an option", &program.options)?;
-        options.push(c_string(
-            "the target",
-            &format!("--gpu-architecture={target}"),
-        )?);
-        let options = pointers(&options);
+    fn compile(&self, program: &Program, options: &[CString]) -> Result<String> {
+        let options = pointers(options);
         let mut size = 0;
         // SAFETY: the program is alive, the options are C strings, and the log's buffer has the
         // size that NVRTC gave.

@@ -28,6 +28,7 @@ pub struct Program {
     pub(super) headers: Vec<(Text, Text)>,
     pub(super) options: Vec<Text>,
     pub(super) name_expressions: Vec<Text>,
+    pub(super) is_split: bool,
 }
 
 impl Program {
@@ -39,6 +40,7 @@ impl Program {
             headers: Vec::new(),
             options: Vec::new(),
             name_expressions: Vec::new(),
+            is_split: false,
         }
     }
 
@@ -70,6 +72,14 @@ impl Program {
         self
     }
 
+    /// Lets NVRTC 12.6 and later optimise its functions on several threads. A program with several
+    /// long functions then compiles sooner.
+    #[must_use]
+    pub fn split_compile(mut self) -> Self {
+        self.is_split = true;
+        self
+    }
+
     /// The name that it was given.
     pub fn name(&self) -> &str {
         &self.name
@@ -82,7 +92,16 @@ impl Program {
             headers,
             options,
             name_expressions,
+            is_split,
         } = self;
-        digest(&("program", name, source, headers, options, name_expressions))
+        digest(&(
+            "program",
+            name,
+            source,
+            headers,
+            options,
+            name_expressions,
+            is_split,
+        ))
     }
 }

@@ -62,6 +62,21 @@ fn headers_defines_and_options_reach_the_compiler() -> Result<()> {
 }
 
 #[test]
+fn a_split_compilation_has_every_function() -> Result<()> {
+    let source = r#"
+        __device__ __noinline__ float helper(float x) { return sinf(x); }
+        extern "C" __global__ void first(float* p) { *p = helper(*p); }
+        extern "C" __global__ void second(float* p) { *p = helper(-*p); }"#;
+    let program = Program::new("k.cu", source).split_compile();
+    let compiled = nvrtc().compile(&program, Target::Ptx(AMPERE))?;
+    assert_eq!(compiled.log(), "");
+    for part in [".entry first", ".entry second", "helper"] {
+        assert!(compiled.ptx().unwrap().contains(part), "no `{part}`");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_name_expression_instantiates_a_template() -> Result<()> {
     let program = Program::new("k.cu", SOURCE).name_expression("multiply<3>");
     let compiled = nvrtc().compile(&program, Target::Ptx(AMPERE))?;

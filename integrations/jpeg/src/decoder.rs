@@ -29,7 +29,7 @@ pub fn program() -> Program {
     ];
     let program = Program::new("jpeg.cu", include_str!("../kernels/jpeg.cu")).option("--std=c++17");
     let add = |program: Program, (name, source)| program.header(name, source);
-    included.into_iter().fold(program, add)
+    included.into_iter().fold(program, add).split_compile()
 }
 
 /// The kernels, loaded in one context. Threads and streams may share a decoder.

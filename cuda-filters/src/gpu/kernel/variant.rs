@@ -130,7 +130,11 @@ impl Variant {
     pub fn program(&self) -> Program {
         let (name, source) = self.kind.source();
         let add = |program: Program, &(name, source)| program.header(name, source);
-        HEADERS.iter().fold(self.program_of(name, source), add)
+        let program = HEADERS.iter().fold(self.program_of(name, source), add);
+        match self.kind {
+            KernelKind::Regions => program.split_compile(),
+            _ => program,
+        }
     }
 
     /// `source` with this variant's options, and no headers.
