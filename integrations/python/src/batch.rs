@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use cuda_core::{Event, Stream};
+use cuda_core::{Context, Event, Stream};
 use cuda_filters::{
     DeviceFrameRef, FrameDesc, FrameRef, HostFrame, HostFrameRef, PixelFormat, Region,
-    RegionFilter, Result, Size,
+    RegionFilter, Result, Size, Turn,
 };
 use pyo3::prelude::*;
 use rayon::ThreadPool;
@@ -132,6 +132,17 @@ impl Batch {
     /// waited for the pool, its thread could take up another such task, and wait for itself.
     pub fn takes_turns(&self) -> bool {
         self.target.has_shared_frames() && !self.is_on_gpu()
+    }
+
+    /// Compiles the kernel that fills plain slots from RGB bytes with this turn. Blocks. The kernel
+    /// of any other target is compiled when it first runs.
+    pub fn prepare_for_rgb(&self, context: &Context, turn: Option<Turn>) -> Result<()> {
+        if matches!(self.target, Target::Slots(_, None)) {
+            let source = FrameDesc::new(PixelFormat::RGB24, 1, 1)?.with_turn(turn);
+            let tags = self.alpha.tags_that_count(source.tags());
+            self.filter.prepare(context, &source.with_tags(tags))?;
+        }
+        Ok(())
     }
 
     /// Lets `stream` read the call's arrays and write the batch.

@@ -1,12 +1,15 @@
 """Arrays on a GPU. `pytest -m gpu` runs these."""
 
+import os
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import cuframe
 from cuframe import Filter, Frame, Preprocess
@@ -235,3 +238,14 @@ def test_the_frames_of_pynvvideocodec(codec, coded, format, tmp_path):
     frames = decoder.get_batch_frames(4)
     torch.cuda.synchronize()
     assert_allclose(torch.from_dlpack(prepare(frames)).cpu(), wanted, **CLOSE)
+
+
+@pytest.mark.parametrize(("kind", "orientation", "programs"), [("JPEG", 1, 2), ("JPEG", 6, 2), ("PNG", 1, 1)])
+def test_a_first_call_on_a_file_compiles_only_what_it_runs(tmp_path, kind, orientation, programs):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.new("RGB", (64, 48)).save(tmp_path / "picture", kind, exif=exif)
+    code = "import cuframe; cuframe.Preprocess(8, device='cuda')('picture')"
+    variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path, env=variables)
+    assert sum(path.is_file() for path in (tmp_path / "cuframe").rglob("*")) == programs

@@ -10,7 +10,7 @@ use media::{Error, Result, av};
 use rayon::prelude::*;
 
 use super::file::File;
-use super::lanes::Lane;
+use super::lanes::{self, Lane};
 use crate::batch::{Batch, Row, Rows};
 use crate::fork::lock;
 use crate::pending::Failure;
@@ -225,10 +225,10 @@ impl Job {
     /// Queues the decoding and the filtering of the files that the GPU takes, and says which those are.
     fn queue_jpegs(&self, files: &[Read<'_>], lane: &mut Lane) -> Result<Vec<bool>> {
         let Lane {
-            decoder,
             stream,
             batch: decoded,
         } = lane;
+        let decoder = self.decoder_for(files, stream.context());
         let inputs = files
             .iter()
             .map(|&(index, bytes)| match self.crop_of(index) {
@@ -278,6 +278,16 @@ impl Job {
             unsafe { self.batch.fill(run[0].0, &frames, &regions, Some(stream)) }?;
         }
         Ok(is_queued)
+    }
+
+    /// `None` if no file is a JPEG. While the decoder's kernels compile, so does the batch's.
+    fn decoder_for(&self, files: &[Read<'_>], context: &Context) -> Option<Arc<jpeg::Decoder>> {
+        let mut headers = files.iter().map(|(_, bytes)| jpeg::Header::read(bytes));
+        let header = headers.find_map(Result::ok)?;
+        lanes::decoder(context, || {
+            // Filling the batch meets any error again, and reports it.
+            let _ = self.batch.prepare_for_rgb(context, header.turn());
+        })
     }
 
     /// The edges round all of a source's boxes. `None` if all of it is wanted.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use cuda_core::{Context, Stream};
 use cuda_filters::Result;
@@ -14,42 +15,41 @@ pub const CALLS_IN_FLIGHT: usize = 4;
 /// By the GPU's number. It is reached only with a GPU's stream, which a fork's child is refused.
 static GPUS: Mutex<BTreeMap<usize, Gpu>> = Mutex::new(BTreeMap::new());
 
+#[derive(Default)]
 struct Gpu {
-    /// `None` with no NVRTC. The host then decodes.
     decoder: Option<Arc<jpeg::Decoder>>,
     idle: Vec<(Stream, jpeg::Batch)>,
 }
 
-/// All that one call needs to decode on a GPU.
+/// A GPU's decoder, or `None` with no NVRTC. The first call blocks while its kernels are compiled,
+/// and runs `meanwhile` on another thread, if one can be started.
+pub fn decoder(context: &Context, meanwhile: impl FnOnce() + Send) -> Option<Arc<jpeg::Decoder>> {
+    let mut gpus = lock(&GPUS);
+    let gpu = gpus.entry(context.device().ordinal()).or_default();
+    if gpu.decoder.is_none() {
+        gpu.decoder = thread::scope(|scope| {
+            let _ = thread::Builder::new().spawn_scoped(scope, meanwhile);
+            jpeg::Decoder::new(context).ok().map(Arc::new)
+        });
+    }
+    gpu.decoder.clone()
+}
+
+/// The stream and the memory with which one call decodes on a GPU.
 pub struct Lane {
-    pub decoder: Option<Arc<jpeg::Decoder>>,
     pub stream: Stream,
     pub batch: jpeg::Batch,
 }
 
 impl Lane {
-    /// The first call for a GPU blocks while its kernels are compiled.
     pub fn take(context: &Context) -> Result<Self> {
         let mut gpus = lock(&GPUS);
-        let gpu = gpus
-            .entry(context.device().ordinal())
-            .or_insert_with(|| Gpu {
-                decoder: None,
-                idle: Vec::new(),
-            });
-        if gpu.decoder.is_none() {
-            gpu.decoder = jpeg::Decoder::new(context).ok().map(Arc::new);
-        }
+        let gpu = gpus.entry(context.device().ordinal()).or_default();
         let (stream, batch) = match gpu.idle.pop() {
             Some(idle) => idle,
             None => (Stream::new(context)?, jpeg::Batch::new()),
         };
-        let decoder = gpu.decoder.clone();
-        Ok(Self {
-            decoder,
-            stream,
-            batch,
-        })
+        Ok(Self { stream, batch })
     }
 
     pub fn give_back(self) {
