@@ -70,6 +70,8 @@ impl Gpu {
         let made = &conversion.output.desc;
         let from_planes = frame::planes(input, &conversion.input, source, from.layout());
         let to_planes = frame::planes(output, &conversion.output, made, to.layout());
+        // The upload is only queued, and the host does not wait for it before it writes again.
+        let is_written_by_host = from.needs_upload();
         let from_mapped = from.map(GST_MAP_READ).context(bad_input)?;
         let to_mapped = to.map(GST_MAP_WRITE).context(bad_output)?;
         let from_planes = placed(from_planes.context(bad_input)?, from_mapped.address());
@@ -82,9 +84,9 @@ impl Gpu {
         if !shares_stream {
             from.wait_for_writer();
         }
-        // GStreamer writes and frees its own memory after the work on that memory's stream. Any other
+        // The GPU's next write to a pool's memory follows the work on that memory's stream. Any other
         // input is kept until it has been read, which takes an event for each frame.
-        let must_keep_input = !shares_stream || from.is_wrapped();
+        let must_keep_input = !shares_stream || is_written_by_host || !from.is_pooled();
         let from_planes = &from_planes[..source.format().plane_count()];
         let to_planes = &to_planes[..made.format().plane_count()];
         // SAFETY: the planes were checked to lie inside memories of the stream's context. The input's

@@ -21,6 +21,9 @@ const OLDEST: (u32, u32) = (1, 24);
 /// The flag that maps a memory to its device address.
 pub const MAP_CUDA: gst::ffi::GstMapFlags = gst::ffi::GST_MAP_FLAG_LAST << 1;
 
+/// The flag of a memory whose copy on the host is newer than the GPU's.
+pub const NEEDS_UPLOAD: gst::ffi::GstMemoryFlags = gst::ffi::GST_MEMORY_FLAG_LAST << 1;
+
 /// The public fields of a `GstCudaMemory`.
 #[repr(C)]
 pub struct RawMemory {
@@ -68,8 +71,8 @@ functions! {
     gst_cuda_stream_get_handle(*mut GstMiniObject) -> *mut c_void;
     gst_is_cuda_memory(*mut GstMemory) -> gboolean;
     gst_cuda_memory_get_stream(*mut GstMemory) -> *mut GstMiniObject;
-    gst_cuda_memory_get_user_data(*mut GstMemory) -> *mut c_void;
     gst_cuda_memory_sync(*mut GstMemory);
+    gst_cuda_pool_allocator_get_type() -> GType;
     gst_cuda_buffer_pool_get_type() -> GType;
     gst_cuda_buffer_pool_new(*mut GstObject) -> *mut GstBufferPool;
     gst_buffer_pool_config_get_cuda_stream(*mut GstStructure) -> *mut GstMiniObject;

@@ -9,7 +9,7 @@ use gst::glib::ffi::GFALSE;
 use gst::glib::translate::{from_glib, from_glib_full, from_glib_none};
 use gst::prelude::*;
 
-use super::library::{self, Functions, MAP_CUDA, RawMemory, RawPool};
+use super::library::{self, Functions, MAP_CUDA, NEEDS_UPLOAD, RawMemory, RawPool};
 
 /// A reference to a `GstCudaContext`.
 #[derive(Clone)]
@@ -195,11 +195,19 @@ impl<'a> CudaMemory<'a> {
         (!stream.is_null()).then(|| StreamId(stream.addr()))
     }
 
-    /// Whether it wraps the memory of another owner, such as a decoder's surface.
-    pub fn is_wrapped(&self) -> bool {
-        let owner = self.functions.gst_cuda_memory_get_user_data;
-        // SAFETY: this is a CUDA memory, and the function only reads a pointer that never changes.
-        !unsafe { owner(self.memory.as_mut_ptr()) }.is_null()
+    /// Whether it is from one of GStreamer's pools, which waits for its stream before freeing it.
+    /// A decoder's surface is not, and nor is memory that an application has wrapped.
+    pub fn is_pooled(&self) -> bool {
+        // SAFETY: it takes nothing, and returns a registered type.
+        let pooled = unsafe { from_glib((self.functions.gst_cuda_pool_allocator_get_type)()) };
+        (self.memory.allocator()).is_some_and(|allocator| allocator.type_().is_a(pooled))
+    }
+
+    /// Whether the host has written it since it was last [mapped](Self::map) on the GPU.
+    pub fn needs_upload(&self) -> bool {
+        // SAFETY: the memory is alive.
+        let flags = unsafe { (*self.memory.as_ptr()).mini_object.flags };
+        flags & NEEDS_UPLOAD != 0
     }
 
     /// Blocks until that stream is idle, unless someone has waited since the memory was written.

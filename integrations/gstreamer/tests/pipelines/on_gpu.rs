@@ -150,6 +150,36 @@ fn an_input_that_is_used_again_at_once_is_read_first() {
     });
 }
 
+/// The host writes to pinned memory, from which the upload of the last frame may still be queued.
+#[test]
+#[ignore = "needs a GPU"]
+fn an_input_that_the_host_writes_again_at_once_is_uploaded_first() {
+    test(|scene| {
+        // At this width, rows in CUDA memory have no gaps.
+        let (from, to) = (Raw("NV12", 1536, 864), Raw("NV12", 640, 360));
+        let filter = format!("cuframe name=it ! {}", in_cuda(to));
+        let elements = format!("cudaupload ! {filter} ! queue ! {DOWNLOAD}");
+        let rig = Rig::around(from, ",pixel-aspect-ratio=1/1", &elements);
+        rig.filter(noise(from));
+        let pad = rig.element("it").static_pad("sink").unwrap();
+        let mut query = gst::query::Allocation::new(pad.current_caps().as_ref(), true);
+        assert!(pad.query(&mut query));
+        let pool = query.allocation_pools().next().unwrap().0.unwrap();
+        pool.set_active(true).unwrap();
+
+        let frames = from.noise(24);
+        for frame in frames.chunks(from.info().size()) {
+            let mut buffer = pool.acquire_buffer(None).unwrap();
+            buffer.make_mut().copy_from_slice(0, frame).unwrap();
+            pad.chain(buffer).unwrap();
+        }
+        let made = Vec::from_iter((0..24).flat_map(|_| bytes(&rig.pull().unwrap())));
+        let file = scene.file(&frames);
+        let input = format!("{file} --in-format nv12 --in-size 1536x864");
+        assert_same(&made, &expected(scene, &input, "scale=640:360"), &elements);
+    });
+}
+
 /// Both neighbours can also pass system memory through, and `cudaupload` would rather do that.
 #[test]
 #[ignore = "needs a GPU"]
