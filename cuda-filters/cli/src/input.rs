@@ -124,7 +124,7 @@ fn card(size: &str, args: &Args) -> Result<FrameDesc> {
 }
 
 /// Whether a name starts with a scheme and `://`. One letter would be a drive on Windows.
-fn is_url(name: &str) -> bool {
+pub fn is_url(name: &str) -> bool {
     let is_scheme = |scheme: &str| {
         scheme.len() > 1
             && scheme

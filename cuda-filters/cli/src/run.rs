@@ -37,6 +37,7 @@ pub fn run(args: &Args) -> Result<()> {
         return bench::run(args);
     };
     let outputs = Vec::from_iter(args.rungs.iter().filter_map(|rung| rung.output.as_deref()));
+    outputs.iter().try_for_each(|it| output::refuse_url(it))?;
     match input::pictures(path, args)? {
         Some(pictures) if outputs.iter().any(|output| template::has_name(output)) => {
             each_picture::run(args, &outputs, &pictures)

@@ -16,6 +16,7 @@ use av::Encoder;
 use media::{Kind, Route, Sink, Source};
 
 use self::target::TemporaryFile;
+use crate::input::is_url;
 use crate::messages;
 use crate::numbered::Numbered;
 use crate::report::{MOST_DAMAGE_WARNINGS, frame_count, warn, wrong_call};
@@ -74,6 +75,17 @@ pub fn kind_of(path: &Path, kind_of_pipes: Kind) -> Result<Kind> {
         "cannot write {}: {fault}",
         path.display()
     )))
+}
+
+/// A URL would otherwise be taken for folders that are to be made.
+pub fn refuse_url(path: &Path) -> Result<()> {
+    let name = path.to_string_lossy();
+    if is_url(&name) {
+        return Err(wrong_call(format_args!(
+            "cannot write {name}: an output is a file or a pipe, not a URL"
+        )));
+    }
+    Ok(())
 }
 
 /// Whether an output holds just one frame.

@@ -179,3 +179,12 @@ fn numbered_pictures_get_their_folders() {
         assert_eq!(folder.read(name), folder.read("a/b/t2.jpg"), "{name}");
     }
 }
+
+#[test]
+fn a_url_is_not_taken_for_folders() {
+    let folder = Folder::with("in.y4m", plain_clip(2));
+    for name in ["%d.jpg", "{name}.jpg", "a.jpg"] {
+        folder.fail(&format!("-i in.y4m -o s3://bucket/{name}"), 2, "not a URL");
+    }
+    assert_eq!(folder.names(), ["in.y4m"]);
+}
