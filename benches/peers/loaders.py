@@ -62,7 +62,7 @@ def parse_options() -> Namespace:
     parser.add_argument("--only", nargs="+", choices=labels, default=labels)
     parser.add_argument("--cuframe", default="cuframe", help="the program's path")
     parser.add_argument(
-        "--nvdec-units", type=int, default=7, help="the peers get a thread for each"
+        "--nvdec-units", type=int, default=7, help="peers get 1 or 2 threads for each"
     )
     add_clock_arguments(parser, seconds=1.5, rounds=1)
     add_file_arguments(parser)

@@ -24,7 +24,9 @@ LABELS = ["ffmpeg", *OUR_FLAGS]
 def command(label: str, program: str, file: str, output: str) -> list[str]:
     if label == "ffmpeg":
         ffmpeg = ["ffmpeg", "-v", "error", "-nostdin", "-y"]
-        return [*ffmpeg, "-i", file, "-vf", SCALE, "-c:v", "libx264", output]
+        # cuframe copies the sound, which ffmpeg would encode again by default.
+        codecs = ["-c:v", "libx264", "-c:a", "copy"]
+        return [*ffmpeg, "-i", file, "-vf", SCALE, *codecs, output]
     return [program, "-i", file, "--vf", SCALE, *OUR_FLAGS[label], "-o", output]
 
 

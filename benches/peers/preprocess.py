@@ -138,11 +138,20 @@ def time_cvcuda(job: Job, clock: Clock) -> Times:
     batch = noise(len(job.boxes), job.side, job.side, 3)
     outputs = cvcuda.as_images(list(batch), cvcuda.Format.RGB8)
 
+    def sources() -> object:
+        """An image for each box. As in cuframe, a call wraps each picture once."""
+        wrapped = cvcuda.as_images(pictures, cvcuda.Format.RGB8)
+        if len(pictures) == len(job.boxes):
+            return wrapped
+        images = list(wrapped)
+        repeated = cvcuda.ImageBatchVarShape(len(job.boxes))
+        repeated.pushback([images[index] for index, _ in job.boxes])
+        return repeated
+
     def work() -> None:
-        sources = [pictures[index] for index, _ in job.boxes]
         cvcuda.hq_resize_into(
             outputs,
-            cvcuda.as_images(sources, cvcuda.Format.RGB8),
+            sources(),
             antialias=True,
             roi=regions,
             interpolation=curves[job.curve],

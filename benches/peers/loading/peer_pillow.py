@@ -1,4 +1,4 @@
-"""Pillow, in a process for each core. Its pictures stay on the host, as bytes."""
+"""Pillow, in a process for each core. Its pictures stay in those, as bytes."""
 
 import io
 import multiprocessing
@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crops import Box
-from loading.photos import PhotoJob
+from loading.photos import Photo, PhotoJob
 from wall_clock import Clock
 
 # Several batches go to the pool at once, so that its processes are seldom idle.
 BATCHES_IN_A_CALL = 8
+
+# The processes inherit the files, so that only their numbers go through a pipe.
+inherited: list[Photo] = []
 
 
 def load(file: bytes, box: Box, side: int) -> NDArray[np.uint8]:
@@ -24,8 +27,12 @@ def load(file: bytes, box: Box, side: int) -> NDArray[np.uint8]:
     return np.asarray(picture.resize((side, side), Image.Resampling.BILINEAR, box))
 
 
+def load_inherited(number: int, side: int) -> None:
+    load(*inherited[number], side)
+
+
 def photos(job: PhotoJob, clock: Clock) -> float:
-    batch = [(file, box, job.side) for file, box in zip(*job.read(), strict=True)]
-    tasks = batch * BATCHES_IN_A_CALL
+    inherited[:] = zip(*job.read(), strict=True)
+    tasks = [(number, job.side) for number in range(len(inherited))] * BATCHES_IN_A_CALL
     with multiprocessing.get_context("fork").Pool() as pool:
-        return clock.rate(lambda: pool.starmap(load, tasks), len(tasks))
+        return clock.rate(lambda: pool.starmap(load_inherited, tasks), len(tasks))

@@ -5,16 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from loading.videos import VideoJob, in_batches
+from loading.videos import VideoJob, in_batches, thread_counts
 from wall_clock import Clock
 
 # A file, and the frames that are wanted from it.
 Task = tuple[str, list[int]]
 
 
-def rate_of(tasks: list[Task], threads: int, clock: Clock) -> float | None:
-    if not clock.on_gpu:
-        return None
+def rate_of(tasks: list[Task], threads: int, clock: Clock) -> float:
     from PyNvVideoCodec import SimpleDecoder
 
     local = threading.local()
@@ -36,14 +34,21 @@ def rate_of(tasks: list[Task], threads: int, clock: Clock) -> float | None:
 
 
 def videos(nvdec_units: int, job: VideoJob, clock: Clock) -> float | None:
-    indices = job.indices()
-    return rate_of([(file, indices) for file in job.files()], nvdec_units, clock)
+    if not clock.on_gpu:
+        return None
+    tasks = [(file, job.indices()) for file in job.files()]
+    counts = thread_counts(nvdec_units, len(tasks))
+    return max(rate_of(tasks, threads, clock) for threads in counts)
 
 
 def split_video(nvdec_units: int, job: VideoJob, clock: Clock) -> float | None:
     """One file is divided among the NVDEC units by hand."""
-    if job.file_count > 1:
+    if not clock.on_gpu or job.file_count > 1:
         return None
     (file,) = job.files()
-    shares = np.array_split(job.indices(), nvdec_units)
-    return rate_of([(file, share.tolist()) for share in shares], nvdec_units, clock)
+
+    def rate_with(threads: int) -> float:
+        shares = np.array_split(job.indices(), threads)
+        return rate_of([(file, share.tolist()) for share in shares], threads, clock)
+
+    return max(map(rate_with, thread_counts(nvdec_units, job.frames)))

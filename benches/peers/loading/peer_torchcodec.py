@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch.nn.functional import interpolate
 
-from loading.videos import SIDE, VideoJob, in_batches
+from loading.videos import SIDE, VideoJob, in_batches, thread_counts
 from wall_clock import Clock
 
 LIBRARIES = "avutil swresample swscale avcodec avformat avfilter avdevice"
@@ -49,7 +49,10 @@ def rate_of(job: VideoJob, clock: Clock, decoder_device: str, threads: int) -> f
 
 
 def on_nvdec(nvdec_units: int, job: VideoJob, clock: Clock) -> float | None:
-    return rate_of(job, clock, "cuda", nvdec_units) if clock.on_gpu else None
+    if not clock.on_gpu:
+        return None
+    counts = thread_counts(nvdec_units, job.file_count)
+    return max(rate_of(job, clock, "cuda", threads) for threads in counts)
 
 
 def on_cpu(job: VideoJob, clock: Clock) -> float:

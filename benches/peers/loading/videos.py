@@ -79,6 +79,11 @@ def make_videos(jobs: list[VideoJob], folder: Path) -> None:
                 path.hardlink_to(folder / clip.name)
 
 
+def thread_counts(nvdec_units: int, tasks: int) -> set[int]:
+    """A peer gets the better of one and two decoders a unit. cuframe has two."""
+    return {min(each * nvdec_units, tasks) for each in (1, 2)}
+
+
 def in_batches(indices: list[int]) -> list[list[int]]:
     starts = range(0, len(indices), FRAMES_A_BATCH)
     return [indices[start : start + FRAMES_A_BATCH] for start in starts]
