@@ -9,9 +9,7 @@ use super::abi::basic::{
 use super::abi::padded;
 use super::abi::pixels::{CHUNK, PartLayout, WARP};
 use super::abi::tiled::{self, ByteRect, FramePair, InputSetup, Picture, Setup};
-use super::{
-    Hardware, KernelKind, RESERVED_BYTES, Recipe, SMALL_PARAMS_BYTES, TableBytes, Variant, turned,
-};
+use super::{Hardware, KernelKind, Recipe, SMALL_PARAMS_BYTES, TableBytes, Variant, turned};
 use crate::describe::Channel;
 use crate::plan::{Axis, Geometry, Grid, Layout, Part, Pass, Weights};
 
@@ -245,8 +243,7 @@ impl<'a> PartWork<'a> {
             layout.planes().len() as u32 * input.plane_filtered.div_ceil(WARP * QUAD)
         });
         let each = LAP_DOWN_COST * laps_down.sum::<u32>() + columns.div_ceil(WARP) + TILE_COST;
-        let blocks =
-            (hardware.shared_bytes + RESERVED_BYTES) / (shared_bytes(shape) + RESERVED_BYTES);
+        let blocks = hardware.blocks_that_fit(shared_bytes(shape));
         let laps = self.axes[0].count.div_ceil(columns) * each;
         laps * (MOST_BLOCKS + 1) / (blocks.min(MOST_BLOCKS) + 1)
     }

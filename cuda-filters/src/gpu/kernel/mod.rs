@@ -88,8 +88,13 @@ pub(crate) struct Hardware {
 const REGISTERS: u32 = 64 << 10;
 const RESERVED_BYTES: u32 = 1 << 10;
 
-#[cfg(test)]
 impl Hardware {
+    /// How many blocks of `shared_bytes` a multiprocessor has the shared memory for.
+    fn blocks_that_fit(&self, shared_bytes: u32) -> u32 {
+        (self.shared_bytes + RESERVED_BYTES) / (shared_bytes + RESERVED_BYTES)
+    }
+
+    #[cfg(test)]
     pub const H100: Self = Self {
         capability: ComputeCapability::new(9, 0),
         multiprocessors: 132,

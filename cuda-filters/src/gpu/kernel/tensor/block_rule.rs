@@ -4,7 +4,7 @@ use super::budget::Budget;
 use super::part::TiledPart;
 use super::part_weights::PartWeights;
 use crate::gpu::kernel::abi::pixels::WARP;
-use crate::gpu::kernel::{Hardware, REGISTERS, RESERVED_BYTES, Tuning};
+use crate::gpu::kernel::{Hardware, REGISTERS, Tuning};
 
 /// The usual budget, which has a ring.
 pub fn budget(parts: &[PartWeights], hardware: &Hardware) -> Budget {
@@ -89,7 +89,7 @@ impl Occupancy {
             .iter()
             .map(|part| part.registers.next_multiple_of(8))
             .max()?;
-        let by_memory = (hardware.shared_bytes + RESERVED_BYTES) / (shared_bytes + RESERVED_BYTES);
+        let by_memory = hardware.blocks_that_fit(shared_bytes);
         let by_registers = (REGISTERS / (budget.warps * WARP * registers)).max(1);
         (by_memory > 0).then_some(Self {
             blocks: by_memory.min(by_registers).min(hardware.tuning.most_blocks),
