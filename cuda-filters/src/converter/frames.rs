@@ -40,7 +40,9 @@ impl FrameRef<'_> {
         }
     }
 
-    pub(crate) fn with_tags(self, tags: ColorTags) -> Self {
+    /// The same samples, described by `tags`.
+    #[must_use]
+    pub fn with_tags(self, tags: ColorTags) -> Self {
         match self {
             Self::Host(frame) => Self::Host(frame.with_tags(tags)),
             Self::Device(frame) => Self::Device(frame.with_tags(tags)),

@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use cuda_core::{Context, Event, Stream};
 use cuda_filters::{
-    DeviceFrameRef, FrameDesc, FrameRef, HostFrame, HostFrameRef, PixelFormat, Region,
-    RegionFilter, Result, Size, Turn,
+    FrameDesc, FrameRef, HostFrame, PixelFormat, Region, RegionFilter, Result, Size, Turn,
 };
 use pyo3::prelude::*;
 use rayon::ThreadPool;
@@ -175,14 +174,8 @@ impl Batch {
     }
 
     /// `frame` with the tags that count for a batch.
-    pub fn retagged<'a>(&self, frame: FrameRef<'a>) -> Result<FrameRef<'a>> {
-        let desc = frame
-            .desc()
-            .with_tags(self.alpha.tags_that_count(frame.desc().tags()));
-        Ok(match frame {
-            FrameRef::Host(frame) => HostFrameRef::from_planes(&desc, frame.planes())?.into(),
-            FrameRef::Device(frame) => DeviceFrameRef::from_planes(&desc, frame.planes())?.into(),
-        })
+    pub fn retagged<'a>(&self, frame: FrameRef<'a>) -> FrameRef<'a> {
+        frame.with_tags(self.alpha.tags_that_count(frame.desc().tags()))
     }
 
     /// A row's region, in a source whose picture has the edges of `whole`.

@@ -171,7 +171,7 @@ impl Filler {
             }
             None => frame.view()?,
         };
-        let view = batch.retagged(view)?;
+        let view = batch.retagged(view);
         let fill = |source: FrameRef<'_>| {
             let whole = Region::whole(0, source.desc());
             batch.check(source.desc(), 0)?;

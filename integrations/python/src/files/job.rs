@@ -148,7 +148,7 @@ impl Job {
     /// Fills each row of one source from its whole picture.
     fn fill_from(&self, index: usize, frame: FrameRef<'_>, stream: Option<&Stream>) -> Result<()> {
         stream.map_or(Ok(()), |stream| self.batch.add_writer(stream))?;
-        let frame = self.batch.retagged(frame)?;
+        let frame = self.batch.retagged(frame);
         let region = |row: &Row| {
             self.batch.check(frame.desc(), row.index)?;
             let mut region = self.batch.region_of(row, Region::whole(0, frame.desc()))?;
@@ -268,7 +268,7 @@ impl Job {
                 region.source = frames.len();
                 slots.push((row.index, region));
             }
-            frames.push(self.batch.retagged(decoded.frame(stream, place)?.into())?);
+            frames.push(self.batch.retagged(decoded.frame(stream, place)?.into()));
             is_queued[place] = true;
         }
         slots.sort_by_key(|&(slot, _)| slot);
