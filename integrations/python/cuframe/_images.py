@@ -7,7 +7,7 @@ import numpy as np
 from ._decoded import is_decoded
 from ._frame import Frame, as_frame
 from ._pillow import is_pillow_image
-from ._refusals import are_ordinary, check_not_traced, check_picture
+from ._refusals import are_ordinary, check_not_traced, check_picture, is_ordinary
 
 
 def is_file(kind: type) -> bool:
@@ -60,7 +60,7 @@ def as_list_or_batch(images: Any) -> Any:
 def read_images(images: Any) -> tuple[Any, Any, int]:
     """A list or a batch as the compiled module takes it, its first array, and how many pictures it has."""
     if not isinstance(images, list | tuple):
-        if not are_ordinary((images,), {type(images)}):
+        if not is_ordinary(images):
             _check("images", images)
         if not _is_plain_array(type(images)):
             kind = type(images).__name__
