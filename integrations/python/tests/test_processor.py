@@ -353,6 +353,9 @@ def test_an_uneven_video_is_sampled_evenly_in_time_and_has_its_true_times(tmp_pa
     assert_allclose(metadata.timestamps, np.linspace(0, 6, 6), atol=0.25)
     assert_allclose(times, np.reshape(metadata.timestamps, (3, 2)).mean(1), atol=0.051)
     assert metadata.sampled_fps == pytest.approx(1)
+    # The prompt repeats an odd frame to make a pair, but the metadata has it once.
+    times, metadata = prompt_times(processor, path, monkeypatch, num_frames=5, fps=None)
+    assert (len(times), len(metadata.timestamps), len(metadata.frames_indices)) == (3, 5, 5)
 
     clip = video.sample(fps=1)
     metadata = pickle.loads(pickle.dumps(ours(clip, return_metadata=True).video_metadata[0]))

@@ -1,5 +1,6 @@
 """The times of a video's frames. Transformers knows only an even rate, and takes a time as number / fps."""
 
+from collections import UserList
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,13 @@ class TimedNumber(int):
         return self.seconds if is_rate else int(self) / divisor
 
 
+class TimedNumbers(UserList[TimedNumber]):
+    """Stands in for an array of frame numbers. Transformers would pad a real list in place."""
+
+    def tolist(self) -> list[TimedNumber]:
+        return list(self)
+
+
 def _is_even(video: Video) -> bool:
     errors = video.times - np.arange(len(video)) / video.fps
     return bool(np.abs(errors).max() <= _ROUNDING_SECONDS)
@@ -47,4 +55,4 @@ def frames_indices(clip: Clip) -> Any:
     for number, seconds in zip(numbers, clip.times.tolist(), strict=True):
         number.fps = clip.video.fps
         number.seconds = seconds
-    return numbers
+    return TimedNumbers(numbers)
