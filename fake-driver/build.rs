@@ -1,4 +1,4 @@
-//! Builds the two fake libraries as shared objects, which the crate embeds.
+//! Builds the fake libraries as shared objects, which the crate embeds.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ fn main() {
         .opt_level(1)
         .debug(false)
         .get_compiler();
-    for name in ["driver", "nvrtc"] {
+    for name in ["driver", "nvrtc", "nvml"] {
         let mut command = compiler.to_command();
         // With only the API exported, each loaded copy has state of its own.
         command.args(["-shared", "-s", "-fvisibility=hidden", "-Werror"]);

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 const DRIVER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/driver.so"));
 const NVRTC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nvrtc.so"));
+const NVML: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nvml.so"));
 
 /// Writes a fake NVRTC into `folder`, and returns its path. Major version 12 compiles for 5.0 to
 /// 9.0, and 13 for 7.5 to 12.0. Its output is the source, after a comment that names the target.
@@ -94,6 +95,15 @@ impl FakeDriver {
         command
             .env(cuda_core::sys::DRIVER_VARIABLE, self.path())
             .env("FAKE_DRIVER_SETTINGS", &*self.settings.lock().unwrap())
+    }
+
+    /// Puts a fake NVML beside the driver. To a child process, it lists GPUs of these architectures.
+    pub fn install_nvml_in(&self, command: &mut Command, gpus: &[ComputeCapability]) {
+        fs::write(self.folder.path().join("libnvidia-ml.so.1"), NVML).unwrap();
+        let numbers = gpus
+            .iter()
+            .map(|gpu| format!("{}{} ", gpu.major, gpu.minor));
+        command.env("FAKE_NVML_GPUS", String::from_iter(numbers));
     }
 
     /// Sets the number of devices. New ones are H200s.

@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use av::Container;
-use cuda_core::{ComputeCapability, Context, Device, Stream};
+use cuda_core::{Context, Device, Stream};
 use cuda_filters::FrameDesc;
 use media::{Kind, Route, Source};
 
 use crate::args::{Args, Backend, Rung};
-use crate::input;
 use crate::report::{WrongCall, say};
+use crate::{input, nvenc};
 
 /// Starting a GPU added over 0.4 s to a job on one photo, on an H100. In that time one core of an
 /// EPYC reads and writes 1.4 GB of frames as it scales them. A third of that allows for slower ones.
@@ -33,13 +33,6 @@ const SHORT_CLIP_BYTES_PER_CORE: u64 = 4 << 20;
 
 /// x264 gains little from more cores than this on a short clip.
 const MOST_ENCODING_CORES: usize = 16;
-
-/// The architectures of the A100, the H100 and the B200. None of their cards has NVENC.
-const WITHOUT_NVENC: [ComputeCapability; 3] = [
-    ComputeCapability::new(8, 0),
-    ComputeCapability::new(9, 0),
-    ComputeCapability::new(10, 0),
-];
 
 /// The GPU is not opened until a video is opened or the outputs are planned, so that a wrong call is
 /// refused at once. Threads may share it.
@@ -148,13 +141,7 @@ pub fn may_be_short_clip(args: &Args, path: &Path, kinds: &[Kind]) -> bool {
 pub fn may_get_nvenc(args: &Args, kinds: &[Kind]) -> bool {
     let mut outputs = args.rungs.iter().zip(kinds);
     outputs.any(|(rung, kind)| kind.is_video() && rung.codec.is_none())
-        && may_have_nvenc(args.device)
-}
-
-/// Asking loads the driver, but makes no context.
-fn may_have_nvenc(device: usize) -> bool {
-    let capability = Device::new(device).and_then(|device| device.compute_capability());
-    capability.is_ok_and(|capability| !WITHOUT_NVENC.contains(&capability))
+        && nvenc::may_be_on(args.device)
 }
 
 /// Whether the CPU would decode, filter and encode so many frames about as soon as a GPU would.

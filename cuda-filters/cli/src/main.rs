@@ -9,6 +9,7 @@ mod input;
 mod listing;
 mod messages;
 mod numbered;
+mod nvenc;
 mod output;
 mod report;
 mod run;

@@ -212,6 +212,32 @@ fn auto_starts_no_gpu_for_a_clip_that_x264_encodes_as_soon() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn cuda_is_not_asked_for_nvenc_if_nvml_rules_it_out() {
+    let folder = Folder::new();
+    let fake = FakeDriver::new();
+    folder.ffmpeg(&format!("{CARD} {H264} in.mp4"));
+    let h100 = ComputeCapability::new(9, 0);
+    let with_nvenc = ComputeCapability::new(8, 9);
+    // CUDA's answer differs from NVML's here, to show which was taken.
+    fake.set_compute_capability(0, with_nvenc);
+    for (gpus, is_short) in [
+        (&[h100, h100][..], true),
+        (&[h100, with_nvenc], false),
+        (&[], false),
+    ] {
+        let mut command = folder.command("--backend auto -i in.mp4 --frames 2 -o out.mp4");
+        command.env("XDG_CACHE_HOME", folder.path("cache"));
+        fake.install_nvml_in(&mut command, gpus);
+        let output = fake.install_in(&mut command).output().unwrap();
+        let message = stderr(&output);
+        assert!(output.status.success(), "{message}");
+        let took_cpu = message.contains("too small to be worth");
+        assert_eq!(took_cpu, is_short, "{gpus:?}: {message}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn memory_is_flat_over_ten_times_the_length() {
     let folder = Folder::new();
     folder.ffmpeg(&format!("{CARD} {TONE} {H264} part.mkv"));
