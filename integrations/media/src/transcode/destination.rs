@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use av::{Packet, Time};
 use cuda_filters::pipeline::Delivery;
+use cuda_filters::{FrameMut, HostFrameRef};
 
 use super::schedule::Showings;
 use crate::error::{Error, Result};
@@ -83,6 +84,10 @@ fn write_frame<D: Destination>(
     let failure = |cause| Error::Filters(cause).in_filter(showings.first.time);
     let mut timings = showings.each();
     match delivery {
+        Delivery::Packed(frame) if route.kind().is_video() => {
+            destination.with_sink(route, |sink| copy_packed(frame, sink.encoder_frame()?))?;
+            timings.try_for_each(|timing| destination.with_sink(route, |sink| sink.encode(timing)))
+        }
         Delivery::Packed(frame) => {
             timings.try_for_each(|_| destination.with_sink(route, |sink| sink.write(frame)))
         }
@@ -95,4 +100,21 @@ fn write_frame<D: Destination>(
         Delivery::Failed(cause) => Err(failure(cause).into()),
         Delivery::NoFrame => Ok(()),
     }
+}
+
+/// Copies a packed frame into an encoder's, whose rows may have gaps between them.
+fn copy_packed(packed: &[u8], output: FrameMut<'_>) -> Result<()> {
+    let FrameMut::Host(mut output) = output else {
+        return Err(Error::Misuse(
+            "the encoder is on a GPU, and its route is not",
+        ));
+    };
+    let source = HostFrameRef::from_packed(output.desc(), packed)?;
+    for (from, to) in source.planes().zip(output.planes_mut()) {
+        let rows = from.bytes.chunks(from.pitch_bytes);
+        for (row, place) in rows.zip(to.bytes.chunks_mut(to.pitch_bytes)) {
+            place[..row.len()].copy_from_slice(row);
+        }
+    }
+    Ok(())
 }

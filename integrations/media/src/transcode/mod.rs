@@ -57,7 +57,9 @@ impl Transcoder {
             if source.is_pictures() {
                 converter = converter.with_varied_sizes();
             }
-            let target = match route.kind().is_video() {
+            // The CPU filters ahead of an encoder, whose own thread then only copies each frame.
+            let is_on_gpu = gpu.is_some() || route.encoder_stream.is_some();
+            let target = match route.kind().is_video() && is_on_gpu {
                 true => Target::Lent,
                 false => Target::Packed,
             };
