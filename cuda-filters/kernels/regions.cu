@@ -11,11 +11,9 @@
 // The first two leave their results in shared memory, which regions/march.cuh lays out.
 // `src/gpu/kernel/regions.rs` makes the shape and cuts the tiles.
 //
-// A first call waits for this file to compile, and two rules shorten that wait.
-// - Long functions that read no kernel parameter are not inlined. NVRTC optimises several functions
-//   sooner than one large one, and can give each a thread.
-// - Large optional steps test a field of SHAPE directly, so that the parser drops them. A test through
-//   a reference or a function is folded only after the step has been inlined and unrolled.
+// A first call waits for this file to compile. To shorten that wait, large optional steps test a field
+// of SHAPE directly, so that the parser drops them. A test through a reference or a function is folded
+// only after the step has been inlined and unrolled.
 
 #include "common/jobs.cuh"
 #include "regions/panel.cuh"
@@ -29,7 +27,7 @@ struct Params {
 
 // Asks L2 for the first rows that some of the tile's strips and bands read, so that they arrive
 // during other work.
-template <int P> NOT_INLINED void prefetch_source(Range strips, Range bands) {
+template <int P> DEVICE void prefetch_source(Range strips, Range bands) {
     if (length(bands) <= 0) return;
     #pragma unroll
     for (int i = 0; i < Tile<P>::layout().input_count; i++) {

@@ -207,7 +207,7 @@ DEVICE Rows source_plane(const Layout& layout, int p) {
 
 // Filters the leg's panels onto the round's `bands`, into shared memory. The warps take turns.
 // `bands` are counted from `first_band`.
-template <int P> NOT_INLINED void filter_down(int first_band, Range bands, int leg) {
+template <int P> DEVICE void filter_down(int first_band, Range bands, int leg) {
     const PartGrids& grids = Tile<P>::grids();
     const PartRoom& room = Tile<P>::room();
     int task = own_warp();
