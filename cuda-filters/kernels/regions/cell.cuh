@@ -70,7 +70,7 @@ DEVICE void write_whole_runs(const PackedCell& packed, const Layout& layout, int
     }
 }
 
-// Writes the first `bytes` of those runs, one or two bytes at a time.
+// Writes the first `bytes` of those runs, `width` bytes at a time.
 DEVICE void write_partial_runs(PackedCell packed, const Layout& layout, int count, int bytes, int width) {
     #pragma unroll 1
     for (int byte = 0; byte < bytes; byte += width) {
@@ -80,6 +80,7 @@ DEVICE void write_partial_runs(PackedCell packed, const Layout& layout, int coun
             const int p = k / 2, lower = k % 2;
             u32* const words = packed.runs[p][lower].words;
             u8* const at = as_global(packed.addresses[p][lower] + byte);
+            if (is_own && lower < count && width == 4) store(at, words[0]);
             if (is_own && lower < count && width == 2) store(at, static_cast<u16>(words[0]));
             if (is_own && lower < count && width == 1) store(at, static_cast<u8>(words[0]));
             #pragma unroll
@@ -101,7 +102,8 @@ DEVICE void write_cell(const Frame& frame, int alignment, const PartLayout& layo
     if (is_aligned_for_runs(output, alignment) && own.x + RUN <= canvas.x) {
         write_whole_runs(packed, output, count);
     } else {
-        const int width = output.pixel_bytes % 2 == 0 && alignment >= 2 ? 2 : 1;
+        const auto can_store = [&](int width) { return output.pixel_bytes % width == 0 && alignment >= width; };
+        const int width = can_store(4) ? 4 : can_store(2) ? 2 : 1;
         write_partial_runs(packed, output, count, min(canvas.x - own.x, RUN) * output.pixel_bytes, width);
     }
 }
