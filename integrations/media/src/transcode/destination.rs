@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use av::{Packet, Time};
 use cuda_filters::pipeline::Delivery;
-use cuda_filters::{FrameMut, HostFrameRef};
+use cuda_filters::{FrameDesc, FrameMut, HostFrameRef};
 
 use super::schedule::Showings;
 use crate::error::{Error, Result};
@@ -85,7 +85,10 @@ fn write_frame<D: Destination>(
     let mut timings = showings.each();
     match delivery {
         Delivery::Packed(frame) if route.kind().is_video() => {
-            destination.with_sink(route, |sink| copy_packed(frame, sink.encoder_frame()?))?;
+            destination.with_sink(route, |sink| {
+                let source = HostFrameRef::from_packed(route.plan().output(), frame)?;
+                copy_to_encoder(source, sink.encoder_frame()?)
+            })?;
             timings.try_for_each(|timing| destination.with_sink(route, |sink| sink.encode(timing)))
         }
         Delivery::Packed(frame) => {
@@ -103,13 +106,12 @@ fn write_frame<D: Destination>(
 }
 
 /// Copies a packed frame into an encoder's, whose rows may have gaps between them.
-fn copy_packed(packed: &[u8], output: FrameMut<'_>) -> Result<()> {
-    let FrameMut::Host(mut output) = output else {
-        return Err(Error::Misuse(
-            "the encoder is on a GPU, and its route is not",
-        ));
+fn copy_to_encoder(source: HostFrameRef<'_>, output: FrameMut<'_>) -> Result<()> {
+    let shape = |desc: &FrameDesc| (desc.size(), desc.format());
+    let mut output = match output {
+        FrameMut::Host(output) if shape(output.desc()) == shape(source.desc()) => output,
+        _ => return Err(Error::Misuse("another route opened the sink's encoder")),
     };
-    let source = HostFrameRef::from_packed(output.desc(), packed)?;
     for (from, to) in source.planes().zip(output.planes_mut()) {
         let rows = from.bytes.chunks(from.pitch_bytes);
         for (row, place) in rows.zip(to.bytes.chunks_mut(to.pitch_bytes)) {

@@ -150,6 +150,22 @@ mod with_ffmpeg {
 
     #[test]
     #[ignore = "needs FFmpeg"]
+    fn the_encoder_of_another_route_is_refused() {
+        let mut source = open(cards(Kind::Y4m, 2)).unwrap();
+        let kind = Kind::Video(Container::Mp4);
+        let [mut plain, mut turned] = ["hflip", "transpose"]
+            .map(|text| Route::new(&source, kind, text.parse().unwrap()).unwrap());
+        let [encoder, _] = [&mut plain, &mut turned]
+            .map(|route| route.open_encoder(&source, &Default::default()).unwrap());
+        let file = tempfile::tempfile().unwrap();
+        let mut sink = Sink::video(file, encoder.unwrap(), &source).unwrap();
+        let mut transcoder = Transcoder::new(&source, vec![turned], None).unwrap();
+        let result = transcoder.run(&mut source, [&mut sink], |_| {});
+        assert!(matches!(result, Err(Error::Misuse(_))), "{result:?}");
+    }
+
+    #[test]
+    #[ignore = "needs FFmpeg"]
     fn an_mp4_with_its_index_at_the_end_opens_from_bytes_but_not_from_a_reader() {
         let folder = tempfile::tempdir().unwrap();
         let arguments = "-v error -f lavfi -i testsrc2=s=320x240:d=2 -c:v mpeg4 -q:v 1 in.mp4";
