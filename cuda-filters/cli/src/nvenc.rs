@@ -31,17 +31,16 @@ type GetCapability = unsafe extern "C" fn(*mut c_void, *mut c_int, *mut c_int) -
 
 /// Whether the GPU with this number may have NVENC. Blocks, but makes no context.
 pub fn may_be_on(device: usize) -> bool {
-    let has_nvenc = |capability: &ComputeCapability| !WITHOUT_NVENC.contains(capability);
     // NVML starts sooner than CUDA. It numbers the GPUs in its own way, so it can only rule out all.
-    if all_capabilities().is_some_and(|all| !all.iter().any(has_nvenc)) {
+    if no_gpu_has_nvenc() == Some(true) {
         return false;
     }
     let capability = Device::new(device).and_then(|device| device.compute_capability());
-    capability.as_ref().is_ok_and(has_nvenc)
+    capability.is_ok_and(|capability| !WITHOUT_NVENC.contains(&capability))
 }
 
-/// The architecture of each of the machine's GPUs, if NVML tells.
-fn all_capabilities() -> Option<Vec<ComputeCapability>> {
+/// Asks NVML, if it starts. Asking may wake a GPU, so this stops at the first that may have NVENC.
+fn no_gpu_has_nvenc() -> Option<bool> {
     // A driver that is named has its own NVML beside it.
     let driver = env::var_os(DRIVER_VARIABLE).unwrap_or_default();
     let path = PathBuf::from(driver).with_file_name(NVML);
@@ -67,10 +66,12 @@ fn all_capabilities() -> Option<Vec<ComputeCapability>> {
         };
         check(start())?;
         let mut count = 0;
-        let counted = check(get_count(&mut count)).filter(|()| count > 0);
-        let all = counted.and_then(|()| (0..count).map(capability_of).collect());
+        let has_gpus = check(get_count(&mut count)).is_some() && count > 0;
+        let lacks_nvenc =
+            |index| capability_of(index).is_some_and(|it| WITHOUT_NVENC.contains(&it));
+        let all_lack_it = has_gpus && (0..count).all(lacks_nvenc);
         stop();
-        all
+        Some(all_lack_it)
     }
 }
 
