@@ -36,11 +36,11 @@ struct Work {
 };
 
 // `pair[i]` would make the compiler keep the pair in local memory.
-DEVICE int of_input(const int (&pair)[MAX_INPUTS], int i) { return i == 0 ? pair[0] : pair[1]; }
+DEVICE int of_pair(const int (&pair)[2], int i) { return i == 0 ? pair[0] : pair[1]; }
 
 // The output's columns (`d` 0), or its groups of rows (1).
 DEVICE int count_of(const Work& work, int d) {
-    const int samples = work.part.canvas[d ^ work.pass.swaps];
+    const int samples = of_pair(work.part.canvas, d ^ work.pass.swaps);
     return d == 0 ? samples : (samples + GROUP - 1) / GROUP;
 }
 
@@ -229,7 +229,7 @@ DEVICE void filter_down(const Work& work, int i, int group) {
     const Layout& layout = work.shape.layout.inputs[i];
     const InputShape& input = work.shape.inputs[i];
     const Taps<float4> taps = taps_of<float4>(work, i, 1, group);
-    const int first = of_input(work.tile.first_sample, i), samples = of_input(work.tile.samples, i);
+    const int first = of_pair(work.tile.first_sample, i), samples = of_pair(work.tile.samples, i);
     #pragma unroll 1
     for (int p = 0; p < layout.plane_count; p++) {
         #pragma unroll 1
@@ -254,7 +254,7 @@ DEVICE float4 filter_across(const Work& work, int c, int column) {
     const int i = c >= work.shape.layout.inputs[0].channel_count, pixel_samples = work.shape.inputs[i].pixel_samples;
     const Taps<float> taps = taps_of<float>(work, i, 0, column);
     const int start = work.shape.channel_starts[c];
-    const int first = taps.count > 0 ? taps.first * pixel_samples - of_input(work.tile.first_sample, i) : 0;
+    const int first = taps.count > 0 ? taps.first * pixel_samples - of_pair(work.tile.first_sample, i) : 0;
     const auto filtered = [&](int index) {
         const int pixel = first + index * pixel_samples;
         // Unless an empty place can fall inside a pixel, all the channels share the arithmetic of its address.
