@@ -1,11 +1,15 @@
 """Pictures of noise, what Pillow makes of them, and the devices that tests run on."""
 
 import io
+import os
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
+
+# JAX would take three quarters of the GPU's memory, and starve the other processes that use it.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
